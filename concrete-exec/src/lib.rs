@@ -1,0 +1,1 @@
+//! An emulator for AMD GPU waves and kernels.

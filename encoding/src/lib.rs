@@ -1,0 +1,1 @@
+//! Bytes and assembly text to and from AMD GPU instructions.

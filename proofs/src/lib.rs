@@ -1,0 +1,1 @@
+//! A prover for rewrites of AMD GPU assembly.

@@ -1,0 +1,1 @@
+//! The language of AMD's GPU manuals: parser, type checker and lowering.

@@ -1,0 +1,1 @@
+//! The ISA model: formats, fields, opcodes, operands and instructions.

@@ -1,0 +1,1 @@
+//! The Z3 and SMT-LIB back end of waveproof's IR.

@@ -1,0 +1,1 @@
+//! The extracted semantics of AMD GPUs, embedded as text.

@@ -1,0 +1,1 @@
+//! Readers that turn AMD's GPU manuals into waveproof's snapshots.

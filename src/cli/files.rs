@@ -1,0 +1,75 @@
+//! The one place where commands read their input and write their output.
+
+use std::io::{Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+/// The most that a command reads from one file.
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+fn named(path: Option<&Path>) -> Option<&Path> {
+    path.filter(|path| *path != Path::new("-"))
+}
+
+/// What to call the file in a message.
+pub(super) fn label(path: Option<&Path>) -> String {
+    named(path).map_or("<stdin>".into(), |path| path.display().to_string())
+}
+
+/// Reads a file, or standard input for `-` or nothing.
+pub(super) fn read_bytes(path: Option<&Path>) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match named(path) {
+        Some(path) => std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)),
+        None => std::io::stdin().lock().take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes),
+    }
+    .with_context(|| format!("cannot read {}", label(path)))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        bail!("{} is larger than the limit of 1 GiB", label(path));
+    }
+    Ok(bytes)
+}
+
+/// Decodes UTF-8, or UTF-16 with a byte-order mark, into text with plain line ends and plain spaces.
+pub(super) fn decode_text(bytes: &[u8]) -> String {
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    if text.is_ascii() && !text.contains('\r') {
+        return text.into_owned();
+    }
+    text.replace("\r\n", "\n").replace('\r', "\n").replace(['\u{a0}', '\u{2007}', '\u{202f}'], " ")
+}
+
+/// Reads a text file, or standard input for `-` or nothing.
+pub(super) fn read_text(path: Option<&Path>) -> Result<String> {
+    Ok(decode_text(&read_bytes(path)?))
+}
+
+/// Writes a whole file or leaves the earlier one as it was.
+pub(super) fn write_whole(path: &Path, contents: &[u8]) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        // A device or a pipe cannot be replaced by a rename.
+        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return std::fs::write(path, contents);
+        }
+        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let create = |name: &Path| std::fs::File::create_new(name);
+        let mut file = tempfile::Builder::new().make_in(folder, create)?;
+        file.write_all(contents)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes to standard output. Unlike `print!`, a closed pipe is an error and not a panic.
+pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    out.write_all(text.as_ref())?;
+    Ok(out.flush()?)
+}
+
+/// Writes one JSON document to standard output.
+pub(super) fn print_json(document: &serde_json::Value) -> Result<()> {
+    print(format!("{document:#}\n"))
+}

@@ -1,0 +1,50 @@
+//! Parses the command line, runs one command, and turns its outcome into an exit code.
+
+mod files;
+mod options;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Executable, provable semantics for AMD GPU assembly.
+#[derive(Parser)]
+#[command(name = "waveproof", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON document on standard output.
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// How a command ended. An `Err` in its place means bad input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Outcome {
+    Success = 0,
+    /// Something was refuted, or a check found a difference.
+    Differs = 1,
+    /// The command has already reported what was wrong.
+    BadInput = 2,
+    Unknown = 3,
+}
+
+fn run(cli: Cli) -> anyhow::Result<Outcome> {
+    match cli.command {}
+}
+
+pub(crate) fn main() -> ExitCode {
+    let outcome = run(Cli::parse()).unwrap_or_else(|error| {
+        let closed_pipe =
+            error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::BrokenPipe);
+        if closed_pipe {
+            return Outcome::Success;
+        }
+        eprintln!("error: {error:#}");
+        Outcome::BadInput
+    });
+    ExitCode::from(outcome as u8)
+}

@@ -1,0 +1,3 @@
+//! Executable, provable semantics for AMD GPU assembly.
+
+pub use waveproof_semantics::{Arch, Target, TargetError, WaveSize};
