@@ -1,0 +1,257 @@
+//! What an operand of an instruction refers to.
+
+use super::names::named_enum;
+use super::{Class, Field, Format, Instruction, Isa, Opcode, Operand, Trait, Variant};
+use crate::WaveSize;
+
+/// The scalar code of VCC's low half, on every architecture.
+pub const VCC: u8 = 106;
+/// The scalar code of EXEC's low half, on every architecture.
+pub const EXEC: u8 = 126;
+/// The source code of `v0`.
+pub const FIRST_VGPR: u32 = 256;
+
+named_enum! {
+    /// What a source code below 256 stands for.
+    CodeKind {
+        Reserved = "reserved",
+        Sgpr = "sgpr",
+        Ttmp = "ttmp",
+        /// VCC, EXEC, M0 and the like.
+        Register = "register",
+        Null = "null",
+        Inline = "inline",
+        /// A value that can only be read: SCC, VCCZ, EXECZ, an aperture.
+        Special = "special",
+        Literal = "literal",
+    }
+}
+
+/// A register, a constant or nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// A scalar register, by its code of 0 to 127 on this architecture.
+    Scalar(u8),
+    /// A VGPR.
+    Vector(u8),
+    /// An AGPR.
+    Acc(u8),
+    /// An inline constant, by its code: 128 to 208, or 240 to 248.
+    Inline(u8),
+    /// The dword after the instruction.
+    Literal(u32),
+    /// A read-only value, by its code; [`Isa::code_name`] names it.
+    Special(u8),
+    /// Reads as 0 and drops what is written.
+    Null,
+    /// The instruction does not use the operand.
+    Off,
+    /// A number in the instruction, as its field holds it.
+    Immediate(u32),
+    /// A code that means nothing here.
+    Reserved(u32),
+}
+
+/// Half of a 32-bit register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Half {
+    /// Bits 15:0.
+    Lo,
+    /// Bits 31:16.
+    Hi,
+}
+
+/// A place with its extent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// The first register, or the constant.
+    pub place: Place,
+    /// How many consecutive registers; 0 for [`Place::Off`].
+    pub dwords: u8,
+    /// For a 16-bit operand outside VOP3P, the half that the register number or `OpSel` picks; a scalar source can
+    /// have one too. `None` where the instruction cannot choose, as in most of CDNA.
+    pub half: Option<Half>,
+}
+
+impl Isa {
+    /// What an operand refers to. For a dual-issue pair, pass one of its [`halves`](Instruction::halves).
+    pub fn place(&self, instruction: &Instruction, operand: &Operand, wave: WaveSize) -> Location {
+        let opcode = self.opcode(instruction.opcode());
+        let dwords = self.dwords(instruction, operand, wave);
+        if dwords == 0 {
+            return Location { place: Place::Off, dwords, half: None };
+        }
+        let field = if operand.class == Class::Tied { Field::Dst } else { operand.field };
+        let value = instruction.get(field);
+        let mut place = match operand.class {
+            Class::Vcc if field == Field::Dst && instruction.get(Field::SdstEnable) != 0 => {
+                self.source(instruction, instruction.get(Field::Sdst))
+            }
+            Class::Vcc | Class::HiddenVcc => Place::Scalar(VCC),
+            Class::Exec => Place::Scalar(EXEC),
+            Class::Literal => Place::Literal(value),
+            Class::SmemOffset if instruction.field(Field::Soe) == Some(0) => {
+                self.source(instruction, instruction.get(Field::Offset) & 0x7f)
+            }
+            Class::Source | Class::NoLiteral | Class::ScalarSource | Class::ScalarOrInline => {
+                self.source(instruction, value)
+            }
+            Class::Sgpr | Class::SgprData | Class::SgprOrOff | Class::SmemOffset => self.source(instruction, value),
+            class if class.is_immediate() => Place::Immediate(value),
+            _ if field.source_index().is_some() && opcode.format != Format::Exp => self.source(instruction, value),
+            _ => Place::Vector(value as u8),
+        };
+        if matches!(place, Place::Literal(_)) && operand.class != Class::Literal && !operand.class.takes_literal() {
+            place = Place::Reserved(value);
+        }
+        if let Place::Vector(index) = place
+            && in_agprs(instruction, opcode, operand)
+        {
+            place = Place::Acc(index);
+        }
+        let mut half = None;
+        if operand.bits == 16 && opcode.format.is_vector_alu() && opcode.format != Format::Vop3p {
+            let bit = field.source_index().unwrap_or(3);
+            let pick = |high| Some(if high { Half::Hi } else { Half::Lo });
+            if opcode.format.is_short_vector() && opcode.has(Trait::True16) {
+                half = pick(matches!(place, Place::Vector(128..)));
+                if let Place::Vector(index) = &mut place {
+                    *index &= 0x7f;
+                }
+            } else if opcode.modifier_mask(Field::OpSel) >> bit & 1 != 0 {
+                half = pick(instruction.get(Field::OpSel) >> bit & 1 != 0);
+            }
+        }
+        Location { place, dwords, half }
+    }
+
+    fn source(&self, instruction: &Instruction, code: u32) -> Place {
+        let Ok(low) = u8::try_from(code) else { return Place::Vector(code as u8) };
+        match self.code_kind(low) {
+            CodeKind::Sgpr | CodeKind::Ttmp | CodeKind::Register => Place::Scalar(low),
+            CodeKind::Null => Place::Null,
+            CodeKind::Inline => Place::Inline(low),
+            CodeKind::Special => Place::Special(low),
+            CodeKind::Literal => instruction.field(Field::Literal).map_or(Place::Reserved(code), Place::Literal),
+            CodeKind::Reserved => Place::Reserved(code),
+        }
+    }
+
+    /// How many registers an operand covers, given the instruction's other fields; 0 if it is unused.
+    pub fn dwords(&self, instruction: &Instruction, operand: &Operand, wave: WaveSize) -> u8 {
+        let get = |field| instruction.get(field) as u8;
+        let bits = if wave == WaveSize::W32 { operand.wave32_bits } else { operand.bits };
+        let plain = bits.div_ceil(32) as u8;
+        let has_base = || instruction.get(Field::Saddr) != self.off_code();
+        let image = |components: u8| {
+            let packed = if get(Field::D16) != 0 { components.div_ceil(2) } else { components };
+            packed + get(Field::Tfe)
+        };
+        match operand.class {
+            Class::SgprOrOff if !has_base() => 0,
+            Class::SmemOffset if instruction.field(Field::Soe) == Some(0) && get(Field::Imm) != 0 => 0,
+            Class::GlobalAddress => 2 - u8::from(has_base()),
+            Class::ScratchAddress => get(Field::Sve),
+            Class::BufferAddress => get(Field::Offen) + get(Field::Idxen),
+            Class::BufferData if get(Field::Lds) != 0 => 0,
+            Class::BufferData => plain + get(Field::Tfe),
+            Class::Returned if !self.returns(instruction) => 0,
+            Class::ImageData => image(get(Field::Dmask).count_ones().max(1) as u8),
+            Class::GatherData => image(4),
+            Class::ImageAddress => self.image_address(instruction).first().map_or(1, |&(_, dwords)| dwords),
+            Class::ExportSource => {
+                get(Field::Enable) >> (operand.field as u8).wrapping_sub(Field::Src0 as u8).min(7) & 1
+            }
+            Class::AvByFormat => match get(if operand.field == Field::Src0 { Field::Cbsz } else { Field::Blgp }) {
+                2 | 3 => 6,
+                4 => 4,
+                _ => 8,
+            },
+            _ => plain,
+        }
+    }
+
+    /// Whether an atomic returns the value that was in memory.
+    pub fn returns(&self, instruction: &Instruction) -> bool {
+        (instruction.get(Field::Glc) | instruction.get(Field::Th)) & 1 != 0
+    }
+
+    /// The value of `Saddr` that means no scalar base.
+    pub fn off_code(&self) -> u32 {
+        self.code_named("null").unwrap_or(0x7f).into()
+    }
+
+    /// The byte offset that `Offset` stands for, sign-extended in the formats where it is signed.
+    pub fn offset(&self, instruction: &Instruction) -> i32 {
+        let value = instruction.get(Field::Offset);
+        if instruction.field(Field::Imm) == Some(0) {
+            return 0;
+        }
+        let (width, signed) = self.offset_range(instruction);
+        if signed { (value << (32 - width)) as i32 >> (32 - width) } else { value as i32 }
+    }
+
+    /// The width of `Offset` in bits, and whether it is signed.
+    pub fn offset_range(&self, instruction: &Instruction) -> (u32, bool) {
+        let opcode = self.opcode(instruction.opcode());
+        let stored = self.layout_of(instruction).placement(Field::Offset).map_or(0, |at| at.mask());
+        // An opcode whose offset cannot be negative leaves the top bit out of its mask.
+        let whole = opcode.modifier_mask(Field::Offset) & stored == stored;
+        let signed = !matches!(opcode.format, Format::Ds | Format::Mubuf | Format::Mtbuf) || stored >> 16 != 0;
+        (stored.count_ones().max(1), whole && signed)
+    }
+
+    /// The registers of an image instruction's address: the first VGPR and the length of each run.
+    pub fn image_address(&self, instruction: &Instruction) -> Vec<(u8, u8)> {
+        const FIELDS: [Field; 5] = [Field::Addr, Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4];
+        let opcode = self.opcode(instruction.opcode());
+        let mut runs = address_components(instruction, opcode);
+        let fields = FIELDS.iter().filter(|&&field| instruction.field(field).is_some()).count().max(1);
+        if runs.len() > fields {
+            let rest: u8 = runs.drain(fields - 1..).sum();
+            // Tuples of 13 to 15 registers do not exist.
+            runs.push(if rest > 12 { 16 } else { rest });
+        }
+        debug_assert!(instruction.variant() != Variant::Nsa || fields > 1);
+        runs.into_iter().zip(FIELDS).map(|(dwords, field)| (instruction.get(field) as u8, dwords)).collect()
+    }
+}
+
+fn in_agprs(instruction: &Instruction, opcode: &Opcode, operand: &Operand) -> bool {
+    let matrix = matches!(opcode.format, Format::Mai | Format::MaiScaled);
+    match (operand.class, operand.field) {
+        (Class::Agpr, _) => true,
+        (Class::Av | Class::AvOrInline | Class::Tied, Field::Dst | Field::Src2) if matrix => {
+            instruction.get(Field::AccCd) != 0
+        }
+        (Class::Av | Class::AvByFormat, Field::Src1) => instruction.get(Field::Acc) & 2 != 0,
+        (Class::Av | Class::AvByFormat | Class::BufferData | Class::Returned, _) => {
+            instruction.get(Field::Acc) & 1 != 0
+        }
+        _ => false,
+    }
+}
+
+/// The length in dwords of each part of an image address that may lie in registers of its own.
+fn address_components(instruction: &Instruction, opcode: &Opcode) -> Vec<u8> {
+    let a16 = instruction.get(Field::A16) != 0;
+    if opcode.has(Trait::Ray) {
+        // A node pointer, an extent, and three vectors; the operand's width tells the kinds of instruction apart.
+        let total = opcode.operand(Field::Addr).map_or(0, |address| address.bits / 32);
+        return match (total, a16) {
+            (11 | 12, true) => vec![total as u8 - 10, 1, 3, 3],
+            (11 | 12, false) => vec![total as u8 - 10, 1, 3, 3, 3],
+            (13, _) => vec![2, 2, 3, 3, 2],
+            _ => vec![2, 2, 3, 3, 1],
+        };
+    }
+    // Coordinates and gradients of 1D, 2D, 3D, cube, 1D array, 2D array, 2D MSAA and 2D MSAA array.
+    const DIMENSIONS: [(usize, usize); 8] = [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)];
+    let (coordinates, gradients) = DIMENSIONS[instruction.get(Field::Dim) as usize % 8];
+    let has = |property| usize::from(opcode.has(property));
+    let body = coordinates * (1 - has(Trait::NoCoordinates)) + has(Trait::Lod);
+    let mut count = has(Trait::TexelOffset) + has(Trait::Bias) + has(Trait::Compare);
+    count += if a16 { body.div_ceil(2) } else { body };
+    count += has(Trait::Gradients) * 2 * if opcode.has(Trait::G16) { gradients.div_ceil(2) } else { gradients };
+    vec![1; count.max(1)]
+}
