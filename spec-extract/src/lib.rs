@@ -1,6 +1,9 @@
 //! Readers that turn AMD's GPU manuals into waveproof's snapshots.
 
+mod document;
 pub mod manual;
+mod markdown;
+mod pdf;
 mod read;
 
 pub use manual::Manual;
