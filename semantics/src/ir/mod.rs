@@ -1,0 +1,23 @@
+//! The typed IR that both back ends consume.
+//!
+//! A [`Graph`] is a hash-consed DAG of [`Node`]s. Arguments precede their users, so id order is a valid order of
+//! evaluation, memory operations included. Every value has an exact [`Type`], and is either uniform or per lane.
+
+mod approx;
+mod build;
+mod eval;
+mod fold;
+mod graph;
+mod op;
+mod reg;
+mod softfloat;
+mod types;
+
+pub use approx::Approx;
+pub use graph::{Graph, Node, Value};
+pub use op::{Access, Class, Op, Space};
+pub use reg::{HwReg, Reg};
+pub use types::{FloatFormat, Rounding, Type, mask, sign_extend};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,98 @@
+//! The pieces of a wave's state.
+
+use super::{Space, Type};
+use crate::Arch;
+
+/// One piece of state that an instruction can read or write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Reg {
+    /// A scalar register by its operand code, 0 to 127. VCC, the trap temporaries, M0 and EXEC are among them.
+    Sgpr(u8),
+    /// A vector register. 256 to 511 are CDNA's accumulation registers.
+    Vgpr(u16),
+    /// The scalar condition code.
+    Scc,
+    /// The MODE register.
+    Mode,
+    /// The address of the instruction that runs next.
+    Pc,
+    /// Other state of the wave, one dword each.
+    Hw(HwReg),
+    /// An address space.
+    Memory(Space),
+}
+
+/// State that no operand code writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum HwReg {
+    /// The high half of the flat addresses that reach LDS.
+    SharedAperture,
+    /// The high half of the flat addresses that reach scratch.
+    PrivateAperture,
+    /// 1 if no other wave of the workgroup has signalled the barrier yet. The scheduler provides it.
+    FirstAtBarrier,
+    /// A hardware register other than MODE, by the number that `s_getreg_b32` takes.
+    Numbered(u8),
+}
+
+impl Reg {
+    /// The low half of VCC.
+    pub const VCC_LO: Reg = Reg::Sgpr(106);
+    /// The high half of VCC.
+    pub const VCC_HI: Reg = Reg::Sgpr(107);
+    /// The low half of EXEC.
+    pub const EXEC_LO: Reg = Reg::Sgpr(126);
+    /// The high half of EXEC.
+    pub const EXEC_HI: Reg = Reg::Sgpr(127);
+    /// The index of `a0` among the vector registers.
+    pub const FIRST_ACC: u16 = 256;
+
+    /// M0, whose code differs between the families.
+    pub fn m0(arch: Arch) -> Reg {
+        Reg::Sgpr(if arch.is_cdna() { 124 } else { 125 })
+    }
+
+    /// A trap temporary, 0 to 15.
+    pub fn ttmp(index: u8) -> Reg {
+        Reg::Sgpr(108 + index)
+    }
+
+    /// The type of the value that it holds.
+    pub fn ty(self) -> Type {
+        match self {
+            Reg::Scc => Type::BOOL,
+            Reg::Pc => Type::B64,
+            Reg::Memory(_) => Type::Memory,
+            Reg::Sgpr(_) | Reg::Vgpr(_) | Reg::Mode | Reg::Hw(_) => Type::B32,
+        }
+    }
+
+    /// Its name in assembly, or a name in the same style.
+    pub fn name(self, arch: Arch) -> String {
+        let name = match self {
+            _ if self == Reg::m0(arch) => "m0",
+            Reg::Sgpr(102) if arch.is_cdna() => "flat_scratch_lo",
+            Reg::Sgpr(103) if arch.is_cdna() => "flat_scratch_hi",
+            Reg::Sgpr(104) if arch.is_cdna() => "xnack_mask_lo",
+            Reg::Sgpr(105) if arch.is_cdna() => "xnack_mask_hi",
+            Reg::VCC_LO => "vcc_lo",
+            Reg::VCC_HI => "vcc_hi",
+            Reg::EXEC_LO => "exec_lo",
+            Reg::EXEC_HI => "exec_hi",
+            Reg::Sgpr(code @ 108..=123) => return format!("ttmp{}", code - 108),
+            Reg::Sgpr(124 | 125) => "null",
+            Reg::Sgpr(code) => return format!("s{code}"),
+            Reg::Vgpr(index @ Reg::FIRST_ACC..) => return format!("a{}", index - Reg::FIRST_ACC),
+            Reg::Vgpr(index) => return format!("v{index}"),
+            Reg::Scc => "scc",
+            Reg::Mode => "mode",
+            Reg::Pc => "pc",
+            Reg::Hw(HwReg::SharedAperture) => "shared_aperture",
+            Reg::Hw(HwReg::PrivateAperture) => "private_aperture",
+            Reg::Hw(HwReg::FirstAtBarrier) => "first_at_barrier",
+            Reg::Hw(HwReg::Numbered(id)) => return format!("hwreg{id}"),
+            Reg::Memory(space) => space.name(),
+        };
+        name.to_owned()
+    }
+}
