@@ -95,6 +95,8 @@ pub struct Field {
     pub bits: Vec<BitRange>,
     /// The row's prose.
     pub description: String,
+    /// Whether the conversion lost the row, so that it comes from the list of restorations.
+    pub restored: bool,
 }
 
 /// The bits `high` down to `low` of an instruction, both included.
@@ -157,6 +159,8 @@ pub struct Entry {
     pub heading_origin: HeadingOrigin,
     /// Where the pseudocode comes from.
     pub block_origin: BlockOrigin,
+    /// Where the notes come from.
+    pub notes_origin: NotesOrigin,
 }
 
 impl Entry {
@@ -184,6 +188,17 @@ pub enum HeadingOrigin {
     Restored,
 }
 
+/// Where an entry's notes come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotesOrigin {
+    /// They stand under the entry's heading, or there is no trace of any.
+    Printed,
+    /// The conversion lost some or all of them. They are those of the same operation in another format.
+    Twin,
+    /// The conversion has the heading "Notes" with nothing under it. (So do a few entries of the PDFs.)
+    Lost,
+}
+
 /// Where an entry's pseudocode comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BlockOrigin {
@@ -198,10 +213,10 @@ pub enum BlockOrigin {
         /// The twin's name.
         name: String,
     },
-    /// The conversion lost it, and another architecture's instruction means the same. The entry has no lines: the
-    /// caller takes the meaning from that architecture's snapshot.
+    /// The conversion lost it, and an instruction of another manual means the same. The entry has no lines: the caller
+    /// takes the meaning from that architecture's snapshot.
     Sibling {
-        /// The other architecture.
+        /// The other manual's architecture. It is this manual's own if that architecture's snapshot is made from the PDF.
         arch: Arch,
         /// The [`Entry::format`] there.
         format: String,

@@ -35,6 +35,9 @@ pub enum ReadError {
         /// What is wrong with it.
         problem: String,
     },
+    /// A Markdown file stops early.
+    #[error("the file is cut short: {0}")]
+    CutShort(String),
     /// The conversion is not the one that the restorations for its edition were written for.
     #[error("the restoration `{restoration}` does not fit this file: {problem}")]
     Restoration {

@@ -21,10 +21,9 @@ pub(crate) enum Kind {
 pub(crate) fn kind(lines: &[CodeLine]) -> Kind {
     let mut code = lines.iter().map(|line| without_comment(&line.text).trim()).filter(|text| !text.is_empty());
     let Some(first) = code.next() else { return Kind::Statements };
-    let assembly = pattern!(r"^[sv]_[a-z0-9_]+( [^=(]|$)");
     let matrix_formula = pattern!(r"^D = A \(");
-    let statement = pattern!(r"^(declare|if|for|while)\b|^[A-Za-z_{(].*(=|;$)|^\w+\(");
-    if assembly.is_match(first) || matrix_formula.is_match(first) {
+    let statement = pattern!(r"^;$|^(declare|if|for|while)\b|^[A-Za-z_{(].*(=|;$)|^\w+\(");
+    if is_assembly(first) || matrix_formula.is_match(first) {
         Kind::Listing
     } else if statement.is_match(first) {
         Kind::Statements
@@ -33,13 +32,24 @@ pub(crate) fn kind(lines: &[CodeLine]) -> Kind {
     }
 }
 
+/// Whether the text starts with an instruction in assembly.
+pub(crate) fn is_assembly(text: &str) -> bool {
+    pattern!(r"^[sv]_[a-z0-9_]+( +[^ =(]|$)").is_match(text)
+}
+
 /// Whether the line is a worked example: `NAME(x) => y`.
-pub(crate) fn is_example(line: &CodeLine) -> bool {
-    pattern!(r"^ *[A-Z]+_[A-Z0-9_]+\(.*\) *=>").is_match(&line.text)
+pub(crate) fn is_example(line: &str) -> bool {
+    pattern!(r"^ *[A-Z]+_[A-Z0-9_]+\(.*\) *=>").is_match(line)
+}
+
+/// Parts the worked examples that were set as one paragraph, where the typesetter also turns `=>` into an arrow.
+pub(super) fn run_in_examples(paragraph: &str) -> Vec<String> {
+    let parted = pattern!(r" ([A-Z]+_[A-Z0-9_]+\([^()]*\) ?⇒)").replace_all(paragraph, "\n$1");
+    parted.lines().map(|line| line.replace('⇒', "=>")).collect()
 }
 
 /// The line up to its comment.
-pub(crate) fn without_comment(text: &str) -> &str {
+fn without_comment(text: &str) -> &str {
     text.split_once("//").map_or(text, |(code, _)| code)
 }
 

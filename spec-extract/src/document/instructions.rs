@@ -3,7 +3,13 @@
 use super::code::{self, Kind};
 use super::{Block, Content, pattern};
 use crate::ReadError;
-use crate::manual::{BlockOrigin, Entry, FormatTable, HeadingOrigin, OpcodeRow};
+use crate::manual::{BlockOrigin, CodeLine, Entry, FormatTable, HeadingOrigin, NotesOrigin, OpcodeRow};
+
+/// The chapter's title.
+pub(crate) const CHAPTER: &str = "Instructions";
+
+/// The heading within an entry that ends its pseudocode.
+pub(crate) const NOTES: &str = "Notes";
 
 /// Every entry, in the chapter's order.
 pub(super) fn entries(chapter: &[Block], formats: &[FormatTable], rows: &[OpcodeRow]) -> Result<Vec<Entry>, ReadError> {
@@ -33,6 +39,7 @@ pub(super) fn entries(chapter: &[Block], formats: &[FormatTable], rows: &[Opcode
                     listings: Vec::new(),
                     heading_origin: HeadingOrigin::Printed,
                     block_origin: BlockOrigin::Printed,
+                    notes_origin: NotesOrigin::Printed,
                 };
                 fill(&mut entry, &blocks[1..]);
                 entries.push(entry);
@@ -71,6 +78,11 @@ fn fill(entry: &mut Entry, body: &[Block]) {
     let mut lead_in = String::new();
     for blocks in body.chunk_by(|a, b| matches!((&a.content, &b.content), (Content::Code(_), Content::Code(_)))) {
         let text = match &blocks[0].content {
+            Content::Paragraph(text) if text.contains('⇒') && code::is_example(&text.replace('⇒', "=>")) => {
+                let examples = code::run_in_examples(text).into_iter();
+                entry.examples.extend(examples.map(|text| CodeLine { text, position: blocks[0].position }));
+                continue;
+            }
             Content::Paragraph(text) => text.clone(),
             Content::Row(cells) => cells.join(" | "),
             _ => {
@@ -79,7 +91,7 @@ fn fill(entry: &mut Entry, body: &[Block]) {
                 continue;
             }
         };
-        if text == "Notes" {
+        if text == NOTES {
             in_notes = true;
         } else if !pattern!(r"^(\w+ )?[Ee]xamples?:$").is_match(&text) {
             add_paragraph(if in_notes { &mut entry.notes } else { &mut entry.description }, &text);
@@ -103,7 +115,8 @@ fn add_code(entry: &mut Entry, blocks: &[Block], may_be_pseudocode: bool) {
     let mut continues = false;
     for block in blocks {
         let Content::Code(lines) = &block.content else { continue };
-        let (examples, lines): (Vec<_>, Vec<_>) = code::unwrap(lines).into_iter().partition(code::is_example);
+        let (examples, lines): (Vec<_>, Vec<_>) =
+            code::unwrap(lines).into_iter().partition(|line| code::is_example(&line.text));
         entry.examples.extend(examples);
         let lines = code::trim(lines);
         continues = match code::kind(&lines) {

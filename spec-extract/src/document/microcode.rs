@@ -101,9 +101,8 @@ fn add_field(table: &mut FormatTable, cells: &[String], position: Position) -> R
             last.description = format!("{} {description}", last.description);
         }
         ([name, bits, description], _) if !split_bits(bits).0.is_empty() => {
-            let field =
-                Field { name: name.replace(' ', ""), bits: split_bits(bits).0, description: description.clone() };
-            table.fields.push(field);
+            let (name, bits) = (name.replace(' ', ""), split_bits(bits).0);
+            table.fields.push(Field { name, bits, description: description.clone(), restored: false });
         }
         _ => {
             let start = cells.first().map_or("", String::as_str);

@@ -8,6 +8,8 @@ mod title;
 
 pub(crate) use title::Title;
 
+use std::ops::Range;
+
 use crate::ReadError;
 use crate::manual::{CodeLine, Manual, Position, SourceKind};
 
@@ -73,14 +75,15 @@ pub(crate) fn squeeze(text: &str) -> String {
 
 /// Finds the tables and the instruction entries.
 pub(crate) fn assemble(title: Title, blocks: &[Block], source: SourceKind) -> Result<Manual, ReadError> {
-    let (formats, opcodes) = microcode::tables(chapter(blocks, "Microcode Formats")?)?;
-    let operand_codes = operand_codes::find(chapter(blocks, "Microcode Formats")?)?;
-    let instructions = instructions::entries(chapter(blocks, "Instructions")?, &formats, &opcodes)?;
+    let tables = &blocks[chapter(blocks, "Microcode Formats")?];
+    let (formats, opcodes) = microcode::tables(tables)?;
+    let operand_codes = operand_codes::find(tables)?;
+    let instructions = instructions::entries(&blocks[chapter(blocks, instructions::CHAPTER)?], &formats, &opcodes)?;
     Ok(Manual { arch: title.arch, edition: title.edition, source, formats, operand_codes, opcodes, instructions })
 }
 
-/// The blocks of the chapter with this title.
-fn chapter<'a>(blocks: &'a [Block], wanted: &str) -> Result<&'a [Block], ReadError> {
+/// Where the blocks of the chapter with this title are.
+pub(crate) fn chapter(blocks: &[Block], wanted: &str) -> Result<Range<usize>, ReadError> {
     fn title(block: &Block) -> Option<&str> {
         match &block.content {
             Content::Section { number, title } if !number.contains('.') => Some(title),
@@ -89,6 +92,6 @@ fn chapter<'a>(blocks: &'a [Block], wanted: &str) -> Result<&'a [Block], ReadErr
     }
     // The last one, because a table of contents may be set in headings too.
     let start = blocks.iter().rposition(|block| title(block) == Some(wanted));
-    let rest = &blocks[start.ok_or_else(|| ReadError::Missing(format!("the chapter \"{wanted}\"")))? + 1..];
-    Ok(&rest[..rest.iter().position(|block| title(block).is_some()).unwrap_or(rest.len())])
+    let start = start.ok_or_else(|| ReadError::Missing(format!("the chapter \"{wanted}\"")))? + 1;
+    Ok(start..start + blocks[start..].iter().take_while(|block| title(block).is_none()).count())
 }

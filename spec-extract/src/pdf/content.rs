@@ -177,7 +177,9 @@ impl Painter<'_> {
         }
         let placed = self.cursor.then(*transform);
         let ((left, baseline), (right, _)) = (placed.apply(0.0, 0.0), placed.apply(advance, 0.0));
-        let (text, size) = (text.replace('\u{a0}', " "), size * placed.0[3].abs());
+        // Code is indented with no-break spaces, and icons are characters for private use.
+        let text = text.replace('\u{a0}', " ").replace(|c| ('\u{e000}'..='\u{f8ff}').contains(&c), "");
+        let size = size * placed.0[3].abs();
         self.page.runs.push(Run { text, face: font.face, size, left, right, baseline });
         self.cursor = Matrix::shift(advance, 0.0).then(self.cursor);
         Ok(())

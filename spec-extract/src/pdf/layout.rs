@@ -36,6 +36,11 @@ impl Line<'_> {
         text
     }
 
+    /// The size of its largest text. Code within prose is set smaller.
+    fn size(&self) -> f32 {
+        self.0.iter().map(|run| run.size).fold(0.0, f32::max)
+    }
+
     /// The face of all its words. Signs such as arrows come from a fallback font and do not count.
     fn face(&self) -> Face {
         let mut faces =
@@ -120,14 +125,14 @@ impl Layout {
     }
 
     fn add_line(&mut self, page: u32, line: &Line<'_>) {
-        let (first, face, text) = (line.0[0], line.face(), line.text());
+        let (baseline, size, face, text) = (line.0[0].baseline, line.size(), line.face(), line.text());
         let position = Position::Page(page);
-        let above = self.above.replace(Above { page, baseline: first.baseline, size: first.size, face });
+        let above = self.above.replace(Above { page, baseline, size, face });
         // How far below the last line this one is, in ems; nothing if that was a table or on another page.
-        let step = above.filter(|above| above.page == page).map(|above| (above.baseline - first.baseline) / first.size);
-        let is_heading = face == Face::Bold && first.size >= HEADING_SIZE;
+        let step = above.filter(|above| above.page == page).map(|above| (above.baseline - baseline) / size);
+        let is_heading = face == Face::Bold && size >= HEADING_SIZE;
         let follows = step.is_some_and(|step| (0.0..PARAGRAPH_STEP).contains(&step));
-        let same_style = above.is_some_and(|above| above.face == face && near(above.size, first.size));
+        let same_style = above.is_some_and(|above| above.face == face && near(above.size, size));
         let code_line = |text: &str| CodeLine { text: text.trim_end().to_owned(), position };
 
         match self.blocks.last_mut().map(|block| &mut block.content) {
