@@ -193,7 +193,7 @@ pub enum HeadingOrigin {
 pub enum NotesOrigin {
     /// They stand under the entry's heading, or there is no trace of any.
     Printed,
-    /// The conversion lost some or all of them. They are those of the same operation in another format.
+    /// The conversion lost some or all of them. The rest are those of the same operation in another format.
     Twin,
     /// The conversion has the heading "Notes" with nothing under it. (So do a few entries of the PDFs.)
     Lost,

@@ -28,12 +28,19 @@ fn fill(entry: &mut Entry, twin: &Entry) {
     if entry.pseudocode.is_empty() && !twin.pseudocode.is_empty() {
         take_block(entry, twin);
     }
+    if entry.notes.is_empty() && twin.notes_origin == NotesOrigin::Lost {
+        entry.notes_origin = NotesOrigin::Lost;
+    }
     if entry.examples.len() < twin.examples.len() {
         entry.examples.clone_from(&twin.examples);
     }
-    let (own, other) = (entry.notes.join(" "), twin.notes.join(" "));
-    if own.len() < other.len() && entry.notes.iter().all(|note| other.contains(note)) {
-        entry.notes.clone_from(&twin.notes);
+    // The two may be cut into paragraphs at different places, so each is looked for in the other's whole text.
+    let absent = |notes: &[String], other: &[String]| -> Vec<String> {
+        let other = other.concat().replace(' ', "");
+        notes.iter().filter(|note| !other.contains(&note.replace(' ', ""))).cloned().collect()
+    };
+    if !absent(&twin.notes, &entry.notes).is_empty() {
+        entry.notes = [twin.notes.clone(), absent(&entry.notes, &twin.notes)].concat();
         entry.notes_origin = NotesOrigin::Twin;
         // Notes that lost their heading along with the block before them were taken for description.
         entry.description.retain(|paragraph| !twin.notes.contains(paragraph));

@@ -1,9 +1,11 @@
 //! Runs a page's content stream, keeping the text and the filled rectangles.
 
+use std::io::Read;
 use std::rc::Rc;
 
+use flate2::read::ZlibDecoder;
 use lopdf::content::Content;
-use lopdf::{Document, Object, ObjectId};
+use lopdf::{Document, Object, ObjectId, Stream};
 
 use super::STREAM_LIMIT;
 use super::fonts::{Face, Font, Fonts};
@@ -44,6 +46,8 @@ pub(super) enum PageError {
     Pdf(#[from] lopdf::Error),
     #[error("text is set in a font that the page does not have")]
     NoFont,
+    #[error("its content cannot be inflated: {0}")]
+    Corrupt(#[from] std::io::Error),
 }
 
 /// An affine map, in PDF's order of coefficients.
@@ -104,7 +108,7 @@ pub(super) fn page<'a>(pdf: &'a Document, id: ObjectId, fonts: &mut Fonts<'a>) -
     let mut stream = Vec::new();
     for part in pdf.get_page_contents(id) {
         let room = STREAM_LIMIT.saturating_sub(stream.len());
-        stream.extend(pdf.get_object(part)?.as_stream()?.get_plain_content_with_limit(room)?);
+        stream.extend(plain_content(pdf.get_object(part)?.as_stream()?, room)?);
         stream.push(b'\n');
     }
     for operation in Content::decode_strict(&stream)?.operations {
@@ -126,6 +130,15 @@ pub(super) fn page<'a>(pdf: &'a Document, id: ObjectId, fonts: &mut Fonts<'a>) -
         }
     }
     Ok(painter.page)
+}
+
+/// A stream's bytes. lopdf hands back what it could inflate of a corrupt stream, which would pass for a shorter page.
+fn plain_content(stream: &Stream, limit: usize) -> Result<Vec<u8>, PageError> {
+    let content = stream.get_plain_content_with_limit(limit)?;
+    if stream.filters().is_ok_and(|filters| filters.first().is_some_and(|filter| filter == b"FlateDecode")) {
+        std::io::copy(&mut ZlibDecoder::new(stream.content.as_slice()).take(limit as u64), &mut std::io::sink())?;
+    }
+    Ok(content)
 }
 
 impl Painter<'_> {

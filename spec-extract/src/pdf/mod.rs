@@ -8,7 +8,9 @@ mod content;
 mod fonts;
 mod layout;
 
-use lopdf::{Document, LoadOptions};
+use std::collections::BTreeMap;
+
+use lopdf::{Document, LoadOptions, ObjectId};
 
 use crate::ReadError;
 use crate::document::{self, Title};
@@ -31,7 +33,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Manual, ReadError> {
     let mut fonts = fonts::Fonts::new(&pdf);
     let mut layout = layout::Layout::default();
     let mut title = None;
-    for (number, id) in pdf.get_pages() {
+    for (number, id) in pages(&pdf)? {
         let page = content::page(&pdf, id, &mut fonts)
             .map_err(|error| ReadError::DamagedPdf(format!("page {number}: {error}")))?;
         layout.add_page(number, &page);
@@ -41,4 +43,15 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Manual, ReadError> {
         }
     }
     document::assemble(title.ok_or(ReadError::NotAManual)?, layout.blocks(), SourceKind::Pdf)
+}
+
+/// The pages by number. lopdf passes over one whose type is garbled, so they are counted.
+fn pages(pdf: &Document) -> Result<BTreeMap<u32, ObjectId>, ReadError> {
+    let count = || pdf.get_dict_in_dict(pdf.catalog()?, b"Pages")?.get_deref(b"Count", pdf)?.as_i64();
+    let count = count().map_err(|error| ReadError::DamagedPdf(format!("its list of pages: {error}")))?;
+    let pages = pdf.get_pages();
+    if usize::try_from(count) != Ok(pages.len()) {
+        return Err(ReadError::DamagedPdf(format!("{} of its {count} pages can be read", pages.len())));
+    }
+    Ok(pages)
 }
