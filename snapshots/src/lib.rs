@@ -1,1 +1,49 @@
-//! The extracted semantics of AMD GPUs, embedded as text.
+//! The snapshots in this folder, embedded as text and parsed on first use.
+
+use std::sync::OnceLock;
+
+use waveproof_semantics::Arch;
+use waveproof_semantics::isa::{Isa, text};
+
+/// A file's name and its text, with insta's header.
+pub type File = (&'static str, &'static str);
+
+static FOLDERS: &[(&str, &[File])] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
+
+/// Every snapshot file of an architecture, by name.
+pub fn files(arch: Arch) -> &'static [File] {
+    FOLDERS.iter().find(|(name, _)| *name == arch.name()).map_or(&[], |(_, files)| files)
+}
+
+/// The instruction set of an architecture.
+pub fn isa(arch: Arch) -> &'static Isa {
+    static PARSED: [OnceLock<Isa>; Arch::ALL.len()] = [const { OnceLock::new() }; Arch::ALL.len()];
+    PARSED[arch as usize].get_or_init(|| {
+        // The files are part of the build, and a test parses each of them.
+        text::parse(arch, files(arch).iter().copied()).unwrap_or_else(|error| panic!("broken snapshot: {error}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rendering_what_was_parsed_gives_the_files_back() {
+        for &arch in Arch::ALL {
+            let rendered = text::render(isa(arch));
+            assert!(rendered.len() > 15, "{arch} has {} files", rendered.len());
+            for (name, text) in rendered {
+                let (_, file) = files(arch).iter().find(|(other, _)| *other == name).expect("a file for each format");
+                assert!(file.replace('\r', "").trim_end().ends_with(text.trim_end()), "{arch}/{name} differs");
+            }
+        }
+    }
+
+    #[test]
+    fn a_damaged_snapshot_is_refused_with_its_line() {
+        let damaged = [("vop2.snap", "---\nsource: x\n---\nlayout vop2 plain 1\n  src0 40:0\n")];
+        let error = text::parse(Arch::Rdna3, damaged).unwrap_err();
+        assert_eq!(error.to_string(), "rdna3/vop2.snap:5: `40:0` is no run of bits in a dword");
+    }
+}

@@ -5,6 +5,7 @@ pub mod manual;
 mod markdown;
 mod pdf;
 mod read;
+pub mod tables;
 
 pub use manual::Manual;
 pub use read::{ReadError, read};

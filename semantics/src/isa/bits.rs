@@ -199,6 +199,8 @@ pub struct Pattern {
     pub mask: [u32; MAX_DWORDS],
     /// Their values.
     pub value: [u32; MAX_DWORDS],
+    /// A single bit that is always the opposite of the bit above it, as in DPP8's two markers.
+    pub opposite: Option<Piece>,
 }
 
 impl Pattern {
@@ -216,6 +218,27 @@ impl Pattern {
             let same = bits.test(word, self.mask[index], self.value[index]);
             all = bits.both(all, same);
         }
+        if let Some(Piece { dword, from, .. }) = self.opposite {
+            let pair = bits.moved(words[usize::from(dword) % MAX_DWORDS], from, 3, 0);
+            let (low, high) = (bits.test(pair, 3, 1), bits.test(pair, 3, 2));
+            let differ = bits.either(low, high);
+            all = bits.both(all, differ);
+        }
         all
+    }
+
+    /// Adds the fixed bits to words that hold the fields.
+    #[inline]
+    pub fn stamp<B: Bits>(&self, bits: &mut B, words: &mut Words<B>) {
+        for (word, &value) in words.iter_mut().zip(&self.value) {
+            let value = bits.word(value);
+            *word = bits.or(*word, value);
+        }
+        if let Some(Piece { dword, from, .. }) = self.opposite {
+            let word = &mut words[usize::from(dword) % MAX_DWORDS];
+            let inverse = bits.flip(*word, u32::MAX);
+            let bit = bits.moved(inverse, from + 1, 1, from);
+            *word = bits.or(*word, bit);
+        }
     }
 }

@@ -102,13 +102,14 @@ impl Layout {
     /// Builds the words from opcode numbers and from field values, which are asked for by position.
     #[inline]
     pub fn pack<B: Bits>(&self, bits: &mut B, numbers: &[B::Word], value: impl Fn(usize) -> B::Word) -> Words<B> {
-        let mut words = self.pattern.value.map(|word| bits.word(word));
+        let mut words = [bits.word(0); MAX_DWORDS];
         for (opcode, &number) in self.opcodes.iter().zip(numbers) {
             opcode.at.pack(bits, number, &mut words);
         }
         for (index, (_, at)) in self.fields.iter().enumerate() {
             at.pack(bits, value(index), &mut words);
         }
+        self.pattern.stamp(bits, &mut words);
         words
     }
 
@@ -124,7 +125,7 @@ impl Layout {
     pub fn ignored_bits(&self) -> [u32; MAX_DWORDS] {
         let mut used = self.pattern.mask;
         let placements = self.opcodes.iter().map(|opcode| &opcode.at).chain(self.fields.iter().map(|(_, at)| at));
-        for piece in placements.flat_map(|at| &at.pieces) {
+        for piece in placements.flat_map(|at| &at.pieces).chain(&self.pattern.opposite) {
             used[usize::from(piece.dword)] |= piece.mask << piece.from;
         }
         std::array::from_fn(|index| if index < self.dwords.into() { !used[index] } else { 0 })

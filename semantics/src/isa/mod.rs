@@ -11,6 +11,7 @@ mod names;
 mod opcode;
 mod place;
 mod table;
+pub mod text;
 
 pub use field::{Field, Format, Variant};
 pub use instruction::Instruction;

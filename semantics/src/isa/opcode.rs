@@ -105,6 +105,10 @@ named_enum! {
         SgprData = "sgpr_data",
         /// A scalar register, or `off`.
         SgprOrOff = "sgpr_off",
+        /// M0 or an inline constant.
+        M0OrInline = "m0_inline",
+        /// `null` and nothing else.
+        Null = "null",
         /// SMEM's register offset, if it has one.
         SmemOffset = "smem_offset",
         Vgpr = "vgpr",
@@ -149,6 +153,10 @@ named_enum! {
         OptionalNumber = "optional",
         /// A number, printed in hexadecimal.
         Hex = "hex",
+        /// A signed number, printed in hexadecimal.
+        SignedHex = "signed_hex",
+        /// A literal that is printed as an inline constant would be.
+        Constant = "constant",
         /// A signed count of dwords from the next instruction.
         Label = "label",
         Waitcnt = "waitcnt",
@@ -197,6 +205,8 @@ pub struct Operand {
     pub access: Access,
     /// How its bits are read.
     pub ty: ValueType,
+    /// The type by which LLVM reads and prints a constant here. Nearly always `ty`.
+    pub written_as: ValueType,
     /// Its width in wave64, before any field changes it.
     pub bits: u16,
     /// Its width in wave32, where masks are half as wide and some matrices twice.
@@ -228,12 +238,18 @@ named_enum! {
         Mix = "mix",
         /// A VOPD opcode that only the second half may have.
         OnlyY = "only_y",
-        /// `Offset` is a swizzle pattern.
+        /// `Offset0` and `Offset1` are two offsets, not the halves of one.
+        TwoOffsets = "two_offsets",
+        /// Its offset is a swizzle pattern.
         Swizzle = "swizzle",
         /// `OpSel` is written as `byte_sel`.
         ByteSel = "byte_sel",
         /// `OpSel` is written as `index_key`.
         IndexKey = "index_key",
+        /// `OpSel` is written as `fi` and `bound_ctrl`.
+        SwapControls = "swap_controls",
+        /// `Omod`, `Abs` and `Neg` hold bits 7:6, 5:3 and 2:0 of a truth table.
+        TruthTable = "truth_table",
         /// `Blgp` is written as `neg`.
         BlgpNeg = "blgp_neg",
         /// An image instruction with a sampler's level of detail, clamp or mip level after its coordinates.
@@ -335,6 +351,6 @@ impl Opcode {
 
     /// Whether a literal always follows it.
     pub fn needs_literal(&self) -> bool {
-        self.operands.iter().any(|operand| operand.class == Class::Literal)
+        self.operands.iter().any(|operand| operand.field == Field::Literal)
     }
 }

@@ -1,7 +1,7 @@
 //! What an operand of an instruction refers to.
 
 use super::names::named_enum;
-use super::{Class, Field, Format, Instruction, Isa, Opcode, Operand, Trait, Variant};
+use super::{Class, Field, Format, Instruction, Isa, Opcode, Operand, Trait};
 use crate::WaveSize;
 
 /// The scalar code of VCC's low half, on every architecture.
@@ -89,7 +89,8 @@ impl Isa {
             }
             Class::Vcc | Class::HiddenVcc => Place::Scalar(VCC),
             Class::Exec => Place::Scalar(EXEC),
-            Class::Literal => Place::Literal(value),
+            Class::Literal | Class::Constant => Place::Literal(value),
+ Class::M0OrInline | Class::Null => self.source(instruction, value),
             Class::SmemOffset if instruction.field(Field::Soe) == Some(0) => {
                 self.source(instruction, instruction.get(Field::Offset) & 0x7f)
             }
@@ -101,7 +102,7 @@ impl Isa {
             _ if field.source_index().is_some() && opcode.format != Format::Exp => self.source(instruction, value),
             _ => Place::Vector(value as u8),
         };
-        if matches!(place, Place::Literal(_)) && operand.class != Class::Literal && !operand.class.takes_literal() {
+        if matches!(place, Place::Literal(_)) && field != Field::Literal && !operand.class.takes_literal() {
             place = Place::Reserved(value);
         }
         if let Place::Vector(index) = place
@@ -181,8 +182,12 @@ impl Isa {
         self.code_named("null").unwrap_or(0x7f).into()
     }
 
-    /// The byte offset that `Offset` stands for, sign-extended in the formats where it is signed.
+    /// The byte offset that `Offset` stands for, sign-extended in the formats where it is signed. In DS it is
+    /// `Offset0` and `Offset1` together.
     pub fn offset(&self, instruction: &Instruction) -> i32 {
+        if let Some(low) = instruction.field(Field::Offset0) {
+            return (low | instruction.get(Field::Offset1) << 8) as i32;
+        }
         let value = instruction.get(Field::Offset);
         if instruction.field(Field::Imm) == Some(0) {
             return 0;
@@ -197,7 +202,7 @@ impl Isa {
         let stored = self.layout_of(instruction).placement(Field::Offset).map_or(0, |at| at.mask());
         // An opcode whose offset cannot be negative leaves the top bit out of its mask.
         let whole = opcode.modifier_mask(Field::Offset) & stored == stored;
-        let signed = !matches!(opcode.format, Format::Ds | Format::Mubuf | Format::Mtbuf) || stored >> 16 != 0;
+        let signed = !matches!(opcode.format, Format::Mubuf | Format::Mtbuf);
         (stored.count_ones().max(1), whole && signed)
     }
 
@@ -212,7 +217,6 @@ impl Isa {
             // Tuples of 13 to 15 registers do not exist.
             runs.push(if rest > 12 { 16 } else { rest });
         }
-        debug_assert!(instruction.variant() != Variant::Nsa || fields > 1);
         runs.into_iter().zip(FIELDS).map(|(dwords, field)| (instruction.get(field) as u8, dwords)).collect()
     }
 }
@@ -236,13 +240,14 @@ fn in_agprs(instruction: &Instruction, opcode: &Opcode, operand: &Operand) -> bo
 fn address_components(instruction: &Instruction, opcode: &Opcode) -> Vec<u8> {
     let a16 = instruction.get(Field::A16) != 0;
     if opcode.has(Trait::Ray) {
-        // A node pointer, an extent, and three vectors; the operand's width tells the kinds of instruction apart.
-        let total = opcode.operand(Field::Addr).map_or(0, |address| address.bits / 32);
-        return match (total, a16) {
-            (11 | 12, true) => vec![total as u8 - 10, 1, 3, 3],
-            (11 | 12, false) => vec![total as u8 - 10, 1, 3, 3, 3],
-            (13, _) => vec![2, 2, 3, 3, 2],
-            _ => vec![2, 2, 3, 3, 1],
+        // A node pointer, an extent, then the origin and the direction. Those with a long result end in node offsets,
+        // the others in the inverse direction, which shares the direction's registers if both have 16 bits.
+        let dwords = |field| opcode.operand(field).map_or(0, |operand| (operand.bits / 32) as u8);
+        let rest = dwords(Field::Addr).saturating_sub(10);
+        return match (dwords(Field::Data0) > 4, a16) {
+            (true, _) => vec![2, 2, 3, 3, rest],
+            (false, true) => vec![rest, 1, 3, 3],
+            (false, false) => vec![rest, 1, 3, 3, 3],
         };
     }
     // Coordinates and gradients of 1D, 2D, 3D, cube, 1D array, 2D array, 2D MSAA and 2D MSAA array.

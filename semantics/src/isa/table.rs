@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::bits::{Concrete, MAX_DWORDS, NumberSet};
 use super::instruction::SLOTS;
 use super::layout::Exclusion;
-use super::{Class, CodeKind, Field, Format, Instruction, Layout, Opcode, OpcodeId, Trait, Variant};
+use super::{CodeKind, Field, Format, Instruction, Layout, Opcode, OpcodeId, Trait, Variant};
 use crate::Arch;
 
 /// Tables that contradict themselves, or text that is no snapshot.
@@ -281,7 +281,7 @@ fn admit_opcodes(layout: &mut Layout, opcodes: &[Opcode]) {
             }
             slot.numbers.insert(number);
             for operand in &opcode.operands {
-                if operand.class == Class::Literal {
+                if operand.field == Field::Literal {
                     slot.with_literal.insert(number);
                 } else if operand.class.takes_literal() {
                     let field = if half == 1 && operand.field == Field::Src0 { Field::Src0Y } else { operand.field };
