@@ -16,7 +16,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut code = String::from("&[\n");
     for folder in sorted(&root)?.iter().filter(|path| path.is_dir()) {
         writeln!(code, "({:?}, &[", folder.file_name().unwrap_or_default())?;
-        for file in sorted(folder)?.iter().filter(|path| path.extension().is_some_and(|extension| extension == "snap")) {
+        for file in sorted(folder)?.iter().filter(|path| path.extension().is_some_and(|extension| extension == "snap"))
+        {
             writeln!(code, "({:?}, include_str!({file:?})),", file.file_name().unwrap_or_default())?;
         }
         code += "]),\n";

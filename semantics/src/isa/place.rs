@@ -90,7 +90,7 @@ impl Isa {
             Class::Vcc | Class::HiddenVcc => Place::Scalar(VCC),
             Class::Exec => Place::Scalar(EXEC),
             Class::Literal | Class::Constant => Place::Literal(value),
- Class::M0OrInline | Class::Null => self.source(instruction, value),
+            Class::M0OrInline | Class::Null => self.source(instruction, value),
             Class::SmemOffset if instruction.field(Field::Soe) == Some(0) => {
                 self.source(instruction, instruction.get(Field::Offset) & 0x7f)
             }

@@ -12,6 +12,7 @@
 //! | `row TABLE NUMBER NAME` | An instruction has an entry but is missing from the opcode table |
 //! | `unlisted TABLE NUMBER NAME` | An instruction has no entry; its row is added if that is missing too |
 //! | `renumber TABLE NAME OLD NEW` | An instruction has another number |
+//! | `rebase TABLE SHORT OLD NEW` | The twins of a short format's opcodes start at another number |
 //! | `drop NAME` | An instruction does not exist |
 
 use waveproof_semantics::Arch;
@@ -88,7 +89,8 @@ impl Tables {
             }
             ("field", &[_, name, range], Some(table)) => {
                 let missing = table.field(name).is_none();
-                table.fields.push(Field { name: name.into(), bits: bits(line, range)?, description: String::new() });
+                let bits = bits(line, range)?;
+                table.fields.push(Field { name: name.into(), bits, description: String::new(), restored: false });
                 missing
             }
             ("nofield", &[_, name, range], Some(table)) => {
@@ -119,6 +121,17 @@ impl Tables {
                 let mut rows = self.opcodes.iter_mut().filter(|row| row.format == format && row.name == name);
                 let in_entry = manual.instructions.iter().any(|entry| entry.name == name && entry.opcode == old);
                 rows.next().is_some_and(|row| std::mem::replace(&mut row.opcode, new) == old || in_entry)
+            }
+            ("rebase", &[format, short, old, new], _) => {
+                let (old, new, before) = (line.number(old)?, line.number(new)?, self.renumbered.len());
+                for twin in manual.opcodes.iter().filter(|row| row.format == short) {
+                    let moved = |row: &&mut OpcodeRow| row.format == format && row.name == twin.name;
+                    for row in self.opcodes.iter_mut().filter(moved).filter(|row| row.opcode == twin.opcode + old) {
+                        row.opcode = twin.opcode + new;
+                        self.renumbered.push(row.name.clone());
+                    }
+                }
+                self.renumbered.len() > before
             }
             ("drop", &[name], _) => {
                 let before = self.opcodes.len();

@@ -65,7 +65,13 @@ impl Draft {
     }
 
     /// Turns the `Src0` field into a variant's marker, and takes `Src0` from the variant's own dword.
-    fn extended(&self, format: Format, line: &Line, recipes: &Table, tables: &[FormatTable]) -> Result<Self, TableError> {
+    fn extended(
+        &self,
+        format: Format,
+        line: &Line,
+        recipes: &Table,
+        tables: &[FormatTable],
+    ) -> Result<Self, TableError> {
         let mut draft = self.clone();
         let mut words = line.words().skip(1);
         let table = find(tables, line, words.next().unwrap_or_default())?;
@@ -87,6 +93,8 @@ impl Draft {
 
     fn finish(mut self, format: Format, variant: Variant) -> Layout {
         self.fields.iter_mut().for_each(|(_, at)| at.pieces.sort_by_key(|piece| piece.to));
+        // The export format has one instruction, which is number 0 of a field without bits.
+        self.opcodes.resize(self.opcodes.len().max(1), Placement::default());
         Layout::new(format, variant, self.dwords as u8, self.pattern, self.opcodes, self.fields)
     }
 }

@@ -71,7 +71,8 @@ impl Rules {
             text.split_whitespace().try_for_each(|word| set(opcode, word, line))?;
         }
         opcode.variants.retain(|&variant| layouts.iter().any(|layout| layout.variant == variant));
-        let exists = |&(field, value): &(Field, u32)| value != 0 && layouts.iter().any(|at| at.placement(field).is_some());
+        let exists =
+            |&(field, value): &(Field, u32)| value != 0 && layouts.iter().any(|at| at.placement(field).is_some());
         for settings in [&mut opcode.modifiers, &mut opcode.fixed] {
             settings.retain(exists);
             settings.sort();

@@ -56,7 +56,8 @@ impl Reader {
     fn close(&mut self) {
         if let Block::Layout(draft) = std::mem::take(&mut self.open) {
             let (format, variant, dwords) = draft.head;
-            self.layouts.push(Layout::new(format, variant, dwords, draft.pattern, draft.opcodes, draft.fields));
+            let opcodes = if draft.opcodes.is_empty() { vec![Placement::default()] } else { draft.opcodes };
+            self.layouts.push(Layout::new(format, variant, dwords, draft.pattern, opcodes, draft.fields));
         }
     }
 
@@ -157,7 +158,9 @@ fn opcode_line(opcode: &mut Opcode, key: &str, rest: &str) -> Result<(), String>
         "variants" => {
             opcode.variants = words.map(|word| named(word, "variant", Variant::from_name)).collect::<Result<_, _>>()?;
         }
-        "traits" => opcode.traits = words.map(|word| named(word, "trait", Trait::from_name)).collect::<Result<_, _>>()?,
+        "traits" => {
+            opcode.traits = words.map(|word| named(word, "trait", Trait::from_name)).collect::<Result<_, _>>()?
+        }
         _ => return Err(format!("`{key}` is no property of an opcode")),
     }
     Ok(())
