@@ -1,9 +1,13 @@
 //! The typed IR, the ISA model and the lifter of waveproof. This crate does no I/O.
 
+mod catalog;
+pub mod definition;
 pub mod ir;
 pub mod isa;
+pub mod lift;
 mod mode;
 mod target;
 
+pub use catalog::{Library, Reliance, Semantics};
 pub use mode::{Mode, ModeError};
 pub use target::{Arch, Target, TargetError, WaveSize};

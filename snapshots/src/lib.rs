@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use waveproof_semantics::Arch;
 use waveproof_semantics::isa::{Isa, text};
+use waveproof_semantics::{Arch, Library, Semantics};
 
 /// A file's name and its text, with insta's header.
 pub type File = (&'static str, &'static str);
@@ -12,7 +12,31 @@ static FOLDERS: &[(&str, &[File])] = include!(concat!(env!("OUT_DIR"), "/files.r
 
 /// Every snapshot file of an architecture, by name.
 pub fn files(arch: Arch) -> &'static [File] {
-    FOLDERS.iter().find(|(name, _)| *name == arch.name()).map_or(&[], |(_, files)| files)
+    folder(arch.name())
+}
+
+/// Every snapshot file of our own helpers, definitions and errata, by name.
+pub fn library_files() -> &'static [File] {
+    folder(Library::FOLDER)
+}
+
+fn folder(name: &str) -> &'static [File] {
+    FOLDERS.iter().find(|(other, _)| *other == name).map_or(&[], |(_, files)| files)
+}
+
+/// The functions that the definitions of all architectures call.
+pub fn library() -> &'static Library {
+    static PARSED: OnceLock<Library> = OnceLock::new();
+    PARSED.get_or_init(|| {
+        Library::parse(library_files().iter().map(|(_, text)| *text))
+            .unwrap_or_else(|error| panic!("broken snapshot: {error}"))
+    })
+}
+
+/// The instruction set of an architecture with its meanings, ready to lift.
+pub fn semantics(arch: Arch) -> &'static Semantics<'static> {
+    static PAIRED: [OnceLock<Semantics>; Arch::ALL.len()] = [const { OnceLock::new() }; Arch::ALL.len()];
+    PAIRED[arch as usize].get_or_init(|| Semantics::new(isa(arch), library()))
 }
 
 /// The instruction set of an architecture.

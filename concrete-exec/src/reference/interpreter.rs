@@ -1,0 +1,72 @@
+//! Steps a wave over one instruction at a time.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use waveproof_semantics::definition::Control;
+use waveproof_semantics::ir::{Graph, Reg, Value};
+use waveproof_semantics::isa::Instruction;
+use waveproof_semantics::lift::{LiftError, State};
+use waveproof_semantics::{Semantics, WaveSize};
+
+use super::{BadAccess, Environment, evaluate};
+use crate::Wave;
+
+/// Why an instruction did not complete. The wave's registers are as they were before it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StepError {
+    /// It has no meaning.
+    #[error(transparent)]
+    Lift(#[from] LiftError),
+    /// It went outside the memory.
+    #[error(transparent)]
+    Access(#[from] BadAccess),
+}
+
+/// One instruction's IR, with every register but MODE as an input.
+struct Lifted {
+    graph: Graph,
+    order: Vec<Value>,
+    writes: Vec<(Reg, Value)>,
+    control: Option<Control>,
+}
+
+/// Runs instructions of one architecture, lifting each once for each wave size and MODE that it meets.
+pub struct Interpreter<'a> {
+    semantics: &'a Semantics<'a>,
+    lifted: FxHashMap<(Instruction, WaveSize, u64), Lifted>,
+}
+
+impl<'a> Interpreter<'a> {
+    /// An interpreter for these semantics.
+    pub fn new(semantics: &'a Semantics<'a>) -> Self {
+        Interpreter { semantics, lifted: FxHashMap::default() }
+    }
+
+    /// Executes the instruction as if it stood at the wave's PC, and tells what it asks of the scheduler.
+    pub fn step(
+        &mut self,
+        wave: &mut Wave,
+        instruction: &Instruction,
+        outside: &mut dyn Environment,
+    ) -> Result<Option<Control>, StepError> {
+        let (size, mode) = (wave.target().wave(), wave.get(Reg::Mode, 0));
+        let lifted = match self.lifted.entry((*instruction, size, mode)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let (mut graph, mut state) = (Graph::new(size), State::default());
+                state.set(Reg::Mode, graph.int(32, mode.into()));
+                let step = self.semantics.lift(&mut graph, &mut state, instruction)?;
+                let order = graph.reachable(state.iter().map(|(_, value)| value).chain(step.accesses));
+                let writes = state.iter().filter(|(reg, _)| !matches!(reg, Reg::Memory(_))).collect();
+                entry.insert(Lifted { graph, order, writes, control: step.control })
+            }
+        };
+        let values = evaluate(&lifted.graph, &lifted.order, wave, outside)?;
+        for &(reg, value) in &lifted.writes {
+            wave.set_lanes(reg, |lane| values.get(value, lane) as u64);
+        }
+        Ok(lifted.control)
+    }
+}

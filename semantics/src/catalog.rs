@@ -1,0 +1,138 @@
+//! An instruction set together with the meanings of its opcodes, read from their text on first use.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::definition::{Action, Body, Definition, Function, Meaning, NotationError, Origin, Storage, parse_library};
+use crate::isa::{Field, Isa, OpcodeId};
+use crate::lift::LiftError;
+
+/// Our helpers, definitions and errata, which all architectures share.
+#[derive(Clone, Debug, Default)]
+pub struct Library {
+    functions: FxHashMap<String, Function>,
+}
+
+impl Library {
+    /// The name of the library's folder among the snapshots.
+    pub const FOLDER: &'static str = "library";
+
+    /// Reads the texts of the library's snapshots, with or without insta's header.
+    pub fn parse<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Library, NotationError> {
+        let mut functions = FxHashMap::default();
+        for text in texts {
+            let text =
+                text.strip_prefix("---").and_then(|rest| rest.split_once("\n---")).map_or(text, |(_, body)| body);
+            functions.extend(parse_library(text)?.into_iter().map(|function| (function.name.clone(), function)));
+        }
+        Ok(Library { functions })
+    }
+
+    /// The function of this name.
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.get(name)
+    }
+}
+
+/// What an opcode's meaning rests on besides the manual's pseudocode.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reliance {
+    /// The errata that it, or an instruction that it calls, is subject to.
+    pub errata: BTreeSet<String>,
+    /// The instructions among those whose definitions are our own or were restored.
+    pub definitions: BTreeSet<String>,
+    /// The functions of our library that it calls, directly or not.
+    pub functions: BTreeSet<String>,
+    /// The fields that it interprets itself, so that `lift` must not.
+    pub(crate) fields: BTreeSet<Field>,
+}
+
+/// An architecture's opcodes with their meanings: what `lift` needs.
+#[derive(Debug)]
+pub struct Semantics<'a> {
+    isa: &'a Isa,
+    library: &'a Library,
+    meanings: Vec<OnceLock<Result<Meaning, NotationError>>>,
+    reliances: Vec<OnceLock<Reliance>>,
+}
+
+impl<'a> Semantics<'a> {
+    /// Pairs the two. No definition is read yet.
+    pub fn new(isa: &'a Isa, library: &'a Library) -> Self {
+        let count = isa.opcodes().len();
+        Semantics { isa, library, meanings: vec![OnceLock::new(); count], reliances: vec![OnceLock::new(); count] }
+    }
+
+    /// The instruction set.
+    pub fn isa(&self) -> &'a Isa {
+        self.isa
+    }
+
+    /// The functions that definitions call.
+    pub fn library(&self) -> &'a Library {
+        self.library
+    }
+
+    /// What the snapshots say about an opcode.
+    pub fn meaning(&self, id: OpcodeId) -> Result<&Meaning, LiftError> {
+        let opcode = self.isa.opcode(id);
+        let name = || opcode.mnemonic().to_owned();
+        match self.meanings[id.index()].get_or_init(|| opcode.body.parse()) {
+            Ok(meaning) => Ok(meaning),
+            Err(_) if opcode.body.trim().is_empty() => Err(LiftError::Undefined { name: name() }),
+            Err(error) => Err(LiftError::Malformed { name: name(), cause: error.to_string() }),
+        }
+    }
+
+    /// An opcode's definition, or why it has none.
+    pub fn definition(&self, id: OpcodeId) -> Result<&Definition, LiftError> {
+        match self.meaning(id)? {
+            Meaning::Defined(definition) => Ok(definition),
+            Meaning::OutOfScope(reason) => {
+                Err(LiftError::OutOfScope { name: self.isa.opcode(id).mnemonic().to_owned(), reason: reason.clone() })
+            }
+        }
+    }
+
+    /// What an opcode's meaning rests on. It is empty for an opcode without a definition.
+    pub fn reliance(&self, id: OpcodeId) -> &Reliance {
+        self.reliances[id.index()].get_or_init(|| {
+            let mut reliance = Reliance::default();
+            self.gather_opcode(id, &mut reliance, &mut BTreeSet::new());
+            reliance
+        })
+    }
+
+    fn gather_opcode(&self, id: OpcodeId, reliance: &mut Reliance, seen: &mut BTreeSet<OpcodeId>) {
+        let Some(definition) = self.definition(id).ok().filter(|_| seen.insert(id)) else { return };
+        reliance.errata.extend(definition.errata.iter().cloned());
+        if matches!(definition.origin, Origin::Ours | Origin::Restored) {
+            reliance.definitions.insert(self.isa.opcode(id).mnemonic().to_owned());
+        }
+        if let Some(name) = &definition.saturation {
+            self.gather_call(name, reliance, seen);
+        }
+        self.gather_body(&definition.body, reliance, seen);
+    }
+
+    fn gather_body(&self, body: &Body, reliance: &mut Reliance, seen: &mut BTreeSet<OpcodeId>) {
+        body.actions(&mut |action| match action {
+            Action::Call(name) => self.gather_call(name, reliance, seen),
+            Action::Get(Storage::Field(field)) => drop(reliance.fields.insert(*field)),
+            _ => {}
+        });
+    }
+
+    fn gather_call(&self, name: &str, reliance: &mut Reliance, seen: &mut BTreeSet<OpcodeId>) {
+        match self.library.function(name) {
+            Some(function) if reliance.functions.insert(name.to_owned()) => {
+                self.gather_body(&function.body, reliance, seen)
+            }
+            Some(_) => {}
+            None => self.isa.named(name).take(1).for_each(|id| self.gather_opcode(id, reliance, seen)),
+        }
+    }
+}

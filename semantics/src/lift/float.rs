@@ -1,0 +1,192 @@
+//! Float arithmetic under the MODE register, and the output modifiers.
+
+use super::interpret::Env;
+use super::{Lifter, Result};
+use crate::definition::Flag;
+use crate::ir::{Approx, Class, FloatFormat, Graph, Op, Reg, Type, Value};
+use crate::isa::Field;
+use crate::{Arch, Mode};
+
+/// How far to follow the masking that `s_setreg_b32` does.
+const MASKING_DEPTH: u32 = 24;
+
+/// Bits of a value, looking through masking so that those that it left alone are still recognised.
+fn bits_through_masks(g: &mut Graph, value: Value, low: u32, width: u32, depth: u32) -> Value {
+    let node = *g.node(value);
+    match (node.op, node.args()) {
+        (Op::And | Op::Or, &[a, b]) if depth > 0 => {
+            let b = bits_through_masks(g, b, low, width, depth - 1);
+            if node.op == Op::And && g.as_const(b) == Some(0) {
+                return b;
+            }
+            let a = bits_through_masks(g, a, low, width, depth - 1);
+            g.binary(node.op, a, b)
+        }
+        _ => g.extract(value, low, width),
+    }
+}
+
+/// f16 and f64 share the upper half of MODE's rounding and denormal fields.
+fn field_offset(format: FloatFormat) -> u32 {
+    if format.exponent_bits() == 8 { 0 } else { 2 }
+}
+
+impl Lifter<'_> {
+    pub(super) fn mode_bits(&mut self, low: u32, width: u32) -> Value {
+        let mode = self.before.get(self.g, Reg::Mode);
+        bits_through_masks(self.g, mode, low, width, MASKING_DEPTH)
+    }
+
+    fn mode_flag(&mut self, bit: u32) -> Value {
+        self.mode_bits(bit.trailing_zeros(), 1)
+    }
+
+    fn format_of(&self, x: Value) -> FloatFormat {
+        self.g.ty(x).float().unwrap_or(FloatFormat::F32)
+    }
+
+    /// `direction` is 0 for an input and 1 for a result.
+    fn flush(&mut self, x: Value, direction: u32, env: &Env) -> Value {
+        let kept_by_mode = self.mode_bits(4 + field_offset(self.format_of(x)) + direction, 1);
+        let (keep, force) = (self.g.bit(env.settings[1], direction), self.g.bit(env.settings[1], 2 + direction));
+        let kept = self.g.or(kept_by_mode, keep);
+        let flushed = self.g.not(kept);
+        let flushed = self.g.or(flushed, force);
+        self.g.binary(Op::FFlush, x, flushed)
+    }
+
+    pub(super) fn flush_input(&mut self, x: Value, env: &Env) -> Value {
+        self.flush(x, 0, env)
+    }
+
+    pub(super) fn flush_result(&mut self, x: Value, env: &Env) -> Value {
+        self.flush(x, 1, env)
+    }
+
+    fn checked(&mut self, op: Op, ty: Type, args: &[Value]) -> Result<Value> {
+        let types: Vec<Type> = args.iter().map(|&arg| self.g.ty(arg)).collect();
+        if !op.accepts(ty, &types, self.g.wave().lanes()) {
+            return Err(self.malformed(format!("`{}` cannot make a {ty} from its arguments", op.name())));
+        }
+        Ok(self.g.add_node(op, ty, args))
+    }
+
+    /// A primitive as a definition uses it. Without a rounding argument, a float primitive obeys MODE.
+    pub(super) fn primitive(&mut self, op: Op, ty: Type, args: &[Value], env: &Env) -> Result<Value> {
+        let explicit = args.len() > 1 && args.last().is_some_and(|&last| self.g.ty(last) == Type::Bits(2));
+        let (Some(format), Some(&first), true) = (ty.float(), args.first(), op.takes_rounding() && !explicit) else {
+            return self.checked(op, ty, args);
+        };
+        let from_integer = matches!(op, Op::FromSigned | Op::FromUnsigned);
+        let exact = match self.g.ty(first) {
+            Type::Float(source) => op == Op::FConvert && source.width() < format.width(),
+            source => source.width() <= format.fraction_bits() + 1,
+        };
+        let mut all = args.to_vec();
+        if op == Op::Approx(Approx::Mac) {
+            let step = self.g.int(32, self.products.into());
+            self.products += 1;
+            all.push(self.g.concat(env.settings[2], step));
+        }
+        all.push(if exact { self.g.int(2, 0) } else { self.rounding(format, env) });
+        let mut result = self.checked(op, ty, &all)?;
+        if format == FloatFormat::F16 || format == FloatFormat::Bf16 && op == Op::FConvert {
+            result = self.limit_overflow(op, result, args);
+        }
+        let never_denormal = from_integer || exact && self.format_of(first).exponent_bits() < format.exponent_bits();
+        Ok(if never_denormal { result } else { self.flush_result(result, env) })
+    }
+
+    fn rounding(&mut self, format: FloatFormat, env: &Env) -> Value {
+        let (by_mode, fixed) = (self.g.bit(env.settings[0], 2), self.g.extract(env.settings[0], 0, 2));
+        self.when(by_mode, fixed, |l| l.mode_bits(field_offset(format), 2))
+    }
+
+    /// With FP16_OVFL, an infinity that comes from finite arguments, and not from a pole, becomes the largest value.
+    fn limit_overflow(&mut self, op: Op, result: Value, args: &[Value]) -> Value {
+        if matches!(op, Op::Approx(Approx::Rsq | Approx::Sqrt | Approx::Log2 | Approx::Sin | Approx::Cos)) {
+            return result;
+        }
+        let limited = self.mode_flag(Mode::FP16_OVERFLOW);
+        self.when(limited, result, |l| {
+            let mut overflowed = l.g.is(Class::Infinite, result);
+            let floats = args.iter().filter(|&&arg| l.g.ty(arg).float().is_some());
+            let divisor = args.last().filter(|_| matches!(op, Op::FDiv | Op::Approx(Approx::Rcp)));
+            let excuses: Vec<_> =
+                floats.map(|&arg| (Class::Infinite, arg)).chain(divisor.map(|&arg| (Class::Zero, arg))).collect();
+            for (class, arg) in excuses {
+                let excused = l.g.is(class, arg);
+                let unexcused = l.g.not(excused);
+                overflowed = l.g.and(overflowed, unexcused);
+            }
+            let bits = l.g.to_bits(result);
+            let largest = l.g.with(Op::Sub, bits, 1);
+            let largest = l.g.cast(largest, l.g.ty(result));
+            l.g.select(overflowed, largest, result)
+        })
+    }
+
+    /// A modifier's bits as they take effect. Where that is disputed, a proof must hold with and without them.
+    fn output_modifier(&mut self, field: Field, width: u32, ignored: Flag) -> Value {
+        let (bits, zero) = (self.modifier(field, 0, width), self.g.int(width, 0));
+        match self.g.as_const(bits) {
+            _ if self.flag(ignored) => zero,
+            Some(0) => zero,
+            _ if self.flag(Flag::DisputedClamp) => {
+                let without = self.g.unspecified(Type::BOOL, false);
+                self.g.select(without, zero, bits)
+            }
+            _ => bits,
+        }
+    }
+
+    pub(super) fn clamp(&mut self) -> Value {
+        self.output_modifier(Field::Clamp, 1, Flag::IgnoresClamp)
+    }
+
+    pub(super) fn omod(&mut self) -> Value {
+        self.output_modifier(Field::Omod, 2, Flag::IgnoresOmod)
+    }
+
+    /// Scales by `omod`. Before RDNA4 that needs IEEE mode off and output denormals flushed.
+    pub(super) fn apply_omod(&mut self, x: Value, omod: Value) -> Value {
+        let format = self.format_of(x);
+        let mut skipped = self.g.with(Op::Eq, omod, 0);
+        if self.arch != Arch::Rdna4 {
+            let (ieee, denormals) = (self.mode_flag(Mode::IEEE), self.mode_bits(5 + field_offset(format), 1));
+            let barred = self.g.or(ieee, denormals);
+            skipped = self.g.or(skipped, barred);
+        }
+        let applies = self.g.not(skipped);
+        self.when(applies, x, |l| {
+            let mut factor = l.g.float(format, 0.5);
+            for (code, value) in [(1, 2.0), (2, 4.0)] {
+                let (chosen, value) = (l.g.with(Op::Eq, omod, code), l.g.float(format, value));
+                factor = l.g.select(chosen, value, factor);
+            }
+            let rounding = l.mode_bits(field_offset(format), 2);
+            let mut scaled = l.g.add_node(Op::FMul, Type::Float(format), &[x, factor, rounding]);
+            if format == FloatFormat::F16 {
+                scaled = l.limit_overflow(Op::FMul, scaled, &[x]);
+            }
+            let (always, zero) = (l.g.truth(true), l.g.like(x, 0));
+            let flushed = l.g.binary(Op::FFlush, scaled, always);
+            let is_zero = l.g.is(Class::Zero, flushed);
+            l.g.select(is_zero, zero, flushed)
+        })
+    }
+
+    /// Clamps to the range from +0 to 1. A NaN becomes +0 with DX10_CLAMP, and always on RDNA4.
+    pub(super) fn apply_clamp(&mut self, x: Value, clamp: Value) -> Value {
+        self.when(clamp, x, |l| {
+            let (zero, one) = (l.g.like(x, 0), l.g.float(l.format_of(x), 1.0));
+            let drops_nan = if l.arch == Arch::Rdna4 { l.g.truth(true) } else { l.mode_flag(Mode::DX10_CLAMP) };
+            let (is_nan, low, high) =
+                (l.g.is(Class::Nan, x), l.g.binary(Op::FLe, x, zero), l.g.binary(Op::FLt, one, x));
+            let dropped = l.g.and(is_nan, drops_nan);
+            let to_zero = l.g.or(low, dropped);
+            let capped = l.g.select(high, one, x);
+            l.g.select(to_zero, zero, capped)
+        })
+    }
+}

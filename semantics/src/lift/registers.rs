@@ -1,0 +1,138 @@
+//! Reads and writes of the register files, by fixed and by computed numbers.
+
+use super::interpret::Effects;
+use super::pieces::pick;
+use super::{Lifter, Result};
+use crate::definition::Builtin;
+use crate::ir::{HwReg, Op, Reg, Type, Value};
+use crate::isa::{Field, Location, Operand, Place, ValueType};
+
+const VGPRS: u16 = 256;
+/// The bit of CDNA's MODE that adds M0 to VGPR numbers.
+const INDEXING_BIT: u32 = 27;
+/// The number that `s_getreg_b32` has for MODE.
+const MODE_NUMBER: u8 = 1;
+
+impl Lifter<'_> {
+    pub(super) fn locate(&self, operand: &Operand) -> Location {
+        self.semantics.isa().place(self.instruction, operand, self.g.wave())
+    }
+
+    /// Whether the operand is in scalar registers and is not a lane mask.
+    pub(super) fn is_scalar_data(&self, operand: &Operand) -> bool {
+        operand.ty != ValueType::Mask && matches!(self.locate(operand).place, Place::Scalar(_) | Place::Null)
+    }
+
+    /// The operand's first register in the numbering of [`Reg::Vgpr`].
+    pub(super) fn vector_index(&self, operand: &Operand) -> Option<u16> {
+        match self.locate(operand).place {
+            Place::Vector(index) => Some(index.into()),
+            Place::Acc(index) => Some(Reg::FIRST_ACC + u16::from(index)),
+            _ => None,
+        }
+    }
+
+    /// Refuses a run of registers that leaves its file.
+    pub(super) fn check_extent(&self, location: Location) -> Result<()> {
+        let (first, size) = match location.place {
+            Place::Scalar(code) => (code, 128),
+            Place::Vector(index) | Place::Acc(index) => (index, VGPRS),
+            _ => return Ok(()),
+        };
+        let fits = u16::from(first) + u16::from(location.dwords) <= size;
+        if fits { Ok(()) } else { Err(self.unsupported("an operand runs past the last register")) }
+    }
+
+    pub(super) fn register_number(&mut self, field: Field) -> Result<Value> {
+        match self.locate(self.operand(field)?).place {
+            Place::Scalar(number) | Place::Vector(number) => Ok(self.g.int(32, number.into())),
+            _ => Err(self.unsupported("it needs a register where it has none")),
+        }
+    }
+
+    /// What a register holds, with what the body has written to it directly.
+    pub(super) fn current(&mut self, effects: &Effects, reg: Reg) -> Value {
+        effects.registers.get(&reg).copied().unwrap_or_else(|| self.before.get(self.g, reg))
+    }
+
+    /// What CDNA's indexing mode adds to the number of a VGPR in this role.
+    fn index_offset(&mut self, index: u16, role: Field) -> Value {
+        let zero = self.g.int(32, 0);
+        if !self.arch.is_cdna() || !self.opcode.format.is_vector_alu() || index >= VGPRS {
+            return zero;
+        }
+        let on = self.mode_bits(INDEXING_BIT, 1);
+        self.when(on, zero, |l| {
+            let m0 = l.before.get(l.g, Reg::m0(l.arch));
+            let (applies, offset) = (l.g.bit(m0, 12 + role.source_index().unwrap_or(3)), l.g.extract(m0, 0, 8));
+            let offset = l.g.zext(offset, 32);
+            l.g.select(applies, offset, zero)
+        })
+    }
+
+    pub(super) fn read_vgpr(&mut self, index: u16, role: Field) -> Value {
+        let offset = self.index_offset(index, role);
+        if self.g.as_const(offset) == Some(0) {
+            return self.before.get(self.g, Reg::Vgpr(index));
+        }
+        let number = self.g.with(Op::Add, offset, index.into());
+        self.read_indexed(number, VGPRS, Reg::Vgpr)
+    }
+
+    pub(super) fn write_vgpr(&mut self, effects: &mut Effects, index: u16, role: Field, when: Value, value: Value) {
+        let offset = self.index_offset(index, role);
+        let number = self.g.with(Op::Add, offset, index.into());
+        self.write_indexed(effects, number, if index < VGPRS { VGPRS } else { 2 * VGPRS }, Reg::Vgpr, when, value);
+    }
+
+    /// A register by a computed number. Past the end of the file, the manuals promise nothing that we can model.
+    fn read_indexed(&mut self, number: Value, count: u16, reg: fn(u16) -> Reg) -> Value {
+        if let Some(known) = self.g.as_const(number).filter(|&known| known < count.into()) {
+            return self.before.get(self.g, reg(known as u16));
+        }
+        let beyond = self.open(Type::B32);
+        let mut choices: Vec<Value> = (0..count).map(|index| self.before.get(self.g, reg(index))).collect();
+        choices.resize(choices.len().next_power_of_two(), beyond);
+        pick(self.g, number, &choices, beyond)
+    }
+
+    fn write_indexed(
+        &mut self,
+        effects: &mut Effects,
+        number: Value,
+        count: u16,
+        reg: fn(u16) -> Reg,
+        when: Value,
+        value: Value,
+    ) {
+        let known = self.g.as_const(number).map(|known| known.min(count.into()) as u16);
+        for index in known.map_or(0..count, |known| known..count.min(known + 1)) {
+            let (here, old) = (self.g.with(Op::Eq, number, index.into()), self.current(effects, reg(index)));
+            let here = self.g.and(here, when);
+            effects.registers.insert(reg(index), self.g.select(here, value, old));
+        }
+    }
+
+    pub(super) fn indexed(&mut self, builtin: Builtin, args: &[Value], effects: &mut Effects) -> Result<Option<Value>> {
+        let sgprs = if self.arch.is_cdna() { 102 } else { 106 };
+        let sgpr = |index: u16| Reg::Sgpr(index as u8);
+        let hwreg = |id: u16| if id == MODE_NUMBER.into() { Reg::Mode } else { Reg::Hw(HwReg::Numbered(id as u8)) };
+        let always = self.g.truth(true);
+        match (builtin, args) {
+            (Builtin::GetVgpr, &[number]) => {
+                let value = self.read_indexed(number, VGPRS, Reg::Vgpr);
+                let value = self.permute(value);
+                return Ok(Some(self.signs_of_bits(value, ValueType::B32, 0)));
+            }
+            (Builtin::GetSgpr, &[number]) => return Ok(Some(self.read_indexed(number, sgprs, sgpr))),
+            (Builtin::GetHwreg, &[number]) => return Ok(Some(self.read_indexed(number, 64, hwreg))),
+            (Builtin::SetVgpr, &[number, value]) => {
+                self.write_indexed(effects, number, VGPRS, Reg::Vgpr, self.enabled, value)
+            }
+            (Builtin::SetSgpr, &[number, value]) => self.write_indexed(effects, number, sgprs, sgpr, always, value),
+            (Builtin::SetHwreg, &[number, value]) => self.write_indexed(effects, number, 64, hwreg, always, value),
+            _ => return Err(self.malformed(format!("`{builtin}` does not take these arguments"))),
+        }
+        Ok(None)
+    }
+}
