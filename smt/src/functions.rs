@@ -1,0 +1,132 @@
+//! Lane-local primitives as bit-vector terms, and the unknown functions that can stand in for costly ones.
+
+use rustc_hash::FxHashMap;
+use waveproof_semantics::ir::{Approx, FloatFormat, Op, Space, Type, Value};
+
+use crate::float::Format;
+use crate::term::{Term, Terms};
+
+/// The most terms that an encoding may have.
+pub(crate) const MAX_TERMS: usize = 1_500_000;
+
+/// A function of which the solver knows only that equal arguments give equal results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Function {
+    /// The low bits of a product, at any width.
+    Product,
+    Quotient(u32),
+    Remainder(u32),
+    Add(Format),
+    Multiply(Format),
+    Fused(Format),
+    Divide(Format),
+    Root(Format),
+    /// With the tag of a step of a dot product, or 0.
+    Approx(Approx, FloatFormat, u128),
+    /// From a lane to what a node of the wave's graph holds there.
+    OfLane(Value),
+    /// From an address, and for scratch a lane, to a byte on entry.
+    Initial(Space),
+    /// From an address to a byte after an atomic.
+    After(Value),
+    /// From an address to the lane that wins it, for stores of this address, enable and size.
+    Winner(Value, Value, u8),
+}
+
+/// Builds terms, and collects what is true of the variables that it introduces.
+pub(crate) struct Functions<'t> {
+    pub(crate) terms: &'t Terms,
+    pub(crate) facts: Vec<Term<'t>>,
+    /// Whether multiplication and costly float operations become unknown functions.
+    pub(crate) abstract_products: bool,
+    pub(crate) abstract_floats: bool,
+    /// Whether IEEE 754 identities also apply where it is not known that their conditions hold.
+    pub(crate) identities: bool,
+    pub(crate) used_identities: bool,
+    /// Whether some costly operation has become an unknown function.
+    pub(crate) abstracted: bool,
+    applications: FxHashMap<Function, Vec<(Vec<Term<'t>>, Term<'t>)>>,
+    results: FxHashMap<(Function, Vec<Value>), Term<'t>>,
+}
+
+impl<'t> Functions<'t> {
+    pub(crate) fn new(terms: &'t Terms) -> Self {
+        Functions {
+            terms,
+            facts: Vec::new(),
+            abstract_products: false,
+            abstract_floats: false,
+            identities: false,
+            used_identities: false,
+            abstracted: false,
+            applications: FxHashMap::default(),
+            results: FxHashMap::default(),
+        }
+    }
+
+    /// Whether a float core with these arguments becomes an unknown function.
+    pub(crate) fn abstracts(&mut self, args: &[Term<'t>]) -> bool {
+        let abstracts = self.abstract_floats && args.iter().any(|arg| arg.constant().is_none());
+        self.abstracted |= abstracts;
+        abstracts
+    }
+
+    /// A variable for the result, tied to the earlier results of the function by Ackermann's constraints.
+    pub(crate) fn apply(&mut self, function: Function, args: &[Term<'t>], width: u32) -> Term<'t> {
+        let commutes =
+            matches!(function, Function::Product | Function::Add(_) | Function::Multiply(_) | Function::Fused(_));
+        let mut args = args.to_vec();
+        if commutes && args[0].value > args[1].value {
+            args.swap(0, 1);
+        }
+        let key = (function, args.iter().map(|arg| arg.value).collect());
+        if let Some(&known) = self.results.get(&key) {
+            return known;
+        }
+        let result = self.terms.var(width);
+        let earlier = self.applications.entry(function).or_default();
+        // Only products differ in width, and their low bits depend only on the low bits of their factors.
+        let agree = |a: Term<'t>, b: Term<'t>| {
+            let width = a.width().min(b.width());
+            a.zext(width).equals(b.zext(width))
+        };
+        for (others, other) in earlier.iter().take_while(|_| self.terms.len() <= MAX_TERMS) {
+            let mut same = agree(args[0], others[0]);
+            if commutes {
+                same = same & agree(args[1], others[1]) | agree(args[0], others[1]) & agree(args[1], others[0]);
+            }
+            let rest = args.iter().zip(others).skip(if commutes { 2 } else { 1 });
+            same = rest.fold(same, |same, (&a, &b)| same & agree(a, b));
+            if same.constant() != Some(0) {
+                self.facts.push(same.implies(agree(result, *other)));
+            }
+        }
+        earlier.push((args, result));
+        self.results.insert(key, result);
+        result
+    }
+
+    /// A lane-local primitive other than an approximate function. `first` is the type of its first argument.
+    pub(crate) fn primitive(&mut self, op: Op, ty: Type, first: Type, args: &[Term<'t>]) -> Term<'t> {
+        let width = ty.width();
+        let unknown = self.abstract_products && args.iter().all(|arg| arg.constant().is_none());
+        match op {
+            Op::Const(bits) => self.terms.int(width, bits),
+            Op::Cast => args[0],
+            Op::Select => args[0].select(args[1], args[2]),
+            Op::Popcount => args[0].ones().zext(width),
+            Op::Clz => args[0].leading_zeros(),
+            Op::Ctz => self.terms.node(Op::Reverse, width, args).leading_zeros(),
+            Op::Mul | Op::UDiv | Op::URem if unknown => {
+                self.abstracted = true;
+                let function = match op {
+                    Op::Mul => Function::Product,
+                    Op::UDiv => Function::Quotient(width),
+                    _ => Function::Remainder(width),
+                };
+                self.apply(function, args, width)
+            }
+            _ => self.float(op, ty, first, args).unwrap_or_else(|| self.terms.node(op, width, args)),
+        }
+    }
+}

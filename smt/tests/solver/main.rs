@@ -1,0 +1,5 @@
+//! The back end through its public interface.
+
+mod encodings;
+mod limits;
+mod waves;
