@@ -33,8 +33,8 @@ impl Approx {
     pub fn error_bound(self, format: FloatFormat) -> Option<f64> {
         match (self, format) {
             (Approx::Sin | Approx::Cos | Approx::Mac, _) | (_, FloatFormat::Bf16) => None,
-            (_, FloatFormat::F16) => Some(0.51),
-            (_, FloatFormat::F32) => Some(1.0),
+            // The RDNA3 manuals promise 0.51 for f16, and the later ones only 1.
+            (_, FloatFormat::F16 | FloatFormat::F32) => Some(1.0),
             (_, FloatFormat::F64) => Some(f64::from(1 << 29)),
         }
     }

@@ -46,6 +46,7 @@ impl Lifter<'_> {
     pub(super) fn register_number(&mut self, field: Field) -> Result<Value> {
         match self.locate(self.operand(field)?).place {
             Place::Scalar(number) | Place::Vector(number) => Ok(self.g.int(32, number.into())),
+            Place::Immediate(_) => Ok(self.field(field)),
             _ => Err(self.unsupported("it needs a register where it has none")),
         }
     }
