@@ -127,12 +127,17 @@ impl<'a> Semantics<'a> {
     }
 
     fn gather_call(&self, name: &str, reliance: &mut Reliance, seen: &mut BTreeSet<OpcodeId>) {
-        match self.library.function(name) {
-            Some(function) if reliance.functions.insert(name.to_owned()) => {
+        match (self.callee(name), self.library.function(name)) {
+            (Some(id), _) => self.gather_opcode(id, reliance, seen),
+            (_, Some(function)) if reliance.functions.insert(name.to_owned()) => {
                 self.gather_body(&function.body, reliance, seen)
             }
-            Some(_) => {}
-            None => self.isa.named(name).take(1).for_each(|id| self.gather_opcode(id, reliance, seen)),
+            _ => {}
         }
+    }
+
+    /// The instruction that a call by this name runs. A function of the library stands in where there is none.
+    pub(crate) fn callee(&self, name: &str) -> Option<OpcodeId> {
+        self.isa.named(name).next().filter(|&id| self.isa.opcode(id).operand(Field::Dst).is_some())
     }
 }

@@ -1,30 +1,53 @@
-//! Extracts each architecture from its manual and compares the result with `snapshots/`.
+//! Lowers our own files, and extracts each architecture from its manual, and compares the results with `snapshots/`.
 //!
 //! Review changes with `cargo insta review`, or accept them all with `INSTA_UPDATE=always`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use waveproof_semantics::Arch;
-use waveproof_spec_extract::tables;
+use waveproof_semantics::isa::Isa;
+use waveproof_semantics::{Arch, Library};
+use waveproof_spec_extract::meanings::Sources;
+use waveproof_spec_extract::{Manual, extract, read, tables};
 
-fn check(arch: Arch, file: &str) {
+static SOURCES: LazyLock<Sources> = LazyLock::new(|| Sources::builtin().unwrap_or_else(|error| panic!("{error}")));
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+fn manual(file: &str) -> Option<Manual> {
     let Some(data) = std::env::var_os("WAVEPROOF_DATA") else {
-        return eprintln!("skipped: WAVEPROOF_DATA is not set");
+        eprintln!("skipped: WAVEPROOF_DATA is not set");
+        return None;
     };
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let bytes = std::fs::read(root.join(data).join("manuals").join(file)).expect("the manual");
-    let manual = waveproof_spec_extract::read(&bytes).unwrap_or_else(|error| panic!("{file}: {error}"));
-    let isa = tables::build(&manual).unwrap_or_else(|error| panic!("{file}: {error}"));
-    assert_eq!(isa.arch(), arch);
+    let bytes = std::fs::read(root().join(data).join("manuals").join(file)).expect("the manual");
+    Some(read(&bytes).unwrap_or_else(|error| panic!("{file}: {error}")))
+}
+
+fn extracted(manual: &Manual) -> Isa {
+    extract(manual, &SOURCES).unwrap_or_else(|error| panic!("{}:\n{error}", manual.arch))
+}
+
+fn compare(folder: &str, files: Vec<(String, String)>) {
     let mut settings = insta::Settings::clone_current();
-    settings.set_snapshot_path(root.join("snapshots").join(arch.name()));
+    settings.set_snapshot_path(root().join("snapshots").join(folder));
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
     settings.bind(|| {
-        for (name, text) in tables::render(&isa) {
-            insta::assert_snapshot!(name.trim_end_matches(".snap"), text);
-        }
+        files.into_iter().for_each(|(name, text)| insta::assert_snapshot!(name.trim_end_matches(".snap"), text))
     });
+}
+
+fn check(arch: Arch, file: &str) {
+    let Some(manual) = manual(file) else { return };
+    assert_eq!(manual.arch, arch);
+    compare(arch.name(), tables::render(&extracted(&manual)));
+}
+
+#[test]
+fn library() {
+    compare(Library::FOLDER, SOURCES.render_library().unwrap_or_else(|error| panic!("{error}")));
 }
 
 #[test]

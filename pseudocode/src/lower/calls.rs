@@ -29,7 +29,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn call_helper(&mut self, name: &str, args: &[Val]) -> Result<Option<Val>> {
-        let Some(signature) = self.module.signature(name).or_else(|| self.context.callees?(name)) else {
+        let Some(signature) =
+            self.context.callees.and_then(|callees| callees(name)).or_else(|| self.module.signature(name))
+        else {
             return self.fail(format!("there is no function `{name}` of {} argument(s)", args.len()));
         };
         if args.len() != signature.parameters.len() {

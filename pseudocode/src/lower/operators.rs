@@ -44,7 +44,7 @@ impl Lowerer<'_> {
         }
         let (a, b) = (self.value(a)?, self.value(b)?);
         match operator {
-            "==" | "!=" | "<>" | "<" | "<=" | ">" | ">=" => self.compare(operator, a, b),
+            "==" | "!=" | "><" | "<" | "<=" | ">" | ">=" => self.compare(operator, a, b),
             "&" | "|" | "^" => {
                 let (a, b) = (self.integral(a)?, self.integral(b)?);
                 let ty = if a.ty.width == b.ty.width && a.ty.width < 32 { a.ty } else { promoted(a.ty, b.ty) };
@@ -174,7 +174,7 @@ impl Lowerer<'_> {
         let [a, b] = self.unify(a, b)?;
         let (is_float, less) = (a.ty.format().is_some(), if a.ty.is_signed() { Op::Slt } else { Op::Ult });
         let (op, args, inverted) = match (operator, is_float) {
-            ("<>", true) => {
+            ("><", true) => {
                 let either = [self.op(Op::FLt, Ty::BOOL, &[a, b])?, self.op(Op::FLt, Ty::BOOL, &[b, a])?];
                 (Op::Or, either, false)
             }

@@ -159,7 +159,7 @@ pub enum Action {
     Builtin(Builtin),
     /// Something that the scheduler must do.
     Control(Control),
-    /// Calls a function of the library, or else the instruction of this name with the arguments as its sources.
+    /// Calls the instruction of this name with the arguments as its sources, or else a function of the library.
     Call(String),
 }
 

@@ -70,6 +70,7 @@ impl Graph {
             Op::And | Op::Or if absorbs(b, a) => b,
             Op::And if opposite => self.like(a, 0),
             Op::Or if opposite => self.like(a, u128::MAX),
+            Op::Add => self.sum_of_bits(a, b)?,
             Op::Xor | Op::Sub if a == b => self.like(a, 0),
             Op::Eq | Op::Ult | Op::Slt if a == b => self.truth(op == Op::Eq),
             Op::Shl | Op::LShr | Op::AShr if self.as_const(a) == Some(0) => a,
@@ -115,6 +116,7 @@ impl Graph {
             (Op::Const(bit), _) => return Some(if bit == 1 { a } else { b }),
             (Op::Not, [inverse, ..]) => return Some(self.select(inverse, b, a)),
             _ if a == b => return Some(a),
+            _ if let Some(count) = self.first_set_bit(condition, a, b) => return Some(count),
             _ => {}
         }
         let is_bits = matches!(self.ty(a), Type::Bits(_));

@@ -8,6 +8,7 @@ mod build;
 mod eval;
 mod fold;
 mod graph;
+mod idioms;
 mod op;
 mod reg;
 mod softfloat;

@@ -298,7 +298,8 @@ impl Lifter<'_> {
             operands: env.operands.clone(),
             returned: None,
         };
-        if let Some(function) = semantics.library().function(name) {
+        let callee = semantics.callee(name);
+        if let Some(function) = semantics.library().function(name).filter(|_| callee.is_none()) {
             if !args.iter().map(|&arg| self.g.ty(arg)).eq(function.parameters.iter().copied()) {
                 return Err(self.malformed(format!("@{name} does not take these arguments")));
             }
@@ -306,8 +307,7 @@ impl Lifter<'_> {
             (env.effects, env.operands) = (inner.effects, inner.operands);
             return Ok(inner.returned);
         }
-        let callee = semantics.isa().named(name).next().zip(ty);
-        let (id, ty) = callee.ok_or_else(|| self.malformed(format!("there is no @{name}")))?;
+        let (id, ty) = callee.zip(ty).ok_or_else(|| self.malformed(format!("there is no @{name}")))?;
         let sources = [Field::Src0, Field::Src1, Field::Src2].into_iter().zip(args.iter().copied());
         let operands = sources.chain([(Field::Dst, self.open(ty))]).map(|(field, value)| (field, Pieces(vec![value])));
         inner.operands = Some(operands.collect());
