@@ -8,7 +8,7 @@ use super::sources::float_format;
 use super::{Lifter, Result};
 use crate::definition::Flag;
 use crate::ir::{Op, Reg, Type, Value};
-use crate::isa::{Access, Field, Half, Operand, Place, Variant};
+use crate::isa::{Access, Class, Field, Half, Operand, Place, Variant};
 
 /// The bit of CDNA's MODE that makes vector instructions do nothing.
 const SKIP_BIT: u32 = 28;
@@ -50,6 +50,9 @@ impl Lifter<'_> {
             let operand = self.operand(field)?;
             if operand.access == Access::Atomic && !self.semantics.isa().returns(self.instruction) {
                 continue;
+            }
+            if operand.class != Class::Returned && self.locate(operand).place == Place::Off {
+                return Err(self.unsupported("this form of it sends its result somewhere that is not modelled"));
             }
             if field == Field::Dst {
                 pieces = self.finish(operand, pieces)?;
