@@ -1,1 +1,68 @@
-//! Bytes and assembly text to and from AMD GPU instructions.
+//! Bytes and assembly text, in LLVM's syntax, to and from instructions.
+//!
+//! ```text
+//! text ── parse ──► Instruction ── encode ──► bytes
+//!      ◄── print ──      │      ◄── decode ──
+//!                      check
+//! ```
+//!
+//! Everything here is driven by an [`Isa`]: no function looks at a mnemonic. What differs between generations and is
+//! not in the `Isa` is in one table, `dialect`. The crate does no I/O.
+
+mod bytes;
+mod constant;
+mod dialect;
+mod elf;
+mod error;
+mod legality;
+mod listing;
+mod modifier;
+mod parse;
+mod print;
+mod program;
+mod register;
+mod symbolic;
+
+use std::sync::OnceLock;
+
+use waveproof_semantics::isa::Isa;
+use waveproof_semantics::{Arch, WaveSize};
+
+pub use bytes::{DecodeError, parse_hex, push_hex};
+pub use elf::{CodeObject, CodeSection, ElfError};
+pub use error::{AsmError, Problem, Span};
+pub use legality::{Illegal, Rule};
+pub use listing::Listing;
+pub use program::{Item, Kernel, Label, Program, Relocation, Statement};
+
+/// The assembler and disassembler of one architecture in one wave size. Making one costs nothing; the first line that
+/// it parses builds an index of mnemonics, so keep it for the next.
+pub struct Codec<'a> {
+    isa: &'a Isa,
+    wave: WaveSize,
+    dialect: &'static dialect::Dialect,
+    mnemonics: OnceLock<parse::Mnemonics>,
+    relatives: Option<fn(Arch) -> &'static Isa>,
+}
+
+impl<'a> Codec<'a> {
+    /// A codec for this instruction set.
+    pub fn new(isa: &'a Isa, wave: WaveSize) -> Self {
+        Codec { isa, wave, dialect: dialect::of(isa.arch()), mnemonics: OnceLock::new(), relatives: None }
+    }
+
+    /// Lets errors say which architectures have an unknown mnemonic, and what it is called here.
+    pub fn with_relatives(self, isa_of: fn(Arch) -> &'static Isa) -> Self {
+        Codec { relatives: Some(isa_of), ..self }
+    }
+
+    /// The instruction set.
+    pub fn isa(&self) -> &'a Isa {
+        self.isa
+    }
+
+    /// The wave size.
+    pub fn wave(&self) -> WaveSize {
+        self.wave
+    }
+}

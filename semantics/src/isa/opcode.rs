@@ -222,6 +222,12 @@ named_enum! {
         True16 = "true16",
         /// A memory atomic.
         Atomic = "atomic",
+        /// An atomic that exists only with its return bit set.
+        AlwaysReturns = "always_returns",
+        /// Its three data registers may start at an odd number.
+        Unaligned = "unaligned",
+        /// Under SDWA it has no `DstSel`.
+        WholeResult = "whole_result",
         /// A memory store.
         Store = "store",
         /// LLVM prints no `_e32` or `_e64` after it.
@@ -230,7 +236,7 @@ named_enum! {
         ReadsM0 = "reads_m0",
         /// It may read only one scalar value, where the target allows two.
         OneScalar = "one_scalar",
-        /// Its scalar sources do not go over the constant bus.
+        /// M0 as its lane select does not go over the constant bus.
         LaneAccess = "lane_access",
         /// Its result must not overlap a source.
         EarlyClobber = "early_clobber",

@@ -1,0 +1,98 @@
+//! Instructions to and from bytes, and bytes to and from hex digits.
+
+use waveproof_semantics::isa::Instruction;
+use waveproof_semantics::isa::bits::MAX_DWORDS;
+
+use crate::{AsmError, Codec, Illegal, Problem, Rule, Span};
+
+/// Why bytes are no instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DecodeError {
+    /// The bytes end inside an instruction.
+    #[error("the instruction needs {needed} bytes, and only {left} are left")]
+    Truncated {
+        /// Its length.
+        needed: usize,
+        /// What there is.
+        left: usize,
+    },
+    /// No format has this first dword with an opcode that it defines.
+    #[error("{0:#010x} starts no instruction of this architecture")]
+    Unknown(u32),
+    /// The opcode exists, but no text stands for its fields.
+    #[error("the instruction is malformed: {0}")]
+    Malformed(Illegal),
+}
+
+impl Codec<'_> {
+    /// The instruction at an offset, whatever its operands are. This does not allocate.
+    #[inline]
+    pub fn decode(&self, bytes: &[u8], offset: usize) -> Result<Instruction, DecodeError> {
+        let rest = bytes.get(offset..).unwrap_or_default();
+        let window = rest.first_chunk::<{ 4 * MAX_DWORDS }>().copied().unwrap_or_else(|| {
+            let mut padded = [0; 4 * MAX_DWORDS];
+            padded[..rest.len()].copy_from_slice(rest);
+            padded
+        });
+        let words = std::array::from_fn(|index| u32::from_le_bytes(window.as_chunks().0[index]));
+        match self.isa.decode_words(&words) {
+            Some(instruction) if instruction.size() <= rest.len() => Ok(instruction),
+            Some(instruction) => Err(DecodeError::Truncated { needed: instruction.size(), left: rest.len() }),
+            None if rest.len() < 4 => Err(DecodeError::Truncated { needed: 4, left: rest.len() }),
+            None => Err(DecodeError::Unknown(words[0])),
+        }
+    }
+
+    /// Like [`Codec::decode`], but refuses an instruction whose operands or modifiers mean nothing.
+    pub fn decode_well_formed(&self, bytes: &[u8], offset: usize) -> Result<Instruction, DecodeError> {
+        let instruction = self.decode(bytes, offset)?;
+        self.check_form(&instruction).map_err(DecodeError::Malformed)?;
+        Ok(instruction)
+    }
+
+    /// Appends an instruction's bytes. Fails only if a field's value does not fit; see [`Codec::check`] for the rest.
+    pub fn encode(&self, instruction: &Instruction, bytes: &mut Vec<u8>) -> Result<(), Illegal> {
+        let words = self.isa.encode_words(instruction).map_err(|field| Illegal::at(field, Rule::DoesNotFit))?;
+        bytes.extend_from_slice(&words.map(u32::to_le_bytes).as_flattened()[..instruction.size()]);
+        Ok(())
+    }
+}
+
+/// Appends two hex digits for each byte.
+pub fn push_hex(text: &mut String, bytes: &[u8]) {
+    let digit = |value: u8| char::from(b"0123456789abcdef"[usize::from(value)]);
+    bytes.iter().for_each(|byte| text.extend([digit(byte >> 4), digit(byte & 15)]));
+}
+
+/// Appends the bytes on a line of hex digits in memory order. They may be grouped, or written as `llvm-mc` does
+/// (`[0x02,0x03]`), and a comment may follow. An error's span is within the line.
+pub fn parse_hex(line: &str, bytes: &mut Vec<u8>) -> Result<(), AsmError> {
+    let (text, mut at) = (line.as_bytes(), 0);
+    while let Some(&first) = text.get(at) {
+        if matches!(first, b';' | b'#') || text[at..].starts_with(b"//") {
+            break;
+        } else if first.is_ascii_whitespace() || matches!(first, b',' | b'[' | b']') {
+            at += 1;
+            continue;
+        }
+        let start = at + if matches!(text[at..], [b'0', b'x' | b'X', ..]) { 2 } else { 0 };
+        let end = start + text[start..].iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+        // `0x7e020302` could be a dword's value or four bytes in order, so only a single byte may have the prefix.
+        let expected = match end - start {
+            _ if text.get(end).is_some_and(u8::is_ascii_alphanumeric) => "hex digits",
+            0 => "hex digits",
+            length if start > at && length != 2 => "two hex digits after `0x`, or digits in memory order without it",
+            length if length % 2 == 1 => "an even number of hex digits",
+            _ => "",
+        };
+        if !expected.is_empty() {
+            let word = text[at..].iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
+            return Err(Problem::Expected(expected).at(Span::new(at, at + word)));
+        }
+        let value = |digit: u8| char::from(digit).to_digit(16).unwrap_or(0) as u8;
+        bytes.extend(text[start..end].chunks(2).map(|pair| value(pair[0]) << 4 | value(pair[1])));
+        at = end;
+    }
+    Ok(())
+}

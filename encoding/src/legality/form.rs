@@ -1,0 +1,106 @@
+//! Whether each operand and modifier of an instruction means something.
+
+use waveproof_semantics::isa::{Access, Class, CodeKind, EXEC, Field, Format, Instruction, Location, Opcode, Operand, Place, Trait, Variant};
+
+use super::{Illegal, Rule, require};
+use crate::{Codec, modifier, symbolic};
+
+/// An operand with the class that it has in a variant. Neither SDWA nor DPP leaves room for a literal; SDWA lets both
+/// sources be scalar, and DPP moves a VGPR.
+pub(crate) fn in_variant(operand: &Operand, variant: Variant) -> Operand {
+    let class = match (variant, operand.field, operand.class) {
+        (Variant::Sdwa, Field::Src0 | Field::Src1, _) => Class::NoLiteral,
+        (Variant::Dpp16 | Variant::Dpp8, Field::Src0, _) => Class::Vgpr,
+        (Variant::Dpp16 | Variant::Dpp8, _, Class::Source) => Class::NoLiteral,
+        (.., class) => class,
+    };
+    Operand { class, ..*operand }
+}
+
+impl Codec<'_> {
+    /// Whether an operand of this class can be this kind of place.
+    pub(crate) fn allows(&self, operand: &Operand, place: Place) -> bool {
+        use Class::*;
+        let class = operand.class;
+        let any = matches!(class, Source | NoLiteral);
+        let scalar_source = any || matches!(class, ScalarSource | ScalarOrInline);
+        let scalar = scalar_source || matches!(class, Sgpr | SgprOrOff | SmemOffset | Vcc | HiddenVcc | Exec);
+        let is_m0 = |code| self.isa.code_name(code) == Some("m0");
+        match place {
+            Place::Scalar(code) if class == SgprData => code < EXEC && !is_m0(code),
+            Place::Scalar(code) if class == M0OrInline => is_m0(code),
+            Place::Scalar(_) => scalar,
+            Place::Null => (scalar && operand.bits <= 64) || matches!(class, SgprData | Null),
+            Place::Special(_) => scalar_source || (class == Sgpr && operand.access == Access::Read && operand.bits <= 64),
+            Place::Inline(_) => scalar_source || matches!(class, M0OrInline | VgprOrInline | AvOrInline),
+            Place::Literal(_) => class.takes_literal() || operand.field == Field::Literal,
+            Place::Vector(_) => any || !(scalar || matches!(class, SgprData | M0OrInline | Null | Agpr | Literal)),
+            Place::Acc(_) => {
+                let data = matches!(class, BufferData | Returned) && self.dialect.aligned_vectors;
+                data || matches!(class, Agpr | Av | AvOrInline | AvByFormat)
+            }
+            Place::Off | Place::Immediate(_) => true,
+            Place::Reserved(_) => false,
+        }
+    }
+
+    /// Whether an instruction has a text.
+    pub(crate) fn check_form(&self, instruction: &Instruction) -> Result<(), Illegal> {
+        if let Some([x, y]) = instruction.halves() {
+            self.check_form(&x)?;
+            return self.check_form(&y).map_err(Illegal::in_second_half);
+        }
+        let opcode = self.isa.opcode(instruction.opcode());
+        for operand in opcode.operands.iter().filter(|operand| !operand.class.is_hidden()) {
+            let location = self.isa.place(instruction, operand, self.wave);
+let operand = &in_variant(operand, instruction.variant());
+            require(self.allows(operand, location.place), operand.field, Rule::Class(operand.class))?;
+            self.check_tuple(opcode, location).map_err(|rule| Illegal::at(operand.field, rule))?;
+        }
+        if let Some(field) = self.nameless_modifier(opcode, instruction) {
+            return Err(Illegal::at(field, Rule::Modifier(field)));
+        }
+        match opcode.format {
+            Format::Exp => {
+                let known = symbolic::is_export_target(instruction.get(Field::Target));
+                require(known, Field::Target, Rule::Class(Class::ExportTarget))
+            }
+            Format::Mimg | Format::Vsample => {
+                let runs = self.isa.image_address(instruction);
+                require(instruction.variant() != Variant::Nsa || runs.len() > 1, Field::Addr, Rule::ImageAddress)?;
+                let exist = runs.iter().all(|&(first, dwords)| first.checked_add(dwords - 1).is_some());
+                require(exist, Field::Addr, Rule::Range)
+            }
+            format if format.is_vector_alu() && instruction.size() > 4 => {
+                [Field::Neg, Field::Abs, Field::Clamp, Field::Omod].into_iter().try_for_each(|field| {
+                    let value = instruction.get(field);
+                    require(value == 0 || value & !modifier::heeded(opcode, instruction, field) == 0, field, Rule::Modifier(field))
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_tuple(&self, opcode: &Opcode, Location { place, dwords, .. }: Location) -> Result<(), Rule> {
+        let (first, last, alignment) = match place {
+            _ if dwords <= 1 => return Ok(()),
+            Place::Vector(first) | Place::Acc(first) => {
+                let aligned = self.dialect.aligned_vectors && !(opcode.has(Trait::Unaligned) && dwords == 3);
+                (first, u8::MAX, 1 + u8::from(aligned))
+            }
+            Place::Scalar(first) => match self.isa.code_kind(first) {
+                CodeKind::Register if self.isa.code_name(first).is_some_and(|name| name.ends_with("_lo")) => (first, first + 1, 2),
+                CodeKind::Register => (first, first, 1),
+                kind => (first, self.scalar_file(kind).1, if dwords == 2 { 2 } else { 4 }),
+            },
+            _ => return Ok(()),
+        };
+        if first % alignment != 0 {
+            Err(Rule::Alignment(alignment))
+        } else if dwords - 1 > last - first {
+            Err(Rule::Range)
+        } else {
+            Ok(())
+        }
+    }
+}

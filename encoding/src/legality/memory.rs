@@ -1,0 +1,38 @@
+//! The rules of the memory formats.
+
+use waveproof_semantics::isa::{Class, Field, Instruction, Opcode, Trait};
+
+use super::{Illegal, Rule, require};
+use crate::Codec;
+
+/// The first of the two multisampled dimensions.
+const MSAA: u32 = 6;
+
+impl Codec<'_> {
+    pub(super) fn check_memory(&self, opcode: &Opcode, instruction: &Instruction) -> Result<(), Illegal> {
+        let get = |field| instruction.get(field);
+        if opcode.fixed.contains(&(Field::Gds, 1)) {
+            require(get(Field::Gds) != 0, Field::Gds, Rule::Needs(Field::Gds))?;
+        }
+        if opcode.has(Trait::AlwaysReturns) {
+            require(self.isa.returns(instruction), Field::Glc, Rule::Needs(Field::Glc))?;
+        }
+        if opcode.takes(Field::Offset) && get(Field::Imm) == instruction.field(Field::Imm).map_or(0, |_| 1) {
+            let in_range = get(Field::Offset) & !opcode.modifier_mask(Field::Offset) == 0;
+            require(in_range, Field::Offset, Rule::Modifier(Field::Offset))?;
+        }
+        if opcode.takes(Field::Dmask) {
+            let mask = get(Field::Dmask);
+            let data = opcode.operand(Field::Data0);
+            if data.is_some_and(|data| data.class == Class::GatherData) {
+                require(mask.count_ones() == 1, Field::Dmask, Rule::ImageMask)?;
+            } else if opcode.has(Trait::Atomic) {
+                // One or two dwords, and twice as many with a value to compare.
+                let compares = data.is_some_and(|data| data.bits > 32);
+                require(mask == 3 || mask == if compares { 15 } else { 1 }, Field::Dmask, Rule::ImageMask)?;
+            }
+            require(!opcode.has(Trait::Msaa) || get(Field::Dim) >= MSAA, Field::Dim, Rule::Modifier(Field::Dim))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! Runs of bytes to assembly text that assembles to the same bytes.
+
+use std::collections::BTreeMap;
+
+use waveproof_semantics::isa::{Class, Instruction};
+
+use crate::parse::is_word_byte;
+use crate::{Codec, DecodeError};
+
+/// The text of some code.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Listing {
+    /// One instruction a line. What is no instruction is `.long` or `.byte`, with a comment that says why.
+    pub text: String,
+    /// The offset of each dword, or shorter tail, that is no instruction, and why.
+    pub undecoded: Vec<(usize, DecodeError)>,
+}
+
+impl Codec<'_> {
+    /// Each instruction in the bytes, with its offset. After an error it goes on at the next dword.
+    pub fn instructions<'b>(&'b self, bytes: &'b [u8]) -> impl Iterator<Item = (usize, Result<Instruction, DecodeError>)> + 'b {
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            let offset = Some(next).filter(|&offset| offset < bytes.len())?;
+            let decoded = self.decode_well_formed(bytes, offset);
+            next += decoded.as_ref().map_or(4, Instruction::size);
+            Some((offset, decoded))
+        })
+    }
+
+    /// The offset to which the instruction at `offset` may branch, if that is not before the start.
+    pub fn branch_target(&self, instruction: &Instruction, offset: usize) -> Option<usize> {
+        let operands = &self.isa.opcode(instruction.opcode()).operands;
+        let label = operands.iter().find(|operand| operand.class == Class::Label)?;
+        (offset + instruction.size()).checked_add_signed(4 * isize::from(instruction.get(label.field) as i16))
+    }
+
+    /// Disassembles bytes as `llvm-mc` does: branches keep their numbers.
+    pub fn disassemble(&self, bytes: &[u8]) -> Listing {
+        let mut listing = Listing::default();
+        for (offset, decoded) in self.instructions(bytes) {
+            self.list(&mut listing, bytes, offset, decoded, None);
+        }
+        listing
+    }
+
+    /// Disassembles bytes with a label for each of the symbols, given by offset, and for each branch's target. The
+    /// labels that it makes up are named after their address, which is `address` for the first byte.
+    pub fn disassemble_labelled(&self, bytes: &[u8], address: u64, symbols: &[(usize, String)]) -> Listing {
+        let mut labels: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+        for (offset, name) in symbols.iter().filter(|(offset, _)| *offset < bytes.len()) {
+            let plain = name.bytes().all(is_word_byte) && !name.starts_with(|c: char| c.is_ascii_digit());
+            labels.entry(*offset).or_default().push(if plain { name.clone() } else { format!("{name:?}") });
+        }
+        // Decoding starts afresh at each symbol, since what comes before it may be data.
+        let starts: Vec<usize> = [0].into_iter().chain(labels.keys().copied()).chain([bytes.len()]).collect();
+        let piece = |range: &[usize]| {
+            let (start, end) = (range[0], range[1]);
+            self.instructions(&bytes[start..end]).map(move |(offset, decoded)| (start + offset, end, decoded))
+        };
+        let lines: Vec<_> = starts.windows(2).flat_map(piece).collect();
+        let target = |&(offset, _, decoded): &(usize, usize, Result<Instruction, DecodeError>)| {
+            let target = self.branch_target(&decoded.ok()?, offset)?;
+            lines.binary_search_by_key(&target, |line| line.0).ok().map(|_| target)
+        };
+        for target in lines.iter().filter_map(target) {
+            labels.entry(target).or_insert_with(|| vec![format!(".L{:x}", address.wrapping_add(target as u64))]);
+        }
+        let mut listing = Listing::default();
+        for line @ &(offset, end, decoded) in &lines {
+            listing.text.extend(labels.get(&offset).into_iter().flatten().flat_map(|name| [name, ":\n"]));
+            listing.text.push('\t');
+            let label = target(line).and_then(|target| labels.get(&target)?.first());
+            self.list(&mut listing, &bytes[..end], offset, decoded, label.map(String::as_str));
+        }
+        listing
+    }
+
+    fn list(&self, listing: &mut Listing, bytes: &[u8], offset: usize, decoded: Result<Instruction, DecodeError>, label: Option<&str>) {
+        match decoded {
+            Ok(instruction) => self.print_to(&mut listing.text, &instruction, label),
+            Err(error) => {
+                listing.text += &match bytes[offset..].first_chunk() {
+                    Some(&dword) => format!(".long {:#010x}", u32::from_le_bytes(dword)),
+                    None => format!(".byte {}", bytes[offset..].iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(", ")),
+                };
+                listing.text += &format!(" ; cannot decode: {error}");
+                listing.undecoded.push((offset, error));
+            }
+        }
+        listing.text.push('\n');
+    }
+}

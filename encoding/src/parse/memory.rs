@@ -1,0 +1,127 @@
+//! Operands of memory instructions that have a syntax of their own.
+
+use waveproof_semantics::isa::{Class, Field, Format, Location, Operand, Place, Trait};
+
+use super::Draft;
+use crate::{AsmError, Problem, Rule};
+
+const ADDRESS_FIELDS: [Field; 5] = [Field::Addr, Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4];
+
+impl Draft<'_, '_> {
+    /// Whether the text leaves out the result of an atomic, or the data of a load into LDS.
+    pub(super) fn is_left_out(&self, operand: &Operand) -> bool {
+        let optional = operand.class == Class::Returned
+            || (operand.class == Class::BufferData && self.opcode.takes(Field::Lds));
+        if !optional {
+            return false;
+        }
+        let (mut ahead, mut count) = (self.cursor, 0);
+        while ahead.eat_word("off") || matches!(self.codec.register(&mut ahead), Ok(Some(_))) {
+            count += 1;
+            ahead.eat(b',');
+        }
+        match operand.class {
+            Class::Returned => count < self.opcode.operands.len(),
+            _ => ahead.rest().split([' ', '\t', ',']).any(|word| word == "lds"),
+        }
+    }
+
+    pub(super) fn off(&mut self, operand: &Operand) -> Location {
+        if operand.class == Class::SgprOrOff {
+            self.set(operand.field, self.codec.isa.off_code());
+        }
+        Location { place: Place::Off, dwords: 0, half: None }
+    }
+
+    /// A register, a number, or nothing for 0. After a register, `offset:` may give a number too.
+    pub(super) fn smem_offset(&mut self, operand: &Operand) -> Result<Option<Location>, AsmError> {
+        let start = self.cursor.start();
+        let Some(register) = self.codec.register(&mut self.cursor)? else {
+            self.set(Field::Imm, 1);
+            if self.instruction.field(Field::Imm).is_none() {
+                self.set(Field::Soffset, self.codec.isa.off_code());
+            }
+            if !self.cursor.at_end() && !self.at_modifier() {
+                self.offset()?;
+            }
+            return match { self.cursor }.eat_word("offset") {
+                true => Err(Problem::Repeated.at(self.cursor.token())),
+                false => Ok(None),
+            };
+        };
+        self.put(operand, register).map_err(|problem| problem.at(self.cursor.since(start)))?;
+        if self.instruction.field(Field::Soe).is_some() {
+            if self.cursor.rest().contains("offset") {
+                self.set(Field::Soe, 1);
+                self.set(Field::Imm, 1);
+            } else {
+                self.set(Field::Offset, self.instruction.get(Field::Soffset));
+                self.set(Field::Soffset, 0);
+            }
+        }
+        Ok(Some(register))
+    }
+
+    /// Reads the number for `Offset`.
+    pub(crate) fn offset(&mut self) -> Result<(), AsmError> {
+        let (width, signed) = self.codec.isa.offset_range(&self.instruction);
+        let stored = u32::MAX >> (32 - width);
+        let value = match signed {
+            true => self.cursor.integer_in(-(1 << (width - 1)), (1 << (width - 1)) - 1)?,
+            false => self.cursor.integer_in(0, (self.opcode.modifier_mask(Field::Offset) & stored).into())?,
+        };
+        self.set(Field::Offset, value & stored);
+        Ok(())
+    }
+
+    /// The older spelling of a typed buffer's format, which stands before the scalar offset.
+    pub(super) fn split_format(&mut self, operand: &Operand) -> Result<(), AsmError> {
+        if self.opcode.format != Format::Mtbuf || operand.field != Field::Soffset {
+            return Ok(());
+        }
+        let split: &[_] = &[("dfmt", 15, 0), ("nfmt", 7, 4)];
+        let parts = if self.codec.dialect.split_buffer_format { split } else { &[("format", 127, 0)] };
+        for _ in parts {
+            let Some(&(_, max, shift)) = parts.iter().find(|(name, ..)| self.cursor.eat_word(name)) else { break };
+            self.cursor.expect(b':', "`:`")?;
+            let value = self.cursor.integer_in(0, max.into())?;
+            self.set_bits(Field::Format, max << shift, value << shift);
+            self.cursor.eat(b',');
+        }
+        Ok(())
+    }
+
+    /// One tuple of VGPRs, or a list of them in brackets.
+    pub(super) fn image_address(&mut self) -> Result<(), AsmError> {
+        let listed = self.cursor.eat(b'[');
+        for field in ADDRESS_FIELDS {
+            let start = self.cursor.start();
+            let register = self.codec.register(&mut self.cursor)?;
+            let Some(run @ Location { place: Place::Vector(first), half: None, .. }) = register else {
+                return Err(self.cursor.expected_since(start, "VGPRs"));
+            };
+            if !self.instruction.set(field, first.into()) {
+                return Err(Problem::Illegal(Rule::ImageAddress).at(self.cursor.since(start)));
+            }
+            self.address.push(run);
+            if !listed || !self.cursor.eat(b',') {
+                break;
+            }
+        }
+        if listed { self.cursor.expect(b']', "`]`") } else { Ok(()) }
+    }
+
+    pub(super) fn compare_address(&self) -> Result<(), AsmError> {
+        let Some(last) = self.address.last() else { return Ok(()) };
+        let needed = self.codec.isa.image_address(&self.instruction);
+        let fits = |(written, &(_, dwords)): (&Location, &(u8, u8))| {
+            // Older assemblers had no tuples of five to seven registers, so eight may stand for them.
+            let padded = written == last && written.dwords == 8 && (5..8).contains(&dwords) && !self.opcode.has(Trait::Ray);
+            written.dwords == dwords || padded
+        };
+        if needed.len() == self.address.len() && self.address.iter().zip(&needed).all(fits) {
+            return Ok(());
+        }
+        Err(Problem::Illegal(Rule::ImageAddress).at(self.span_of(Field::Addr)))
+    }
+}

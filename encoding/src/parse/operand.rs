@@ -1,0 +1,191 @@
+//! Reads one operand: a register or a constant, with its input modifiers.
+
+use waveproof_semantics::isa::{
+    Class, FIRST_VGPR, Field, Format, Half, LITERAL_CODE, Location, Operand, Place, Trait, VCC, ValueType, Variant,
+};
+
+use super::{Cursor, Draft};
+use crate::constant::{self, Number};
+use crate::{AsmError, Problem, Rule, symbolic};
+
+/// The modifiers that are written around a source.
+#[derive(Clone, Copy, Default)]
+struct Wrapping {
+    neg: bool,
+    abs: bool,
+    sext: bool,
+    bars: bool,
+    parentheses: u8,
+}
+
+impl Wrapping {
+    fn open(cursor: &mut Cursor<'_>, is_register: impl Fn(Cursor<'_>) -> bool) -> Self {
+        let mut wrapping = Wrapping::default();
+        let mut ahead = *cursor;
+        // Before a number, a minus sign is part of the number.
+        if ahead.eat(b'-') && (ahead.peek() == b'|' || { ahead }.eat_call("abs") || is_register(ahead)) {
+            (*cursor, wrapping.neg) = (ahead, true);
+        }
+        let mut call = |name, wanted: bool| {
+            let found = wanted && cursor.eat_call(name);
+            wrapping.parentheses += u8::from(found);
+            found
+        };
+        wrapping.neg |= call("neg", !wrapping.neg);
+        wrapping.sext = call("sext", !wrapping.neg);
+        wrapping.abs = call("abs", !wrapping.sext);
+        wrapping.bars = !wrapping.abs && !wrapping.sext && cursor.eat(b'|');
+        wrapping.abs |= wrapping.bars;
+        wrapping
+    }
+
+    fn close(self, cursor: &mut Cursor<'_>) -> Result<(), AsmError> {
+        if self.bars {
+            cursor.expect(b'|', "`|`")?;
+        }
+        (0..self.parentheses).try_for_each(|_| cursor.expect(b')', "`)`"))
+    }
+}
+
+impl Draft<'_, '_> {
+    /// Reads an operand. Gives the registers that were written, if they can only be judged once all fields are set.
+    pub(super) fn operand(&mut self, operand: &Operand) -> Result<Option<Location>, AsmError> {
+        let operand = &crate::legality::in_variant(operand, self.instruction.variant());
+        let start = self.cursor.start();
+        if self.cursor.at_end() && !matches!(operand.class, Class::OptionalNumber | Class::SmemOffset) {
+            return Err(Problem::TooFewOperands.at(self.cursor.token()));
+        }
+        match operand.class {
+            Class::SmemOffset => return self.smem_offset(operand),
+            Class::ImageAddress => return self.image_address().map(|()| None),
+            Class::Constant => return self.constant(operand, Wrapping::default()).map(|()| None),
+            class if class.is_immediate() => return symbolic::parse_immediate(self, operand).map(|()| None),
+            _ if self.cursor.eat_word("off") => return Ok(Some(self.off(operand))),
+            _ => self.split_format(operand)?,
+        }
+        let codec = self.codec;
+        let mut wrapping = Wrapping::default();
+        if matches!(self.cursor.peek(), b'-' | b'|' | b'n' | b'a') || self.cursor.rest().starts_with("sext") {
+            wrapping = Wrapping::open(&mut self.cursor, |mut ahead| !matches!(codec.register(&mut ahead), Ok(None)));
+        }
+        let Some(register) = codec.register(&mut self.cursor)? else {
+            return self.constant(operand, wrapping).map(|()| None);
+        };
+        wrapping.close(&mut self.cursor)?;
+        let placed = self.wrap(operand, wrapping).and_then(|()| self.put(operand, register));
+        placed.map_err(|problem| problem.at(self.cursor.since(start)))?;
+        Ok(Some(register))
+    }
+
+    /// Whether the instruction has the bit for this modifier of this source.
+    fn can_modify(&self, operand: &Operand, field: Field) -> Option<u32> {
+        let bit = 1 << operand.field.source_index()?;
+        (crate::print::source_modifier(self.opcode, &self.instruction, field)?.1 & bit != 0).then_some(bit)
+    }
+
+    fn wrap(&mut self, operand: &Operand, wrapping: Wrapping) -> Result<(), Problem> {
+        for (wanted, field) in [(wrapping.neg, Field::Neg), (wrapping.abs, Field::Abs), (wrapping.sext, Field::Sext)] {
+            if wanted {
+                let bit = self.can_modify(operand, field).ok_or(Problem::Illegal(Rule::Modifier(field)))?;
+                let stored = crate::print::source_modifier(self.opcode, &self.instruction, field);
+                self.set_bits(stored.map_or(field, |(stored, _)| stored), bit, bit);
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the fields that make the operand this register.
+    pub(super) fn put(&mut self, operand: &Operand, register: Location) -> Result<(), Problem> {
+        let wrong_class = Problem::Illegal(Rule::Class(operand.class));
+        let (field, format) = (operand.field, self.opcode.format);
+        let is_code = matches!(field, Field::ScaleA | Field::ScaleB) || field.source_index().is_some();
+        let mut value = match register.place {
+            Place::Vector(index) | Place::Acc(index) if is_code && format != Format::Exp => FIRST_VGPR + u32::from(index),
+            Place::Vector(code) | Place::Acc(code) | Place::Scalar(code) | Place::Special(code) => code.into(),
+            _ => self.codec.isa.off_code(),
+        };
+        if operand.class == Class::Vcc {
+            // Under SDWA a compare can write any scalar pair.
+            if field == Field::Dst && register.place != Place::Scalar(VCC) && self.instruction.set(Field::SdstEnable, 1) {
+                self.set(Field::Sdst, value);
+            }
+            let actual = self.codec.isa.place(&self.instruction, operand, self.codec.wave);
+            return if actual.place == register.place && value < 128 { Ok(()) } else { Err(wrong_class) };
+        } else if !self.codec.allows(operand, register.place) {
+            return Err(wrong_class);
+        }
+        let matrix = matches!(format, Format::Mai | Format::MaiScaled);
+        match (register.place, field) {
+            (Place::Acc(_), Field::Dst | Field::Src2) if matrix => self.set(Field::AccCd, 1),
+            (Place::Acc(_), Field::Src1) => self.set_bits(Field::Acc, 2, 2),
+            (Place::Acc(_), _) => self.set_bits(Field::Acc, 1, 1),
+            _ => {}
+        }
+        match (operand.class, register.half) {
+            (Class::ScratchAddress, None) => self.set(Field::Sve, 1),
+            (Class::ExportSource, None) => self.set_bits(Field::Enable, 1 << (field as u32 - Field::Src0 as u32), !0),
+            (_, None) => {}
+            _ if operand.bits != 16 || !self.opcode.has(Trait::True16) => {
+                return Err(Problem::Expected("a whole register, without `.l` or `.h`"));
+            }
+            (_, Some(Half::Lo)) => {}
+            _ if format.is_short_vector() => value |= 0x80,
+            _ => self.set_bits(Field::OpSel, 1 << field.source_index().unwrap_or(3), !0),
+        }
+        self.store(operand, value)
+    }
+
+    fn store(&mut self, operand: &Operand, value: u32) -> Result<(), Problem> {
+        let at = self.codec.isa.layout_of(&self.instruction).placement(operand.field);
+        if at.is_some_and(|at| at.holds(&mut waveproof_semantics::isa::bits::Concrete, value)) {
+            self.set(operand.field, value);
+            return Ok(());
+        }
+        Err(Problem::Illegal(match operand.field {
+            
+            Field::Sbase | Field::Srsrc | Field::Ssamp if value < 124 => Rule::Alignment(operand.bits.min(128) as u8 / 32),
+            _ => Rule::Class(operand.class),
+        }))
+    }
+
+    fn constant(&mut self, operand: &Operand, mut wrapping: Wrapping) -> Result<(), AsmError> {
+        let start = self.cursor.start();
+let class = operand.class;
+        let is_literal = operand.field == Field::Literal;
+        if !is_literal && !self.codec.allows(operand, Place::Inline(0)) {
+            return Err(Problem::Illegal(Rule::Class(class)).at(self.cursor.token()));
+        }
+        let forced = self.cursor.eat_call("lit");
+        let (mut number, value) = self.cursor.number(wrapping.bars && !forced)?;
+        if forced {
+            self.cursor.expect(b')', "`)`")?;
+        }
+        wrapping.close(&mut self.cursor)?;
+        if let (1, Some(scope)) = (value.labels, self.cursor.scope) {
+            number = Number::Integer(value.number.wrapping_sub(scope.here() + self.instruction.size() as i64));
+        }
+        let span = self.cursor.since(start);
+        // A short encoding has no bits for these, so they are applied to the constant.
+        let folds = self.opcode.format.is_short_vector() || self.opcode.format == Format::Vopd;
+        let (mut abs, mut neg) = (false, false);
+        if folds && self.instruction.variant() == Variant::Plain && operand.ty.is_float() && !value.late {
+            (abs, neg) = (std::mem::take(&mut wrapping.abs), std::mem::take(&mut wrapping.neg));
+        }
+        self.wrap(operand, wrapping).map_err(|problem| problem.at(span))?;
+        let ty = if value.late { ValueType::B32 } else { operand.written_as };
+        let encodings = constant::encodings(number, ty, abs, neg).map_err(|problem| problem.at(span))?;
+        let code = match encodings.inline.filter(|_| !forced && !value.late && !is_literal) {
+            Some(code) => code.into(),
+            None if !is_literal && !class.takes_literal() => return Err(Problem::Illegal(Rule::NoLiteral).at(span)),
+            None => {
+                let literal = encodings.literal.map_err(|problem| problem.at(span))?;
+                if self.literal.replace(literal).is_some_and(|earlier| earlier != literal) {
+                    return Err(Problem::Illegal(Rule::OneLiteral).at(span));
+                }
+                self.note(Field::Literal, start);
+                LITERAL_CODE
+            }
+        };
+        if is_literal { Ok(()) } else { self.store(operand, code).map_err(|problem| problem.at(span)) }
+    }
+}

@@ -1,0 +1,148 @@
+//! An instruction to LLVM's text.
+
+use waveproof_semantics::isa::{Class, Field, Format, Instruction, Location, Opcode, Operand, Place, Trait, Variant};
+
+use crate::{Codec, constant, modifier, symbolic};
+
+/// Appends numbers without going through `fmt`, which would take most of the disassembler's time.
+pub(crate) trait Text {
+    fn decimal(&mut self, value: impl itoa::Integer);
+    fn hex(&mut self, value: u32);
+    fn signed_hex(&mut self, value: i32);
+    /// `[a,b,c]`.
+    fn list(&mut self, values: impl Iterator<Item = u32>);
+}
+
+impl Text for String {
+    fn decimal(&mut self, value: impl itoa::Integer) {
+        self.push_str(itoa::Buffer::new().format(value));
+    }
+
+    fn hex(&mut self, value: u32) {
+        self.push_str("0x");
+        for digit in (0..=(value | 1).ilog2() / 4).rev() {
+            self.push(b"0123456789abcdef"[(value >> (4 * digit) & 15) as usize].into());
+        }
+    }
+
+    fn signed_hex(&mut self, value: i32) {
+        self.push_str(if value < 0 { "-" } else { "" });
+        self.hex(value.unsigned_abs());
+    }
+
+    fn list(&mut self, values: impl Iterator<Item = u32>) {
+        for (index, value) in values.enumerate() {
+            self.push(if index == 0 { '[' } else { ',' });
+            self.decimal(value);
+        }
+        self.push(']');
+    }
+}
+
+/// For a modifier that is written around a source, the field that holds it and the sources that may have it.
+pub(crate) fn source_modifier(opcode: &Opcode, instruction: &Instruction, field: Field) -> Option<(Field, u32)> {
+    let stored = match (opcode.format, field) {
+        (Format::Vop3p, _) if !opcode.has(Trait::Mix) => return None,
+        (Format::Vop3p, Field::Abs) => Field::NegHi,
+        _ => field,
+    };
+    instruction.field(stored).filter(|_| !opcode.has(Trait::TruthTable))?;
+    Some((stored, modifier::heeded(opcode, instruction, stored)))
+}
+
+fn suffix(opcode: &Opcode, variant: Variant) -> &'static str {
+    let short = opcode.format.is_short_vector();
+    match variant {
+        _ if opcode.has(Trait::NoSuffix) => "",
+        Variant::Dpp16 | Variant::Dpp8 if opcode.format == Format::Vopc => "",
+        Variant::Dpp16 | Variant::Dpp8 if short => "_dpp",
+        Variant::Dpp16 | Variant::Dpp8 => "_e64_dpp",
+        Variant::Sdwa => "_sdwa",
+        _ if opcode.twin.is_none() => "",
+        _ if short => "_e32",
+        _ => "_e64",
+    }
+}
+
+impl Codec<'_> {
+    /// An instruction as LLVM prints it, with 16-bit operands as halves where the target has them.
+    pub fn print(&self, instruction: &Instruction) -> String {
+        let mut text = String::new();
+        self.print_to(&mut text, instruction, None);
+        text
+    }
+
+    /// Appends an instruction's text, with `label` in place of a branch's offset.
+    pub fn print_to(&self, text: &mut String, instruction: &Instruction, label: Option<&str>) {
+        if let Some([x, y]) = instruction.halves() {
+            self.print_to(text, &x, None);
+            text.push_str(" :: ");
+            return self.print_to(text, &y, None);
+        }
+        let opcode = self.isa.opcode(instruction.opcode());
+        text.push_str(opcode.mnemonic());
+        text.push_str(suffix(opcode, instruction.variant()));
+        // LLVM has a second space after the mnemonic of an image instruction that has a sampler and scattered addresses.
+        let wide_gap = instruction.variant() == Variant::Nsa && opcode.operand(Field::Ssamp).is_some();
+        let mut separator = if wide_gap { "  " } else { " " };
+        for operand in opcode.operands.iter().filter(|operand| !operand.class.is_hidden()) {
+            let location = self.isa.place(instruction, operand, self.wave);
+            match (operand.class, location.place) {
+                (Class::Returned | Class::BufferData, Place::Off) | (Class::OptionalNumber, Place::Immediate(0)) => continue,
+                _ => text.push_str(separator),
+            }
+            separator = if operand.class == Class::ExportTarget { " " } else { ", " };
+            match (operand.class, label) {
+                (Class::Label, Some(label)) => text.push_str(label),
+                (Class::ImageAddress, _) => self.print_address(text, instruction),
+                (Class::SmemOffset, _) if self.is_bare_offset(instruction, location) => {
+                    text.signed_hex(self.isa.offset(instruction));
+                }
+                (class, _) if class.is_immediate() => symbolic::print_immediate(self, text, instruction, operand),
+                _ => self.print_source(text, opcode, instruction, operand, location),
+            }
+        }
+        self.print_modifiers(text, opcode, instruction);
+    }
+
+    /// Whether SMEM's offset is a number alone.
+    fn is_bare_offset(&self, instruction: &Instruction, register: Location) -> bool {
+        let shown = self.dialect.zero_smem_offset || self.isa.offset(instruction) != 0;
+        register.place == Place::Off || (register.place == Place::Null && shown)
+    }
+
+    fn print_source(&self, text: &mut String, opcode: &Opcode, instruction: &Instruction, operand: &Operand, at: Location) {
+        let has = |field: Field| {
+            let Some(index) = operand.field.source_index() else { return false };
+            let stored = if field == Field::Abs && opcode.format == Format::Vop3p { Field::NegHi } else { field };
+            instruction.get(stored) >> index & 1 != 0
+                && source_modifier(opcode, instruction, field).is_some_and(|(_, mask)| mask >> index & 1 != 0)
+        };
+        let is_constant = matches!(at.place, Place::Inline(_) | Place::Literal(_));
+        let (open, close) = match (has(Field::Neg), has(Field::Abs)) {
+            (true, true) => ("-|", "|"),
+            (false, true) => ("|", "|"),
+            (true, false) if is_constant => ("neg(", ")"),
+            (true, false) => ("-", ""),
+            _ if has(Field::Sext) => ("sext(", ")"),
+            _ => ("", ""),
+        };
+        text.push_str(open);
+        match at.place {
+            Place::Inline(code) => constant::print_inline(text, code, operand.written_as),
+            Place::Literal(value) if operand.class == Class::Literal => text.hex(constant::literal_bits(value, operand.written_as)),
+            Place::Literal(value) => constant::print_literal(text, value, operand.written_as),
+            _ => self.print_register(text, Location { half: at.half.filter(|_| opcode.has(Trait::True16)), ..at }),
+        }
+        text.push_str(close);
+    }
+
+    fn print_address(&self, text: &mut String, instruction: &Instruction) {
+        let runs = self.isa.image_address(instruction);
+        for (index, &(first, dwords)) in runs.iter().enumerate() {
+            text.push_str(if index > 0 { ", " } else if runs.len() > 1 { "[" } else { "" });
+            self.print_register(text, Location { place: Place::Vector(first), dwords, half: None });
+        }
+        text.push_str(if runs.len() > 1 { "]" } else { "" });
+    }
+}

@@ -1,0 +1,125 @@
+//! The values of labels and of symbols that `.set` defines.
+
+use std::cell::{Cell, RefCell};
+
+use rustc_hash::FxHashMap;
+
+use super::Relocation;
+use crate::Problem;
+use crate::parse::{Cursor, Scope, Value};
+
+/// How long a chain of definitions that each refer to a later one may be.
+const SETTLING_PASSES: usize = 16;
+
+/// An unknown, which takes a literal.
+const PENDING: Value = Value { number: 0, labels: 0, late: true, pending: true };
+
+#[derive(Default)]
+pub(super) struct Symbols<'t> {
+    labels: FxHashMap<&'t str, usize>,
+    /// Each symbol's values, with the line from which each holds.
+    assigned: FxHashMap<&'t str, Vec<(usize, Value)>>,
+    /// Assignments that refer to something later: the symbol, its line and offset, and the expression.
+    waiting: Vec<(&'t str, usize, usize, Cursor<'t>)>,
+    /// Whether the whole text has been seen, so that an unknown name is an error.
+    complete: bool,
+    line: usize,
+    offset: usize,
+    late: Cell<bool>,
+    relocations: RefCell<Vec<Relocation>>,
+}
+
+impl<'t> Symbols<'t> {
+    pub(super) fn start_statement(&mut self, line: usize, offset: usize) {
+        (self.line, self.offset) = (line, offset);
+        self.late.set(false);
+    }
+
+    /// Whether this statement used a value that may yet change.
+    pub(super) fn was_late(&self) -> bool {
+        self.late.get()
+    }
+
+    pub(super) fn define_label(&mut self, name: &'t str, offset: usize) -> Result<(), Problem> {
+        if *self.labels.entry(name).or_insert(usize::MAX) != usize::MAX {
+            return Err(Problem::DuplicateLabel);
+        }
+        self.labels.insert(name, offset);
+        Ok(())
+    }
+
+    /// Compilers define many symbols for their own tools, with functions that we lack, so an expression that has no
+    /// value is an error only where its symbol is used.
+    pub(super) fn assign(&mut self, name: &'t str, expression: Cursor<'t>) {
+        let value = self.evaluate(expression).filter(|value| !value.pending);
+        if value.is_none() {
+            self.waiting.push((name, self.line, self.offset, expression));
+        }
+        self.assigned.entry(name).or_default().push((self.line, value.unwrap_or(PENDING)));
+    }
+
+    pub(super) fn evaluate(&self, expression: Cursor<'t>) -> Option<Value> {
+        let mut cursor = expression.with_scope(self);
+        cursor.expression().ok().filter(|_| cursor.at_end())
+    }
+
+    /// Gives values to the assignments that waited for later lines.
+    pub(super) fn settle(&mut self) {
+        self.complete = true;
+        for _ in 0..SETTLING_PASSES {
+            for entry @ (name, line, offset, expression) in std::mem::take(&mut self.waiting).into_iter().rev() {
+                self.start_statement(line, offset);
+                match (self.evaluate(expression), self.assigned.get_mut(name)) {
+                    (Some(value), Some(values)) => {
+                        let index = values.partition_point(|(from, _)| *from < line);
+                        values[index].1 = Value { late: true, ..value };
+                    }
+                    _ => self.waiting.push(entry),
+                }
+            }
+        }
+    }
+
+    pub(super) fn take_relocations(&mut self) -> Vec<Relocation> {
+        self.relocations.take()
+    }
+}
+
+impl Scope for Symbols<'_> {
+    fn lookup(&self, name: &str) -> Option<Value> {
+        let label = if name == "." { Some(&self.offset) } else { self.labels.get(name) };
+        let value = match (label, self.assigned.get(name)) {
+            (Some(&offset), _) => Value { number: offset as i64, labels: 1, late: true, pending: false },
+            (None, Some(values)) => match values.partition_point(|(from, _)| *from < self.line) {
+                0 => Value { late: true, ..values[0].1 },
+                after => values[after - 1].1,
+            },
+            (None, None) => PENDING,
+        };
+        self.late.set(self.late.get() || value.late);
+        Some(value).filter(|value| !(value.pending && self.complete))
+    }
+
+    fn here(&self) -> i64 {
+        self.offset as i64
+    }
+
+    fn relocate(&self, symbol: &str, kind: &str, value: Value) -> i64 {
+        // These are used in scalar instructions, whose literal is their second dword.
+        let distance = value.number.wrapping_sub(self.here() + 4);
+        match (kind, value.labels) {
+            _ if !self.complete => 0,
+            ("@rel32" | "@rel32@lo", 1) => distance & 0xffff_ffff,
+            ("@rel32@hi", 1) => distance >> 32,
+            _ => {
+                let addend = value.number.wrapping_sub(self.lookup(symbol).map_or(0, |base| base.number));
+                let relocation = Relocation { offset: self.offset, symbol: symbol.into(), kind: kind.into(), addend };
+                let mut all = self.relocations.borrow_mut();
+                if all.last() != Some(&relocation) {
+                    all.push(relocation);
+                }
+                0
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Numbers that are written with names: wait counters, hardware registers, messages, swizzles and the like. Each module
+//! has both directions of one notation.
+
+pub(crate) mod buffer_format;
+pub(crate) mod cache;
+mod counters;
+pub(crate) mod dpp;
+mod message;
+mod names;
+pub(crate) mod swizzle;
+
+use waveproof_semantics::isa::{Class, Field, Instruction, Operand, ValueType};
+
+pub(crate) use names::{is_export_target, predefined};
+
+use crate::parse::{Cursor, Draft};
+use crate::print::Text;
+use crate::{AsmError, Codec, Problem, constant};
+
+/// Reads an operand that stands for itself, by name or as a number.
+pub(crate) fn parse_immediate(draft: &mut Draft<'_, '_>, operand: &Operand) -> Result<(), AsmError> {
+    let stored = draft.codec.isa.layout_of(&draft.instruction).placement(operand.field).map_or(0, |at| at.mask());
+    let (cursor, dialect) = (&mut draft.cursor, draft.codec.dialect);
+    let start = cursor.start();
+    let is_call = {
+        let mut ahead = *cursor;
+        !matches!(ahead.word(), "" | "max" | "or") && ahead.peek() == b'('
+    };
+    let value = match operand.class {
+        Class::SignedHex => return draft.offset(),
+        Class::OptionalNumber if cursor.at_end() => 0,
+        Class::Label => branch(cursor)?,
+        Class::Waitcnt if is_call => counters::parse(cursor, dialect.waitcnt)?,
+        Class::Depctr if is_call => counters::parse(cursor, counters::DEPENDENCIES)?,
+        Class::DelayAlu if is_call => counters::parse_delay(cursor)?,
+        Class::Hwreg if cursor.eat_call("hwreg") => names::parse_hardware_register(cursor, dialect)?,
+        Class::Hwreg if cursor.eat(b'{') => names::parse_hardware_fields(cursor)?,
+        Class::Sendmsg if cursor.eat_call("sendmsg") => message::parse(cursor, dialect)?,
+        Class::GprIdx if cursor.eat_call("gpr_idx") => names::parse_index_mode(cursor)?,
+        Class::GprIdx => cursor.integer_in(0, 15)?,
+        Class::ExportTarget => names::parse_export_target(cursor)?,
+        Class::Attribute => {
+            let (attribute, channel) = names::parse_attribute(cursor)?;
+            draft.instruction.set(Field::AttrChan, channel);
+            attribute
+        }
+        Class::Hex if operand.ty == ValueType::U16 => cursor.integer_in(0, 0xffff)?,
+        Class::Hwreg | Class::Sendmsg | Class::OptionalNumber => cursor.integer_in(0, stored.into())?,
+        _ if operand.field == Field::Simm16 => cursor.integer_in(-0x8000, 0xffff)? & 0xffff,
+        _ => cursor.integer_in(0, stored.into())?,
+    };
+    if value > stored {
+        return Err(Problem::OutOfRange { min: 0, max: stored.into() }.at(draft.cursor.since(start)));
+    }
+    draft.set(operand.field, value);
+    Ok(())
+}
+
+/// A label, or a count of dwords from the next instruction.
+fn branch(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+    let start = cursor.start();
+    let target = cursor.expression()?;
+    let distance = target.number.wrapping_sub(cursor.here() + 4);
+    match target.labels {
+        _ if target.pending => Ok(0),
+        0 if (-0x8000..=0xffff).contains(&target.number) => Ok(target.number as u32 & 0xffff),
+        0 => Err(Problem::OutOfRange { min: -0x8000, max: 0xffff }.at(cursor.since(start))),
+        1 if distance % 4 == 0 && i16::try_from(distance / 4).is_ok() => Ok((distance / 4) as u32 & 0xffff),
+        _ => Err(cursor.expected_since(start, "a label on a dword, within 128 KiB of the branch")),
+    }
+}
+
+pub(crate) fn print_immediate(codec: &Codec<'_>, text: &mut String, instruction: &Instruction, operand: &Operand) {
+    let value = instruction.get(operand.field);
+    match operand.class {
+        Class::Number if value <= 64 => text.decimal(value),
+        Class::Number if operand.ty == ValueType::I16 && (-16..0).contains(&(value as i16)) => text.decimal(value as i16),
+        Class::Label | Class::OptionalNumber => text.decimal(value),
+        Class::SignedHex => text.signed_hex(codec.isa.offset(instruction)),
+        Class::Constant => match constant::inline_twin(value, operand.written_as) {
+            Some(code) => constant::print_inline(text, code, operand.written_as),
+            None => text.hex(value),
+        },
+        Class::Waitcnt => counters::print(text, value, codec.dialect.waitcnt),
+        Class::Depctr if value & !counters::all_ones(counters::DEPENDENCIES) == 0 => {
+            counters::print(text, value, counters::DEPENDENCIES);
+        }
+        Class::DelayAlu => counters::print_delay(text, value),
+        Class::Hwreg => names::print_hardware_register(text, value, codec.dialect),
+        Class::Sendmsg => message::print(text, value, codec.dialect),
+        Class::Version => names::print_version(text, value),
+        Class::GprIdx if value < 16 => names::print_index_mode(text, value),
+        Class::Attribute => names::print_attribute(text, value, instruction.get(Field::AttrChan)),
+        Class::ExportTarget => names::print_export_target(text, value),
+        _ => text.hex(value),
+    }
+}
+
+/// Reads `[a,b,...]` with `count` elements of `bits` bits each, the first in the lowest bits.
+pub(crate) fn parse_packed_list(cursor: &mut Cursor<'_>, count: u32, bits: u32) -> Result<u32, AsmError> {
+    let mut value = 0;
+    for index in 0..count {
+        if index == 0 { cursor.expect(b'[', "`[`")? } else { cursor.expect(b',', "`,` and a further lane")? }
+        value |= cursor.integer_in(0, (1 << bits) - 1)? << (index * bits);
+    }
+    cursor.expect(b']', "`]`").map(|()| value)
+}
+
+/// Reads `, n`.
+fn argument(cursor: &mut Cursor<'_>, min: i64, max: i64) -> Result<u32, AsmError> {
+    cursor.expect(b',', "`,`")?;
+    cursor.integer_in(min, max)
+}
+
+fn name_of(names: crate::dialect::Names, number: u32) -> Option<&'static str> {
+    names.iter().find(|(other, _)| *other == number).map(|(_, name)| *name)
+}

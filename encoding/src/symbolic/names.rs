@@ -1,0 +1,142 @@
+//! Hardware registers, microcode versions, index modes, attributes and export targets.
+
+use super::{argument, name_of};
+use crate::dialect::{Dialect, Names};
+use crate::parse::Cursor;
+use crate::print::Text;
+use crate::{AsmError, Problem};
+
+fn hardware_register(id: u32, offset: u32, size: u32) -> u32 {
+    id | offset << 6 | (size - 1) << 11
+}
+
+/// Reads what follows `hwreg(`.
+pub(super) fn parse_hardware_register(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, AsmError> {
+    let names = dialect.hardware_registers.iter().chain(dialect.old_hardware_registers).copied();
+    let id = match cursor.eat_name("HW_REG_", names) {
+        None if cursor.rest().starts_with("HW_REG_") => return Err(cursor.expected("a hardware register of this target")),
+        None => cursor.integer_in(0, 63)?,
+        Some(id) => id,
+    };
+    let (offset, size) = if cursor.peek() == b',' { (argument(cursor, 0, 31)?, argument(cursor, 1, 32)?) } else { (0, 32) };
+    cursor.expect(b')', "`)`").map(|()| hardware_register(id, offset, size))
+}
+
+/// Reads what follows `{` in `{id: 1, offset: 2, size: 3}`.
+pub(super) fn parse_hardware_fields(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+    let mut values = [None; 3];
+    loop {
+        let token = cursor.token();
+        let index = cursor.choice("", &["id", "offset", "size"], "`id`, `offset` or `size`")? as usize;
+        cursor.expect(b':', "`:`")?;
+        let (min, max) = [(0, 63), (0, 31), (1, 32)][index];
+        if values[index].replace(cursor.integer_in(min, max)?).is_some() {
+            return Err(Problem::Repeated.at(token));
+        } else if !cursor.eat(b',') {
+            cursor.expect(b'}', "`}`")?;
+            return Ok(hardware_register(values[0].unwrap_or(0), values[1].unwrap_or(0), values[2].unwrap_or(32)));
+        }
+    }
+}
+
+pub(super) fn print_hardware_register(text: &mut String, word: u32, dialect: &Dialect) {
+    let (id, offset, size) = (word & 63, word >> 6 & 31, (word >> 11) + 1);
+    text.push_str("hwreg(");
+    match name_of(dialect.hardware_registers, id) {
+        Some(name) => text.extend(["HW_REG_", name]),
+        None => text.decimal(id),
+    }
+    if (offset, size) != (0, 32) {
+        *text += &format!(", {offset}, {size}");
+    }
+    text.push(')');
+}
+
+const VERSIONS: Names = &[(0, "GFX7"), (4, "GFX10"), (6, "GFX11"), (9, "GFX12")];
+const VERSION_BITS: Names = &[(0x2000, "W64_BIT"), (0x4000, "W32_BIT"), (0x8000, "MDP_BIT")];
+
+/// The value of a symbol that the assembler defines.
+pub(crate) fn predefined(symbol: &str) -> Option<i64> {
+    let name = symbol.strip_prefix("UC_VERSION_")?;
+    VERSIONS.iter().chain(VERSION_BITS).find(|(_, other)| *other == name).map(|(value, _)| (*value).into())
+}
+
+pub(super) fn print_version(text: &mut String, word: u32) {
+    if word & 0x1f00 != 0 {
+        return text.hex(word);
+    }
+    let flags = VERSION_BITS.iter().filter(|(bit, _)| word & bit != 0);
+    text.extend(flags.clone().skip(1).map(|_| '('));
+    match name_of(VERSIONS, word & 255) {
+        Some(name) => text.extend(["UC_VERSION_", name]),
+        None if word < 256 => text.hex(word),
+        None => text.decimal(word & 255),
+    }
+    for (index, (_, name)) in flags.enumerate() {
+        text.extend([if index == 0 { "" } else { ")" }, "|UC_VERSION_", name]);
+    }
+}
+
+const INDEXED: [&str; 4] = ["SRC0", "SRC1", "SRC2", "DST"];
+
+/// Reads what follows `gpr_idx(`.
+pub(super) fn parse_index_mode(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+    let mut word = 0;
+    while !cursor.eat(b')') {
+        if word != 0 {
+            cursor.expect(b',', "`,` or `)`")?;
+        }
+        let token = cursor.token();
+        let bit = 1 << cursor.choice("", &INDEXED, "SRC0, SRC1, SRC2 or DST")?;
+        if word & bit != 0 {
+            return Err(Problem::Repeated.at(token));
+        }
+        word |= bit;
+    }
+    Ok(word)
+}
+
+pub(super) fn print_index_mode(text: &mut String, word: u32) {
+    let names: Vec<&str> = (0..4).filter(|bit| word >> bit & 1 != 0).map(|bit| INDEXED[bit]).collect();
+    text.extend(["gpr_idx(", &names.join(","), ")"]);
+}
+
+const CHANNELS: [&str; 4] = ["x", "y", "z", "w"];
+
+/// Reads `attr3.y`, and gives the attribute and the channel.
+pub(super) fn parse_attribute(cursor: &mut Cursor<'_>) -> Result<(u32, u32), AsmError> {
+    let start = cursor.start();
+    let parts = cursor.word().strip_prefix("attr").and_then(|rest| rest.split_once('.'));
+    let found = parts.and_then(|(number, channel)| {
+        let channel = CHANNELS.iter().position(|name| *name == channel)?;
+        Some((number.parse().ok().filter(|&number| number <= 32)?, channel as u32))
+    });
+    found.ok_or_else(|| cursor.expected_since(start, "an attribute from `attr0.x` to `attr32.w`"))
+}
+
+pub(super) fn print_attribute(text: &mut String, attribute: u32, channel: u32) {
+    text.push_str("attr");
+    text.decimal(attribute);
+    text.extend([".", CHANNELS[channel as usize % 4]]);
+}
+
+const TARGETS: Names = &[
+    (0, "mrt0"), (1, "mrt1"), (2, "mrt2"), (3, "mrt3"), (4, "mrt4"), (5, "mrt5"), (6, "mrt6"), (7, "mrt7"), (8, "mrtz"),
+    (12, "pos0"), (13, "pos1"), (14, "pos2"), (15, "pos3"), (16, "pos4"), (20, "prim"), (21, "dual_src_blend0"),
+    (22, "dual_src_blend1"),
+];
+
+pub(crate) fn is_export_target(target: u32) -> bool {
+    name_of(TARGETS, target).is_some()
+}
+
+pub(super) fn parse_export_target(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+    cursor.eat_name("", TARGETS.iter().copied()).ok_or_else(|| cursor.expected("an export target such as `mrt0`"))
+}
+
+pub(super) fn print_export_target(text: &mut String, target: u32) {
+    match name_of(TARGETS, target) {
+        Some(name) => text.push_str(name),
+        None => *text += &format!("invalid_target_{target}"),
+    }
+}
