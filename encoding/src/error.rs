@@ -72,6 +72,9 @@ pub enum Problem {
     /// A modifier or a counter is given twice.
     #[error("this is given twice")]
     Repeated,
+    /// Modifiers have a fixed order.
+    #[error("this modifier must come earlier in the line")]
+    Order,
     /// A name is neither a label nor set to a value.
     #[error("this symbol is not defined")]
     UndefinedSymbol,

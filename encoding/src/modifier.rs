@@ -204,11 +204,13 @@ fn applicable<'a>(opcode: &'a Opcode, instruction: &'a Instruction) -> impl Iter
 }
 
 /// The bit of the field behind each element of a list such as `op_sel:[0,1,0]`.
-fn elements(opcode: &Opcode, mask: u32) -> impl Iterator<Item = u32> {
+fn elements(opcode: &Opcode, variant: Variant, mask: u32) -> impl Iterator<Item = u32> {
     let listed = |class, ty| ty != ValueType::Mask && class != Class::Literal;
     let sources = opcode.operands.iter().filter(|operand| listed(operand.class, operand.ty));
     let sources = sources.filter(|operand| operand.field.source_index().is_some()).count() as u32;
-    let with_result = opcode.format.is_vop3() && mask & 8 != 0 || opcode.format == Format::Vinterp;
+    // A compare's mask has no halves, but LLVM lists it all the same, except under DPP.
+    let lists_mask = variant <= Variant::Literal && opcode.operand(Field::Dst).is_some_and(|result| result.class == Class::Sgpr);
+    let with_result = (opcode.format.is_vop3() && (mask & 8 != 0 || lists_mask)) || opcode.format == Format::Vinterp;
     let count = if opcode.format.is_vop3() && !with_result { 0 } else { sources };
     let tied = opcode.operands.iter().any(|operand| operand.class == Class::Tied);
     // An accumulator's half is the result's.
@@ -247,6 +249,7 @@ impl Codec<'_> {
                 Style::AlwaysDecimal | Style::LaneMask | Style::Choice(..) | Style::DppCtrl | Style::LaneSel => (value, !0),
                 Style::Bits if field == Field::OpSelHi && opcode.format == Format::MaiScaled => (value, !0),
                 Style::Bits if field == Field::OpSelHi => (value, if opcode.has(Trait::Mix) { 0 } else { mask }),
+                Style::Bits if opcode.has(Trait::SilentOpSel) => (0, 0),
                 Style::Part(part) => ((value & part) >> part.trailing_zeros(), 0),
                 Style::ByteSel => (byte_select(value >> mask.trailing_zeros(), mask), 0),
                 Style::TruthTable => (value | instruction.get(Field::Abs) << 3 | instruction.get(Field::Omod) << 6, 0),
@@ -269,7 +272,7 @@ impl Codec<'_> {
             match style {
                 Style::Flag => {}
                 Style::Hex | Style::LaneMask => text.hex(shown),
-                Style::Bits => text.list(elements(opcode, mask).map(|bit| shown >> bit & 1)),
+                Style::Bits => text.list(elements(opcode, instruction.variant(), mask).map(|bit| shown >> bit & 1)),
                 Style::Choice(prefix, names, _) => text.extend([prefix, names.get(shown as usize).unwrap_or(&"?")]),
                 Style::Omod => text.push_str(["", "mul:2", "mul:4", "div:2"][shown as usize % 4]),
                 Style::TruthTable if shown > 10 => text.hex(shown),
@@ -313,9 +316,9 @@ impl Draft<'_, '_> {
         self.find_modifier({ self.cursor }.word()).is_some()
     }
 
-    /// Reads the modifiers, in any order, up to the end of the statement.
+    /// Reads the modifiers up to the end of the statement. As in LLVM, only cache policies may change places.
     pub(crate) fn modifiers(&mut self) -> Result<(), AsmError> {
-        let mut seen = 0u32;
+        let (mut seen, mut last) = (0u32, Field::Dst);
         while !self.cursor.at_end() {
             let (start, token) = (self.cursor.start(), self.cursor.token());
             let word = self.cursor.word();
@@ -324,7 +327,11 @@ impl Draft<'_, '_> {
             if seen >> index & 1 != 0 {
                 return Err(Problem::Repeated.at(token));
             }
-            seen |= 1 << index;
+            let is_cache = |field| CACHE.iter().any(|other| other.1 == field);
+            if seen >> index != 0 && !(is_cache(modifier.1) && is_cache(last)) {
+                return Err(Problem::Order.at(token));
+            }
+            (seen, last) = (seen | 1 << index, modifier.1);
             self.modifier(word, modifier, mask)?;
             self.cursor.eat(b',');
         }
@@ -398,7 +405,7 @@ impl Draft<'_, '_> {
     fn bit_list(&mut self, field: Field, mask: u32) -> Result<(), AsmError> {
         let start = self.cursor.start();
         self.cursor.expect(b'[', "`[`")?;
-        let (mut value, mut bits) = (0, elements(self.opcode, mask));
+        let (mut value, mut bits) = (0, elements(self.opcode, self.instruction.variant(), mask));
         for _ in 0..4 {
             let element = self.cursor.integer_in(0, 1)?;
             value |= bits.next().map_or(0, |bit| element << bit);
@@ -410,6 +417,7 @@ impl Draft<'_, '_> {
         if value & !mask != 0 {
             return Err(Problem::Illegal(crate::Rule::Modifier(field)).at(self.cursor.since(start)));
         }
+        self.listed_op_sel |= field == Field::OpSel;
         self.set_bits(field, mask, value);
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Whether each operand and modifier of an instruction means something.
 
-use waveproof_semantics::isa::{Access, Class, CodeKind, EXEC, Field, Format, Instruction, Location, Opcode, Operand, Place, Trait, Variant};
+use waveproof_semantics::isa::{Class, CodeKind, EXEC, Field, Format, Instruction, Location, Opcode, Operand, Place, Trait, Variant};
 
 use super::{Illegal, Rule, require};
 use crate::{Codec, modifier, symbolic};
@@ -31,7 +31,7 @@ impl Codec<'_> {
             Place::Scalar(code) if class == M0OrInline => is_m0(code),
             Place::Scalar(_) => scalar,
             Place::Null => (scalar && operand.bits <= 64) || matches!(class, SgprData | Null),
-            Place::Special(_) => scalar_source || (class == Sgpr && operand.access == Access::Read && operand.bits <= 64),
+            Place::Special(_) => scalar_source || (class == Sgpr && operand.bits <= 64),
             Place::Inline(_) => scalar_source || matches!(class, M0OrInline | VgprOrInline | AvOrInline),
             Place::Literal(_) => class.takes_literal() || operand.field == Field::Literal,
             Place::Vector(_) => any || !(scalar || matches!(class, SgprData | M0OrInline | Null | Agpr | Literal)),

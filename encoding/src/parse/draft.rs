@@ -21,6 +21,8 @@ pub(crate) struct Draft<'c, 't> {
     pub(crate) instruction: Instruction,
     pub(crate) cursor: Cursor<'t>,
     pub(super) literal: Option<u32>,
+    /// Whether `op_sel:[...]` was written.
+    pub(crate) listed_op_sel: bool,
     /// The runs of registers that were written as an image's address.
     pub(super) address: Vec<Location>,
     start: usize,
@@ -38,7 +40,7 @@ impl<'c, 't> Draft<'c, 't> {
             opcode: codec.isa.opcode(blank.opcode()),
             instruction: blank,
             cursor,
-            literal: None,
+            literal: None, listed_op_sel: false,
             
             address: Vec::new(),
             start,
@@ -130,13 +132,16 @@ impl<'c, 't> Draft<'c, 't> {
             let Some(written) = written else { continue };
             let actual = self.codec.isa.place(&self.instruction, operand, self.codec.wave);
             self.same(operand, written, actual).map_err(|problem| problem.at(self.span_of(operand.field)))?;
-            if operand.bits == 16 && matches!(written.place, Place::Vector(_)) {
+            if operand.bits == 16 && self.opcode.has(Trait::True16) && matches!(written.place, Place::Vector(_)) {
                 *(if written.half.is_some() { &mut halves.0 } else { &mut halves.1 }) = true;
             }
             if halves == (true, true) {
                 let problem = Problem::Expected("`.l` or `.h` on every 16-bit VGPR, or on none");
                 return Err(problem.at(self.span_of(operand.field)));
             }
+        }
+        if halves.1 && self.listed_op_sel && self.opcode.has(Trait::HalvesOnly) {
+            return Err(Problem::Expected("`.l` or `.h` on the registers in place of this").at(self.span_of(Field::OpSel)));
         }
         self.compare_address()
     }

@@ -33,7 +33,7 @@ const SUFFIXES: [Suffix; 6] = [
     Suffix { text: "_e32", short: true, long: false, variants: &[Variant::Plain, Variant::Nsa] },
     Suffix { text: "_e64", short: false, long: true, variants: &[Variant::Plain] },
     Suffix { text: "_e64_dpp", short: false, long: true, variants: DPP },
-    Suffix { text: "_dpp", short: true, long: true, variants: DPP },
+    Suffix { text: "_dpp", short: true, long: false, variants: DPP },
     Suffix { text: "_sdwa", short: true, long: false, variants: &[Variant::Sdwa] },
 ];
 

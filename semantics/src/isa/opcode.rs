@@ -220,6 +220,10 @@ named_enum! {
         Undocumented = "undocumented",
         /// Its 16-bit operands are halves of VGPRs, written `v1.l` and `v1.h`.
         True16 = "true16",
+        /// `op_sel` may be written only together with `.l` and `.h`.
+        HalvesOnly = "halves_only",
+        /// `op_sel` is never printed.
+        SilentOpSel = "silent_op_sel",
         /// A memory atomic.
         Atomic = "atomic",
         /// An atomic that exists only with its return bit set.

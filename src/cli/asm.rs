@@ -1,0 +1,125 @@
+//! `waveproof asm`: assembly text to bytes or hex.
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+use waveproof::Target;
+use waveproof_encoding::{AsmError, Codec, Item, Program, push_hex};
+
+use super::options::TargetArgs;
+use super::{Outcome, files};
+
+/// How many errors are shown unless the user asks to keep going.
+const MOST_ERRORS: usize = 20;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Assembly in LLVM's syntax, or the output of llc, clang -S or llvm-objdump -d [default: standard input].
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Write one instruction a line, as hex digits in memory order.
+    #[arg(long)]
+    hex: bool,
+    /// Write the output despite errors. With --hex, a bad instruction gives the line `error`.
+    #[arg(long)]
+    keep_going: bool,
+    /// Write to this file instead of standard output.
+    #[arg(short, long, value_name = "OUT")]
+    out: Option<PathBuf>,
+}
+
+pub(super) fn codec(target: Target) -> Codec<'static> {
+    Codec::new(waveproof_snapshots::isa(target.arch()), target.wave()).with_relatives(waveproof_snapshots::isa)
+}
+
+/// Shows errors, each given with its line number and the text that its span is in.
+pub(super) fn report<'a>(file: &str, errors: impl Iterator<Item = (usize, &'a str, &'a AsmError)>, all: bool) {
+    let mut out = std::io::BufWriter::new(std::io::stderr().lock());
+    let mut errors = errors.fuse();
+    // Nothing can be done about a closed standard error.
+    for (line, text, error) in errors.by_ref().take(if all { usize::MAX } else { MOST_ERRORS }) {
+        _ = writeln!(out, "{}", error.render_at(file, line, text));
+    }
+    if let more @ 1.. = errors.count() {
+        _ = writeln!(out, "and {more} more errors; --keep-going shows all");
+    }
+}
+
+pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
+    let codec = codec(args.target.target()?);
+    let out = args.out.as_deref().filter(|path| path.as_os_str() != "-");
+    if !args.hex && !json && out.is_none() && std::io::stdout().is_terminal() {
+        bail!("the output is binary; use --hex or -o FILE");
+    }
+    let (file, text) = (files::label(args.file.as_deref()), files::read_text(args.file.as_deref())?);
+    let program = codec.assemble_all(&text, true);
+    report(&file, program.errors().map(|(statement, error)| (statement.line, text.as_str(), error)), args.keep_going);
+    if let [first, rest @ ..] = &program.relocations[..] {
+        let others = if rest.is_empty() { String::new() } else { format!(" and {} more references", rest.len()) };
+        eprintln!("warning: `{}{}`{others} would be filled in by a linker, and left as 0", first.symbol, first.kind);
+    }
+    let failed = program.errors().next().is_some();
+    if !failed || args.keep_going {
+        let hex = args.hex.then(|| hex_lines(&program, args.keep_going));
+        let output = hex.as_ref().map_or(&program.bytes[..], |text| text.as_bytes());
+        match out {
+            Some(path) => files::write_whole(path, output)?,
+            None if json => {}
+            None => files::print(output)?,
+        }
+    }
+    if json {
+        files::print_json(&document(&codec, &program))?;
+    }
+    Ok(if failed { Outcome::BadInput } else { Outcome::Success })
+}
+
+/// With `line_for_line`, padding is left out, so that each line of output answers one of input.
+fn hex_lines(program: &Program, line_for_line: bool) -> String {
+    let mut text = String::with_capacity(3 * program.bytes.len());
+    for statement in &program.statements {
+        let bytes = &program.bytes[statement.offset..][..statement.size];
+        let width = match statement.item {
+            Item::Error(_) => {
+                text.push_str("error\n");
+                continue;
+            }
+            Item::Padding if line_for_line => continue,
+            Item::Padding => 4,
+            Item::Instruction(_) | Item::Data => bytes.len(),
+        };
+        for line in bytes.chunks(width) {
+            push_hex(&mut text, line);
+            text.push('\n');
+        }
+    }
+    text
+}
+
+fn document(codec: &Codec<'_>, program: &Program) -> Value {
+    let hex = |bytes: &[u8]| {
+        let mut text = String::new();
+        push_hex(&mut text, bytes);
+        text
+    };
+    let instructions = program.instructions().map(|(at, instruction)| {
+        let bytes = hex(&program.bytes[at.offset..][..at.size]);
+        json!({"line": at.line, "offset": at.offset, "hex": bytes, "text": codec.print(instruction)})
+    });
+    let errors = program.errors().map(|(at, error)| json!({"line": at.line, "message": error.to_string()}));
+    let labels = program.labels.iter().map(|label| json!({"name": label.name, "offset": label.offset}));
+    let relocations = program.relocations.iter().map(|relocation| {
+        let (symbol, kind) = (&relocation.symbol, &relocation.kind);
+        json!({"offset": relocation.offset, "symbol": symbol, "kind": kind, "addend": relocation.addend})
+    });
+    json!({
+        "hex": hex(&program.bytes),
+        "instructions": Value::from_iter(instructions),
+        "labels": Value::from_iter(labels),
+        "relocations": Value::from_iter(relocations),
+        "errors": Value::from_iter(errors),
+    })
+}
