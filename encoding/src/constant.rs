@@ -95,7 +95,9 @@ pub(crate) fn encodings(number: Number, ty: ValueType, abs: bool, neg: bool) -> 
         Number::Integer(value) if width < 64 && !fits(value, width) => {
             return Err(Problem::OutOfRange { min: -(1 << (width - 1)), max: (1 << width) - 1 });
         }
-        Number::Integer(_) if width == 64 && (abs || neg) => return Err(Problem::Unrepresentable("a modified integer")),
+        Number::Integer(_) if width == 64 && (abs || neg) => {
+            return Err(Problem::Unrepresentable("a modified integer"));
+        }
         Number::Integer(value) => sign(value as u64, width - 1) as i64,
     };
     let (inline, literal) = match (width, number) {
@@ -110,7 +112,9 @@ pub(crate) fn encodings(number: Number, ty: ValueType, abs: bool, neg: bool) -> 
                 _ => (code, Ok(value as u32)),
             }
         }
-        (16, _) if ty.is_float() => (inline((value as i16).into(), value as u64 & 0xffff, float), Ok(value as u32 & 0xffff)),
+        (16, _) if ty.is_float() => {
+            (inline((value as i16).into(), value as u64 & 0xffff, float), Ok(value as u32 & 0xffff))
+        }
         _ => (inline((value as i32).into(), u64::from(value as u32), float), Ok(value as u32)),
     };
     Ok(Encodings { inline, literal })

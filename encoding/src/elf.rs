@@ -72,7 +72,8 @@ impl<'a> CodeObject<'a> {
             return Err(ElfError::NotAmdgpu);
         }
         let machine = u32::from(bytes[48]);
-        let (arch, _) = MACHINES.iter().find(|(_, all)| all.contains(&machine)).ok_or(ElfError::UnsupportedGpu(machine))?;
+        let (arch, _) =
+            MACHINES.iter().find(|(_, all)| all.contains(&machine)).ok_or(ElfError::UnsupportedGpu(machine))?;
         let symbols = || file.symbols().chain(file.dynamic_symbols());
         let mut sections = Vec::new();
         for section in file.sections().filter(|section| section.kind() == SectionKind::Text) {
@@ -89,11 +90,12 @@ impl<'a> CodeObject<'a> {
             let (name, bytes) = (section.name().map_err(damaged)?, section.data().map_err(damaged)?);
             sections.push(CodeSection { name, address: section.address(), bytes, symbols });
         }
-        let wave = symbols().filter(|symbol| symbol.name().is_ok_and(|name| name.ends_with(".kd"))).find_map(|symbol| {
-            let section = file.section_by_index(symbol.section_index()?).ok()?;
-            let byte = section.data_range(symbol.address().checked_add(WAVE32_FLAG.0)?, 1).ok()??;
-            Some(if byte.first()? & WAVE32_FLAG.1 != 0 { WaveSize::W32 } else { WaveSize::W64 })
-        });
+        let wave =
+            symbols().filter(|symbol| symbol.name().is_ok_and(|name| name.ends_with(".kd"))).find_map(|symbol| {
+                let section = file.section_by_index(symbol.section_index()?).ok()?;
+                let byte = section.data_range(symbol.address().checked_add(WAVE32_FLAG.0)?, 1).ok()??;
+                Some(if byte.first()? & WAVE32_FLAG.1 != 0 { WaveSize::W32 } else { WaveSize::W64 })
+            });
         Ok(CodeObject { arch: *arch, wave: wave.filter(|wave| arch.wave_sizes().contains(wave)), sections })
     }
 }

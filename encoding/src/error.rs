@@ -93,6 +93,9 @@ pub enum Problem {
     /// The file says that it is for another architecture.
     #[error("the file is for another architecture than {0}")]
     OtherTarget(waveproof_semantics::Arch),
+    /// A line of hex digits is no instruction.
+    #[error("{0}")]
+    Undecodable(crate::DecodeError),
     /// The instruction breaks a rule of the target.
     #[error("{0}")]
     Illegal(Rule),

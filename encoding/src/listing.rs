@@ -19,7 +19,10 @@ pub struct Listing {
 
 impl Codec<'_> {
     /// Each instruction in the bytes, with its offset. After an error it goes on at the next dword.
-    pub fn instructions<'b>(&'b self, bytes: &'b [u8]) -> impl Iterator<Item = (usize, Result<Instruction, DecodeError>)> + 'b {
+    pub fn instructions<'b>(
+        &'b self,
+        bytes: &'b [u8],
+    ) -> impl Iterator<Item = (usize, Result<Instruction, DecodeError>)> + 'b {
         let mut next = 0;
         std::iter::from_fn(move || {
             let offset = Some(next).filter(|&offset| offset < bytes.len())?;
@@ -77,13 +80,23 @@ impl Codec<'_> {
         listing
     }
 
-    fn list(&self, listing: &mut Listing, bytes: &[u8], offset: usize, decoded: Result<Instruction, DecodeError>, label: Option<&str>) {
+    fn list(
+        &self,
+        listing: &mut Listing,
+        bytes: &[u8],
+        offset: usize,
+        decoded: Result<Instruction, DecodeError>,
+        label: Option<&str>,
+    ) {
         match decoded {
             Ok(instruction) => self.print_to(&mut listing.text, &instruction, label),
             Err(error) => {
                 listing.text += &match bytes[offset..].first_chunk() {
                     Some(&dword) => format!(".long {:#010x}", u32::from_le_bytes(dword)),
-                    None => format!(".byte {}", bytes[offset..].iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(", ")),
+                    None => format!(
+                        ".byte {}",
+                        bytes[offset..].iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(", ")
+                    ),
                 };
                 listing.text += &format!(" ; cannot decode: {error}");
                 listing.undecoded.push((offset, error));

@@ -209,7 +209,8 @@ fn elements(opcode: &Opcode, variant: Variant, mask: u32) -> impl Iterator<Item 
     let sources = opcode.operands.iter().filter(|operand| listed(operand.class, operand.ty));
     let sources = sources.filter(|operand| operand.field.source_index().is_some()).count() as u32;
     // A compare's mask has no halves, but LLVM lists it all the same, except under DPP.
-    let lists_mask = variant <= Variant::Literal && opcode.operand(Field::Dst).is_some_and(|result| result.class == Class::Sgpr);
+    let lists_mask =
+        variant <= Variant::Literal && opcode.operand(Field::Dst).is_some_and(|result| result.class == Class::Sgpr);
     let with_result = (opcode.format.is_vop3() && (mask & 8 != 0 || lists_mask)) || opcode.format == Format::Vinterp;
     let count = if opcode.format.is_vop3() && !with_result { 0 } else { sources };
     let tied = opcode.operands.iter().any(|operand| operand.class == Class::Tied);
@@ -246,7 +247,9 @@ impl Codec<'_> {
         for (Modifier(name, field, style, _), mask) in applicable(opcode, instruction) {
             let value = instruction.get(field) & mask;
             let (shown, default) = match style {
-                Style::AlwaysDecimal | Style::LaneMask | Style::Choice(..) | Style::DppCtrl | Style::LaneSel => (value, !0),
+                Style::AlwaysDecimal | Style::LaneMask | Style::Choice(..) | Style::DppCtrl | Style::LaneSel => {
+                    (value, !0)
+                }
                 Style::Bits if field == Field::OpSelHi && opcode.format == Format::MaiScaled => (value, !0),
                 Style::Bits if field == Field::OpSelHi => (value, if opcode.has(Trait::Mix) { 0 } else { mask }),
                 Style::Bits if opcode.has(Trait::SilentOpSel) => (0, 0),
@@ -254,9 +257,14 @@ impl Codec<'_> {
                 Style::ByteSel => (byte_select(value >> mask.trailing_zeros(), mask), 0),
                 Style::TruthTable => (value | instruction.get(Field::Abs) << 3 | instruction.get(Field::Omod) << 6, 0),
                 Style::DsOffset => (self.isa.offset(instruction) as u32, 0),
-                Style::Offset if opcode.format == Format::Smem => {
-                    (self.isa.offset(instruction) as u32, if self.shows_smem_offset(opcode, instruction) { 1 << 31 } else { self.isa.offset(instruction) as u32 })
-                }
+                Style::Offset if opcode.format == Format::Smem => (
+                    self.isa.offset(instruction) as u32,
+                    if self.shows_smem_offset(opcode, instruction) {
+                        1 << 31
+                    } else {
+                        self.isa.offset(instruction) as u32
+                    },
+                ),
                 Style::Offset => (self.isa.offset(instruction) as u32, 0),
                 Style::BufferFormat => (value, 1),
                 _ => (value, 0),
@@ -342,7 +350,9 @@ impl Draft<'_, '_> {
         for (index, (Modifier(_, field, style, _), _)) in applicable(self.opcode, &instruction).enumerate() {
             match style {
                 _ if seen >> index & 1 != 0 => {}
-                Style::DppCtrl | Style::LaneSel => return Err(self.cursor.expected("a DPP control such as `row_shl:1`")),
+                Style::DppCtrl | Style::LaneSel => {
+                    return Err(self.cursor.expected("a DPP control such as `row_shl:1`"));
+                }
                 Style::Choice(..) if field == Field::Dim => return Err(self.cursor.expected("`dim:`")),
                 Style::Choice(_, _, default) => self.set(field, default),
                 Style::LaneMask => self.set(field, 15),
@@ -361,12 +371,14 @@ impl Draft<'_, '_> {
         let start = cursor.start();
         let value = match style {
             Style::Flag => (word == self.codec.modifier_name(self.opcode.format, name)).into(),
-            Style::Decimal | Style::AlwaysDecimal | Style::Hex | Style::LaneMask => cursor.integer_in(0, stored.into())?,
+            Style::Decimal | Style::AlwaysDecimal | Style::Hex | Style::LaneMask => {
+                cursor.integer_in(0, stored.into())?
+            }
             Style::BoundCtrl => cursor.integer_in(0, 1)? | 1,
             Style::Bits => return self.bit_list(field, mask),
-            Style::Choice(prefix, names, _) => {
-                cursor.choice(prefix, names, "").or_else(|_| cursor.choice("", names, "one of this modifier's named values"))?
-            }
+            Style::Choice(prefix, names, _) => cursor
+                .choice(prefix, names, "")
+                .or_else(|_| cursor.choice("", names, "one of this modifier's named values"))?,
             Style::Part(part) => {
                 let value = cursor.integer_in(0, self.codec.largest_part(self.opcode, part).into())?;
                 self.instruction.get(field) & !part | value << part.trailing_zeros()

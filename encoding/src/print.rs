@@ -88,7 +88,9 @@ impl Codec<'_> {
         for operand in opcode.operands.iter().filter(|operand| !operand.class.is_hidden()) {
             let location = self.isa.place(instruction, operand, self.wave);
             match (operand.class, location.place) {
-                (Class::Returned | Class::BufferData, Place::Off) | (Class::OptionalNumber, Place::Immediate(0)) => continue,
+                (Class::Returned | Class::BufferData, Place::Off) | (Class::OptionalNumber, Place::Immediate(0)) => {
+                    continue;
+                }
                 _ => text.push_str(separator),
             }
             separator = if operand.class == Class::ExportTarget { " " } else { ", " };
@@ -111,7 +113,14 @@ impl Codec<'_> {
         register.place == Place::Off || (register.place == Place::Null && shown)
     }
 
-    fn print_source(&self, text: &mut String, opcode: &Opcode, instruction: &Instruction, operand: &Operand, at: Location) {
+    fn print_source(
+        &self,
+        text: &mut String,
+        opcode: &Opcode,
+        instruction: &Instruction,
+        operand: &Operand,
+        at: Location,
+    ) {
         let has = |field: Field| {
             let Some(index) = operand.field.source_index() else { return false };
             let stored = if field == Field::Abs && opcode.format == Format::Vop3p { Field::NegHi } else { field };
@@ -130,7 +139,9 @@ impl Codec<'_> {
         text.push_str(open);
         match at.place {
             Place::Inline(code) => constant::print_inline(text, code, operand.written_as),
-            Place::Literal(value) if operand.class == Class::Literal => text.hex(constant::literal_bits(value, operand.written_as)),
+            Place::Literal(value) if operand.class == Class::Literal => {
+                text.hex(constant::literal_bits(value, operand.written_as))
+            }
             Place::Literal(value) => constant::print_literal(text, value, operand.written_as),
             _ => self.print_register(text, Location { half: at.half.filter(|_| opcode.has(Trait::True16)), ..at }),
         }
@@ -140,7 +151,13 @@ impl Codec<'_> {
     fn print_address(&self, text: &mut String, instruction: &Instruction) {
         let runs = self.isa.image_address(instruction);
         for (index, &(first, dwords)) in runs.iter().enumerate() {
-            text.push_str(if index > 0 { ", " } else if runs.len() > 1 { "[" } else { "" });
+            text.push_str(if index > 0 {
+                ", "
+            } else if runs.len() > 1 {
+                "["
+            } else {
+                ""
+            });
             self.print_register(text, Location { place: Place::Vector(first), dwords, half: None });
         }
         text.push_str(if runs.len() > 1 { "]" } else { "" });

@@ -10,9 +10,8 @@ use crate::{AsmError, Codec, Problem, Span};
 const LONGEST_TUPLE: i64 = 32;
 
 /// Names that some generation has, so that they are never taken for symbols.
-const RESERVED: [&str; 10] = [
-    "null", "lds_direct", "flat_scratch", "xnack_mask", "vccz", "execz", "pops_exiting_wave_id", "tba", "tma", "pc",
-];
+const RESERVED: [&str; 10] =
+    ["null", "lds_direct", "flat_scratch", "xnack_mask", "vccz", "execz", "pops_exiting_wave_id", "tba", "tma", "pc"];
 
 impl Codec<'_> {
     /// Reads a register name: `v1`, `s[2:3]`, `vcc_lo`, `exec`, `scc`, `v0.l`, `a3`.

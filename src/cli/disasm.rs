@@ -37,15 +37,21 @@ struct Output {
 
 impl Output {
     fn add(&mut self, listing: Listing, address: u64) {
-        if self.text.is_empty() { self.text = listing.text } else { self.text += &listing.text }
+        if self.text.is_empty() {
+            self.text = listing.text
+        } else {
+            self.text += &listing.text
+        }
         let place = |offset: usize| address.wrapping_add(offset as u64);
-        self.errors.extend(listing.undecoded.iter().map(|(offset, error)| ("offset", place(*offset), error.to_string())));
+        self.errors
+            .extend(listing.undecoded.iter().map(|(offset, error)| ("offset", place(*offset), error.to_string())));
     }
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let (file, bytes) = (files::label(args.file.as_deref()), files::read_bytes(args.file.as_deref())?);
-    let codec_for = |arch: Arch, wave: Option<WaveSize>| wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave)).map(codec);
+    let codec_for =
+        |arch: Arch, wave: Option<WaveSize>| wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave)).map(codec);
     let mut output = Output::default();
     if CodeObject::is_elf(&bytes) {
         let object = CodeObject::read(&bytes).with_context(|| file.clone())?;
@@ -90,7 +96,8 @@ fn from_hex(codec: &Codec<'_>, file: &str, text: &str, line_for_line: bool) -> O
         let before = output.len();
         bytes.clear();
         let decoded = parse_hex(line, &mut bytes).and_then(|()| {
-            let whole = |problem| AsmError { span: Span::new(line.len() - line.trim_start().len(), line.len()), problem };
+            let whole =
+                |problem| AsmError { span: Span::new(line.len() - line.trim_start().len(), line.len()), problem };
             for (offset, decoded) in codec.instructions(&bytes) {
                 if line_for_line && offset > 0 {
                     return Err(whole(Problem::Expected("one instruction on the line, and bytes are left over")));

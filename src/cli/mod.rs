@@ -1,5 +1,7 @@
 //! Parses the command line, runs one command, and turns its outcome into an exit code.
 
+mod asm;
+mod disasm;
 mod files;
 mod options;
 
@@ -19,7 +21,12 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Assemble text in LLVM's syntax.
+    Asm(asm::Args),
+    /// Disassemble raw bytes, hex or an ELF code object.
+    Disasm(disasm::Args),
+}
 
 /// How a command ended. An `Err` in its place means bad input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +40,10 @@ enum Outcome {
 }
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
-    match cli.command {}
+    match cli.command {
+        Command::Asm(args) => asm::run(args, cli.json),
+        Command::Disasm(args) => disasm::run(args, cli.json),
+    }
 }
 
 pub(crate) fn main() -> ExitCode {

@@ -1,6 +1,8 @@
 //! Whether each operand and modifier of an instruction means something.
 
-use waveproof_semantics::isa::{Class, CodeKind, EXEC, Field, Format, Instruction, Location, Opcode, Operand, Place, Trait, Variant};
+use waveproof_semantics::isa::{
+    Class, CodeKind, EXEC, Field, Format, Instruction, Location, Opcode, Operand, Place, Trait, Variant,
+};
 
 use super::{Illegal, Rule, require};
 use crate::{Codec, modifier, symbolic};
@@ -53,7 +55,7 @@ impl Codec<'_> {
         let opcode = self.isa.opcode(instruction.opcode());
         for operand in opcode.operands.iter().filter(|operand| !operand.class.is_hidden()) {
             let location = self.isa.place(instruction, operand, self.wave);
-let operand = &in_variant(operand, instruction.variant());
+            let operand = &in_variant(operand, instruction.variant());
             require(self.allows(operand, location.place), operand.field, Rule::Class(operand.class))?;
             self.check_tuple(opcode, location).map_err(|rule| Illegal::at(operand.field, rule))?;
         }
@@ -74,7 +76,11 @@ let operand = &in_variant(operand, instruction.variant());
             format if format.is_vector_alu() && instruction.size() > 4 => {
                 [Field::Neg, Field::Abs, Field::Clamp, Field::Omod].into_iter().try_for_each(|field| {
                     let value = instruction.get(field);
-                    require(value == 0 || value & !modifier::heeded(opcode, instruction, field) == 0, field, Rule::Modifier(field))
+                    require(
+                        value == 0 || value & !modifier::heeded(opcode, instruction, field) == 0,
+                        field,
+                        Rule::Modifier(field),
+                    )
                 })
             }
             _ => Ok(()),
@@ -89,7 +95,9 @@ let operand = &in_variant(operand, instruction.variant());
                 (first, u8::MAX, 1 + u8::from(aligned))
             }
             Place::Scalar(first) => match self.isa.code_kind(first) {
-                CodeKind::Register if self.isa.code_name(first).is_some_and(|name| name.ends_with("_lo")) => (first, first + 1, 2),
+                CodeKind::Register if self.isa.code_name(first).is_some_and(|name| name.ends_with("_lo")) => {
+                    (first, first + 1, 2)
+                }
                 CodeKind::Register => (first, first, 1),
                 kind => (first, self.scalar_file(kind).1, if dwords == 2 { 2 } else { 4 }),
             },

@@ -29,7 +29,11 @@ impl Codec<'_> {
             } else if opcode.has(Trait::Atomic) {
                 // One or two dwords, and twice as many with a value to compare.
                 let compares = data.is_some_and(|data| data.bits > 32);
-                require(mask == 3 || mask == if compares { 15 } else { 1 } || (mask == 1 && get(Field::Tfe) != 0), Field::Dmask, Rule::ImageMask)?;
+                require(
+                    mask == 3 || mask == if compares { 15 } else { 1 } || (mask == 1 && get(Field::Tfe) != 0),
+                    Field::Dmask,
+                    Rule::ImageMask,
+                )?;
             }
             require(!opcode.has(Trait::Msaa) || get(Field::Dim) >= MSAA, Field::Dim, Rule::Modifier(Field::Dim))?;
         }

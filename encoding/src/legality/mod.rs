@@ -45,7 +45,9 @@ pub enum Rule {
     #[error("an instruction can have only one literal")]
     OneLiteral,
     /// Too many scalar values are read.
-    #[error("constant bus limit: this instruction can read at most {0} different SGPRs and literals, VCC and M0 included")]
+    #[error(
+        "constant bus limit: this instruction can read at most {0} different SGPRs and literals, VCC and M0 included"
+    )]
     ConstantBus(u8),
     /// The result overlaps a source.
     #[error("the result must not overlap this source")]
@@ -147,6 +149,10 @@ impl Codec<'_> {
     pub(crate) fn check_rules(&self, instruction: &Instruction) -> Result<(), Illegal> {
         self.check_form(instruction)?;
         let opcode = self.isa.opcode(instruction.opcode());
-        if opcode.format.is_vector_alu() { self.check_vector(opcode, instruction) } else { self.check_memory(opcode, instruction) }
+        if opcode.format.is_vector_alu() {
+            self.check_vector(opcode, instruction)
+        } else {
+            self.check_memory(opcode, instruction)
+        }
     }
 }

@@ -51,7 +51,9 @@ impl Codec<'_> {
         if matches!(instruction.variant(), Variant::Dpp16 | Variant::Dpp8) {
             let is_vgpr = locate(Field::Src1).is_none_or(|source| matches!(source.place, Place::Vector(_)));
             require(is_vgpr || self.dialect.scalar_dpp_source, Field::Src1, Rule::Class(Class::Vgpr))?;
-            let wide = locate(Field::Src0).is_some_and(|source| source.dwords > 1) || locate(Field::Dst).is_some_and(|result| result.dwords > 1 && matches!(result.place, Place::Vector(_)));
+            let wide = locate(Field::Src0).is_some_and(|source| source.dwords > 1)
+                || locate(Field::Dst)
+                    .is_some_and(|result| result.dwords > 1 && matches!(result.place, Place::Vector(_)));
             require(!wide || instruction.get(Field::DppCtrl) & !15 == ROW_SHARE, Field::DppCtrl, Rule::WideDpp)?;
         }
         let matrix = matches!(opcode.format, Format::Mai | Format::MaiScaled);
@@ -80,7 +82,8 @@ impl Codec<'_> {
                 }
                 let Location { place, dwords, .. } = self.isa.place(instruction, operand, self.wave);
                 match place {
-                    Place::Scalar(_) if opcode.has(Trait::LaneAccess) && operand.field == Field::Src1 && place == m0() => {}
+                    Place::Scalar(_)
+                        if opcode.has(Trait::LaneAccess) && operand.field == Field::Src1 && place == m0() => {}
                     Place::Scalar(_) | Place::Literal(_) => bus.read((place, dwords), operand.field)?,
                     Place::Special(_) => bus.read((place, 1), operand.field)?,
                     _ => {}

@@ -129,7 +129,11 @@ impl<'t> Cursor<'t> {
     }
 
     /// Takes a word that is a prefix and then one of the names, and gives the name's number.
-    pub(crate) fn eat_name<'n>(&mut self, prefix: &str, names: impl IntoIterator<Item = (u32, &'n str)>) -> Option<u32> {
+    pub(crate) fn eat_name<'n>(
+        &mut self,
+        prefix: &str,
+        names: impl IntoIterator<Item = (u32, &'n str)>,
+    ) -> Option<u32> {
         let mut ahead = *self;
         let word = ahead.word().strip_prefix(prefix).filter(|word| !word.is_empty())?;
         let (number, _) = names.into_iter().find(|(_, name)| *name == word)?;

@@ -40,8 +40,9 @@ impl<'c, 't> Draft<'c, 't> {
             opcode: codec.isa.opcode(blank.opcode()),
             instruction: blank,
             cursor,
-            literal: None, listed_op_sel: false,
-            
+            literal: None,
+            listed_op_sel: false,
+
             address: Vec::new(),
             start,
             steps: 0,
@@ -76,7 +77,8 @@ impl<'c, 't> Draft<'c, 't> {
     }
 
     pub(super) fn blame(&self, illegal: Illegal) -> AsmError {
-        Problem::Illegal(illegal.rule).at(illegal.field.map_or(self.cursor.since(self.start), |field| self.span_of(field)))
+        Problem::Illegal(illegal.rule)
+            .at(illegal.field.map_or(self.cursor.since(self.start), |field| self.span_of(field)))
     }
 
     pub(crate) fn set(&mut self, field: Field, value: u32) {
@@ -141,7 +143,9 @@ impl<'c, 't> Draft<'c, 't> {
             }
         }
         if halves.1 && self.listed_op_sel && self.opcode.has(Trait::HalvesOnly) {
-            return Err(Problem::Expected("`.l` or `.h` on the registers in place of this").at(self.span_of(Field::OpSel)));
+            return Err(
+                Problem::Expected("`.l` or `.h` on the registers in place of this").at(self.span_of(Field::OpSel))
+            );
         }
         self.compare_address()
     }

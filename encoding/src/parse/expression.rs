@@ -36,8 +36,26 @@ impl Value {
 
 /// Longer operators come first.
 const OPERATORS: [(&str, u8); 20] = [
-    ("||", 1), ("&&", 2), ("==", 3), ("!=", 3), ("<>", 3), ("<=", 3), (">=", 3), ("<<", 6), (">>", 6), ("<", 3),
-    (">", 3), ("+", 4), ("-", 4), ("|", 5), ("^", 5), ("&", 5), ("!", 5), ("*", 6), ("/", 6), ("%", 6),
+    ("||", 1),
+    ("&&", 2),
+    ("==", 3),
+    ("!=", 3),
+    ("<>", 3),
+    ("<=", 3),
+    (">=", 3),
+    ("<<", 6),
+    (">>", 6),
+    ("<", 3),
+    (">", 3),
+    ("+", 4),
+    ("-", 4),
+    ("|", 5),
+    ("^", 5),
+    ("&", 5),
+    ("!", 5),
+    ("*", 6),
+    ("/", 6),
+    ("%", 6),
 ];
 
 /// A symbol with `@` and a kind of relocation after it.
@@ -84,7 +102,9 @@ impl<'t> Cursor<'t> {
         let sign = if ahead.eat(b'-') { -1.0 } else { 1.0 };
         let text = ahead.rest().as_bytes();
         let radix = if matches!(text, [b'0', b'x' | b'X', ..]) { 16 } else { 10 };
-        let run = |from: usize, radix| from + text[from..].iter().take_while(|&&byte| char::from(byte).is_digit(radix)).count();
+        let run = |from: usize, radix| {
+            from + text[from..].iter().take_while(|&&byte| char::from(byte).is_digit(radix)).count()
+        };
         let first = if radix == 16 { 2 } else { 0 };
         let point = run(first, radix);
         let digits = if text.get(point) == Some(&b'.') { run(point + 1, radix) } else { point };

@@ -10,8 +10,8 @@ const ADDRESS_FIELDS: [Field; 5] = [Field::Addr, Field::Addr1, Field::Addr2, Fie
 impl Draft<'_, '_> {
     /// Whether the text leaves out the result of an atomic, or the data of a load into LDS.
     pub(super) fn is_left_out(&self, operand: &Operand) -> bool {
-        let optional = operand.class == Class::Returned
-            || (operand.class == Class::BufferData && self.opcode.takes(Field::Lds));
+        let optional =
+            operand.class == Class::Returned || (operand.class == Class::BufferData && self.opcode.takes(Field::Lds));
         if !optional {
             return false;
         }
@@ -116,7 +116,8 @@ impl Draft<'_, '_> {
         let needed = self.codec.isa.image_address(&self.instruction);
         let fits = |(written, &(_, dwords)): (&Location, &(u8, u8))| {
             // Older assemblers had no tuples of five to seven registers, so eight may stand for them.
-            let padded = written == last && written.dwords == 8 && (5..8).contains(&dwords) && !self.opcode.has(Trait::Ray);
+            let padded =
+                written == last && written.dwords == 8 && (5..8).contains(&dwords) && !self.opcode.has(Trait::Ray);
             written.dwords == dwords || padded
         };
         if needed.len() == self.address.len() && self.address.iter().zip(&needed).all(fits) {

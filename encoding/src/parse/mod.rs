@@ -50,7 +50,8 @@ impl Codec<'_> {
                     continue;
                 }
                 let Some(blank) = self.isa.instruction(id, variant) else { continue };
-                let has_vcc = variant != Variant::Sdwa && opcode.operands.iter().any(|operand| operand.class == Class::Vcc);
+                let has_vcc =
+                    variant != Variant::Sdwa && opcode.operands.iter().any(|operand| operand.class == Class::Vcc);
                 for without_vcc in [false, true].into_iter().take(1 + usize::from(has_vcc)) {
                     let mut draft = Draft::new(self, blank, cursor, start);
                     match draft.read(without_vcc) {

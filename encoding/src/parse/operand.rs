@@ -100,13 +100,16 @@ impl Draft<'_, '_> {
         let (field, format) = (operand.field, self.opcode.format);
         let is_code = matches!(field, Field::ScaleA | Field::ScaleB) || field.source_index().is_some();
         let mut value = match register.place {
-            Place::Vector(index) | Place::Acc(index) if is_code && format != Format::Exp => FIRST_VGPR + u32::from(index),
+            Place::Vector(index) | Place::Acc(index) if is_code && format != Format::Exp => {
+                FIRST_VGPR + u32::from(index)
+            }
             Place::Vector(code) | Place::Acc(code) | Place::Scalar(code) | Place::Special(code) => code.into(),
             _ => self.codec.isa.off_code(),
         };
         if operand.class == Class::Vcc {
             // Under SDWA a compare can write any scalar pair.
-            if field == Field::Dst && register.place != Place::Scalar(VCC) && self.instruction.set(Field::SdstEnable, 1) {
+            if field == Field::Dst && register.place != Place::Scalar(VCC) && self.instruction.set(Field::SdstEnable, 1)
+            {
                 self.set(Field::Sdst, value);
             }
             let actual = self.codec.isa.place(&self.instruction, operand, self.codec.wave);
@@ -142,15 +145,16 @@ impl Draft<'_, '_> {
             return Ok(());
         }
         Err(Problem::Illegal(match operand.field {
-            
-            Field::Sbase | Field::Srsrc | Field::Ssamp if value < 124 => Rule::Alignment(operand.bits.min(128) as u8 / 32),
+            Field::Sbase | Field::Srsrc | Field::Ssamp if value < 124 => {
+                Rule::Alignment(operand.bits.min(128) as u8 / 32)
+            }
             _ => Rule::Class(operand.class),
         }))
     }
 
     fn constant(&mut self, operand: &Operand, mut wrapping: Wrapping) -> Result<(), AsmError> {
         let start = self.cursor.start();
-let class = operand.class;
+        let class = operand.class;
         let is_literal = operand.field == Field::Literal;
         if !is_literal && !self.codec.allows(operand, Place::Inline(0)) {
             return Err(Problem::Illegal(Rule::Class(class)).at(self.cursor.token()));

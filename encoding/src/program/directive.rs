@@ -12,8 +12,27 @@ const NOP: u32 = 0xbf80_0000;
 
 /// Directives that leave the code as it is, and the prefixes of more.
 const IGNORED: [&str; 21] = [
-    ".globl", ".global", ".local", ".weak", ".hidden", ".protected", ".internal", ".size", ".file", ".loc", ".ident",
-    ".comm", ".lcomm", ".addrsig", ".addrsig_sym", ".weakref", ".symver", ".cg_profile", ".loc_label", ".version", ".reloc",
+    ".globl",
+    ".global",
+    ".local",
+    ".weak",
+    ".hidden",
+    ".protected",
+    ".internal",
+    ".size",
+    ".file",
+    ".loc",
+    ".ident",
+    ".comm",
+    ".lcomm",
+    ".addrsig",
+    ".addrsig_sym",
+    ".weakref",
+    ".symver",
+    ".cg_profile",
+    ".loc_label",
+    ".version",
+    ".reloc",
 ];
 const IGNORED_PREFIXES: [&str; 5] = [".cfi_", ".amdgpu_", ".amdhsa_", ".amd_amdgpu_", ".hsa_"];
 /// Directives that change which lines are assembled.
@@ -60,7 +79,8 @@ impl<'t> Assembler<'_, 't> {
         let word = cursor.word();
         if word == end {
             self.state.block = None;
-        } else if let (Some(key), Some((_, settings))) = (word.strip_prefix(".amdhsa_"), self.state.kernels.last_mut()) {
+        } else if let (Some(key), Some((_, settings))) = (word.strip_prefix(".amdhsa_"), self.state.kernels.last_mut())
+        {
             settings.push((key, self.line, *cursor));
         }
         true
@@ -79,7 +99,12 @@ impl<'t> Assembler<'_, 't> {
             self.symbols.start_statement(line, 0);
             Some((key.to_owned(), self.symbols.evaluate(expression)?.number))
         };
-        blocks.map(|(name, all)| Kernel { name: name.into(), settings: all.into_iter().filter_map(&mut setting).collect() }).collect()
+        blocks
+            .map(|(name, all)| Kernel {
+                name: name.into(),
+                settings: all.into_iter().filter_map(&mut setting).collect(),
+            })
+            .collect()
     }
 
     pub(super) fn directive(&mut self, mut cursor: Cursor<'t>) -> Result<Option<Item>, AsmError> {
@@ -122,7 +147,9 @@ impl<'t> Assembler<'_, 't> {
             _ if STRUCTURAL_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => {
                 return Err(Problem::UnsupportedDirective.at(span));
             }
-            _ if current || IGNORED.contains(&name) || IGNORED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => {}
+            _ if current
+                || IGNORED.contains(&name)
+                || IGNORED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => {}
             _ => return self.emit(name, span, cursor),
         }
         Ok(None)
@@ -175,7 +202,9 @@ fn data(cursor: &mut Cursor<'_>, size: usize, bytes: &mut Vec<u8>) -> Result<Ite
         let start = cursor.start();
         let value = cursor.expression()?.number;
         if size < 8 && !(-(1 << (8 * size - 1))..1 << (8 * size)).contains(&value) {
-            return Err(Problem::OutOfRange { min: -(1 << (8 * size - 1)), max: (1 << (8 * size)) - 1 }.at(cursor.since(start)));
+            return Err(
+                Problem::OutOfRange { min: -(1 << (8 * size - 1)), max: (1 << (8 * size)) - 1 }.at(cursor.since(start))
+            );
         }
         bytes.extend_from_slice(&value.to_le_bytes()[..size]);
         if !cursor.eat(b',') {

@@ -54,7 +54,9 @@ impl<'t> Assembler<'_, 't> {
         let line = cursor.rest();
         let heading = line.strip_suffix(">:").and_then(|line| line.split_once('<'));
         let heading = heading.filter(|(address, _)| address.trim_ascii().bytes().all(|byte| byte.is_ascii_hexdigit()));
-        if line.ends_with("file format elf64-amdgpu") || (line.starts_with("Disassembly of section ") && line.ends_with(':')) {
+        if line.ends_with("file format elf64-amdgpu")
+            || (line.starts_with("Disassembly of section ") && line.ends_with(':'))
+        {
             (self.state.listing, self.state.origin) = (true, None);
             return true;
         } else if line == "..." {
@@ -63,7 +65,8 @@ impl<'t> Assembler<'_, 't> {
         } else if !self.state.listing && heading.is_none() {
             return false;
         }
-        let address = heading.map(|(address, _)| address).or_else(|| Some(whole.split_once("// ")?.1.split_once(':')?.0));
+        let address =
+            heading.map(|(address, _)| address).or_else(|| Some(whole.split_once("// ")?.1.split_once(':')?.0));
         if let Some(address) = address.and_then(|digits| usize::from_str_radix(digits.trim_ascii(), 16).ok()) {
             let offset = self.program.bytes.len();
             let wanted = address.wrapping_sub(*self.state.origin.get_or_insert(address.wrapping_sub(offset)));
@@ -75,7 +78,8 @@ impl<'t> Assembler<'_, 't> {
             }
         }
         let Some((_, name)) = heading else { return false };
-        let is_branch_target = name.strip_prefix('L').is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()));
+        let is_branch_target =
+            name.strip_prefix('L').is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()));
         // Local symbols of different objects may share a name; the first keeps it.
         _ = self.define_label(name, !is_branch_target);
         true

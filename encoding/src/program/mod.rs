@@ -235,12 +235,17 @@ impl<'t> Assembler<'_, 't> {
         self.close_blocks();
         self.symbols.settle();
         let mut bytes = std::mem::take(&mut self.program.bytes);
-        self.state = directive::State { functions: std::mem::take(&mut self.state.functions), kernels: std::mem::take(&mut self.state.kernels), ..directive::State::default() };
+        self.state = directive::State {
+            functions: std::mem::take(&mut self.state.functions),
+            kernels: std::mem::take(&mut self.state.kernels),
+            ..directive::State::default()
+        };
         for index in std::mem::take(&mut self.unfinished) {
             let Statement { offset, size, line, span, .. } = self.program.statements[index];
             self.symbols.start_statement(line, offset);
             self.program.bytes.clear();
-            self.program.statements[index].item = match self.statement(Cursor::new(&self.text[..span.end], span.start)) {
+            self.program.statements[index].item = match self.statement(Cursor::new(&self.text[..span.end], span.start))
+            {
                 Ok(Some(item)) if self.program.bytes.len() == size => {
                     bytes[offset..offset + size].copy_from_slice(&self.program.bytes);
                     item

@@ -40,7 +40,8 @@ pub(crate) fn parse(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, A
     let start = cursor.start();
     let value = if cursor.rest().starts_with("BUF_FMT_") && !dialect.split_buffer_format {
         let name = &cursor.word()["BUF_FMT_".len()..];
-        let found = unified().find(|&(_, (data, number))| name.rsplit_once('_') == Some((DATA[data].0, NUMBER[number])));
+        let found =
+            unified().find(|&(_, (data, number))| name.rsplit_once('_') == Some((DATA[data].0, NUMBER[number])));
         if name == "INVALID" { Some(0) } else { found.map(|(value, _)| value) }
     } else {
         let (mut data, mut number) = (None, None);

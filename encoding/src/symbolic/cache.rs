@@ -30,7 +30,8 @@ pub(crate) fn parse_hint(cursor: &mut Cursor<'_>, opcode: &Opcode, max: u32) -> 
     let other = if atomic { (1, "RT_RETURN") } else { (BYPASS, "BYPASS") };
     let names = (0..).zip(names).chain([other]);
     let right_scope = |&(value, name): &(u32, &str)| atomic || value != BYPASS || at_system_scope == (name == "BYPASS");
-    let value = cursor.eat_name(prefix, names.filter(right_scope)).or_else(|| cursor.eat_word("TH_DEFAULT").then_some(0));
+    let value =
+        cursor.eat_name(prefix, names.filter(right_scope)).or_else(|| cursor.eat_word("TH_DEFAULT").then_some(0));
     let value = value.filter(|&value| value <= max);
     value.ok_or_else(|| cursor.expected_since(start, "a temporal hint for this kind of access and this scope"))
 }

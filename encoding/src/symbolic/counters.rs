@@ -67,12 +67,23 @@ pub(super) fn print(text: &mut String, word: u32, counters: &[Counter]) {
 }
 
 const CAUSES: &[&str] = &[
-    "NO_DEP", "VALU_DEP_1", "VALU_DEP_2", "VALU_DEP_3", "VALU_DEP_4", "TRANS32_DEP_1", "TRANS32_DEP_2", "TRANS32_DEP_3",
-    "FMA_ACCUM_CYCLE_1", "SALU_CYCLE_1", "SALU_CYCLE_2", "SALU_CYCLE_3",
+    "NO_DEP",
+    "VALU_DEP_1",
+    "VALU_DEP_2",
+    "VALU_DEP_3",
+    "VALU_DEP_4",
+    "TRANS32_DEP_1",
+    "TRANS32_DEP_2",
+    "TRANS32_DEP_3",
+    "FMA_ACCUM_CYCLE_1",
+    "SALU_CYCLE_1",
+    "SALU_CYCLE_2",
+    "SALU_CYCLE_3",
 ];
 const SKIPS: &[&str] = &["SAME", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4"];
 /// Each part of a delay: its name, shift, mask and values.
-const DELAY: [(&str, u32, u32, &[&str]); 3] = [("instid0", 0, 15, CAUSES), ("instskip", 4, 7, SKIPS), ("instid1", 7, 15, CAUSES)];
+const DELAY: [(&str, u32, u32, &[&str]); 3] =
+    [("instid0", 0, 15, CAUSES), ("instskip", 4, 7, SKIPS), ("instid1", 7, 15, CAUSES)];
 
 pub(super) fn parse_delay(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
     let mut word = 0;

@@ -35,7 +35,8 @@ fn controls(dialect: &Dialect) -> impl Iterator<Item = &'static Control> {
 }
 
 fn find(value: u32, dialect: &Dialect) -> Option<&'static Control> {
-    controls(dialect).find(|(_, first, range, _)| (*first..=first + range.map_or(0, |(min, max)| max - min)).contains(&value))
+    controls(dialect)
+        .find(|(_, first, range, _)| (*first..=first + range.map_or(0, |(min, max)| max - min)).contains(&value))
 }
 
 pub(crate) fn is_control(value: u32, dialect: &Dialect) -> bool {

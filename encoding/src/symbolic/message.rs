@@ -36,7 +36,8 @@ pub(super) fn parse(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, A
     let known = operations(message, dialect);
     let (mut operation, mut stream) = (None, None);
     if cursor.eat(b',') {
-        operation = Some(cursor.eat_name("", known.iter().copied()).map_or_else(|| cursor.integer_in(0, most_operations), Ok)?);
+        operation =
+            Some(cursor.eat_name("", known.iter().copied()).map_or_else(|| cursor.integer_in(0, most_operations), Ok)?);
         stream = (cursor.peek() == b',').then(|| argument(cursor, 0, streams)).transpose()?;
     }
     let name = operation.and_then(|operation| name_of(known, operation));
@@ -64,7 +65,9 @@ pub(super) fn print(text: &mut String, word: u32, dialect: &Dialect) {
             }
             text.push(')');
         }
-        None if word == message | operation << 4 | stream << 8 => *text += &format!("sendmsg({message}, {operation}, {stream})"),
+        None if word == message | operation << 4 | stream << 8 => {
+            *text += &format!("sendmsg({message}, {operation}, {stream})")
+        }
         None => text.decimal(word),
     }
 }

@@ -74,7 +74,9 @@ pub(crate) fn print_immediate(codec: &Codec<'_>, text: &mut String, instruction:
     let value = instruction.get(operand.field);
     match operand.class {
         Class::Number if value <= 64 => text.decimal(value),
-        Class::Number if operand.ty == ValueType::I16 && (-16..0).contains(&(value as i16)) => text.decimal(value as i16),
+        Class::Number if operand.ty == ValueType::I16 && (-16..0).contains(&(value as i16)) => {
+            text.decimal(value as i16)
+        }
         Class::Label | Class::OptionalNumber => text.decimal(value),
         Class::SignedHex => text.signed_hex(codec.isa.offset(instruction)),
         Class::Constant => match constant::inline_twin(value, operand.written_as) {
@@ -100,7 +102,11 @@ pub(crate) fn print_immediate(codec: &Codec<'_>, text: &mut String, instruction:
 pub(crate) fn parse_packed_list(cursor: &mut Cursor<'_>, count: u32, bits: u32) -> Result<u32, AsmError> {
     let mut value = 0;
     for index in 0..count {
-        if index == 0 { cursor.expect(b'[', "`[`")? } else { cursor.expect(b',', "`,` and a further lane")? }
+        if index == 0 {
+            cursor.expect(b'[', "`[`")?
+        } else {
+            cursor.expect(b',', "`,` and a further lane")?
+        }
         value |= cursor.integer_in(0, (1 << bits) - 1)? << (index * bits);
     }
     cursor.expect(b']', "`]`").map(|()| value)

@@ -14,11 +14,14 @@ fn hardware_register(id: u32, offset: u32, size: u32) -> u32 {
 pub(super) fn parse_hardware_register(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, AsmError> {
     let names = dialect.hardware_registers.iter().chain(dialect.old_hardware_registers).copied();
     let id = match cursor.eat_name("HW_REG_", names) {
-        None if cursor.rest().starts_with("HW_REG_") => return Err(cursor.expected("a hardware register of this target")),
+        None if cursor.rest().starts_with("HW_REG_") => {
+            return Err(cursor.expected("a hardware register of this target"));
+        }
         None => cursor.integer_in(0, 63)?,
         Some(id) => id,
     };
-    let (offset, size) = if cursor.peek() == b',' { (argument(cursor, 0, 31)?, argument(cursor, 1, 32)?) } else { (0, 32) };
+    let (offset, size) =
+        if cursor.peek() == b',' { (argument(cursor, 0, 31)?, argument(cursor, 1, 32)?) } else { (0, 32) };
     cursor.expect(b')', "`)`").map(|()| hardware_register(id, offset, size))
 }
 
@@ -121,8 +124,22 @@ pub(super) fn print_attribute(text: &mut String, attribute: u32, channel: u32) {
 }
 
 const TARGETS: Names = &[
-    (0, "mrt0"), (1, "mrt1"), (2, "mrt2"), (3, "mrt3"), (4, "mrt4"), (5, "mrt5"), (6, "mrt6"), (7, "mrt7"), (8, "mrtz"),
-    (12, "pos0"), (13, "pos1"), (14, "pos2"), (15, "pos3"), (16, "pos4"), (20, "prim"), (21, "dual_src_blend0"),
+    (0, "mrt0"),
+    (1, "mrt1"),
+    (2, "mrt2"),
+    (3, "mrt3"),
+    (4, "mrt4"),
+    (5, "mrt5"),
+    (6, "mrt6"),
+    (7, "mrt7"),
+    (8, "mrtz"),
+    (12, "pos0"),
+    (13, "pos1"),
+    (14, "pos2"),
+    (15, "pos3"),
+    (16, "pos4"),
+    (20, "prim"),
+    (21, "dual_src_blend0"),
     (22, "dual_src_blend1"),
 ];
 

@@ -36,7 +36,8 @@ pub(crate) fn parse(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
         "BITMASK_PERM" => {
             cursor.expect(b',', "`,`")?;
             let start = cursor.start();
-            let letters = cursor.quoted().filter(|text| text.len() == 5 && text.bytes().all(|byte| b"01pi".contains(&byte)));
+            let letters =
+                cursor.quoted().filter(|text| text.len() == 5 && text.bytes().all(|byte| b"01pi".contains(&byte)));
             let letters = letters.ok_or_else(|| cursor.expected_since(start, "five of 0, 1, p and i in quotes"))?;
             let mask = |set: &[u8]| letters.bytes().fold(0, |mask, byte| mask << 1 | u32::from(set.contains(&byte)));
             masks(mask(b"pi"), mask(b"1"), mask(b"i"))
