@@ -159,6 +159,9 @@ impl Script {
             let names: Vec<&str> = self.pieces.iter().map(|(name, ..)| name.as_str()).collect();
             let _ = writeln!(text, "(get-value ({}))", names.join(" "));
         }
+        if *solver == Solver::Z3 {
+            text.push_str("(get-info :reason-unknown)\n");
+        }
         let reply = match solver.run(&text, limits) {
             Ok(reply) => reply,
             Err(why) => return Answer::Unknown(why),
