@@ -111,6 +111,10 @@ impl Lowerer<'_> {
             _ => {}
         }
         if let Some(field) = self.operand_named(name, writing) {
+            // An LDS atomic shares its pseudocode with the opcode that returns the old value.
+            if name == "RETURN_DATA" && self.context.opcode.is_some_and(|opcode| opcode.operand(field).is_none()) {
+                return Ok(Place::new(Root::Nowhere, None));
+            }
             let whole = field == Field::Dst && self.whole_result;
             let storage = if whole { Storage::Register(field) } else { Storage::Operand(field) };
             return Ok(Place::new(Root::Storage(storage), (field == Field::Simm16).then_some(Ty::signed(16))));
