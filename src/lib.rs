@@ -1,5 +1,6 @@
 //! Executable, provable semantics for AMD GPU assembly.
 
 pub mod assembly;
+pub mod catalog;
 
-pub use waveproof_semantics::{Arch, Target, TargetError, WaveSize};
+pub use waveproof_semantics::{Arch, Mode, ModeError, Target, TargetError, WaveSize};

@@ -51,7 +51,9 @@ pub enum Unknown {
 impl Unknown {
     pub(crate) fn from_reply(reply: &str) -> Unknown {
         match reply.lines().map(str::trim).find(|line| !line.is_empty()) {
-            _ if ["out of memory", "max. memory", "memout", "bad_alloc"].iter().any(|sign| reply.contains(sign)) => Unknown::OutOfMemory,
+            _ if ["out of memory", "max. memory", "memout", "bad_alloc"].iter().any(|sign| reply.contains(sign)) => {
+                Unknown::OutOfMemory
+            }
             Some("unknown") => Unknown::GaveUp,
             Some(line) => Unknown::Failed(format!("it said `{}`", line.chars().take(200).collect::<String>())),
             None => Unknown::Failed("it said nothing".into()),

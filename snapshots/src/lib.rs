@@ -20,7 +20,8 @@ pub fn library_files() -> &'static [File] {
     folder(Library::FOLDER)
 }
 
-fn folder(name: &str) -> &'static [File] {
+/// Every snapshot file in the folder of this name.
+pub fn folder(name: &str) -> &'static [File] {
     FOLDERS.iter().find(|(other, _)| *other == name).map_or(&[], |(_, files)| files)
 }
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use waveproof_semantics::isa::Isa;
 use waveproof_semantics::{Arch, Library};
-use waveproof_spec_extract::meanings::Sources;
+use waveproof_spec_extract::meanings::{Sources, unsorted_notes};
 use waveproof_spec_extract::{Manual, extract, read, tables};
 
 static SOURCES: LazyLock<Sources> = LazyLock::new(|| Sources::builtin().unwrap_or_else(|error| panic!("{error}")));
@@ -73,4 +73,72 @@ fn cdna3() {
 #[test]
 fn cdna4() {
     check(Arch::Cdna4, "cdna4.md");
+}
+
+const MANUALS: [&str; 6] = ["rdna3.pdf", "rdna3.5.pdf", "rdna3.5.md", "rdna4.md", "cdna3.md", "cdna4.md"];
+
+#[test]
+fn every_rule_and_pin_is_used_and_every_note_is_sorted() {
+    let Some(manuals) = MANUALS.into_iter().map(manual).collect::<Option<Vec<_>>>() else { return };
+    let isas: Vec<Isa> = manuals.iter().map(extracted).collect();
+    assert_eq!(SOURCES.unused(&manuals.iter().zip(&isas).collect::<Vec<_>>()), [""; 0]);
+    assert_eq!(manuals.iter().flat_map(|manual| unsorted_notes(&SOURCES, manual)).collect::<Vec<_>>(), [""; 0]);
+    // The two forms of one manual give the same meanings, but for saying which blocks were restored.
+    for ((_, from_pdf), (_, from_markdown)) in isas[1].opcodes().zip(isas[2].opcodes()) {
+        assert_eq!(from_pdf.body, from_markdown.body.replace("origin restored", "origin manual"), "{}", from_pdf.name);
+    }
+}
+
+#[test]
+fn a_new_edition_of_a_replaced_block_fails_loudly() {
+    let Some(mut manual) = manual("rdna4.md") else { return };
+    for entry in manual.instructions.iter_mut().filter(|entry| entry.format == "VOP1") {
+        match entry.name.as_str() {
+            "V_RNDNE_F32" => entry.pseudocode[0].text.insert_str(0, "edited = 1; "),
+            "V_NOT_B32" => entry.pseudocode[0].text = "D0.u32 = ~undefined".into(),
+            _ => {}
+        }
+    }
+    let error = extract(&manual, &SOURCES).unwrap_err().to_string();
+    let [stale, wrong] = error.lines().collect::<Vec<_>>()[..] else { panic!("{error}") };
+    assert!(stale.starts_with("floats.wp:") && stale.contains("the block of v_rndne_f32 (vop1) at line"), "{stale}");
+    assert!(
+        wrong.starts_with("line ") && wrong.ends_with("line 1 of its pseudocode: `undefined` is not defined"),
+        "{wrong}"
+    );
+}
+
+/// Our files with one text replaced.
+fn edited(old: &str, new: &str) -> Sources {
+    let files = Sources::builtin_files().into_iter().map(|(name, text)| (name, text.replace(old, new)));
+    Sources::parse(files.collect()).unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[test]
+fn an_erratum_that_matches_nothing_is_an_error() {
+    let Some(manual) = manual("rdna4.md") else { return };
+    let error = extract(&manual, &edited("for \"s_getpc_b64\"", "for \"s_getpc_b65\"")).unwrap_err().to_string();
+    assert!(error.starts_with("control.wp:") && error.ends_with("this erratum matches nothing in rdna4"), "{error}");
+}
+
+#[test]
+fn editing_a_helper_changes_a_line_of_one_snapshot() {
+    let lines = |sources: &Sources| -> Vec<String> {
+        sources.render_library().unwrap().iter().flat_map(|(_, text)| text.lines().map(str::to_owned)).collect()
+    };
+    let (before, after) = (lines(&SOURCES), lines(&edited("* 65535.0", "* 65536.0")));
+    let changed: Vec<(&String, &String)> = before.iter().zip(&after).filter(|(old, new)| old != new).collect();
+    assert_eq!(format!("{changed:?}"), r#"[("  %2:f64 = fmul %1, 65535.0:f64", "  %2:f64 = fmul %1, 65536.0:f64")]"#);
+}
+
+#[test]
+fn the_list_of_errata_is_current() {
+    let (path, page) = (root().join("docs/errata.md"), SOURCES.errata_page().unwrap_or_else(|error| panic!("{error}")));
+    if std::env::var_os("INSTA_UPDATE").is_some_and(|mode| mode == "always") {
+        std::fs::write(&path, &page).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == page,
+        "docs/errata.md is stale; run this with INSTA_UPDATE=always"
+    );
 }

@@ -1,9 +1,13 @@
 //! Parses the command line, runs one command, and turns its outcome into an exit code.
 
 mod asm;
+mod coverage;
+mod dataflow;
 mod disasm;
+mod extract;
 mod files;
 mod options;
+mod show;
 
 use std::process::ExitCode;
 
@@ -22,6 +26,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print an instruction's encoding, operands and meaning.
+    Show(show::Args),
+    /// Count the opcodes that have a meaning, by origin.
+    Coverage(coverage::Args),
+    /// Turn a manual into snapshots, or check it against the built-in ones.
+    Extract(extract::Args),
     /// Assemble text in LLVM's syntax.
     Asm(asm::Args),
     /// Disassemble raw bytes, hex or an ELF code object.
@@ -41,6 +51,9 @@ enum Outcome {
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
     match cli.command {
+        Command::Show(args) => show::run(args, cli.json),
+        Command::Coverage(args) => coverage::run(args, cli.json),
+        Command::Extract(args) => extract::run(args, cli.json),
         Command::Asm(args) => asm::run(args, cli.json),
         Command::Disasm(args) => disasm::run(args, cli.json),
     }

@@ -42,7 +42,13 @@ impl Lowerer<'_> {
             let args = [self.condition(a)?, self.condition(b)?];
             return self.op(if operator == "&&" { Op::And } else { Op::Or }, Ty::BOOL, &args);
         }
-        let (a, b) = (self.value(a)?, self.value(b)?);
+        // RDNA3's manual shifts a slice of a signed value, and means it to stay signed.
+        let signed_slice =
+            a.form == Form::Slice && matches!(&a.parts[0].form, Form::Member(suffix) if suffix.starts_with('i'));
+        let (mut a, b) = (self.value(a)?, self.value(b)?);
+        if signed_slice && operator == ">>" {
+            a.ty = Ty::signed(a.ty.width);
+        }
         match operator {
             "==" | "!=" | "><" | "<" | "<=" | ">" | ">=" => self.compare(operator, a, b),
             "&" | "|" | "^" => {

@@ -10,6 +10,7 @@ mod layout;
 mod names;
 mod opcode;
 mod place;
+mod specimen;
 mod table;
 pub mod text;
 

@@ -51,11 +51,18 @@ fn single_precision_rounds_correctly() {
         let (mut machine, mut dice) = (Machine::wave64(arch), Dice(seed));
         for _ in 0..600 {
             let pairs = operands(&mut dice, 8, 23);
-            machine.by_lane(0, |lane| pairs[lane as usize].0 as u32).by_lane(1, |lane| pairs[lane as usize].1 as u32).run(SINGLE);
+            machine
+                .by_lane(0, |lane| pairs[lane as usize].0 as u32)
+                .by_lane(1, |lane| pairs[lane as usize].1 as u32)
+                .run(SINGLE);
             for (&(a, b), got) in pairs.iter().zip(machine.all(2)) {
                 let expected = f32::from_bits(a as u32) / f32::from_bits(b as u32);
                 let both_nan = expected.is_nan() && f32::from_bits(got).is_nan();
-                assert!(got == expected.to_bits() || both_nan, "{arch}: {a:#x} / {b:#x} gives {got:#x}, not {:#x}", expected.to_bits());
+                assert!(
+                    got == expected.to_bits() || both_nan,
+                    "{arch}: {a:#x} / {b:#x} gives {got:#x}, not {:#x}",
+                    expected.to_bits()
+                );
             }
         }
     }
@@ -67,11 +74,18 @@ fn double_precision_rounds_correctly() {
         let (mut machine, mut dice) = (Machine::wave64(arch), Dice(seed));
         for _ in 0..600 {
             let pairs = operands(&mut dice, 11, 52);
-            machine.by_lane_64(0, |lane| pairs[lane as usize].0).by_lane_64(2, |lane| pairs[lane as usize].1).run(DOUBLE);
+            machine
+                .by_lane_64(0, |lane| pairs[lane as usize].0)
+                .by_lane_64(2, |lane| pairs[lane as usize].1)
+                .run(DOUBLE);
             for (lane, &(a, b)) in (0..).zip(&pairs) {
                 let (got, expected) = (machine.v64(4, lane), f64::from_bits(a) / f64::from_bits(b));
                 let both_nan = expected.is_nan() && f64::from_bits(got).is_nan();
-                assert!(got == expected.to_bits() || both_nan, "{arch}: {a:#x} / {b:#x} gives {got:#x}, not {:#x}", expected.to_bits());
+                assert!(
+                    got == expected.to_bits() || both_nan,
+                    "{arch}: {a:#x} / {b:#x} gives {got:#x}, not {:#x}",
+                    expected.to_bits()
+                );
             }
         }
     }

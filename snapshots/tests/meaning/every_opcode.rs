@@ -2,25 +2,9 @@
 
 use waveproof_semantics::definition::Meaning;
 use waveproof_semantics::ir::Graph;
-use waveproof_semantics::isa::{Class, Field, Format, Instruction, Isa, OpcodeId, Variant};
+use waveproof_semantics::isa::{Format, Variant};
 use waveproof_semantics::lift::{LiftError, State};
 use waveproof_semantics::{Arch, Mode, Target, WaveSize};
-
-/// An instruction whose operands are registers that do not overlap.
-pub(crate) fn specimen(isa: &Isa, id: OpcodeId, variant: Variant) -> Option<Instruction> {
-    let opcode = isa.opcode(id);
-    let mut instruction = isa.instruction(id, if opcode.needs_literal() { Variant::Literal } else { variant })?;
-    for (operand, number) in opcode.operands.iter().zip((0..).step_by(16)) {
-        let scalar = matches!(operand.class, Class::ScalarSource | Class::ScalarOrInline | Class::Sgpr | Class::SgprData);
-        let scalar = scalar || matches!(operand.class, Class::SgprOrOff | Class::SmemOffset);
-        let vector_source = operand.field.source_index().is_some() && !scalar;
-        if !operand.class.is_immediate() && !operand.class.is_implicit() && operand.field != Field::Literal {
-            instruction.set(operand.field, if scalar { number } else { 256 * u32::from(vector_source) + 2 * number });
-        }
-    }
-    instruction.set(Field::Src0Y, 257);
-    Some(instruction)
-}
 
 #[test]
 fn at_least_87_percent_are_defined_and_none_is_missing() {
@@ -39,11 +23,12 @@ fn every_definition_lifts_in_any_float_mode() {
         let semantics = waveproof_snapshots::semantics(target.arch());
         for (id, opcode) in semantics.isa().opcodes().filter(|(id, _)| semantics.definition(*id).is_ok()) {
             for &variant in [Variant::Plain].iter().chain(&opcode.variants) {
-                let Some(instruction) = specimen(semantics.isa(), id, variant) else { continue };
+                let Some(instruction) = semantics.isa().specimen(id, variant) else { continue };
                 let mut graph = Graph::new(target.wave());
                 let mut state = State::with_mode(&mut graph, target.arch(), Mode::default());
                 match semantics.lift(&mut graph, &mut state, &instruction) {
-                    Err(LiftError::Unsupported { .. }) if opcode.format == Format::Vopd && target.wave() == WaveSize::W64 => {}
+                    Err(LiftError::Unsupported { .. })
+                        if opcode.format == Format::Vopd && target.wave() == WaveSize::W64 => {}
                     Err(error) => failures.push(format!("{target} {} {variant}: {error}", opcode.format)),
                     Ok(_) => {}
                 }
@@ -56,7 +41,10 @@ fn every_definition_lifts_in_any_float_mode() {
 #[test]
 fn an_opcode_that_is_out_of_scope_is_named_with_the_reason() {
     let semantics = waveproof_snapshots::semantics(Arch::Rdna3);
-    let instruction = specimen(semantics.isa(), semantics.isa().named("s_trap").next().unwrap(), Variant::Plain).unwrap();
+    let instruction =
+        semantics.isa().specimen(semantics.isa().named("s_trap").next().unwrap(), Variant::Plain).unwrap();
     let error = semantics.lift(&mut Graph::new(WaveSize::W32), &mut State::default(), &instruction).unwrap_err();
-    assert!(matches!(&error, LiftError::OutOfScope { name, reason } if name == "s_trap" && reason.contains("trap handler")));
+    assert!(
+        matches!(&error, LiftError::OutOfScope { name, reason } if name == "s_trap" && reason.contains("trap handler"))
+    );
 }

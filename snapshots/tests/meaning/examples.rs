@@ -6,7 +6,8 @@ use crate::machine::Machine;
 
 fn number(text: &str) -> Option<u32> {
     let text = text.trim();
-    text.strip_prefix("0x").map_or_else(|| text.parse::<i64>().ok().map(|n| n as u32), |hex| u32::from_str_radix(hex, 16).ok())
+    text.strip_prefix("0x")
+        .map_or_else(|| text.parse::<i64>().ok().map(|n| n as u32), |hex| u32::from_str_radix(hex, 16).ok())
 }
 
 /// The arguments and the result of `NAME(x, y) => z // comment`.
@@ -33,7 +34,10 @@ fn the_worked_examples_hold() {
             machine.run(&format!("{name} {file_letter}0, {}", sources.join(", ")));
             let got = if file_letter == "v" { machine.v(0, 0) } else { machine.s(0) };
             if got & (!0 >> (32 - opcode.operand(Field::Dst).unwrap().bits)) != expected {
-                failures.push(format!("{file}, {}: {name} of {arguments:x?} gives {got:#x}, not {expected:#x}", example.position));
+                failures.push(format!(
+                    "{file}, {}: {name} of {arguments:x?} gives {got:#x}, not {expected:#x}",
+                    example.position
+                ));
             }
             count += 1;
         }

@@ -6,7 +6,13 @@ use waveproof_semantics::Arch;
 use crate::machine::{Machine, check};
 
 fn dword() -> impl Strategy<Value = u32> {
-    prop_oneof![any::<u32>(), 0..40u32, Just(1 << 31), (0..32).prop_map(|n| !0u32 << n), (0..32).prop_map(|n| !0u32 >> n)]
+    prop_oneof![
+        any::<u32>(),
+        0..40u32,
+        Just(1 << 31),
+        (0..32).prop_map(|n| !0u32 << n),
+        (0..32).prop_map(|n| !0u32 >> n)
+    ]
 }
 
 proptest! {
@@ -53,20 +59,28 @@ proptest! {
 #[test]
 fn a_literal_in_64_bits_extends_by_the_operand_type() {
     let mut machine = Machine::new(Arch::Rdna3);
-    machine.run("s_mov_b64 s[0:1], 0x80000000\ns_ashr_i64 s[2:3], 0x80000000, 0\ns_mov_b64 s[4:5], -2\ns_mov_b64 s[6:7], 1.0");
+    machine.run(
+        "s_mov_b64 s[0:1], 0x80000000\ns_ashr_i64 s[2:3], 0x80000000, 0\ns_mov_b64 s[4:5], -2\ns_mov_b64 s[6:7], 1.0",
+    );
     assert_eq!([1, 3, 5, 7].map(|index| machine.s(index)), [0, !0, !0, 0x3ff0_0000]);
 }
 
 #[test]
 fn relative_moves_add_m0() {
-    check(Arch::Rdna3, &[
-        ("default", "s_mov_b32 m0, 2\nv_movrels_b32 v0, v1", &[1, 2, 3], 3),
-        ("default", "s_mov_b32 m0, 3\nv_movreld_b32 v4, v1\nv_mov_b32 v0, v7", &[9], 9),
-        ("default", "s_mov_b32 m0, 5\ns_movreld_b32 s1, 7\ns_movrels_b32 s0, s1\nv_mov_b32 v0, s0", &[], 7),
-    ]);
-    check(Arch::Cdna3, &[
-        ("default", "s_set_gpr_idx_on 2, gpr_idx(SRC0)\nv_add_u32 v0, v1, v1\ns_set_gpr_idx_off", &[1, 2, 30], 31),
-        ("default", "s_setvskip 1, 0\nv_mov_b32 v0, 1\ns_setvskip 0, 0", &[], 0xdead_beef),
-        ("default", "v_accvgpr_write_b32 a3, v1\nv_accvgpr_mov_b32 a1, a3\nv_accvgpr_read_b32 v0, a1", &[6], 6),
-    ]);
+    check(
+        Arch::Rdna3,
+        &[
+            ("default", "s_mov_b32 m0, 2\nv_movrels_b32 v0, v1", &[1, 2, 3], 3),
+            ("default", "s_mov_b32 m0, 3\nv_movreld_b32 v4, v1\nv_mov_b32 v0, v7", &[9], 9),
+            ("default", "s_mov_b32 m0, 5\ns_movreld_b32 s1, 7\ns_movrels_b32 s0, s1\nv_mov_b32 v0, s0", &[], 7),
+        ],
+    );
+    check(
+        Arch::Cdna3,
+        &[
+            ("default", "s_set_gpr_idx_on 2, gpr_idx(SRC0)\nv_add_u32 v0, v1, v1\ns_set_gpr_idx_off", &[1, 2, 30], 31),
+            ("default", "s_setvskip 1, 0\nv_mov_b32 v0, 1\ns_setvskip 0, 0", &[], 0xdead_beef),
+            ("default", "v_accvgpr_write_b32 a3, v1\nv_accvgpr_mov_b32 a1, a3\nv_accvgpr_read_b32 v0, a1", &[6], 6),
+        ],
+    );
 }

@@ -117,9 +117,11 @@ impl Dice {
     /// A float's bits, often at the ends of its range and with long runs in its fraction.
     pub(crate) fn float(&mut self, exponent_bits: u32, fraction_bits: u32) -> u64 {
         let top = (1 << exponent_bits) - 1;
-        let exponent = [0, self.below(4), top - self.below(4), top / 2 - 3 + self.below(30), self.below(top), self.below(top)];
+        let exponent =
+            [0, self.below(4), top - self.below(4), top / 2 - 3 + self.below(30), self.below(top), self.below(top)];
         let fraction = [0, !0, self.roll() >> self.below(64), self.roll() << self.below(64), self.roll(), self.roll()];
-        let magnitude = exponent[self.below(6) as usize].min(top) << fraction_bits | fraction[self.below(6) as usize] >> (64 - fraction_bits);
+        let magnitude = exponent[self.below(6) as usize].min(top) << fraction_bits
+            | fraction[self.below(6) as usize] >> (64 - fraction_bits);
         magnitude | self.below(2) << (exponent_bits + fraction_bits)
     }
 }

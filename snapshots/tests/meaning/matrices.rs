@@ -29,7 +29,9 @@ impl Registers {
 /// A type's width, and the bits of a number from -2 to 2 in it; for accumulators, of any small integer.
 fn encode(ty: &str, value: i32) -> (u32, u64) {
     let float = |format: FloatFormat| (format.width(), format.nearest(value.into()));
-    let small = |width: u32, one: u64, two: u64| (width, [0, one, two][value.unsigned_abs() as usize] | u64::from(value < 0) << (width - 1));
+    let small = |width: u32, one: u64, two: u64| {
+        (width, [0, one, two][value.unsigned_abs() as usize] | u64::from(value < 0) << (width - 1))
+    };
     match ty {
         "f16" => float(FloatFormat::F16),
         "bf16" => float(FloatFormat::Bf16),
@@ -58,10 +60,14 @@ impl Product<'_> {
     fn check(&self, target: Target, text: &str) {
         let ([blocks, size, depth], [a_at, b_at, d_at]) = (self.shape, self.layouts);
         let (mut dice, mut registers, mut expected) = (Dice(11), Registers::default(), Registers::default());
-        let mut matrix = |columns| -> Vec<Vec<i32>> { (0..size).map(|_| (0..columns).map(|_| dice.below(5) as i32 - 2).collect()).collect() };
+        let mut matrix = |columns| -> Vec<Vec<i32>> {
+            (0..size).map(|_| (0..columns).map(|_| dice.below(5) as i32 - 2).collect()).collect()
+        };
         for block in 0..blocks {
             let (mut a, b, c) = (matrix(depth), matrix(depth), matrix(size));
-            for (n, k, copy) in (0..size).flat_map(|n| (0..depth).flat_map(move |k| self.copies.iter().map(move |copy| (n, k, copy)))) {
+            for (n, k, copy) in
+                (0..size).flat_map(|n| (0..depth).flat_map(move |k| self.copies.iter().map(move |copy| (n, k, copy))))
+            {
                 let shifted = |(lane, item)| (lane + copy, item);
                 let (width, bits) = encode(self.types[2], b[n as usize][k as usize]);
                 registers.put(B, shifted(b_at(block, n, k)), width, bits);
@@ -86,11 +92,16 @@ impl Product<'_> {
             }
         }
         let mut machine = Machine::new(target);
-        (0..64).for_each(|index| _ = machine.by_lane(index, |lane| registers.0.get(&(index, lane)).copied().unwrap_or(0)));
+        (0..64)
+            .for_each(|index| _ = machine.by_lane(index, |lane| registers.0.get(&(index, lane)).copied().unwrap_or(0)));
         machine.wave.set_exec(1);
         machine.run(text);
         for (index, lane) in (C..64).flat_map(|index| (0..machine.lanes()).map(move |lane| (index, lane))) {
-            assert_eq!(machine.v(index, lane), expected.0.get(&(index, lane)).copied().unwrap_or(0), "{target}: {text}: v{index}[{lane}]");
+            assert_eq!(
+                machine.v(index, lane),
+                expected.0.get(&(index, lane)).copied().unwrap_or(0),
+                "{target}: {text}: v{index}[{lane}]"
+            );
         }
     }
 }
@@ -98,7 +109,9 @@ impl Product<'_> {
 /// Every product of a target whose name has this prefix: its text, its types and its shape.
 fn products(target: Target, prefix: &str) -> Vec<(String, [String; 3], [u32; 3])> {
     let isa = waveproof_snapshots::isa(target.arch());
-    let named = isa.opcodes().filter(|(_, opcode)| opcode.name.starts_with(prefix) && opcode.name.contains('x') && !opcode.name.contains("f8f6"));
+    let named = isa.opcodes().filter(|(_, opcode)| {
+        opcode.name.starts_with(prefix) && opcode.name.contains('x') && !opcode.name.contains("f8f6")
+    });
     let product = |(_, opcode): (_, &waveproof_semantics::isa::Opcode)| {
         let words: Vec<&str> = opcode.name.split('_').skip(2).collect();
         let sizes: Vec<u32> = words[1].split('x').map(|size| size.parse().unwrap()).collect();
@@ -108,7 +121,8 @@ fn products(target: Target, prefix: &str) -> Vec<(String, [String; 3], [u32; 3])
             let bits = if target.wave().lanes() == 32 { operand.wave32_bits } else { operand.bits };
             format!("v[{first}:{}]", first + bits.div_ceil(32) - 1)
         };
-        let operands: Vec<String> = opcode.operands.iter().zip([C, A, B, if prefix.ends_with('c') { INDEX } else { C }]).map(run).collect();
+        let operands: Vec<String> =
+            opcode.operands.iter().zip([C, A, B, if prefix.ends_with('c') { INDEX } else { C }]).map(run).collect();
         let signs = if types[1].starts_with("iu") { " neg_lo:[1,1,0]" } else { "" };
         (format!("{} {}{signs}", opcode.name, operands.join(", ")), types, [blocks.unwrap_or(1), sizes[0], sizes[2]])
     };
@@ -123,16 +137,20 @@ fn rdna3_wants_copies_in_every_row() {
         let rows = target.wave().lanes() / 16;
         for (text, types, shape) in products(target, "v_wmma") {
             let spread = if types[0].ends_with("16") { 2 } else { 1 };
-            let layouts: [Layout; 3] = [&|_, i, k| (i, k), &|_, j, k| (j, k), &|_, i, j| (i % rows * 16 + j, i / rows * spread)];
+            let layouts: [Layout; 3] =
+                [&|_, i, k| (i, k), &|_, j, k| (j, k), &|_, i, j| (i % rows * 16 + j, i / rows * spread)];
             let copies = &[0, 16, 32, 48][..rows as usize];
-            Product { types: types.each_ref().map(String::as_str), shape, copies, sparse: false, layouts }.check(target, &text);
+            Product { types: types.each_ref().map(String::as_str), shape, copies, sparse: false, layouts }
+                .check(target, &text);
         }
     }
 }
 
 #[test]
 fn rdna4_spreads_the_depth_over_rows() {
-    for (target, prefix) in Target::all().filter(|target| target.arch() == Arch::Rdna4).flat_map(|t| [(t, "v_wmma"), (t, "v_swmmac")]) {
+    for (target, prefix) in
+        Target::all().filter(|target| target.arch() == Arch::Rdna4).flat_map(|t| [(t, "v_wmma"), (t, "v_swmmac")])
+    {
         let (wide, sparse) = (target.wave().lanes() == 64, prefix == "v_swmmac");
         for (text, types, shape) in products(target, prefix) {
             // Runs of `run` values alternate between two rows; wave64 moves every other half run up by 32 lanes.
@@ -145,9 +163,12 @@ fn rdna4_spreads_the_depth_over_rows() {
                     (false, _) => (k / run % 2 * 16 + n, k / (2 * run) * run + k % run),
                 }
             };
-            let d_at = |_, i: u32, j| if wide { (i / 4 % 2 * 32 + i / 8 * 16 + j, i % 4) } else { (i / 8 * 16 + j, i % 8) };
-            let layouts: [Layout; 3] = [&|_, i, k| at(i, k, shape[2] >> u32::from(sparse)), &|_, j, k| at(j, k, shape[2]), &d_at];
-            Product { types: types.each_ref().map(String::as_str), shape, copies: &[0], sparse, layouts }.check(target, &text);
+            let d_at =
+                |_, i: u32, j| if wide { (i / 4 % 2 * 32 + i / 8 * 16 + j, i % 4) } else { (i / 8 * 16 + j, i % 8) };
+            let layouts: [Layout; 3] =
+                [&|_, i, k| at(i, k, shape[2] >> u32::from(sparse)), &|_, j, k| at(j, k, shape[2]), &d_at];
+            Product { types: types.each_ref().map(String::as_str), shape, copies: &[0], sparse, layouts }
+                .check(target, &text);
         }
     }
 }
@@ -176,13 +197,19 @@ fn cdna_output(size: u32, is_double: bool) -> impl Fn(u32, u32, u32) -> (u32, u3
 
 #[test]
 fn cdna_follows_the_general_layout() {
-    for (arch, prefix) in [Arch::Cdna3, Arch::Cdna4].into_iter().flat_map(|arch| [(arch, "v_mfma"), (arch, "v_smfmac")]) {
+    for (arch, prefix) in [Arch::Cdna3, Arch::Cdna4].into_iter().flat_map(|arch| [(arch, "v_mfma"), (arch, "v_smfmac")])
+    {
         // CDNA3's 8-bit floats have another bias, which the conversions' tests cover.
-        for (text, types, shape) in products(arch.into(), prefix).into_iter().filter(|(text, ..)| arch == Arch::Cdna4 || !text.contains("p8") && !text.contains("f8")) {
+        for (text, types, shape) in products(arch.into(), prefix)
+            .into_iter()
+            .filter(|(text, ..)| arch == Arch::Cdna4 || !text.contains("p8") && !text.contains("f8"))
+        {
             let (sparse, width) = (prefix == "v_smfmac", encode(&types[1], 0).0);
-            let (a_at, b_at) = (cdna_input(shape, shape[2] >> u32::from(sparse), width), cdna_input(shape, shape[2], width));
+            let (a_at, b_at) =
+                (cdna_input(shape, shape[2] >> u32::from(sparse), width), cdna_input(shape, shape[2], width));
             let layouts: [Layout; 3] = [&a_at, &b_at, &cdna_output(shape[1], types[0] == "f64")];
-            Product { types: types.each_ref().map(String::as_str), shape, copies: &[0], sparse, layouts }.check(arch.into(), &text);
+            Product { types: types.each_ref().map(String::as_str), shape, copies: &[0], sparse, layouts }
+                .check(arch.into(), &text);
         }
     }
 }

@@ -34,11 +34,18 @@ fn flat_addresses_reach_the_space_of_their_aperture() {
         let mut machine = Machine::new(arch);
         machine.wave.set(Reg::Hw(HwReg::SharedAperture), 7);
         machine.wave.set(Reg::Hw(HwReg::PrivateAperture), 8);
-        machine.by_lane_64(0, |lane| (7 + u64::from(lane % 3)) << 32 | 16).vgprs(2, &[1]).run("flat_atomic_add v[0:1], v2");
+        machine
+            .by_lane_64(0, |lane| (7 + u64::from(lane % 3)) << 32 | 16)
+            .vgprs(2, &[1])
+            .run("flat_atomic_add v[0:1], v2");
         let count = |remainder| (0..machine.lanes()).filter(|lane| lane % 3 == remainder).count() as u8;
         assert_eq!(machine.peek(Space::Lds, 16, 1), [count(0)], "{arch}");
         assert_eq!(machine.peek(Space::Global, 9 << 32 | 16, 1), [count(2)], "{arch}");
-        assert_eq!(machine.sgprs(0, &[12]).run("scratch_load_dword v3, off, s0 offset:4").all(3)[..3], [0, 1, 0], "{arch}");
+        assert_eq!(
+            machine.sgprs(0, &[12]).run("scratch_load_dword v3, off, s0 offset:4").all(3)[..3],
+            [0, 1, 0],
+            "{arch}"
+        );
     }
 }
 
@@ -60,7 +67,9 @@ fn buffers_check_each_dword_against_their_size() {
     for &arch in Arch::ALL {
         let mut machine = counting(arch);
         machine.sgprs(2, &[16, if arch.is_cdna() { 0x0002_0000 } else { 0x3101_4000 }, 0]).by_lane(0, |lane| lane * 4);
-        machine.run("buffer_load_dwordx2 v[2:3], v0, s[0:3], s4 offen offset:4\nbuffer_store_dword v0, v0, s[0:3], s4 offen");
+        machine.run(
+            "buffer_load_dwordx2 v[2:3], v0, s[0:3], s4 offen offset:4\nbuffer_store_dword v0, v0, s[0:3], s4 offen",
+        );
         assert_eq!([1, 2, 3].map(|lane| machine.v64(2, lane)), [0x0f0e_0d0c_0b0a_0908, 0x0f0e_0d0c, 0], "{arch}");
         assert_eq!(machine.peek(Space::Global, BASE + 12, 5), [12, 0, 0, 0, 16], "{arch}");
         machine.run("s_buffer_load_dwordx2 s[6:7], s[0:3], 0xc");
@@ -71,7 +80,10 @@ fn buffers_check_each_dword_against_their_size() {
 #[test]
 fn structured_buffers_index_records_and_may_interleave_them() {
     let mut machine = counting(Arch::Rdna3);
-    machine.by_lane(0, |lane| lane).sgprs(1, &[8 << 16 | 1, 10, 0x0001_4000]).run("buffer_load_u8 v1, v0, s[0:3], 0 idxen offset:4");
+    machine
+        .by_lane(0, |lane| lane)
+        .sgprs(1, &[8 << 16 | 1, 10, 0x0001_4000])
+        .run("buffer_load_u8 v1, v0, s[0:3], 0 idxen offset:4");
     assert_eq!([1, 9, 10].map(|lane| machine.v(1, lane)), [12, 76, 0]);
     // Eight records share each run of dwords.
     machine.sgprs(1, &[1 << 30 | 8 << 16 | 1]).run("buffer_load_u8 v1, v0, s[0:3], 0 idxen offset:4");
@@ -82,7 +94,11 @@ fn structured_buffers_index_records_and_may_interleave_them() {
 fn formats_convert_on_the_way_in_and_out() {
     let mut machine = Machine::new(Arch::Rdna3);
     // The descriptor says 8_8_8_8_SNORM, read as z, y, 1, x.
-    machine.sgprs(0, &[0, 0, 64, 3 << 28 | 43 << 12 | 0o4156]).poke(Space::Global, 0, &[0x80, 127, 0, 9, 0xff, 0x07, 0, 0xc0]);
+    machine.sgprs(0, &[0, 0, 64, 3 << 28 | 43 << 12 | 0o4156]).poke(
+        Space::Global,
+        0,
+        &[0x80, 127, 0, 9, 0xff, 0x07, 0, 0xc0],
+    );
     machine.run("buffer_load_format_xyzw v[0:3], off, s[0:3], 0");
     assert_eq!([0, 1, 2, 3].map(|index| f32::from_bits(machine.v(index, 0))), [0.0, 1.0, 1.0, -1.0]);
     machine.run("tbuffer_load_format_xyzw v[4:7], off, s[0:3], 0 format:[BUF_FMT_2_10_10_10_SINT] offset:4");

@@ -36,8 +36,12 @@ fn run(record: &Value) -> Result<Vec<Wave>, String> {
     let (size, lanes) = (target.wave().lanes(), record["lanes"].as_u64().unwrap() as u32);
     let semantics = waveproof_snapshots::semantics(target.arch());
     let text = record["code"].as_str().unwrap();
-    let code: Vec<u32> = (0..text.len()).step_by(8).map(|at| u32::from_str_radix(&text[at..at + 8], 16).unwrap().swap_bytes()).collect();
-    let mut waves: Vec<Wave> = (0..lanes).step_by(size as usize).map(|first| first_wave(record, target, first, size.min(lanes - first))).collect();
+    let code: Vec<u32> =
+        (0..text.len()).step_by(8).map(|at| u32::from_str_radix(&text[at..at + 8], 16).unwrap().swap_bytes()).collect();
+    let mut waves: Vec<Wave> = (0..lanes)
+        .step_by(size as usize)
+        .map(|first| first_wave(record, target, first, size.min(lanes - first)))
+        .collect();
     let (mut interpreter, mut memory) = (Interpreter::new(semantics), SparseMemory::default());
     memory.bytes.extend((KERNARG..).zip(OUT.to_le_bytes()).map(|(at, byte)| ((Space::Global, 0, at), byte)));
     let position = |wave: &Wave| wave.get(Reg::Pc, 0) as usize / 4;
@@ -88,7 +92,8 @@ fn difference(record: &Value) -> Option<String> {
     };
     record["checked"].as_array().unwrap().iter().filter_map(Value::as_str).find_map(|name| {
         let (got, expected) = (register(&waves, name), hex(&record["final"][name]).unwrap_or(0));
-        let agrees = (got ^ expected) & hex(&record["mask"][name]).unwrap_or(!0) == 0 || record["exact"] == false && close(got, expected);
+        let agrees = (got ^ expected) & hex(&record["mask"][name]).unwrap_or(!0) == 0
+            || record["exact"] == false && close(got, expected);
         (!agrees).then(|| format!("{name} is {got:#x}, not {expected:#x}: {}", record["asm"]))
     })
 }
@@ -97,7 +102,8 @@ fn difference(record: &Value) -> Option<String> {
 fn the_recorded_programs_agree_or_are_known_disagreements() {
     let Some(path) = crate::data("vectors/isa-vectors.jsonl") else { return };
     let known = include_str!("../../../docs/disagreements.md");
-    let records: Vec<Value> = std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let records: Vec<Value> =
+        std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let (mut surprises, mut disagreements) = (Vec::new(), 0);
     for record in &records {
         let id = record["id"].as_str().unwrap();

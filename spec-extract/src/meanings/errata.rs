@@ -4,6 +4,16 @@ use waveproof_semantics::Arch;
 
 use super::Sources;
 use super::rule::Kind;
+use crate::tables::{self, TableError};
+
+const INTRODUCTION: &str = "\
+# Errata
+
+Where waveproof departs from AMD's manuals, and why. A proof names the errata that it relied on. No GPU took part in
+checking any of them. This page is generated from `spec-extract/data/` by the snapshot tests.
+
+## Meanings
+";
 
 /// A place where we depart from the manuals' pseudocode or chapters.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,11 +37,42 @@ impl Sources {
         errata
             .map(|rule| Erratum {
                 name: rule.declaration.label.clone(),
-                instructions: rule.words("for").map(str::to_owned).collect(),
+                instructions: rule
+                    .words(if rule.texts("only").is_empty() { "for" } else { "only" })
+                    .map(str::to_owned)
+                    .collect(),
                 archs: rule.archs.clone(),
                 wrong: rule.texts("wrong").join(" "),
                 evidence: rule.texts("evidence").join(" "),
             })
             .collect()
+    }
+
+    /// The text of `docs/errata.md`.
+    pub fn errata_page(&self) -> Result<String, TableError> {
+        let quoted = |items: &[String]| items.iter().map(|item| format!("`{item}`")).collect::<Vec<_>>().join(", ");
+        let names = |archs: &[Arch]| archs.iter().map(|arch| arch.name()).collect::<Vec<_>>().join(", ");
+        let mut page = String::from(INTRODUCTION);
+        for Erratum { name, instructions, archs, wrong, evidence } in self.errata() {
+            page += &format!(
+                "\n### {name}\n\n{} on {}\n\n{wrong}\n\nEvidence: {evidence}\n",
+                quoted(&instructions),
+                names(&archs)
+            );
+        }
+        let mut corrections: Vec<(tables::TableErratum, Vec<Arch>)> = Vec::new();
+        for &arch in Arch::ALL {
+            for erratum in tables::errata(arch)? {
+                match corrections.iter_mut().find(|(known, _)| *known == erratum) {
+                    Some((_, archs)) => archs.push(arch),
+                    None => corrections.push((erratum, vec![arch])),
+                }
+            }
+        }
+        page += "\n## Tables\n\n| Manuals | Evidence | Changes |\n|---|---|---|\n";
+        for (erratum, archs) in corrections.iter().filter(|(erratum, _)| !erratum.changes.is_empty()) {
+            page += &format!("| {} | {} | {} |\n", names(archs), erratum.evidence, quoted(&erratum.changes));
+        }
+        Ok(page)
     }
 }
