@@ -1,6 +1,6 @@
 //! Typed values and the conversions between them.
 
-use waveproof_semantics::definition::{Action, Arg};
+use waveproof_semantics::definition::{Action, Arg, Builtin};
 use waveproof_semantics::ir::{FloatFormat, Op, Type, mask, sign_extend};
 
 use super::Lowerer;
@@ -235,6 +235,11 @@ impl Lowerer<'_> {
         match (value.ty.format(), ty.format(), value.integer()) {
             (None, Some(format), Some(integer)) => Ok(Val::real(format, integer as f64)),
             (None, Some(_), None) => self.fail(format!("{} and {ty} do not mix; add a suffix or a cast", value.ty)),
+            // An atomic gives back what memory held as it was, so its inputs are flushed only where they are used.
+            (Some(_), ..) if self.context.memory.is_some() && value.bits().is_none() => {
+                let flushed = self.compute(Action::Builtin(Builtin::FlushInput), value.ty, vec![value.arg])?;
+                self.convert(flushed, ty)
+            }
             _ => self.convert(value, ty),
         }
     }

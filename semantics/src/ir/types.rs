@@ -81,12 +81,19 @@ impl FloatFormat {
 
     /// The value of these bits. Every format fits an `f64` exactly.
     pub fn to_f64(self, bits: u64) -> f64 {
-        f64::from_bits(super::softfloat::convert(self, Self::F64, bits, Rounding::NearestEven))
+        match self {
+            Self::F64 => f64::from_bits(bits),
+            Self::F32 if !f32::from_bits(bits as u32).is_nan() => f32::from_bits(bits as u32).into(),
+            _ => f64::from_bits(super::softfloat::convert(self, Self::F64, bits, Rounding::NearestEven)),
+        }
     }
 
     /// The bits of the nearest value, ties to even.
     pub fn nearest(self, value: f64) -> u64 {
-        super::softfloat::convert(Self::F64, self, value.to_bits(), Rounding::NearestEven)
+        match self {
+            Self::F32 if !value.is_nan() => (value as f32).to_bits().into(),
+            _ => super::softfloat::convert(Self::F64, self, value.to_bits(), Rounding::NearestEven),
+        }
     }
 }
 
