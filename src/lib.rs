@@ -2,5 +2,7 @@
 
 pub mod assembly;
 pub mod catalog;
+#[cfg(feature = "prover")]
+pub mod proofs;
 
 pub use waveproof_semantics::{Arch, Mode, ModeError, Target, TargetError, WaveSize};

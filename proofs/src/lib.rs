@@ -1,1 +1,50 @@
 //! A prover for rewrites of AMD GPU assembly.
+//!
+//! ```text
+//!  rule files ── rules ─┐                                                      ┌─► proved, and what it relies on
+//!  two sequences ───────┴─► Comparison ── run ──► outputs ──► goal ── ladder ──┼─► witness: shrink, replay ─► refuted
+//!                                                                              └─► unknown, and why
+//! ```
+//!
+//! ```
+//! use waveproof_proofs::{Comparison, Program, Prover, Side, Verdict};
+//! use waveproof_semantics::{Arch, Mode};
+//!
+//! let target = Arch::Rdna3.into();
+//! let before = Program::parse(target, "before", "v_lshlrev_b32 v3, v1, v0\nv_add_nc_u32 v4, v3, v2")?;
+//! let after = Program::parse(target, "after", "v_lshl_add_u32 v4, v0, v1, v2")?;
+//! let mut comparison = Comparison::new(target, Mode::default());
+//! comparison.live_out("v4")?;
+//!
+//! let semantics = waveproof_snapshots::semantics(Arch::Rdna3);
+//! let report = Prover::default().compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))?;
+//! assert!(matches!(report.verdict, Verdict::Proved(_)));
+//! # Ok::<(), waveproof_proofs::Error>(())
+//! ```
+
+pub mod batch;
+mod comparison;
+mod error;
+mod explain;
+mod goal;
+mod ladder;
+mod names;
+mod outputs;
+mod program;
+mod prover;
+mod reliance;
+mod render;
+mod report;
+pub mod rules;
+mod run;
+pub mod selfcheck;
+mod typing;
+mod witness;
+
+pub use comparison::{Comparison, DeadMemory, Equality, LiveBits, Permission, Side};
+pub use error::Error;
+pub use program::{Program, Statement, codec};
+pub use prover::Prover;
+pub use render::Advice;
+pub use report::{Counterexample, Exclusion, Reading, Refutation, Reliance, Report, Rung, TraceLine, Verdict};
+pub use waveproof_smt::Solver;

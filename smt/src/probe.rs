@@ -13,7 +13,7 @@ use crate::script::{Arithmetic, Collisions, Encoding, Lanes};
 use crate::solver::{Limits, Solver, Unknown};
 use crate::term::Terms;
 
-/// Some values of a graph that does not touch memory, each in one lane, as an SMT-LIB function of its inputs.
+/// Some values of a graph, each in one lane, as an SMT-LIB function of its inputs. Memory starts as zeros.
 #[derive(Debug)]
 pub struct Probe {
     definition: String,
@@ -36,12 +36,21 @@ impl Probe {
         let sources: FxHashMap<Value, Source> = expander.sources.into_iter().collect();
         let terms = terms.0.borrow();
         let printer = Printer::new(&terms, &roots);
-        let (mut inputs, mut parameters) = (Vec::new(), String::new());
+        let (mut inputs, mut parameters, mut zeros) = (Vec::new(), String::new(), String::new());
         for var in printer.variables() {
             let (node, lane) = match sources.get(&var) {
                 Some(&Source::Leaf(node, lane)) => (node, lane),
                 Some(&Source::Approx { node, lane, .. }) => (node, Some(lane)),
-                _ => return Err(Unknown::Failed("a probe cannot read memory".into())),
+                _ => {
+                    let _ = writeln!(
+                        zeros,
+                        "(define-fun {} () {} {})",
+                        printer.name(var),
+                        sort(terms.width(var)),
+                        literal(terms.width(var), 0)
+                    );
+                    continue;
+                }
             };
             inputs.push((node, lane.and_then(|lane| terms.as_const(lane)).unwrap_or(0) as u32, terms.width(var)));
             let _ = write!(parameters, "({} {})", printer.name(var), sort(terms.width(var)));
@@ -50,7 +59,7 @@ impl Probe {
         let padded = |&root: &Value| format!(" ((_ zero_extend {}) {})", 128 - terms.width(root), printer.vector(root));
         let body = format!("(concat #x0{})", roots.iter().map(padded).collect::<String>());
         let (width, body) = (4 + 128 * roots.len(), printer.within_lets(&body));
-        let definition = format!("(define-fun probe ((unused Bool){parameters}) (_ BitVec {width})\n{body})\n");
+        let definition = format!("{zeros}(define-fun probe ((unused Bool){parameters}) (_ BitVec {width})\n{body})\n");
         Ok(Probe { definition, inputs, outputs: outputs.len() })
     }
 

@@ -4,9 +4,13 @@ mod asm;
 mod coverage;
 mod dataflow;
 mod disasm;
+mod equiv;
 mod extract;
 mod files;
 mod options;
+mod prove;
+mod proving;
+mod selfcheck;
 mod show;
 
 use std::process::ExitCode;
@@ -26,6 +30,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Prove two instruction sequences equal, or find an input on which they differ.
+    Equiv(equiv::Args),
+    /// Prove rewrite rules on every target where they apply.
+    Prove(prove::Args),
+    /// Check that the emulator and Z3 agree on every primitive and ALU instruction.
+    Selfcheck(selfcheck::Args),
     /// Print an instruction's encoding, operands and meaning.
     Show(show::Args),
     /// Count the opcodes that have a meaning, by origin.
@@ -51,6 +61,9 @@ enum Outcome {
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
     match cli.command {
+        Command::Equiv(args) => equiv::run(args, cli.json),
+        Command::Prove(args) => prove::run(args, cli.json),
+        Command::Selfcheck(args) => selfcheck::run(args, cli.json),
         Command::Show(args) => show::run(args, cli.json),
         Command::Coverage(args) => coverage::run(args, cli.json),
         Command::Extract(args) => extract::run(args, cli.json),

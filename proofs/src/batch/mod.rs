@@ -1,0 +1,230 @@
+//! Proves many rules: in parallel, in shards, and through a cache.
+
+mod cache;
+mod junit;
+mod summary;
+
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Instant;
+
+use waveproof_semantics::Target;
+
+pub use cache::Cache;
+pub use junit::junit;
+pub use summary::Summary;
+
+use crate::rules::{Applied, Rule, Variant};
+use crate::{Error, Prover, Report, Verdict};
+
+const STACK_BYTES: usize = 16 << 20;
+
+/// One of several equal parts of the work, written `2/5`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Shard, String> {
+        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        match numbers {
+            Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index: index - 1, count }),
+            _ => Err("write i/n, with i from 1 to n".into()),
+        }
+    }
+}
+
+/// How a result counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Status {
+    /// Proved, as hoped.
+    Proved,
+    /// Within the rule's permissions.
+    Permitted,
+    /// Refuted, as the rule expects.
+    FailedAsExpected,
+    /// Not decided.
+    Unknown,
+    /// Refuted, or not refuted although the rule expects that.
+    Failed,
+}
+
+/// The result for one variant of a rule on one target.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Entry<'a> {
+    /// The rule.
+    pub rule: &'a Rule,
+    /// The variant's label.
+    pub variant: String,
+    /// The target.
+    pub target: Target,
+    /// The answer.
+    pub report: Report,
+    /// Whether that came from the cache.
+    pub cached: bool,
+}
+
+impl Entry<'_> {
+    /// How it counts.
+    pub fn status(&self) -> Status {
+        match (&self.report.verdict, self.rule.expects_refutation) {
+            (Verdict::Unknown(_), _) => Status::Unknown,
+            (Verdict::Refuted(_), true) => Status::FailedAsExpected,
+            (Verdict::Proved(_), false) => Status::Proved,
+            (Verdict::Permitted(..), false) => Status::Permitted,
+            _ => Status::Failed,
+        }
+    }
+
+    /// The rule's name with the variant and the target.
+    pub fn title(&self) -> String {
+        let variant = if self.variant.is_empty() { String::new() } else { format!(" [{}]", self.variant) };
+        format!("{}{variant} on {}", self.rule.name, self.target)
+    }
+}
+
+/// How to go through some rules.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Batch {
+    /// Decides each instance.
+    pub prover: Prover,
+    /// The targets to consider. A rule is proved on those of them where it applies.
+    pub targets: Vec<Target>,
+    /// How many threads.
+    pub jobs: NonZeroUsize,
+    /// The part of the variants to prove, if not all.
+    pub shard: Option<Shard>,
+    /// Where verdicts are kept between runs.
+    pub cache: Option<Cache>,
+}
+
+impl Batch {
+    /// Every target, a thread for each core, and no cache.
+    pub fn new(prover: Prover) -> Batch {
+        let jobs = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        Batch { prover, targets: Target::all().collect(), jobs, shard: None, cache: None }
+    }
+
+    /// The results in the order of the rules. `progress` hears how many variants are done, and of how many.
+    pub fn run<'a>(
+        &self,
+        rules: &'a [Rule],
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<Vec<Entry<'a>>, Error> {
+        // A variant's targets stay together, since most of them have the same goal, which the prover remembers.
+        let all = rules.iter().flat_map(|rule| {
+            rule.variants().into_iter().enumerate().map(move |(index, variant)| (rule, index, variant))
+        });
+        let Shard { index, count } = self.shard.unwrap_or(Shard { index: 0, count: 1 });
+        let units: Vec<_> = all.skip(index).step_by(count).collect();
+        let (next, done, stop) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
+        let work = || {
+            let mut results = Vec::new();
+            while !stop.load(Ordering::Relaxed) {
+                let position = next.fetch_add(1, Ordering::Relaxed);
+                let Some((rule, index, variant)) = units.get(position) else { break };
+                let result = self.variant(rule, variant, *index == 0);
+                stop.fetch_or(result.is_err(), Ordering::Relaxed);
+                results.push((position, result));
+                progress(done.fetch_add(1, Ordering::Relaxed) + 1, units.len());
+            }
+            results
+        };
+        let mut results = std::thread::scope(|scope| {
+            // If no more threads can be had, fewer do the work.
+            let spawn = |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
+            let threads: Vec<_> = (1..self.jobs.get().min(units.len())).map_while(spawn).collect();
+            let mut results = work();
+            threads.into_iter().for_each(|thread| {
+                results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            });
+            results
+        });
+        results.sort_by_key(|(position, _)| *position);
+        Ok(results.into_iter().map(|(_, entries)| entries).collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    fn variant<'a>(&self, rule: &'a Rule, variant: &Variant, is_first: bool) -> Result<Vec<Entry<'a>>, Error> {
+        let cache = self.cache.as_ref().map(|cache| (cache, cache.key(&self.prover, rule, variant, &self.targets)));
+        let known = cache
+            .as_ref()
+            .filter(|_| !self.prover.keep_scripts)
+            .and_then(|(cache, key)| cache.load(key))
+            .filter(|known| known.len() == self.targets.len());
+        let cached = known.is_some();
+        let reports = match known {
+            Some(reports) => reports,
+            None => self.prove(rule, variant, is_first)?,
+        };
+        if let Some((cache, key)) = cache.filter(|_| {
+            !cached && reports.iter().flatten().all(|report| !matches!(report.verdict, Verdict::Unknown(_)))
+        }) {
+            cache.store(&key, &reports);
+        }
+        let entry = |(&target, report): (&Target, Option<Report>)| {
+            Some(Entry { rule, variant: variant.label.clone(), target, report: report?, cached })
+        };
+        Ok(self.targets.iter().zip(reports).filter_map(entry).collect())
+    }
+
+    /// A report for each target where the variant applies.
+    fn prove(&self, rule: &Rule, variant: &Variant, is_first: bool) -> Result<Vec<Option<Report>>, Error> {
+        let (mut reports, mut explain) = (Vec::new(), self.prover.explain && !rule.expects_refutation);
+        for &target in &self.targets {
+            let report = match rule.instantiate(variant, target)? {
+                Applied::Instance(_) if self.prover.deadline.is_some_and(|deadline| Instant::now() >= deadline) => {
+                    Some(Report::unknown("the deadline had passed"))
+                }
+                Applied::Instance(instance) => Some(
+                    instance
+                        .prove_explaining(&self.prover, explain)
+                        .map_err(|error| rule.error(rule.line, format!("on {target}: {error}")))?,
+                ),
+                _ => None,
+            };
+            // Explaining takes several more proofs, and is seldom different on the next target.
+            explain &= !matches!(report, Some(Report { verdict: Verdict::Refuted(_), .. }));
+            reports.push(report);
+        }
+        if reports.iter().all(Option::is_none) && !variant.is_optional() {
+            assembles_somewhere(rule, Target::all().map(|target| (variant.clone(), target)))?;
+        }
+        // A mistake must not pass for a target's lack of an instruction, if the rule names that target.
+        let named = rule.targets.iter().flatten().map(|target| target.arch()).filter(|_| is_first);
+        for arch in named.filter(|&arch| {
+            !self.targets.iter().zip(&reports).any(|(target, report)| target.arch() == arch && report.is_some())
+        }) {
+            let on_arch = |variant: Variant| {
+                Target::all().filter(move |target| target.arch() == arch).map(move |target| (variant.clone(), target))
+            };
+            assembles_somewhere(rule, rule.variants().into_iter().flat_map(on_arch))?;
+        }
+        Ok(reports)
+    }
+}
+
+fn assembles_somewhere(rule: &Rule, cases: impl Iterator<Item = (Variant, Target)>) -> Result<(), Error> {
+    let mut errors = Vec::new();
+    for (variant, target) in cases {
+        match rule.instantiate(&variant, target)? {
+            Applied::Instance(_) => return Ok(()),
+            Applied::Unassembled(error) => errors.push(error),
+            Applied::Excluded => {}
+        }
+    }
+    // The target that got furthest is most likely the one that was meant.
+    let line = |error: &Error| if let Error::Syntax { line, .. } = error { *line } else { 0 };
+    Err(errors
+        .into_iter()
+        .rev()
+        .max_by_key(line)
+        .unwrap_or_else(|| rule.error(rule.line, "`for` and `only` leave a variant no target")))
+}

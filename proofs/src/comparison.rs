@@ -1,0 +1,213 @@
+//! The question: on which states two sequences are compared, and what must be the same afterwards.
+
+use std::collections::BTreeMap;
+
+use waveproof_semantics::ir::{FloatFormat, Graph, Reg, Space, Type, Value};
+use waveproof_semantics::lift::State;
+use waveproof_semantics::{Mode, Semantics, Target};
+
+use crate::{Error, Program, names};
+
+/// One of the two sequences.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Side<'a> {
+    /// What its instructions mean. The two sides may be of different architectures.
+    pub semantics: &'a Semantics<'a>,
+    /// Its instructions.
+    pub program: &'a Program,
+    /// Registers that start differently on this side than [`Comparison::entry`] says.
+    pub entry: State,
+}
+
+impl<'a> Side<'a> {
+    /// A side that starts from the common state.
+    pub fn new(semantics: &'a Semantics<'a>, program: &'a Program) -> Self {
+        Side { semantics, program, entry: State::default() }
+    }
+}
+
+/// Bits of a register that must be the same afterwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LiveBits {
+    /// The register.
+    pub reg: Reg,
+    /// The register that it is compared with on the second side; usually the same.
+    pub after: Reg,
+    /// Which bits.
+    pub bits: u32,
+    /// The floats that the bits hold, whatever the IR says. For `f64`, the next register has the high half.
+    pub format: Option<FloatFormat>,
+    /// A `b1` of the comparison's graph. Lanes where it is false are not compared.
+    pub when: Option<Value>,
+    /// If the register holds a lane mask, the half of EXEC that goes with it.
+    pub mask_of: Option<Reg>,
+}
+
+impl LiveBits {
+    /// All of a register.
+    pub fn whole(reg: Reg) -> LiveBits {
+        LiveBits { reg, after: reg, bits: !0, format: None, when: None, mask_of: None }
+    }
+}
+
+/// What counts as the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Equality {
+    /// Any NaN equals any other, in bits that both sides give the same float format.
+    pub any_nan: bool,
+    /// Likewise for the two zeros.
+    pub any_zero: bool,
+    /// Lanes that are inactive at the end are not compared.
+    pub active_lanes: bool,
+    /// It is taken for granted that no lane touches a byte of memory that another lane writes.
+    pub no_races: bool,
+}
+
+/// A change of float results that a compiler may be allowed to make. It is not an equality.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Permission {
+    /// A multiply and an add may be fused, or a fused one split.
+    Contract,
+    /// Sums and products may be regrouped.
+    Reassoc,
+    /// An approximate function may stand for the exact one.
+    Afn,
+}
+
+impl Permission {
+    /// Every permission.
+    pub const ALL: &'static [Permission] = &[Permission::Contract, Permission::Reassoc, Permission::Afn];
+
+    /// Its name in rule files, which is LLVM's.
+    pub fn name(self) -> &'static str {
+        match self {
+            Permission::Contract => "contract",
+            Permission::Reassoc => "reassoc",
+            Permission::Afn => "afn",
+        }
+    }
+}
+
+/// Bytes whose final contents do not matter, such as a function's own stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeadMemory {
+    /// Where they are.
+    pub space: Space,
+    /// The first address, as wide as the space's addresses.
+    pub start: Value,
+    /// How many, of the same width.
+    pub length: Value,
+}
+
+/// Everything about a question but its two sides.
+///
+/// Besides the live registers, EXEC, MODE, hardware registers, memory, barriers, messages and the exit are compared.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The target of the first side.
+    pub target: Target,
+    /// The float settings that are known. A proof covers every value of the others.
+    pub mode: Mode,
+    /// Holds the values that the other fields refer to.
+    pub graph: Graph,
+    /// What registers hold on entry, if not anything at all. MODE comes from `mode` unless it is set here.
+    pub entry: State,
+    /// Conditions that hold in every lane on entry, each with its text for the report.
+    pub assumptions: Vec<(String, Value)>,
+    /// Live registers and parts of registers.
+    pub live: Vec<LiveBits>,
+    /// Whether the registers that `live` does not name are wholly live, or dead.
+    pub others_live: bool,
+    /// Registers that are not compared, whatever `live` says.
+    pub dead: Vec<Reg>,
+    /// Memory that is not compared.
+    pub dead_memory: Vec<DeadMemory>,
+    /// What counts as the same.
+    pub equality: Equality,
+    /// What may differ even so. With any, the best verdict is [`Verdict::Permitted`](crate::Verdict::Permitted).
+    pub permissions: Vec<Permission>,
+    /// Whether sides that write nothing live are equal, rather than a mistake in the question.
+    pub allow_no_effect: bool,
+    /// What to call registers in a report.
+    pub register_names: BTreeMap<Reg, String>,
+    /// The variables to show in a counterexample.
+    pub variables: Vec<(String, Value)>,
+}
+
+impl Comparison {
+    /// Compares every register bit for bit, from any state in this mode.
+    pub fn new(target: Target, mode: Mode) -> Comparison {
+        Comparison {
+            target,
+            mode,
+            graph: Graph::new(target.wave()),
+            entry: State::default(),
+            assumptions: Vec::new(),
+            live: Vec::new(),
+            others_live: true,
+            dead: Vec::new(),
+            dead_memory: Vec::new(),
+            equality: Equality::default(),
+            permissions: Vec::new(),
+            allow_no_effect: false,
+            register_names: BTreeMap::new(),
+            variables: Vec::new(),
+        }
+    }
+
+    /// The state on entry, MODE included.
+    pub fn initial_state(&mut self) -> State {
+        let mut state = State::with_mode(&mut self.graph, self.target.arch(), self.mode);
+        self.entry.iter().for_each(|(reg, value)| state.set(reg, value));
+        state
+    }
+
+    /// Adds an expression about the state on entry, such as `v1.u32 + 1`, to the graph.
+    pub fn expression(&mut self, text: &str) -> Result<Value, Error> {
+        self.expression_with(text, &|_, _| None)
+    }
+
+    pub(crate) fn expression_with(
+        &mut self,
+        text: &str,
+        own: &dyn Fn(&mut Graph, &str) -> Option<Value>,
+    ) -> Result<Value, Error> {
+        let state = self.initial_state();
+        names::expression(text, &mut self.graph, (self.target, &state), own)
+    }
+
+    /// Assumes that a condition, such as `v1.u32 < 32`, holds in every lane on entry.
+    pub fn assume(&mut self, text: &str) -> Result<(), Error> {
+        let value = self.expression(text)?;
+        self.assume_value(text, value)
+    }
+
+    /// Assumes a `b1` of the graph.
+    pub fn assume_value(&mut self, text: &str, value: Value) -> Result<(), Error> {
+        if self.graph.ty(value) != Type::BOOL {
+            let message = "an assumption must be a condition, such as a comparison".into();
+            return Err(Error::Expression { text: text.to_owned(), column: 1, message });
+        }
+        self.assumptions.push((text.to_owned(), value));
+        Ok(())
+    }
+
+    /// Makes a register live, or a part such as `v0.l`, `v1[7:0]` or `s[2:3]`. A suffix such as `.f32` gives its
+    /// float type. After the first call, only what has been named is live.
+    pub fn live_out(&mut self, text: &str) -> Result<(), Error> {
+        let bits = names::live_bits(text, &|name| names::registers(name, self.target))?;
+        self.live.extend(bits);
+        self.others_live = false;
+        Ok(())
+    }
+
+    pub(crate) fn name(&self, reg: Reg) -> String {
+        self.register_names.get(&reg).cloned().unwrap_or_else(|| reg.name(self.target.arch()))
+    }
+}

@@ -1,0 +1,39 @@
+//! Questions that cannot be asked.
+
+/// Why there is no verdict at all. An instruction without a definition is not among these: it gives "unknown".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A line of assembly or of a rule file is wrong.
+    #[error("{file}:{line}: {message}")]
+    Syntax {
+        /// The file, or what stands for it.
+        file: String,
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong.
+        message: String,
+    },
+    /// An assumption or a computed constant is wrong.
+    #[error("in `{text}` at column {column}: {message}")]
+    Expression {
+        /// The expression.
+        text: String,
+        /// The column, from 1.
+        column: usize,
+        /// What is wrong.
+        message: String,
+    },
+    /// A live-out names no register or part of one.
+    #[error("`{0}` is not a register or a part of one; write v1, s[2:3], vcc, scc, v0.l, v1[7:0] or v2.f32")]
+    LiveOut(String),
+    /// A side has no instruction.
+    #[error("{0} has no instruction; write `s_nop 0` to mean nothing")]
+    Empty(String),
+    /// No state satisfies the assumptions, so anything would be proved.
+    #[error("the assumptions contradict each other, so a proof would be vacuous: {0}")]
+    Contradiction(String),
+    /// Neither side changes anything that is compared.
+    #[error("neither side writes anything that is live, so a proof would be vacuous")]
+    NothingToCompare,
+}

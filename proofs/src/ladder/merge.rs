@@ -1,0 +1,110 @@
+//! Proves the arguments of costly operations equal, from the inputs up, so that the operations become one node.
+//!
+//! ```text
+//!  f(a) ── g ─► before          a = b is small, and is proved first;
+//!  f(b) ── g ─► after           then both sides are g(f(a))
+//! ```
+//!
+//! Values on a few inputs suggest the pairs. Nothing is merged without a proof.
+
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use waveproof_semantics::ir::{Graph, Op, Type, Value};
+use waveproof_smt::{Answer, Arithmetic, Encoding, Lanes, Query, Script};
+
+use super::Ladder;
+use crate::goal::rebuild;
+use crate::witness::Plan;
+
+const SAMPLES: usize = 16;
+/// How many earlier values with the same behaviour are tried, and for how long each way.
+const CANDIDATES: usize = 2;
+const TIME: Duration = Duration::from_millis(300);
+
+/// The arguments that are worth merging, and the one that says where they matter.
+fn worthwhile(op: Op) -> (&'static [usize], Option<usize>) {
+    match op {
+        Op::Load(_) | Op::Atomic(_) => (&[2, 1], Some(2)),
+        Op::Store(_) => (&[2, 1, 3], Some(2)),
+        Op::Ballot | Op::FSqrt | Op::Approx(_) | Op::FConvert | Op::FromSigned | Op::FromUnsigned | Op::Popcount => {
+            (&[0], None)
+        }
+        Op::Mul | Op::UDiv | Op::URem | Op::Shuffle | Op::FAdd | Op::FMul | Op::FDiv | Op::FScale => (&[0, 1], None),
+        Op::Fma => (&[0, 1, 2], None),
+        _ => (&[], None),
+    }
+}
+
+/// A type, whether it is per lane, where it matters, and a hash of its values there.
+type Behaviour = (Type, bool, Value, u64);
+
+impl Ladder<'_> {
+    /// Whether anything was merged.
+    pub(super) fn merge(&mut self) -> bool {
+        let (roots, mut graph) = (self.goal.roots(), self.goal.graph.clone());
+        let plan = Plan::new(&graph, roots.iter().copied());
+        let samples: Vec<_> =
+            (0..SAMPLES).filter_map(|_| self.search.next()).map(|sample| plan.evaluate(&graph, &sample)).collect();
+        let (lanes, always) = (graph.wave().lanes(), graph.truth(true));
+        let mut classes: FxHashMap<Behaviour, Vec<Value>> = FxHashMap::default();
+        let mut settled: FxHashMap<(Value, Value), Value> = FxHashMap::default();
+        let mut atomics: FxHashMap<(Op, Vec<Value>), [Value; 2]> = FxHashMap::default();
+        let merged = rebuild(&mut graph, &roots, |g, value, args| {
+            let old = *g.node(value);
+            let (positions, enable) = worthwhile(old.op);
+            for &position in positions {
+                let guard = enable.filter(|&enable| enable != position);
+                let (arg, condition) = (args[position], guard.map_or(always, |guard| args[guard]));
+                args[position] = *settled.entry((arg, condition)).or_insert_with(|| {
+                    let seen = samples.iter().flat_map(|values| {
+                        (0..lanes).map(move |lane| {
+                            values.get(old.args()[position], lane)
+                                * guard.map_or(1, |guard| values.get(old.args()[guard], lane))
+                        })
+                    });
+                    let hash = FxBuildHasher.hash_one(seen.collect::<Vec<_>>());
+                    let class = classes.entry((g.ty(arg), g.node(arg).per_lane, condition, hash)).or_default();
+                    let equal = class
+                        .iter()
+                        .rev()
+                        .take(CANDIDATES)
+                        .copied()
+                        .find(|&earlier| self.are_equal(g, condition, earlier, arg));
+                    class.extend(equal.is_none().then_some(arg));
+                    equal.unwrap_or(arg)
+                });
+            }
+            if matches!(old.op, Op::Atomic(_)) {
+                // Each atomic has a bound value of its own. An earlier one on the same memory is of the other side.
+                let [bound, update] = *atomics.entry((old.op, args[..3].to_vec())).or_insert([args[3], args[4]]);
+                let renamed = g.substitute(&[args[4]], &[(args[3], bound)])[0];
+                if self.are_equal(g, args[2], update, renamed) {
+                    (args[3], args[4]) = (bound, update);
+                }
+            }
+            None
+        });
+        self.goal.graph = graph;
+        self.goal.set_roots(&merged);
+        merged != roots
+    }
+
+    fn are_equal(&mut self, g: &mut Graph, condition: Value, a: Value, b: Value) -> bool {
+        let [a, b] = [a, b].map(|value| g.to_bits(value));
+        let same = g.eq(a, b);
+        let somewhere = [condition, g.not(same)];
+        let multiplies = g.reachable([same]).iter().any(|&value| g.node(value).op == Op::Mul);
+        for arithmetic in [Arithmetic::Abstract, Arithmetic::Integers].into_iter().take(1 + usize::from(multiplies)) {
+            let query = Query { graph: g, everywhere: &self.goal.assumptions, somewhere: &somewhere };
+            let encoding = Encoding { lanes: Lanes::Few, arithmetic, collisions: self.goal.collisions };
+            let Some(Ok(script)) = (!self.left().is_zero()).then(|| Script::new(query, encoding)) else { continue };
+            if self.solve(&script, "merging", TIME) == Answer::Unsat {
+                self.record.used_identities |= script.uses_identities();
+                return true;
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,297 @@
+//! What two finished runs must agree on.
+
+use std::collections::BTreeSet;
+
+use waveproof_semantics::WaveSize;
+use waveproof_semantics::ir::{Access, FloatFormat, Graph, Op, Reg, Type, Value, mask};
+
+use crate::program::Exit;
+use crate::run::Run;
+use crate::typing::{Typing, alike, join};
+use crate::{Comparison, LiveBits};
+
+/// How many selections are looked through to pair the halves of a 64-bit result.
+const JOIN_BUDGET: u32 = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// On the first side and on the second.
+    Register([Reg; 2]),
+    /// With the value of its address.
+    Memory(Access, Value),
+    Exit,
+    Event(usize),
+}
+
+/// Bits that must be the same wherever `enable` holds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Output {
+    pub(crate) place: Place,
+    /// The whole register or access, on each side.
+    pub(crate) whole: [Value; 2],
+    pub(crate) bits: [Value; 2],
+    pub(crate) enable: Value,
+}
+
+struct Builder<'a> {
+    g: &'a mut Graph,
+    comparison: &'a Comparison,
+    runs: &'a [Run; 2],
+    typing: Typing,
+    /// Whether both sides got to an exit.
+    finished: Value,
+    outputs: Vec<Output>,
+}
+
+/// The registers that are compared.
+pub(crate) fn live_registers(comparison: &Comparison, written: &BTreeSet<Reg>) -> Vec<LiveBits> {
+    let wide = comparison.target.wave() == WaveSize::W64;
+    let always = |reg: Reg| matches!(reg, Reg::EXEC_LO | Reg::Mode | Reg::Hw(_)) || reg == Reg::EXEC_HI && wide;
+    let implied = written.iter().filter(|&&reg| {
+        !matches!(reg, Reg::Memory(_))
+            && (comparison.others_live && comparison.live.iter().all(|live| live.reg != reg) || always(reg))
+    });
+    let mut live: Vec<LiveBits> =
+        comparison.live.iter().copied().chain(implied.map(|&reg| LiveBits::whole(reg))).collect();
+    live.retain(|live| always(live.reg) || !comparison.dead.contains(&live.reg));
+    // Results come before flags, so that a counterexample names the result if both differ.
+    live.sort_by_key(|live| (!matches!(live.reg, Reg::Vgpr(_)), live.reg));
+    live.dedup();
+    live
+}
+
+/// The outputs whose values are not the very same node, the exit first.
+pub(crate) fn outputs(g: &mut Graph, comparison: &Comparison, runs: &[Run; 2], live: &[LiveBits]) -> Vec<Output> {
+    let unfinished = g.or(runs[0].unfinished, runs[1].unfinished);
+    let finished = g.not(unfinished);
+    let mut builder = Builder { g, comparison, runs, typing: Typing::default(), finished, outputs: Vec::new() };
+    builder.control();
+    live.iter().for_each(|&bits| builder.register(bits, live));
+    builder.memory();
+    builder.outputs
+}
+
+fn neighbour(reg: Reg, by: i16) -> Option<Reg> {
+    match reg {
+        Reg::Vgpr(index) => index.checked_add_signed(by).filter(|&index| index < 512).map(Reg::Vgpr),
+        Reg::Sgpr(code) => code.checked_add_signed(by as i8).filter(|&code| code < 128).map(Reg::Sgpr),
+        _ => None,
+    }
+}
+
+impl Builder<'_> {
+    fn push(&mut self, place: Place, whole: [Value; 2], bits: [Value; 2], enable: Value) {
+        let enable = self.g.and(enable, self.finished);
+        if bits[0] != bits[1] && self.g.as_const(enable) != Some(0) {
+            self.outputs.push(Output { place, whole, bits, enable });
+        }
+    }
+
+    fn relaxed(&self) -> bool {
+        self.comparison.equality.any_nan || self.comparison.equality.any_zero
+    }
+
+    fn control(&mut self) {
+        let [always, never] = [true, false].map(|truth| self.g.truth(truth));
+        for exit in self.runs.iter().flat_map(|run| run.exits.keys()).collect::<BTreeSet<_>>() {
+            let taken = self.runs.each_ref().map(|run| run.exits.get(exit).copied().unwrap_or(never));
+            self.push(Place::Exit, taken, taken, always);
+        }
+        let addresses = self.runs.each_ref().map(|run| run.result(self.g, Reg::Pc));
+        self.push(Place::Exit, addresses, addresses, always);
+        for index in 0..self.runs[0].events.len().max(self.runs[1].events.len()) {
+            let codes =
+                self.runs.each_ref().map(|run| run.events.get(index).copied().unwrap_or_else(|| self.g.int(96, 0)));
+            self.push(Place::Event(index), codes, codes, always);
+        }
+    }
+
+    fn values(&mut self, registers: [Reg; 2]) -> [Value; 2] {
+        [0, 1].map(|side| self.runs[side].result(self.g, registers[side]))
+    }
+
+    /// Whether these bits are floats that count as the same. A declared format stands in for the IR's.
+    fn excuse(&mut self, declared: Option<FloatFormat>, format: FloatFormat, low: u32, values: [Value; 2]) -> Value {
+        match declared {
+            Some(declared) if declared == format => alike(self.g, self.comparison.equality, format, low, values),
+            Some(_) => self.g.truth(false),
+            None => self.typing.excuse(self.g, self.comparison.equality, format, low, values),
+        }
+    }
+
+    /// The excuse for a whole register: as an `f32`, or as either half of an `f64`.
+    fn dword_excuse(&mut self, live: LiveBits, all: &[LiveBits], whole: [Value; 2]) -> Value {
+        let mut excused = self.excuse(live.format, FloatFormat::F32, 0, whole);
+        for by in [1, -1] {
+            let others = [live.reg, live.after].map(|reg| neighbour(reg, by));
+            let [Some(a), Some(b)] = others else { continue };
+            let other = self.values([a, b]);
+            let (high, low) = if by == 1 { (other, whole) } else { (whole, other) };
+            let pairs = [0, 1].map(|side| join(self.g, high[side], low[side], &mut { JOIN_BUDGET }));
+            let of_low =
+                if by == 1 { live.format } else { all.iter().find(|live| live.reg == a).and_then(|live| live.format) };
+            let declared = of_low
+                .filter(|&format| by == 1 || format == FloatFormat::F64)
+                .or(live.format.filter(|&format| format != FloatFormat::F64));
+            let as_pair = self.excuse(declared, FloatFormat::F64, 0, pairs);
+            excused = self.g.or(excused, as_pair);
+        }
+        excused
+    }
+
+    fn register(&mut self, live: LiveBits, all: &[LiveBits]) {
+        let (place, whole) = (Place::Register([live.reg, live.after]), self.values([live.reg, live.after]));
+        if whole[0] == whole[1] {
+            return;
+        }
+        let g = &mut *self.g;
+        let ended = self.runs[0].exits.get(&Exit::Ends).copied().unwrap_or(g.truth(false));
+        let mut enable = g.not(ended);
+        enable = live.when.map_or(enable, |when| g.and(enable, when));
+        let mut values = whole;
+        if self.comparison.equality.active_lanes && matches!(live.reg, Reg::Vgpr(_)) {
+            let exec = self.runs[0].exec(g);
+            let active = g.lane_bit(exec);
+            enable = g.and(enable, active);
+        } else if let Some(half) = live.mask_of.filter(|_| self.comparison.equality.active_lanes) {
+            let exec = self.runs[0].result(g, half);
+            values = whole.map(|value| g.and(value, exec));
+        }
+        let width = g.width(whole[0]);
+        let mut excused = g.truth(false);
+        if self.relaxed() && width == 32 {
+            excused = self.dword_excuse(live, all, whole);
+        }
+        self.fields(place, whole, values, (live.bits.into(), live.format), enable, excused);
+    }
+
+    /// Compares live bits in as few fields as the floats in them allow. `excused` covers them all.
+    fn fields(
+        &mut self,
+        place: Place,
+        whole: [Value; 2],
+        values: [Value; 2],
+        live: (u128, Option<FloatFormat>),
+        enable: Value,
+        excused: Value,
+    ) {
+        let (width, (live_bits, declared)) = (self.g.width(values[0]), live);
+        let mut fields = vec![(0, width, excused)];
+        if self.relaxed() && width == 32 {
+            let halves = [0, 16].map(|low| {
+                let [a, b] =
+                    [FloatFormat::F16, FloatFormat::Bf16].map(|format| self.excuse(declared, format, low, values));
+                let either = self.g.or(a, b);
+                (low, 16, self.g.or(excused, either))
+            });
+            if halves.iter().any(|half| half.2 != excused) {
+                fields = halves.to_vec();
+            }
+        }
+        for (low, width, excused) in fields {
+            let kept = live_bits >> low & mask(width);
+            if kept != 0 {
+                let (skip, span) = (kept.trailing_zeros(), 128 - kept.leading_zeros() - kept.trailing_zeros());
+                let bits = values
+                    .map(|value| self.g.extract(value, low + skip, span))
+                    .map(|bits| self.g.with(Op::And, bits, kept >> skip));
+                let unexcused = self.g.not(excused);
+                let enable = self.g.and(enable, unexcused);
+                self.push(place, whole, bits, enable);
+            }
+        }
+    }
+
+    /// Memory can differ only where one of the sides has stored, so those places are read back from both.
+    fn memory(&mut self) {
+        let mut seen = BTreeSet::new();
+        for &store in self.runs.iter().flat_map(|run| &run.stores) {
+            let node = *self.g.node(store);
+            let (Op::Store(access) | Op::Atomic(access)) = node.op else { continue };
+            let (address, enable) = (node.args()[1], node.args()[2]);
+            let memories = self.values([Reg::Memory(access.space); 2]);
+            if memories[0] == memories[1] || !seen.insert((access, address, enable)) {
+                continue;
+            }
+            let ty = Type::Bits(access.bytes * 8);
+            let whole = memories.map(|memory| self.g.add_node(Op::Load(access), ty, &[memory, address, enable]));
+            let live = self.live_bytes(access, address);
+            let mut excused = self.g.int(ty.width(), 0);
+            if self.relaxed() {
+                excused = self.stored_floats(access, address, whole);
+            }
+            let unexcused = self.g.not(excused);
+            let compared = self.g.and(live, unexcused);
+            let bits = whole.map(|value| self.g.and(value, compared));
+            self.push(Place::Memory(access, address), whole, bits, enable);
+        }
+    }
+
+    /// A mask of the bytes of an access that lie in no dead range.
+    fn live_bytes(&mut self, access: Access, address: Value) -> Value {
+        let g = &mut *self.g;
+        let mut live = g.int(u32::from(access.bytes) * 8, u128::MAX);
+        for dead in self.comparison.dead_memory.iter().filter(|dead| dead.space == access.space) {
+            for byte in 0..u128::from(access.bytes) {
+                let at = g.with(Op::Add, address, byte);
+                let distance = g.sub(at, dead.start);
+                let (inside, without) = (g.ult(distance, dead.length), g.with(Op::And, live, !(0xff << (8 * byte))));
+                live = g.select(inside, without, live);
+            }
+        }
+        live
+    }
+
+    /// The stores of a side that have this shape, each with its address, enable and value. Two neighbouring dwords
+    /// count as one value, with the position of the stored dword in it.
+    fn stored(&mut self, side: usize, access: Access) -> Vec<([Value; 3], Value, u32)> {
+        let nodes = self.runs[side].stores.iter().map(|&store| *self.g.node(store));
+        let stores: Vec<[Value; 3]> = nodes
+            .filter(|node| node.op == Op::Store(access))
+            .map(|node| [1, 2, 3].map(|index| node.args()[index]))
+            .collect();
+        let mut all: Vec<_> = stores.iter().map(|&store| (store, store[2], 0)).collect();
+        for pair in stores.windows(2).filter(|_| access.bytes == 4) {
+            let wide = join(self.g, pair[1][2], pair[0][2], &mut { JOIN_BUDGET });
+            all.extend([(pair[0], wide, 0), (pair[1], wide, 32)]);
+        }
+        all
+    }
+
+    /// A mask of the bits read back at an address that are floats which count as the same: each side has stored a
+    /// float of one format there, and that is what is still there.
+    fn stored_floats(&mut self, access: Access, address: Value, read: [Value; 2]) -> Value {
+        let width = u32::from(access.bytes) * 8;
+        let mut excused = self.g.int(width, 0);
+        let stores = [0, 1].map(|side| self.stored(side, access));
+        for format in FloatFormat::ALL {
+            let (size, split) = (format.width(), format.width() > width);
+            for low in
+                (0..width.max(size)).step_by(size.min(width) as usize).filter(|_| !split || size == 64 && width == 32)
+            {
+                let [(a, x), (b, y)] = [0, 1].map(|side| {
+                    let (mut typed, mut float) = (self.g.truth(false), self.g.int(size, 0));
+                    for &([at, enable, value], holder, position) in &stores[side] {
+                        let fits = if split { position == low && holder != value } else { holder == value };
+                        let start = if split { 0 } else { low };
+                        let is_float =
+                            if fits { self.typing.is_float(self.g, holder, start, format) } else { continue };
+                        if self.g.as_const(is_float) != Some(0) {
+                            let conditions = [enable, self.g.eq(at, address), self.g.eq(value, read[side])];
+                            let here =
+                                conditions.into_iter().fold(is_float, |all, condition| self.g.and(all, condition));
+                            let bits = self.g.extract(holder, start, size);
+                            (typed, float) = (self.g.or(typed, here), self.g.select(here, bits, float));
+                        }
+                    }
+                    (typed, float)
+                });
+                let conditions = [b, alike(self.g, self.comparison.equality, format, 0, [x, y])];
+                let same = conditions.into_iter().fold(a, |all, condition| self.g.and(all, condition));
+                let with = self.g.with(Op::Or, excused, if split { u128::MAX } else { mask(size) << low });
+                excused = self.g.select(same, with, excused);
+            }
+        }
+        excused
+    }
+}

@@ -1,0 +1,88 @@
+//! Lists what a proof rests on.
+
+use std::collections::BTreeSet;
+
+use waveproof_semantics::ir::{Op, Type};
+
+use crate::ladder::Record;
+use crate::program::Exit;
+use crate::prover::Question;
+use crate::report::Reliance;
+use crate::{Prover, Rung};
+
+pub(crate) fn gather(prover: &Prover, question: &Question<'_>, record: &Record) -> Reliance {
+    let (comparison, mut errata, mut definitions) = (question.comparison, BTreeSet::new(), BTreeSet::new());
+    for side in question.sides {
+        let instructions = side.program.statements().iter().map(|statement| statement.instruction);
+        for id in
+            instructions.flat_map(|instruction| [Some(instruction.opcode()), instruction.second_opcode()]).flatten()
+        {
+            let reliance = side.semantics.reliance(id);
+            errata.extend(reliance.errata.iter().cloned());
+            definitions.extend(reliance.definitions.iter().chain(&reliance.functions).cloned());
+        }
+    }
+    let (graph, roots) = question.results();
+    let nodes: Vec<_> = graph.reachable(roots).into_iter().map(|value| *graph.node(value)).collect();
+    let has = |test: fn(Op) -> bool| nodes.iter().any(|node| test(node.op));
+    let approximation = |op: Op, ty: Type| {
+        let (Op::Approx(function), Some(format)) = (op, ty.float()) else { return None };
+        let bound = function.error_bound(format).map_or(String::new(), |bound| format!(", within {bound} ULP"));
+        Some(format!(
+            "{} on {ty} is any function with the manual's special cases{bound}",
+            format!("{function:?}").to_lowercase()
+        ))
+    };
+    let approximations: BTreeSet<String> = nodes.iter().filter_map(|node| approximation(node.op, node.ty)).collect();
+
+    let (equality, stores) = (comparison.equality, has(|op| matches!(op, Op::Store(_) | Op::Atomic(_))));
+    let mut assumptions: Vec<String> = comparison.assumptions.iter().map(|(text, _)| text.clone()).collect();
+    let written: BTreeSet<_> = question.runs.iter().flat_map(|run| run.written()).collect();
+    let is_dead = |reg: &&_| {
+        !matches!(reg, waveproof_semantics::ir::Reg::Memory(_)) && question.live.iter().all(|live| live.reg != **reg)
+    };
+    let dead: Vec<String> = written.iter().filter(is_dead).map(|&reg| comparison.name(reg)).collect();
+    let partial = question
+        .live
+        .iter()
+        .filter(|live| live.bits != !0)
+        .map(|live| format!("only bits {:#x} of {} are live", live.bits, comparison.name(live.reg)));
+    assumptions.extend(partial);
+    let conditions = [
+        (comparison.mode.named_bits() != 0, format!("mode {}", comparison.mode)),
+        (!dead.is_empty(), format!("dead afterwards: {}", dead.join(", "))),
+        (!comparison.dead_memory.is_empty(), "some memory is dead afterwards".into()),
+        (equality.any_nan, "any NaN equals any other".into()),
+        (equality.any_zero, "the sign of zero does not matter".into()),
+        (equality.active_lanes, "only active lanes matter".into()),
+        (equality.no_races && stores, "no lane touches memory that another lane writes".into()),
+    ];
+    assumptions.extend(conditions.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text));
+
+    let makes_nans = has(|op| op.takes_rounding() && !matches!(op, Op::FromSigned | Op::FromUnsigned));
+    let trusted = [
+        (makes_nans && !equality.any_nan, "our choice of NaN payloads (the first NaN operand, made quiet)"),
+        (record.used_identities, "IEEE 754 identities for scaling, doubling and exact products"),
+        (record.rung == Some(Rung::Normalisation), "the normaliser's lemmas, which the tests prove"),
+        (
+            stores && !equality.no_races,
+            "which colliding lane wins depends only on the addresses, and an instruction stores its parts in order",
+        ),
+        (
+            stores || has(|op| matches!(op, Op::Load(_))),
+            "no access faults, and memory changes from outside only across barriers",
+        ),
+        (
+            question.runs.iter().any(|run| run.exits.contains_key(&Exit::Indirect)),
+            "an indirect jump leaves the sequence",
+        ),
+    ];
+    Reliance {
+        assumptions,
+        errata: errata.into_iter().collect(),
+        definitions: definitions.into_iter().collect(),
+        approximations: approximations.into_iter().collect(),
+        trusted: trusted.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect(),
+        solver: record.used_solver.then(|| prover.solver_name().to_owned()),
+    }
+}

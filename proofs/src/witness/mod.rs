@@ -1,0 +1,13 @@
+//! Concrete inputs: finding one on which the sides differ, shrinking it, and replaying it.
+
+mod evaluate;
+mod generate;
+mod present;
+mod replay;
+mod search;
+mod shrink;
+
+pub(crate) use evaluate::{Plan, Sample};
+pub(crate) use generate::{Generator, Random};
+pub(crate) use present::{Findings, counterexample};
+pub(crate) use search::{Difference, Search};

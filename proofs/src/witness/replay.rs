@@ -1,0 +1,139 @@
+//! Runs one side on the reference interpreter, instruction by instruction, with nothing of the symbolic run.
+
+use std::collections::BTreeMap;
+
+use waveproof_concrete_exec::Wave;
+use waveproof_concrete_exec::reference::{Environment, Interpreter, evaluate};
+use waveproof_semantics::definition::Control;
+use waveproof_semantics::ir::{Access, Approx, FloatFormat, Graph, Reg, Space, Value};
+use waveproof_semantics::isa::Instruction;
+use waveproof_semantics::lift::{State, Symbolic};
+
+use super::Sample;
+use super::evaluate::{Byte, bytes_of};
+use crate::Side;
+use crate::program::{Exit, Next, Statement};
+use crate::run::event_code;
+
+const MAX_STEPS: usize = 100_000;
+
+/// The sample's memory and approximate results.
+pub(super) struct World<'a> {
+    sample: &'a Sample,
+    written: BTreeMap<Byte, u8>,
+    /// What addresses are moved by since the last barrier.
+    epoch: u64,
+}
+
+impl World<'_> {
+    pub(super) fn read(&self, access: Access, lane: u32, address: u64) -> u64 {
+        let bytes = bytes_of(access, lane, address)
+            .rev()
+            .map(|byte| self.written.get(&byte).copied().unwrap_or(self.sample.byte(byte)));
+        bytes.fold(0, |value, byte| value << 8 | u64::from(byte))
+    }
+
+    fn moved(&self, access: Access, address: u64) -> u64 {
+        if access.space == Space::Scratch { address } else { address.wrapping_add(self.epoch) }
+    }
+}
+
+impl Environment for World<'_> {
+    fn load(&mut self, access: Access, lane: u32, address: u64) -> Option<u64> {
+        Some(self.read(access, lane, self.moved(access, address)))
+    }
+
+    fn store(&mut self, access: Access, lane: u32, address: u64, value: u64) -> Option<()> {
+        self.written.extend(bytes_of(access, lane, self.moved(access, address)).zip(value.to_le_bytes()));
+        Some(())
+    }
+
+    fn approximate(&mut self, function: Approx, format: FloatFormat, args: &[u64]) -> u64 {
+        self.sample.result(function, format, args)
+    }
+}
+
+pub(super) struct Replay<'a> {
+    pub(super) wave: Wave,
+    pub(super) world: World<'a>,
+    pub(super) exit: Exit,
+    /// Each event's code and M0, with the instruction's index.
+    pub(super) events: Vec<((u64, u64), usize)>,
+    /// Each instruction's index, and the wave after it.
+    pub(super) steps: Vec<(usize, Wave)>,
+    /// The instructions with their symbolic parts filled in, where they can be encoded so.
+    pub(super) concrete: Vec<Option<Instruction>>,
+}
+
+/// `value_of` gives the uniform values of the comparison's graph.
+pub(super) fn replay<'a>(
+    side: &Side<'_>,
+    wave: Wave,
+    sample: &'a Sample,
+    epochs: &[Value],
+    value_of: &dyn Fn(Value) -> u128,
+) -> Option<Replay<'a>> {
+    let (statements, target) = (side.program.statements(), wave.target());
+    let codec = waveproof_encoding::Codec::new(side.semantics.isa(), target.wave());
+    let concrete = statements.iter().map(|statement| statement.concrete(&codec, value_of)).collect();
+    let world = World { sample, written: BTreeMap::new(), epoch: 0 };
+    let mut run = Replay { wave, world, exit: Exit::FallsThrough, events: Vec::new(), steps: Vec::new(), concrete };
+    let (mut interpreter, base, mut index) = (Interpreter::new(side.semantics), run.wave.get(Reg::Pc, 0), 0);
+    while let Some(statement) = statements.get(index) {
+        let here = base.wrapping_add(side.program.offset(index));
+        run.wave.set(Reg::Pc, here);
+        // A constant may have been given another encoding, of another size, than the program was laid out with.
+        let (control, size) = match &run.concrete[index] {
+            Some(instruction) => {
+                (interpreter.step(&mut run.wave, instruction, &mut run.world).ok()?, instruction.size())
+            }
+            None => (step_symbolic(side, statement, &mut run, value_of)?, statement.instruction.size()),
+        };
+        run.steps.push((index, run.wave.clone()));
+        match control {
+            _ if run.steps.len() > MAX_STEPS => return None,
+            Some(Control::End) => return Some(Replay { exit: Exit::Ends, ..run }),
+            Some(control) => {
+                let (code, with_m0) = event_code(side.semantics, &statement.instruction, control);
+                run.world.epoch = value_of(*epochs.get(run.events.len())?) as u64;
+                run.events.push(((code, if with_m0 { run.wave.get(Reg::m0(target.arch()), 0) } else { 0 }), index));
+            }
+            None => {}
+        }
+        let pc = run.wave.get(Reg::Pc, 0);
+        let next = if pc == here.wrapping_add(size as u64) {
+            Next::Index(index + 1)
+        } else {
+            side.program.next(index, pc.wrapping_sub(base) as i64).unwrap_or(Next::Exit(Exit::Indirect))
+        };
+        match next {
+            _ if statement.jumps_indirectly(side.semantics) => return Some(Replay { exit: Exit::Indirect, ..run }),
+            Next::Index(to) => index = to,
+            Next::Exit(exit) => return Some(Replay { exit, ..run }),
+        }
+    }
+    Some(run)
+}
+
+/// Runs an instruction whose constants no encoding can hold together.
+fn step_symbolic(
+    side: &Side<'_>,
+    statement: &Statement,
+    run: &mut Replay<'_>,
+    value_of: &dyn Fn(Value) -> u128,
+) -> Option<Option<Control>> {
+    let (mut graph, mut state) = (Graph::new(run.wave.target().wave()), State::default());
+    state.set(Reg::Mode, graph.int(32, run.wave.get(Reg::Mode, 0).into()));
+    let known = |part: &Symbolic| match *part {
+        Symbolic::Field(field, value) => Symbolic::Field(field, graph.int(64, value_of(value))),
+        Symbolic::Constant(field, value) => Symbolic::Constant(field, graph.int(64, value_of(value))),
+    };
+    let symbolic: Vec<Symbolic> = statement.symbolic.iter().map(known).collect();
+    let step = side.semantics.lift_symbolic(&mut graph, &mut state, &statement.instruction, &symbolic).ok()?;
+    let order = graph.reachable(state.iter().map(|(_, value)| value).chain(step.accesses));
+    let values = evaluate(&graph, &order, &run.wave, &mut run.world).ok()?;
+    for (reg, value) in state.iter().filter(|(reg, _)| !matches!(reg, Reg::Memory(_))) {
+        run.wave.set_lanes(reg, |lane| values.get(value, lane) as u64);
+    }
+    Some(step.control)
+}

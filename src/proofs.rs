@@ -1,0 +1,159 @@
+//! Proves two instruction sequences equal, or finds an input on which they differ.
+//!
+//! ```
+//! use waveproof::Arch;
+//! use waveproof::proofs::{Equivalence, Verdict};
+//!
+//! let question = Equivalence::new(Arch::Rdna3).live_out("v2").assume("v1.u32 < 32");
+//! let before = "v_bfm_b32 v3, v1, 0 \n v_and_b32 v2, v0, v3";
+//! let report = question.check(before, "v_bfe_u32 v2, v0, 0, v1")?;
+//! assert!(matches!(report.verdict, Verdict::Proved(_)));
+//!
+//! let Verdict::Refuted(refutation) = question.check(before, "v_bfe_i32 v2, v0, 0, v1")?.verdict else { panic!() };
+//! assert_eq!(refutation.counterexample.place, "v2");
+//! # Ok::<(), waveproof::proofs::Error>(())
+//! ```
+//!
+//! Z3 runs in forked child processes. A program that uses this module must be able to find `libz3` when it starts;
+//! `docs/install.md` says how.
+
+use std::time::Duration;
+
+use waveproof_proofs::batch::Batch;
+pub use waveproof_proofs::{
+    Advice, Counterexample, Error, Exclusion, Permission, Reading, Refutation, Reliance, Report, Rung, TraceLine,
+    Verdict,
+};
+use waveproof_proofs::{Comparison, Equality, Program, Prover, Side, rules};
+pub use waveproof_semantics::Mode;
+
+use crate::Target;
+
+/// The terms on which two sequences are compared. They start as: any state, any float mode, every bit of every register.
+#[derive(Clone, Debug)]
+pub struct Equivalence {
+    target: Target,
+    mode: Mode,
+    live_out: Vec<String>,
+    assumptions: Vec<String>,
+    equality: Equality,
+    timeout: Duration,
+}
+
+impl Equivalence {
+    /// The strictest terms, with 30 seconds to decide.
+    pub fn new(target: impl Into<Target>) -> Self {
+        let timeout = Prover::default().timeout;
+        Equivalence {
+            target: target.into(),
+            mode: Mode::default(),
+            live_out: Vec::new(),
+            assumptions: Vec::new(),
+            equality: Equality::default(),
+            timeout,
+        }
+    }
+
+    /// Fixes the float settings that `mode` names.
+    #[must_use]
+    pub fn mode(self, mode: Mode) -> Self {
+        Equivalence { mode, ..self }
+    }
+
+    /// Names a live register or part, such as `v1`, `s[2:3]` or `v0.l`. Once one is named, the others are dead.
+    #[must_use]
+    pub fn live_out(mut self, register: impl Into<String>) -> Self {
+        self.live_out.push(register.into());
+        self
+    }
+
+    /// Assumes that a condition such as `v1.u32 < 32` holds in every lane on entry.
+    #[must_use]
+    pub fn assume(mut self, condition: impl Into<String>) -> Self {
+        self.assumptions.push(condition.into());
+        self
+    }
+
+    /// Whether any NaN equals any other, in bits that both sides give the same float format.
+    #[must_use]
+    pub fn any_nan(mut self, allowed: bool) -> Self {
+        self.equality.any_nan = allowed;
+        self
+    }
+
+    /// Whether the two zeros are equal, in bits that both sides give the same float format.
+    #[must_use]
+    pub fn any_zero(mut self, allowed: bool) -> Self {
+        self.equality.any_zero = allowed;
+        self
+    }
+
+    /// Whether only the lanes that are active at the end are compared.
+    #[must_use]
+    pub fn active_lanes(mut self, only: bool) -> Self {
+        self.equality.active_lanes = only;
+        self
+    }
+
+    /// Whether to take for granted that no lane touches memory that another lane writes.
+    #[must_use]
+    pub fn no_races(mut self, assumed: bool) -> Self {
+        self.equality.no_races = assumed;
+        self
+    }
+
+    /// After this long the verdict is unknown.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Equivalence { timeout, ..self }
+    }
+
+    /// Compares two texts in LLVM's syntax.
+    pub fn check(&self, before: &str, after: &str) -> Result<Report, Error> {
+        let (before, after) =
+            (Program::parse(self.target, "before", before)?, Program::parse(self.target, "after", after)?);
+        let mut comparison = Comparison::new(self.target, self.mode);
+        comparison.equality = self.equality;
+        self.live_out.iter().try_for_each(|register| comparison.live_out(register))?;
+        self.assumptions.iter().try_for_each(|condition| comparison.assume(condition))?;
+        let (semantics, mut prover) = (waveproof_snapshots::semantics(self.target.arch()), Prover::default());
+        prover.timeout = self.timeout;
+        prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))
+    }
+}
+
+/// The answer for one variant of a rule on one target.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RuleReport {
+    /// The rule's name.
+    pub rule: String,
+    /// The values of its families, such as `OP=and`; empty if it has none.
+    pub variant: String,
+    /// The target.
+    pub target: Target,
+    /// Whether the rule says `expect refuted`.
+    pub expects_refutation: bool,
+    /// The answer.
+    pub report: Report,
+}
+
+/// Proves the rules in a text, in the language of `docs/rules.md`, on those of the targets where they apply.
+/// `timeout` is for each variant on each target.
+pub fn prove_rules(
+    text: &str,
+    targets: impl IntoIterator<Item = Target>,
+    timeout: Duration,
+) -> Result<Vec<RuleReport>, Error> {
+    let (rules, mut batch) = (rules::parse("rules", text)?, Batch::new(Prover::default()));
+    (batch.targets, batch.prover.timeout) = (targets.into_iter().collect(), timeout);
+    let entries = batch.run(&rules, &|_, _| {})?.into_iter();
+    let reports = entries.map(|entry| RuleReport {
+        rule: entry.rule.name.clone(),
+        variant: entry.variant,
+        target: entry.target,
+        expects_refutation: entry.rule.expects_refutation,
+        report: entry.report,
+    });
+    Ok(reports.collect())
+}
