@@ -112,6 +112,10 @@ pub(crate) fn encodings(number: Number, ty: ValueType, abs: bool, neg: bool) -> 
                 _ => (code, Ok(value as u32)),
             }
         }
+        (_, Number::Integer(_)) if ty == ValueType::SplatF16 => {
+            let halves = (value as u32 >> 16, value as u32 & 0xffff);
+            (inline((value as i32).into(), if halves.0 == halves.1 { halves.0.into() } else { 0 }, float), Ok(value as u32))
+        }
         (16, _) if ty.is_float() => {
             (inline((value as i16).into(), value as u64 & 0xffff, float), Ok(value as u32 & 0xffff))
         }
@@ -120,9 +124,10 @@ pub(crate) fn encodings(number: Number, ty: ValueType, abs: bool, neg: bool) -> 
     Ok(Encodings { inline, literal })
 }
 
-pub(crate) fn print_inline(text: &mut String, code: u8, ty: ValueType) {
+pub(crate) fn print_inline(text: &mut String, code: u8, ty: ValueType, as_llvm: bool) {
     match FLOATS.get(usize::from(code.wrapping_sub(FIRST_FLOAT))) {
         Some(_) if code == FIRST_FLOAT + 8 && width(ty) == 64 => text.push_str("0.15915494309189532"),
+        Some((_, bits)) if as_llvm && width(ty) == 16 && !ty.is_float() => text.hex(bits[0] as u32),
         Some((name, _)) => text.push_str(name),
         None if code <= ZERO + 64 => text.decimal(code.wrapping_sub(ZERO)),
         None => text.decimal(i32::from(ZERO) + 64 - i32::from(code)),
@@ -130,19 +135,21 @@ pub(crate) fn print_inline(text: &mut String, code: u8, ty: ValueType) {
 }
 
 /// The bits of a literal that an operand reads.
-pub(crate) fn literal_bits(literal: u32, ty: ValueType) -> u32 {
+fn literal_bits(literal: u32, ty: ValueType) -> u32 {
     if width(ty) == 16 { literal & 0xffff } else { literal }
 }
 
 /// The inline constant that an assembler would choose for a literal's digits.
 pub(crate) fn inline_twin(literal: u32, ty: ValueType) -> Option<u8> {
-    encodings(Number::Integer(literal_bits(literal, ty).into()), ty, false, false).ok()?.inline
+    let value = if width(ty) == 16 && !ty.is_float() { (literal as i32).into() } else { literal_bits(literal, ty).into() };
+    encodings(Number::Integer(value), ty, false, false).ok()?.inline
 }
 
-/// Prints a literal so that it assembles to a literal again.
-pub(crate) fn print_literal(text: &mut String, literal: u32, ty: ValueType) {
-    let forced = inline_twin(literal, ty).is_some();
+/// Prints a literal so that it assembles to a literal again. LLVM fails to for the high half of an f64 that looks like
+/// a small integer.
+pub(crate) fn print_literal(text: &mut String, literal: u32, ty: ValueType, as_llvm: bool) {
+    let forced = inline_twin(literal, ty).is_some() && !(as_llvm && ty == ValueType::F64 && (1..=64).contains(&literal));
     text.push_str(if forced { "lit(" } else { "" });
-    text.hex(literal_bits(literal, ty));
+    text.hex(if forced { literal } else { literal_bits(literal, ty) });
     text.push_str(if forced { ")" } else { "" });
 }

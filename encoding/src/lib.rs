@@ -14,6 +14,7 @@ mod constant;
 mod dialect;
 mod elf;
 mod error;
+mod form;
 mod legality;
 mod listing;
 mod modifier;
@@ -42,13 +43,14 @@ pub struct Codec<'a> {
     wave: WaveSize,
     dialect: &'static dialect::Dialect,
     mnemonics: OnceLock<parse::Mnemonics>,
+    forms: OnceLock<form::Forms>,
     relatives: Option<fn(Arch) -> &'static Isa>,
 }
 
 impl<'a> Codec<'a> {
     /// A codec for this instruction set.
     pub fn new(isa: &'a Isa, wave: WaveSize) -> Self {
-        Codec { isa, wave, dialect: dialect::of(isa.arch()), mnemonics: OnceLock::new(), relatives: None }
+        Codec { isa, wave, dialect: dialect::of(isa.arch()), mnemonics: OnceLock::new(), forms: OnceLock::new(), relatives: None }
     }
 
     /// Lets errors say which architectures have an unknown mnemonic, and what it is called here.

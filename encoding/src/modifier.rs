@@ -2,6 +2,7 @@
 
 use waveproof_semantics::isa::{Class, Field, Format, Instruction, Opcode, Place, Trait, ValueType, Variant};
 
+use crate::form::heeded;
 use crate::parse::Draft;
 use crate::print::Text;
 use crate::symbolic::{self, buffer_format, cache, dpp, swizzle};
@@ -40,7 +41,7 @@ enum Style {
 
 /// A name, the field that it sets, its style, and the trait that an opcode needs to have it spelled so.
 #[derive(Clone, Copy)]
-struct Modifier(&'static str, Field, Style, Option<Trait>);
+pub(crate) struct Modifier(&'static str, Field, Style, Option<Trait>);
 
 const fn of(name: &'static str, field: Field, style: Style) -> Modifier {
     Modifier(name, field, style, None)
@@ -157,32 +158,8 @@ fn tables(format: Format, variant: Variant) -> [&'static [Modifier]; 3] {
     }
 }
 
-/// The bits of a field that mean something in this instruction.
-pub(crate) fn heeded(opcode: &Opcode, instruction: &Instruction, field: Field) -> u32 {
-    let sdwa = instruction.variant() == Variant::Sdwa;
-    let all = |on: bool| if on { u32::MAX } else { 0 };
-    let result = || opcode.operand(Field::Dst).filter(|_| !opcode.has(Trait::WholeResult));
-    match field {
-        _ if instruction.field(field).is_none() => 0,
-        Field::DppCtrl | Field::RowMask | Field::BankMask | Field::BoundCtrl | Field::Fi | Field::LaneSel => u32::MAX,
-        Field::Clamp if sdwa => all(opcode.operand(Field::Dst).is_some()),
-        Field::Omod if sdwa => all(opcode.operand(Field::Dst).is_some_and(|result| result.ty.is_float())),
-        Field::DstSel | Field::DstUnused => all(result().is_some()),
-        Field::Src0Sel => all(opcode.operand(Field::Src0).is_some()),
-        Field::Src1Sel => u32::MAX,
-        Field::Sext => {
-            let sources = opcode.operands.iter().filter_map(|operand| operand.field.source_index());
-            sources.map(|index| 1 << index).sum::<u32>() & 3 & !opcode.modifier_mask(Field::Neg)
-        }
-        Field::Neg | Field::Abs | Field::Omod if opcode.has(Trait::TruthTable) => u32::MAX,
-        // An instruction that only works on GDS has the bit fixed, and it is still written.
-        Field::Gds if opcode.fixed.contains(&(Field::Gds, 1)) => 1,
-        _ => opcode.modifier_mask(field),
-    }
-}
-
 /// The modifiers that an instruction takes, with the bits that each may set.
-fn applicable<'a>(opcode: &'a Opcode, instruction: &'a Instruction) -> impl Iterator<Item = (Modifier, u32)> + 'a {
+pub(crate) fn applicable<'a>(opcode: &'a Opcode, instruction: &'a Instruction) -> impl Iterator<Item = (Modifier, u32)> + 'a {
     let mut taken = None;
     tables(opcode.format, instruction.variant()).into_iter().flatten().filter_map(move |&modifier| {
         let Modifier(_, field, style, needs) = modifier;
@@ -231,7 +208,7 @@ impl Codec<'_> {
     }
 
     /// The field of a modifier whose value has no name.
-    pub(crate) fn nameless_modifier(&self, opcode: &Opcode, instruction: &Instruction) -> Option<Field> {
+    pub(crate) fn nameless_modifier(&self, instruction: &Instruction) -> Option<Field> {
         if !matches!(instruction.variant(), Variant::Sdwa | Variant::Dpp16) {
             return None;
         }
@@ -240,11 +217,11 @@ impl Codec<'_> {
             Style::DppCtrl => !dpp::is_control(instruction.get(field), self.dialect),
             _ => false,
         };
-        applicable(opcode, instruction).find(nameless).map(|(modifier, _)| modifier.1)
+        self.form(instruction).modifiers.iter().copied().find(nameless).map(|(modifier, _)| modifier.1)
     }
 
     pub(crate) fn print_modifiers(&self, text: &mut String, opcode: &Opcode, instruction: &Instruction) {
-        for (Modifier(name, field, style, _), mask) in applicable(opcode, instruction) {
+        for &(Modifier(name, field, style, _), mask) in &self.form(instruction).modifiers {
             let value = instruction.get(field) & mask;
             let (shown, default) = match style {
                 Style::AlwaysDecimal | Style::LaneMask | Style::Choice(..) | Style::DppCtrl | Style::LaneSel => {
@@ -308,7 +285,7 @@ impl Codec<'_> {
 impl Draft<'_, '_> {
     /// The modifier that a word names, its place in the order, and its mask.
     fn find_modifier(&self, word: &str) -> Option<(usize, (Modifier, u32))> {
-        applicable(self.opcode, &self.instruction).enumerate().find(|(_, (Modifier(name, _, style, _), _))| {
+        self.form.modifiers.iter().copied().enumerate().find(|(_, (Modifier(name, _, style, _), _))| {
             let name = self.codec.modifier_name(self.opcode.format, name);
             name == word
                 || match style {
@@ -346,8 +323,7 @@ impl Draft<'_, '_> {
         if self.instruction.variant() == Variant::Plain && self.instruction.field(Field::Dim).is_none() {
             return Ok(());
         }
-        let instruction = self.instruction;
-        for (index, (Modifier(_, field, style, _), _)) in applicable(self.opcode, &instruction).enumerate() {
+        for (index, (Modifier(_, field, style, _), _)) in self.form.modifiers.iter().copied().enumerate() {
             match style {
                 _ if seen >> index & 1 != 0 => {}
                 Style::DppCtrl | Style::LaneSel => {
@@ -420,7 +396,8 @@ impl Draft<'_, '_> {
         let (mut value, mut bits) = (0, elements(self.opcode, self.instruction.variant(), mask));
         for _ in 0..4 {
             let element = self.cursor.integer_in(0, 1)?;
-            value |= bits.next().map_or(0, |bit| element << bit);
+            // LLVM ignores further elements in a packed instruction, and refuses to have them set elsewhere.
+            value |= bits.next().or(self.opcode.format.is_vop3().then_some(4)).map_or(0, |bit| element << bit);
             if !self.cursor.eat(b',') {
                 break;
             }

@@ -2,7 +2,7 @@
 
 use waveproof_semantics::isa::{Class, Field, Format, Instruction, Location, Opcode, Operand, Place, Trait, Variant};
 
-use crate::{Codec, constant, modifier, symbolic};
+use crate::{Codec, constant, symbolic};
 
 /// Appends numbers without going through `fmt`, which would take most of the disassembler's time.
 pub(crate) trait Text {
@@ -39,17 +39,6 @@ impl Text for String {
     }
 }
 
-/// For a modifier that is written around a source, the field that holds it and the sources that may have it.
-pub(crate) fn source_modifier(opcode: &Opcode, instruction: &Instruction, field: Field) -> Option<(Field, u32)> {
-    let stored = match (opcode.format, field) {
-        (Format::Vop3p, _) if !opcode.has(Trait::Mix) => return None,
-        (Format::Vop3p, Field::Abs) => Field::NegHi,
-        _ => field,
-    };
-    instruction.field(stored).filter(|_| !opcode.has(Trait::TruthTable))?;
-    Some((stored, modifier::heeded(opcode, instruction, stored)))
-}
-
 fn suffix(opcode: &Opcode, variant: Variant) -> &'static str {
     let short = opcode.format.is_short_vector();
     match variant {
@@ -65,20 +54,29 @@ fn suffix(opcode: &Opcode, variant: Variant) -> &'static str {
 }
 
 impl Codec<'_> {
-    /// An instruction as LLVM prints it, with 16-bit operands as halves where the target has them.
+    /// An instruction in LLVM's syntax, with 16-bit operands as halves where the target has them. The text assembles to
+    /// an instruction with the same meaning.
     pub fn print(&self, instruction: &Instruction) -> String {
         let mut text = String::new();
-        self.print_to(&mut text, instruction, None);
+        self.write(&mut text, instruction, None, false);
         text
     }
 
-    /// Appends an instruction's text, with `label` in place of a branch's offset.
+    /// Appends the text that LLVM's disassembler gives, with `label` in place of a branch's offset. It differs from
+    /// [`Codec::print`] in two cases, which assemble to other bytes: an inline float in a 16-bit integer operand
+    /// appears as the bits of an f16, and an f64 literal from 1 to 64 lacks its `lit()`.
     pub fn print_to(&self, text: &mut String, instruction: &Instruction, label: Option<&str>) {
+        self.write(text, instruction, label, true);
+    }
+
+    fn write(&self, text: &mut String, instruction: &Instruction, label: Option<&str>, as_llvm: bool) {
         if let Some([x, y]) = instruction.halves() {
-            self.print_to(text, &x, None);
+            self.write(text, &x, None, as_llvm);
             text.push_str(" :: ");
-            return self.print_to(text, &y, None);
+            return self.write(text, &y, None, as_llvm);
         }
+        let form = self.form(instruction);
+        let wrappers = form.wrappers.map(|(field, mask)| if mask == 0 { 0 } else { instruction.get(field) & mask });
         let opcode = self.isa.opcode(instruction.opcode());
         text.push_str(opcode.mnemonic());
         text.push_str(suffix(opcode, instruction.variant()));
@@ -101,7 +99,9 @@ impl Codec<'_> {
                     text.signed_hex(self.isa.offset(instruction));
                 }
                 (class, _) if class.is_immediate() => symbolic::print_immediate(self, text, instruction, operand),
-                _ => self.print_source(text, opcode, instruction, operand, location),
+                _ => {
+ let half = location.half.filter(|_| opcode.has(Trait::True16));
+ self.print_source(text, operand, Location { half, ..location }, wrappers, as_llvm);},
             }
         }
         self.print_modifiers(text, opcode, instruction);
@@ -113,37 +113,23 @@ impl Codec<'_> {
         register.place == Place::Off || (register.place == Place::Null && shown)
     }
 
-    fn print_source(
-        &self,
-        text: &mut String,
-        opcode: &Opcode,
-        instruction: &Instruction,
-        operand: &Operand,
-        at: Location,
-    ) {
-        let has = |field: Field| {
-            let Some(index) = operand.field.source_index() else { return false };
-            let stored = if field == Field::Abs && opcode.format == Format::Vop3p { Field::NegHi } else { field };
-            instruction.get(stored) >> index & 1 != 0
-                && source_modifier(opcode, instruction, field).is_some_and(|(_, mask)| mask >> index & 1 != 0)
-        };
-        let is_constant = matches!(at.place, Place::Inline(_) | Place::Literal(_));
-        let (open, close) = match (has(Field::Neg), has(Field::Abs)) {
-            (true, true) => ("-|", "|"),
-            (false, true) => ("|", "|"),
-            (true, false) if is_constant => ("neg(", ")"),
-            (true, false) => ("-", ""),
-            _ if has(Field::Sext) => ("sext(", ")"),
-            _ => ("", ""),
+    /// `wrappers` has the sources with neg, with abs and with sext.
+    fn print_source(&self, text: &mut String, operand: &Operand, at: Location, wrappers: [u32; 3], as_llvm: bool) {
+        let bit = operand.field.source_index().map_or(0, |index| 1 << index);
+        let (open, close) = match wrappers.map(|sources| sources & bit != 0) {
+            [false, false, false] => ("", ""),
+            [true, true, _] => ("-|", "|"),
+            [false, true, _] => ("|", "|"),
+            [true, ..] if matches!(at.place, Place::Inline(_) | Place::Literal(_)) => ("neg(", ")"),
+            [true, ..] => ("-", ""),
+            [.., true] => ("sext(", ")"),
         };
         text.push_str(open);
         match at.place {
-            Place::Inline(code) => constant::print_inline(text, code, operand.written_as),
-            Place::Literal(value) if operand.class == Class::Literal => {
-                text.hex(constant::literal_bits(value, operand.written_as))
-            }
-            Place::Literal(value) => constant::print_literal(text, value, operand.written_as),
-            _ => self.print_register(text, Location { half: at.half.filter(|_| opcode.has(Trait::True16)), ..at }),
+            Place::Inline(code) => constant::print_inline(text, code, operand.written_as, as_llvm),
+            Place::Literal(value) if operand.class == Class::Literal => text.hex(value),
+            Place::Literal(value) => constant::print_literal(text, value, operand.written_as, as_llvm),
+            _ => self.print_register(text, at),
         }
         text.push_str(close);
     }

@@ -5,7 +5,7 @@ use waveproof_semantics::isa::{
 };
 
 use super::{Illegal, Rule, require};
-use crate::{Codec, modifier, symbolic};
+use crate::{Codec, symbolic};
 
 /// An operand with the class that it has in a variant. Neither SDWA nor DPP leaves room for a literal; SDWA lets both
 /// sources be scalar, and DPP moves a VGPR.
@@ -26,17 +26,18 @@ impl Codec<'_> {
         let class = operand.class;
         let any = matches!(class, Source | NoLiteral);
         let scalar_source = any || matches!(class, ScalarSource | ScalarOrInline);
-        let scalar = scalar_source || matches!(class, Sgpr | SgprOrOff | SmemOffset | Vcc | HiddenVcc | Exec);
+        let scalar = scalar_source || matches!(class, Sgpr | SgprOrOff | SmemOffset | Null | Vcc | HiddenVcc | Exec);
         let is_m0 = |code| self.isa.code_name(code) == Some("m0");
         match place {
             Place::Scalar(code) if class == SgprData => code < EXEC && !is_m0(code),
             Place::Scalar(code) if class == M0OrInline => is_m0(code),
-            Place::Scalar(_) => scalar,
-            Place::Null => (scalar && operand.bits <= 64) || matches!(class, SgprData | Null),
+            Place::Scalar(code) if class == SgprOrOff => code < EXEC || (code == EXEC && operand.bits == 32),
+ Place::Scalar(_) => scalar,
+            Place::Null => (scalar && operand.bits <= 64) || class == SgprData,
             Place::Special(_) => scalar_source || (class == Sgpr && operand.bits <= 64),
             Place::Inline(_) => scalar_source || matches!(class, M0OrInline | VgprOrInline | AvOrInline),
             Place::Literal(_) => class.takes_literal() || operand.field == Field::Literal,
-            Place::Vector(_) => any || !(scalar || matches!(class, SgprData | M0OrInline | Null | Agpr | Literal)),
+            Place::Vector(_) => any || !(scalar || matches!(class, SgprData | M0OrInline | Agpr | Literal)),
             Place::Acc(_) => {
                 let data = matches!(class, BufferData | Returned) && self.dialect.aligned_vectors;
                 data || matches!(class, Agpr | Av | AvOrInline | AvByFormat)
@@ -59,7 +60,10 @@ impl Codec<'_> {
             require(self.allows(operand, location.place), operand.field, Rule::Class(operand.class))?;
             self.check_tuple(opcode, location).map_err(|rule| Illegal::at(operand.field, rule))?;
         }
-        if let Some(field) = self.nameless_modifier(opcode, instruction) {
+        for &(field, mask, value) in &self.form(instruction).spare {
+            require(instruction.get(field) & mask == value, field, Rule::Unused)?;
+        }
+        if let Some(field) = self.nameless_modifier(instruction) {
             return Err(Illegal::at(field, Rule::Modifier(field)));
         }
         match opcode.format {
@@ -70,18 +74,16 @@ impl Codec<'_> {
             Format::Mimg | Format::Vsample => {
                 let runs = self.isa.image_address(instruction);
                 require(instruction.variant() != Variant::Nsa || runs.len() > 1, Field::Addr, Rule::ImageAddress)?;
+                // LLVM has no sampling with four coordinates and more unless it has gradients, and no gather of three registers.
+                let samples = opcode.operand(Field::Ssamp).is_some();
+                let long = runs.iter().map(|run| run.1).sum::<u8>() > 4;
+let four = long && instruction.get(Field::Dim) == 7 && instruction.get(Field::A16) == 0;
+                require(!samples || !four || opcode.has(Trait::Gradients), Field::Dim, Rule::Modifier(Field::Dim))?;
+                let gathers = samples && opcode.operands.iter().any(|operand| operand.class == Class::GatherData);
+                let three = instruction.get(Field::D16) & instruction.get(Field::Tfe) != 0;
+                require(!gathers || !three, Field::Tfe, Rule::Modifier(Field::Tfe))?;
                 let exist = runs.iter().all(|&(first, dwords)| first.checked_add(dwords - 1).is_some());
                 require(exist, Field::Addr, Rule::Range)
-            }
-            format if format.is_vector_alu() && instruction.size() > 4 => {
-                [Field::Neg, Field::Abs, Field::Clamp, Field::Omod].into_iter().try_for_each(|field| {
-                    let value = instruction.get(field);
-                    require(
-                        value == 0 || value & !modifier::heeded(opcode, instruction, field) == 0,
-                        field,
-                        Rule::Modifier(field),
-                    )
-                })
             }
             _ => Ok(()),
         }

@@ -1,4 +1,4 @@
-//! The rules of the memory formats.
+//! The rules of the memory formats, and of waiting for them.
 
 use waveproof_semantics::isa::{Class, Field, Instruction, Opcode, Trait};
 
@@ -17,9 +17,8 @@ impl Codec<'_> {
         if opcode.has(Trait::AlwaysReturns) {
             require(self.isa.returns(instruction), Field::Glc, Rule::Needs(Field::Glc))?;
         }
-        if opcode.takes(Field::Offset) && get(Field::Imm) == instruction.field(Field::Imm).map_or(0, |_| 1) {
-            let in_range = get(Field::Offset) & !opcode.modifier_mask(Field::Offset) == 0;
-            require(in_range, Field::Offset, Rule::Modifier(Field::Offset))?;
+        if let Some(operand) = opcode.operands.iter().find(|operand| operand.class == Class::Null) {
+            require(get(operand.field) == self.isa.off_code(), operand.field, Rule::Class(Class::Null))?;
         }
         if opcode.takes(Field::Dmask) {
             let mask = get(Field::Dmask);

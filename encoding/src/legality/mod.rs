@@ -38,6 +38,9 @@ pub enum Rule {
     /// The opcode does not take the modifier, or not with this value.
     #[error("the instruction does not take this `{0}`")]
     Modifier(Field),
+    /// A field that the opcode does not use has bits set.
+    #[error("the instruction does not use these bits, and they do not have their usual value")]
+    Unused,
     /// The encoding has no room for a literal.
     #[error("a literal is not allowed here; only an inline constant is")]
     NoLiteral,

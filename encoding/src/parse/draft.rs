@@ -8,6 +8,7 @@ use waveproof_semantics::isa::{
 };
 
 use super::Cursor;
+use crate::form::Form;
 use crate::{AsmError, Codec, Illegal, Problem, Rule, Span};
 
 /// The most operands and modifiers whose places in the text are kept.
@@ -18,6 +19,7 @@ const OPERANDS: usize = 6;
 pub(crate) struct Draft<'c, 't> {
     pub(crate) codec: &'c Codec<'c>,
     pub(crate) opcode: &'c Opcode,
+    pub(crate) form: &'c Form,
     pub(crate) instruction: Instruction,
     pub(crate) cursor: Cursor<'t>,
     pub(super) literal: Option<u32>,
@@ -38,7 +40,7 @@ impl<'c, 't> Draft<'c, 't> {
         Draft {
             codec,
             opcode: codec.isa.opcode(blank.opcode()),
-            instruction: blank,
+            form: codec.form(&blank), instruction: blank,
             cursor,
             literal: None,
             listed_op_sel: false,

@@ -60,7 +60,10 @@ impl Draft<'_, '_> {
             Class::ImageAddress => return self.image_address().map(|()| None),
             Class::Constant => return self.constant(operand, Wrapping::default()).map(|()| None),
             class if class.is_immediate() => return symbolic::parse_immediate(self, operand).map(|()| None),
-            _ if self.cursor.eat_word("off") => return Ok(Some(self.off(operand))),
+            _ if self.cursor.eat_word("off") => {
+                let wrong = Problem::Illegal(Rule::Class(operand.class)).at(self.cursor.since(start));
+                return if self.opcode.format <= Format::Ds { Err(wrong) } else { Ok(Some(self.off(operand))) };
+            }
             _ => self.split_format(operand)?,
         }
         let codec = self.codec;
@@ -77,19 +80,11 @@ impl Draft<'_, '_> {
         Ok(Some(register))
     }
 
-    /// Whether the instruction has the bit for this modifier of this source.
-    fn can_modify(&self, operand: &Operand, field: Field) -> Option<u32> {
-        let bit = 1 << operand.field.source_index()?;
-        (crate::print::source_modifier(self.opcode, &self.instruction, field)?.1 & bit != 0).then_some(bit)
-    }
-
     fn wrap(&mut self, operand: &Operand, wrapping: Wrapping) -> Result<(), Problem> {
-        for (wanted, field) in [(wrapping.neg, Field::Neg), (wrapping.abs, Field::Abs), (wrapping.sext, Field::Sext)] {
-            if wanted {
-                let bit = self.can_modify(operand, field).ok_or(Problem::Illegal(Rule::Modifier(field)))?;
-                let stored = crate::print::source_modifier(self.opcode, &self.instruction, field);
-                self.set_bits(stored.map_or(field, |(stored, _)| stored), bit, bit);
-            }
+        let wanted = [(wrapping.neg, Field::Neg), (wrapping.abs, Field::Abs), (wrapping.sext, Field::Sext)];
+        for ((_, name), (field, mask)) in wanted.into_iter().zip(self.form.wrappers).filter(|((wanted, _), _)| *wanted) {
+            let bit = operand.field.source_index().map(|index| 1 << index).filter(|bit| mask & bit != 0);
+            self.set_bits(field, bit.ok_or(Problem::Illegal(Rule::Modifier(name)))?, !0);
         }
         Ok(())
     }
@@ -172,7 +167,7 @@ impl Draft<'_, '_> {
         // A short encoding has no bits for these, so they are applied to the constant.
         let folds = self.opcode.format.is_short_vector() || self.opcode.format == Format::Vopd;
         let (mut abs, mut neg) = (false, false);
-        if folds && self.instruction.variant() == Variant::Plain && operand.ty.is_float() && !value.late {
+        if folds && self.instruction.variant() == Variant::Plain && operand.ty.is_float() && !value.late && !is_literal {
             (abs, neg) = (std::mem::take(&mut wrapping.abs), std::mem::take(&mut wrapping.neg));
         }
         self.wrap(operand, wrapping).map_err(|problem| problem.at(span))?;
@@ -182,7 +177,11 @@ impl Draft<'_, '_> {
             Some(code) => code.into(),
             None if !is_literal && !class.takes_literal() => return Err(Problem::Illegal(Rule::NoLiteral).at(span)),
             None => {
-                let literal = encodings.literal.map_err(|problem| problem.at(span))?;
+                let literal = match (number, encodings.literal.map_err(|problem| problem.at(span))?) {
+                    // LLVM keeps the sign of a 16-bit constant that is an operand of its own.
+                    (Number::Integer(whole), _) if is_literal => whole as u32,
+                    (_, literal) => literal,
+                };
                 if self.literal.replace(literal).is_some_and(|earlier| earlier != literal) {
                     return Err(Problem::Illegal(Rule::OneLiteral).at(span));
                 }

@@ -80,7 +80,7 @@ pub(crate) fn print_immediate(codec: &Codec<'_>, text: &mut String, instruction:
         Class::Label | Class::OptionalNumber => text.decimal(value),
         Class::SignedHex => text.signed_hex(codec.isa.offset(instruction)),
         Class::Constant => match constant::inline_twin(value, operand.written_as) {
-            Some(code) => constant::print_inline(text, code, operand.written_as),
+            Some(code) => constant::print_inline(text, code, operand.written_as, false),
             None => text.hex(value),
         },
         Class::Waitcnt => counters::print(text, value, codec.dialect.waitcnt),

@@ -27,6 +27,8 @@ named_enum! {
         PkU16 = "pk_u16",
         PkF16 = "pk_f16",
         PkBf16 = "pk_bf16",
+        /// A pair of f16 whose inline constants fill both halves. Only for [`Operand::written_as`].
+        SplatF16 = "splat_f16",
         B32 = "b32",
         I32 = "i32",
         U32 = "u32",
@@ -50,7 +52,7 @@ impl ValueType {
         use ValueType::*;
         match self {
             B16 | I16 | U16 | F16 | Bf16 => 16,
-            PkB16 | PkI16 | PkU16 | PkF16 | PkBf16 | B32 | I32 | U32 | F32 | Wide => 32,
+            PkB16 | PkI16 | PkU16 | PkF16 | PkBf16 | SplatF16 | B32 | I32 | U32 | F32 | Wide => 32,
             PkB32 | PkF32 | B64 | I64 | U64 | F64 | Mask => 64,
         }
     }
@@ -58,7 +60,7 @@ impl ValueType {
     /// Whether the value, or each half of it, is a float.
     pub fn is_float(self) -> bool {
         use ValueType::*;
-        matches!(self, F16 | Bf16 | PkF16 | PkBf16 | F32 | PkF32 | F64)
+        matches!(self, F16 | Bf16 | PkF16 | PkBf16 | SplatF16 | F32 | PkF32 | F64)
     }
 
     /// The type of each half of a packed value, or the type itself.
@@ -68,7 +70,7 @@ impl ValueType {
             PkB16 => B16,
             PkI16 => I16,
             PkU16 => U16,
-            PkF16 => F16,
+            PkF16 | SplatF16 => F16,
             PkBf16 => Bf16,
             PkB32 => B32,
             PkF32 => F32,
