@@ -114,7 +114,10 @@ pub(crate) fn encodings(number: Number, ty: ValueType, abs: bool, neg: bool) -> 
         }
         (_, Number::Integer(_)) if ty == ValueType::SplatF16 => {
             let halves = (value as u32 >> 16, value as u32 & 0xffff);
-            (inline((value as i32).into(), if halves.0 == halves.1 { halves.0.into() } else { 0 }, float), Ok(value as u32))
+            (
+                inline((value as i32).into(), if halves.0 == halves.1 { halves.0.into() } else { 0 }, float),
+                Ok(value as u32),
+            )
         }
         (16, _) if ty.is_float() => {
             (inline((value as i16).into(), value as u64 & 0xffff, float), Ok(value as u32 & 0xffff))
@@ -141,14 +144,16 @@ fn literal_bits(literal: u32, ty: ValueType) -> u32 {
 
 /// The inline constant that an assembler would choose for a literal's digits.
 pub(crate) fn inline_twin(literal: u32, ty: ValueType) -> Option<u8> {
-    let value = if width(ty) == 16 && !ty.is_float() { (literal as i32).into() } else { literal_bits(literal, ty).into() };
+    let value =
+        if width(ty) == 16 && !ty.is_float() { (literal as i32).into() } else { literal_bits(literal, ty).into() };
     encodings(Number::Integer(value), ty, false, false).ok()?.inline
 }
 
 /// Prints a literal so that it assembles to a literal again. LLVM fails to for the high half of an f64 that looks like
 /// a small integer.
 pub(crate) fn print_literal(text: &mut String, literal: u32, ty: ValueType, as_llvm: bool) {
-    let forced = inline_twin(literal, ty).is_some() && !(as_llvm && ty == ValueType::F64 && (1..=64).contains(&literal));
+    let forced =
+        inline_twin(literal, ty).is_some() && !(as_llvm && ty == ValueType::F64 && (1..=64).contains(&literal));
     text.push_str(if forced { "lit(" } else { "" });
     text.hex(if forced { literal } else { literal_bits(literal, ty) });
     text.push_str(if forced { ")" } else { "" });

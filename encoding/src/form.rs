@@ -28,7 +28,11 @@ impl Codec<'_> {
             let blank = self.isa.instruction(instruction.opcode(), instruction.variant());
             let blank = blank.filter(|_| opcode.format != Format::Vopd);
             let spare = |blank: Instruction| -> Vec<_> {
-                let bits = |(field, value)| Some((field, spare_bits(opcode, &blank, field))).filter(|(_, mask)| *mask != 0).map(|(field, mask)| (field, mask, value & mask));
+                let bits = |(field, value)| {
+                    Some((field, spare_bits(opcode, &blank, field)))
+                        .filter(|(_, mask)| *mask != 0)
+                        .map(|(field, mask)| (field, mask, value & mask))
+                };
                 blank.fields().filter_map(bits).collect()
             };
             Box::new(Form {
@@ -67,7 +71,9 @@ fn spare_bits(opcode: &Opcode, instruction: &Instruction, field: Field) -> u32 {
         (Format::Vop3 | Format::Vop3sd | Format::Vop3p, Field::Src0 | Field::Src1 | Field::Src2) => unused & !0x80,
         (_, Field::OpSelHi) if opcode.operand(Field::Src2).is_none() => unused & 3,
         (_, Field::Neg | Field::NegHi | Field::Abs | Field::Sext | Field::OpSel | Field::OpSelHi) => unused,
-        (_, Field::Clamp | Field::Omod | Field::Blgp | Field::Offset | Field::Saddr | Field::Offen | Field::Idxen) => unused,
+        (_, Field::Clamp | Field::Omod | Field::Blgp | Field::Offset | Field::Saddr | Field::Offen | Field::Idxen) => {
+            unused
+        }
         (_, Field::Tfe | Field::Lds | Field::D16 | Field::Dmask | Field::R128) => unused,
         _ => 0,
     }
@@ -96,4 +102,3 @@ pub(crate) fn heeded(opcode: &Opcode, instruction: &Instruction, field: Field) -
         _ => opcode.modifier_mask(field),
     }
 }
-

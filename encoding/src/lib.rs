@@ -50,7 +50,14 @@ pub struct Codec<'a> {
 impl<'a> Codec<'a> {
     /// A codec for this instruction set.
     pub fn new(isa: &'a Isa, wave: WaveSize) -> Self {
-        Codec { isa, wave, dialect: dialect::of(isa.arch()), mnemonics: OnceLock::new(), forms: OnceLock::new(), relatives: None }
+        Codec {
+            isa,
+            wave,
+            dialect: dialect::of(isa.arch()),
+            mnemonics: OnceLock::new(),
+            forms: OnceLock::new(),
+            relatives: None,
+        }
     }
 
     /// Lets errors say which architectures have an unknown mnemonic, and what it is called here.

@@ -159,7 +159,10 @@ fn tables(format: Format, variant: Variant) -> [&'static [Modifier]; 3] {
 }
 
 /// The modifiers that an instruction takes, with the bits that each may set.
-pub(crate) fn applicable<'a>(opcode: &'a Opcode, instruction: &'a Instruction) -> impl Iterator<Item = (Modifier, u32)> + 'a {
+pub(crate) fn applicable<'a>(
+    opcode: &'a Opcode,
+    instruction: &'a Instruction,
+) -> impl Iterator<Item = (Modifier, u32)> + 'a {
     let mut taken = None;
     tables(opcode.format, instruction.variant()).into_iter().flatten().filter_map(move |&modifier| {
         let Modifier(_, field, style, needs) = modifier;

@@ -100,8 +100,9 @@ impl Codec<'_> {
                 }
                 (class, _) if class.is_immediate() => symbolic::print_immediate(self, text, instruction, operand),
                 _ => {
- let half = location.half.filter(|_| opcode.has(Trait::True16));
- self.print_source(text, operand, Location { half, ..location }, wrappers, as_llvm);},
+                    let half = location.half.filter(|_| opcode.has(Trait::True16));
+                    self.print_source(text, operand, Location { half, ..location }, wrappers, as_llvm);
+                }
             }
         }
         self.print_modifiers(text, opcode, instruction);

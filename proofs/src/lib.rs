@@ -35,6 +35,7 @@ mod prover;
 mod reliance;
 mod render;
 mod report;
+pub mod roundtrip;
 pub mod rules;
 mod run;
 pub mod selfcheck;

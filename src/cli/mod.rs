@@ -11,6 +11,7 @@ mod options;
 mod prove;
 mod proving;
 mod selfcheck;
+mod roundtrip;
 mod show;
 
 use std::process::ExitCode;
@@ -46,6 +47,8 @@ enum Command {
     Asm(asm::Args),
     /// Disassemble raw bytes, hex or an ELF code object.
     Disasm(disasm::Args),
+    /// Prove the encoder and the decoder.
+    Roundtrip(roundtrip::Args),
 }
 
 /// How a command ended. An `Err` in its place means bad input.
@@ -69,6 +72,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Extract(args) => extract::run(args, cli.json),
         Command::Asm(args) => asm::run(args, cli.json),
         Command::Disasm(args) => disasm::run(args, cli.json),
+        Command::Roundtrip(args) => roundtrip::run(args, cli.json),
     }
 }
 

@@ -32,7 +32,7 @@ impl Codec<'_> {
             Place::Scalar(code) if class == SgprData => code < EXEC && !is_m0(code),
             Place::Scalar(code) if class == M0OrInline => is_m0(code),
             Place::Scalar(code) if class == SgprOrOff => code < EXEC || (code == EXEC && operand.bits == 32),
- Place::Scalar(_) => scalar,
+            Place::Scalar(_) => scalar,
             Place::Null => (scalar && operand.bits <= 64) || class == SgprData,
             Place::Special(_) => scalar_source || (class == Sgpr && operand.bits <= 64),
             Place::Inline(_) => scalar_source || matches!(class, M0OrInline | VgprOrInline | AvOrInline),
@@ -77,7 +77,7 @@ impl Codec<'_> {
                 // LLVM has no sampling with four coordinates and more unless it has gradients, and no gather of three registers.
                 let samples = opcode.operand(Field::Ssamp).is_some();
                 let long = runs.iter().map(|run| run.1).sum::<u8>() > 4;
-let four = long && instruction.get(Field::Dim) == 7 && instruction.get(Field::A16) == 0;
+                let four = long && instruction.get(Field::Dim) == 7 && instruction.get(Field::A16) == 0;
                 require(!samples || !four || opcode.has(Trait::Gradients), Field::Dim, Rule::Modifier(Field::Dim))?;
                 let gathers = samples && opcode.operands.iter().any(|operand| operand.class == Class::GatherData);
                 let three = instruction.get(Field::D16) & instruction.get(Field::Tfe) != 0;

@@ -50,7 +50,11 @@ impl Codec<'_> {
         let locate = |field| opcode.operand(field).map(|operand| self.isa.place(instruction, operand, self.wave));
         if matches!(instruction.variant(), Variant::Dpp16 | Variant::Dpp8) {
             let is_vgpr = locate(Field::Src1).is_none_or(|source| matches!(source.place, Place::Vector(_)));
-            require(is_vgpr || (self.dialect.scalar_dpp_source && opcode.format.is_vop3()), Field::Src1, Rule::Class(Class::Vgpr))?;
+            require(
+                is_vgpr || (self.dialect.scalar_dpp_source && !opcode.has(Trait::Mix)),
+                Field::Src1,
+                Rule::Class(Class::Vgpr),
+            )?;
             let wide = locate(Field::Src0).is_some_and(|source| source.dwords > 1)
                 || locate(Field::Dst)
                     .is_some_and(|result| result.dwords > 1 && matches!(result.place, Place::Vector(_)));

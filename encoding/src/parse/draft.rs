@@ -40,7 +40,8 @@ impl<'c, 't> Draft<'c, 't> {
         Draft {
             codec,
             opcode: codec.isa.opcode(blank.opcode()),
-            form: codec.form(&blank), instruction: blank,
+            form: codec.form(&blank),
+            instruction: blank,
             cursor,
             literal: None,
             listed_op_sel: false,

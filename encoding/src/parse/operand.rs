@@ -82,7 +82,8 @@ impl Draft<'_, '_> {
 
     fn wrap(&mut self, operand: &Operand, wrapping: Wrapping) -> Result<(), Problem> {
         let wanted = [(wrapping.neg, Field::Neg), (wrapping.abs, Field::Abs), (wrapping.sext, Field::Sext)];
-        for ((_, name), (field, mask)) in wanted.into_iter().zip(self.form.wrappers).filter(|((wanted, _), _)| *wanted) {
+        for ((_, name), (field, mask)) in wanted.into_iter().zip(self.form.wrappers).filter(|((wanted, _), _)| *wanted)
+        {
             let bit = operand.field.source_index().map(|index| 1 << index).filter(|bit| mask & bit != 0);
             self.set_bits(field, bit.ok_or(Problem::Illegal(Rule::Modifier(name)))?, !0);
         }
@@ -167,7 +168,8 @@ impl Draft<'_, '_> {
         // A short encoding has no bits for these, so they are applied to the constant.
         let folds = self.opcode.format.is_short_vector() || self.opcode.format == Format::Vopd;
         let (mut abs, mut neg) = (false, false);
-        if folds && self.instruction.variant() == Variant::Plain && operand.ty.is_float() && !value.late && !is_literal {
+        if folds && self.instruction.variant() == Variant::Plain && operand.ty.is_float() && !value.late && !is_literal
+        {
             (abs, neg) = (std::mem::take(&mut wrapping.abs), std::mem::take(&mut wrapping.neg));
         }
         self.wrap(operand, wrapping).map_err(|problem| problem.at(span))?;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Assembler, Item, MAX_BYTES, Statement};
+use super::{Assembler, Item, MAX_BYTES, Relocation, Statement};
 use crate::parse::Cursor;
 
 /// A line up to its comment, which starts with `;` or `//`, or with `#` at the start.
@@ -64,6 +64,9 @@ impl<'t> Assembler<'_, 't> {
             return true;
         } else if !self.state.listing && heading.is_none() {
             return false;
+        } else if line.split_ascii_whitespace().nth(1).is_some_and(|kind| kind.starts_with("R_AMDGPU_")) {
+            self.listed_relocation(line);
+            return true;
         }
         let address =
             heading.map(|(address, _)| address).or_else(|| Some(whole.split_once("// ")?.1.split_once(':')?.0));
@@ -83,5 +86,18 @@ impl<'t> Assembler<'_, 't> {
         // Local symbols of different objects may share a name; the first keeps it.
         _ = self.define_label(name, !is_branch_target);
         true
+    }
+
+    /// Records `ADDRESS: KIND SYMBOL+ADDEND`, which `-r` prints after the instruction that it belongs to.
+    fn listed_relocation(&mut self, line: &str) {
+        let mut words = line.split_ascii_whitespace().skip(1);
+        let (kind, target) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+        let (symbol, addend) = target.split_at(target.rfind(['+', '-']).unwrap_or(target.len()));
+        self.program.relocations.push(Relocation {
+            offset: self.program.statements.last().map_or(0, |statement| statement.offset),
+            symbol: symbol.to_owned(),
+            kind: kind.replace("R_AMDGPU", "").replace('_', "@").to_ascii_lowercase(),
+            addend: Cursor::new(addend, 0).integer().unwrap_or(0),
+        });
     }
 }

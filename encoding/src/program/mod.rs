@@ -258,6 +258,7 @@ impl<'t> Assembler<'_, 't> {
             label.is_function |= self.state.functions.contains(label.name.as_str());
         }
         let kernels = self.kernels();
-        Program { bytes, relocations: self.symbols.take_relocations(), kernels, ..self.program }
+        self.program.relocations.extend(self.symbols.take_relocations());
+        Program { bytes, kernels, ..self.program }
     }
 }

@@ -31,8 +31,6 @@ pub struct Codes {
     pub name: String,
 }
 
-/// How many top bits of the first dword pick the layouts that decoding tries.
-const INDEX_BITS: u32 = 9;
 const NONE: u16 = u16::MAX;
 
 /// The instruction set of one architecture.
@@ -56,6 +54,9 @@ fn layout_key(format: Format, variant: Variant) -> usize {
 }
 
 impl Isa {
+    /// How many top bits of the first dword pick the layouts that decoding tries.
+    pub const INDEX_BITS: u32 = 9;
+
     /// Ties the parts together. Opcodes are sorted by format and number, and twins are linked by name.
     pub fn new(
         arch: Arch,
@@ -98,7 +99,8 @@ impl Isa {
             admit_opcodes(layout, &opcodes[start..end]);
         }
         exclude_marked_words(&mut layouts);
-        let candidates = (0..1 << INDEX_BITS).map(|top| candidates(&layouts, top << (32 - INDEX_BITS))).collect();
+        let candidates =
+            (0..1 << Isa::INDEX_BITS).map(|top| candidates(&layouts, top << (32 - Isa::INDEX_BITS))).collect();
         Ok(Isa { arch, codes, layouts, opcodes, kinds, layout_index, by_number, candidates })
     }
 
@@ -218,7 +220,7 @@ impl Isa {
     /// The layouts that decoding tries for an instruction with this first dword.
     #[inline]
     pub fn candidates(&self, first_dword: u32) -> impl Iterator<Item = &Layout> {
-        let indices = &self.candidates[(first_dword >> (32 - INDEX_BITS)) as usize];
+        let indices = &self.candidates[(first_dword >> (32 - Isa::INDEX_BITS)) as usize];
         indices.iter().map(|&index| &self.layouts[usize::from(index)])
     }
 
@@ -318,7 +320,7 @@ fn exclude_marked_words(layouts: &mut [Layout]) {
 
 /// The layouts whose pattern and opcodes allow these top bits. Marked variants come first: they are quick to rule out.
 fn candidates(layouts: &[Layout], word: u32) -> Vec<u16> {
-    let top = !0 << (32 - INDEX_BITS);
+    let top = !0 << (32 - Isa::INDEX_BITS);
     let allows = |layout: &Layout| (word ^ layout.pattern.value[0]) & layout.pattern.mask[0] & top == 0;
     let mut found: Vec<u16> = (0..layouts.len() as u16).filter(|&index| allows(&layouts[usize::from(index)])).collect();
     found.sort_by_key(|&index| std::cmp::Reverse((layouts[usize::from(index)].pattern.mask[0] & top).count_ones()));
