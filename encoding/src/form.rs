@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use waveproof_semantics::isa::{Class, Field, Format, Instruction, Opcode, Trait, Variant};
+use waveproof_semantics::isa::{Field, Format, Instruction, Opcode, Trait, Variant};
 
 use crate::Codec;
 use crate::modifier::{self, Modifier};
@@ -56,16 +56,12 @@ fn wrapper(opcode: &Opcode, instruction: &Instruction, field: Field) -> (Field, 
 /// The bits of a field that the opcode does not use and that must keep their usual value. Assemblers differ in what
 /// they put into most unused register fields, so those are free.
 fn spare_bits(opcode: &Opcode, instruction: &Instruction, field: Field) -> u32 {
-    let unused = if opcode.operand(field).is_some_and(|operand| !operand.class.is_implicit()) {
-        0
-    } else {
-        !heeded(opcode, instruction, field)
-    };
-    let has_register_offset = opcode.operands.iter().any(|operand| operand.class == Class::SmemOffset);
+    let is_operand = opcode.operand(field).is_some_and(|operand| !operand.class.is_implicit());
+    let unused = if is_operand && !opcode.takes(field) { 0 } else { !heeded(opcode, instruction, field) };
     match (opcode.format, field) {
         (Format::Ds, _) => unused,
         (Format::Vop2, Field::Dst | Field::Src0 | Field::Src1) => unused,
-        (Format::Smem, Field::Offset) if has_register_offset => unused,
+        (Format::Smem, Field::Offset | Field::Data0) if opcode.takes(field) => unused,
         (Format::Smem, _) => 0,
         // An unused source is either s0 or the constant 0.
         (Format::Vop3 | Format::Vop3sd | Format::Vop3p, Field::Src0 | Field::Src1 | Field::Src2) => unused & !0x80,

@@ -1,4 +1,4 @@
-//! Runs of bytes to assembly text that assembles to the same bytes.
+//! Runs of bytes to assembly text, with labels, and with directives for what is no instruction.
 
 use std::collections::BTreeMap;
 

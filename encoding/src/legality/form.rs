@@ -31,7 +31,6 @@ impl Codec<'_> {
         match place {
             Place::Scalar(code) if class == SgprData => code < EXEC && !is_m0(code),
             Place::Scalar(code) if class == M0OrInline => is_m0(code),
-            Place::Scalar(code) if class == SgprOrOff => code < EXEC || (code == EXEC && operand.bits == 32),
             Place::Scalar(_) => scalar,
             Place::Null => (scalar && operand.bits <= 64) || class == SgprData,
             Place::Special(_) => scalar_source || (class == Sgpr && operand.bits <= 64),

@@ -1,6 +1,6 @@
 //! The rules of the memory formats, and of waiting for them.
 
-use waveproof_semantics::isa::{Class, Field, Instruction, Opcode, Trait};
+use waveproof_semantics::isa::{Class, EXEC, Field, Instruction, Opcode, Trait};
 
 use super::{Illegal, Rule, require};
 use crate::Codec;
@@ -19,6 +19,10 @@ impl Codec<'_> {
         }
         if let Some(operand) = opcode.operands.iter().find(|operand| operand.class == Class::Null) {
             require(get(operand.field) == self.isa.off_code(), operand.field, Rule::Class(Class::Null))?;
+        }
+        let moves_data = opcode.operand(Field::Dst).or(opcode.operand(Field::Data0)).is_some();
+        if opcode.operand(Field::Saddr).is_some_and(|base| base.bits == 64) && moves_data {
+            require(get(Field::Saddr) != EXEC.into(), Field::Saddr, Rule::Class(Class::SgprData))?;
         }
         if opcode.takes(Field::Dmask) {
             let mask = get(Field::Dmask);

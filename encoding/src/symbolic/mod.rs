@@ -20,6 +20,8 @@ use crate::{AsmError, Codec, Problem, constant};
 /// Reads an operand that stands for itself, by name or as a number.
 pub(crate) fn parse_immediate(draft: &mut Draft<'_, '_>, operand: &Operand) -> Result<(), AsmError> {
     let stored = draft.codec.isa.layout_of(&draft.instruction).placement(operand.field).map_or(0, |at| at.mask());
+    let stored =
+        if draft.opcode.takes(operand.field) { stored & draft.opcode.modifier_mask(operand.field) } else { stored };
     let (cursor, dialect) = (&mut draft.cursor, draft.codec.dialect);
     let start = cursor.start();
     let is_call = {

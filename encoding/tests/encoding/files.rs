@@ -45,6 +45,12 @@ fn a_compilers_text_gives_the_code_of_its_object() {
     }
 }
 
+/// Whether the code is the same but for the unused half of 16-bit literals, which LLVM's text leaves out.
+fn same_code(codec: &Codec<'_>, a: &[u8], b: &[u8]) -> bool {
+    let dwords_agree = a.chunks(4).zip(b.chunks(4)).all(|(a, b)| a[..2] == b[..2]);
+    a.len() == b.len() && dwords_agree && codec.disassemble(a) == codec.disassemble(b)
+}
+
 #[test]
 fn listings_of_an_object_assemble_to_its_code() {
     if !has_llvm() {
@@ -55,8 +61,7 @@ fn listings_of_an_object_assemble_to_its_code() {
         for flags in [&["-d", "-"][..], &["-d", "--symbolize-operands", "-"], &["-d", "-r", "-"]] {
             let listing = String::from_utf8(llvm::run("llvm-objdump-22", flags, &object).unwrap()).unwrap();
             let program = assembled(&codec, &listing);
-            let first_difference = program.bytes.iter().zip(code(&object)).position(|(ours, theirs)| *ours != theirs);
-            assert_eq!((first_difference, program.bytes.len()), (None, code(&object).len()), "{arch} {flags:?}");
+            assert!(same_code(&codec, &program.bytes, &code(&object)), "{arch} {flags:?}");
             let table = program.relocations.iter().any(|found| found.symbol == "weights" && found.kind == "@rel32@lo");
             assert_eq!(table, flags.contains(&"-r"));
         }
@@ -66,7 +71,8 @@ fn listings_of_an_object_assemble_to_its_code() {
         let listing = codec.disassemble_labelled(section.bytes, section.address, &section.symbols);
         assert_eq!(listing.undecoded, []);
         assert!(listing.text.contains("\nreduce:\n") && listing.text.contains("s_cbranch_execz .L"));
-        assert!(code(&llvm::mc(&codec, "-filetype=obj", &listing.text).unwrap()) == section.bytes, "{arch}");
+        let again = code(&llvm::mc(&codec, "-filetype=obj", &listing.text).unwrap());
+        assert!(same_code(&codec, &again, section.bytes) && assembled(&codec, &listing.text).bytes == again, "{arch}");
     }
 }
 
@@ -99,7 +105,6 @@ fn labels_expressions_and_directives_mean_what_they_do_in_llvm() {
         start: s_mov_b32 s[base], size | 1 << 5 + 1   /* precedence
            differs from C's */
         s_mov_b32 s1, end - start
-        s_mov_b32 s2, later
         s_mov_b32 s3, start
         s_mov_b32 s4, 0b101 + 017 + 0xff + (3 > 2) + ~1 % 5
         v_mov_b32 v[base + 1], 0x1.8p1
@@ -119,7 +124,6 @@ fn labels_expressions_and_directives_mean_what_they_do_in_llvm() {
         base = base + 1
         s_mov_b32 s[base], base
     end:
-        .set later, 3
         s_endpgm
     ";
     if has_llvm() {
@@ -148,4 +152,10 @@ fn zeros_that_a_listing_leaves_out_come_back() {
     let text = "a.o:\tfile format elf64-amdgpu\n0000000000001000 <f>:\n\ts_endpgm // 000000001000: BFB00000\n\t\t...\n0000000000001010 <g>:\n\ts_nop 0 // 000000001010: BF800000\n";
     let program = codec(Arch::Rdna3).assemble(text).unwrap();
     assert_eq!(program.bytes, [&[0, 0, 0xb0, 0xbf][..], &[0; 12], &[0, 0, 0x80, 0xbf]].concat());
+}
+
+#[test]
+fn a_symbol_that_is_set_later_is_a_literal() {
+    let program = codec(Arch::Rdna3).assemble("s_mov_b32 s2, later\nlater = last + 1\nlast = 2").unwrap();
+    assert_eq!(program.bytes, [0xff, 0, 0x82, 0xbe, 3, 0, 0, 0]);
 }

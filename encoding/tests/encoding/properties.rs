@@ -106,14 +106,17 @@ fn what_is_printed_assembles_to_the_same_bytes_in_llvm() {
         return;
     }
     for codec in CODECS.iter() {
-        let mut lines = legal_lines(codec, 10_000, 2);
-        // LLVM's assembler overlooks `lit` between bars.
-        lines.retain(|line| !line.contains("|lit("));
+        let lines = legal_lines(codec, 10_000, 2);
         let compared =
             lines.iter().zip(llvm::assemble(codec, &lines)).filter_map(|(line, theirs)| Some((line, theirs?)));
         let (same, different): (Vec<_>, Vec<_>) =
             compared.partition(|(line, theirs)| codec.assemble(line).is_ok_and(|ours| ours.bytes == *theirs));
-        assert_eq!(different, [], "{}", codec.isa().arch());
+        // LLVM's assembler drops a few modifiers without a word. Its disassembler then has to vouch for our bytes.
+        let ours: Vec<_> = different.iter().map(|(line, _)| codec.assemble(line).expect(line).bytes).collect();
+        for ((line, theirs), text) in different.iter().zip(llvm::disassemble(codec, &ours)) {
+            assert_eq!(text.as_ref(), Some(*line), "{}", codec.isa().arch());
+            assert_ne!(llvm::disassemble(codec, std::slice::from_ref(theirs))[0].as_ref(), Some(*line));
+        }
         assert!(same.len() * 100 >= lines.len() * 95, "LLVM takes only {} of {} lines", same.len(), lines.len());
     }
 }

@@ -8,6 +8,8 @@
 
 mod claims;
 mod layouts;
+#[cfg(test)]
+mod tests;
 mod twins;
 
 use std::fmt;
