@@ -10,8 +10,8 @@ mod files;
 mod options;
 mod prove;
 mod proving;
-mod selfcheck;
 mod roundtrip;
+mod selfcheck;
 mod show;
 
 use std::process::ExitCode;
