@@ -13,8 +13,8 @@ use crate::report::{Exclusion, Refutation, Verdict};
 use crate::witness::Findings;
 use crate::{Comparison, LiveBits, Prover, Side};
 
-const TOTAL_TIME: Duration = Duration::from_secs(4);
-const TIME_EACH: Duration = Duration::from_millis(1500);
+const TOTAL_TIME: Duration = Duration::from_secs(3);
+const TIME_EACH: Duration = Duration::from_secs(1);
 const MAX_RESTRICTIONS: usize = 10;
 /// The mode of graphics shaders, in which output modifiers work.
 const GRAPHICS: &str = "default,ieee=0,denorm32=flush,denorm16=flush";
@@ -143,7 +143,7 @@ impl Explainer<'_> {
                 Restriction::Assume("when an input is a NaN", not_nan(|float| &float.0), not_nan(|float| &float.1))
             }),
             reg.filter(|&reg| is_flag(reg) || is_extra(reg)).map(Restriction::Dead),
-            reg.filter(|reg| matches!(reg, Reg::Vgpr(_) | Reg::Sgpr(..106)) && (a ^ b) & 0xffff == 0)
+            reg.filter(|reg| matches!(reg, Reg::Vgpr(_) | Reg::Sgpr(..106)) && (a ^ b) & 0xffff == 0 && !findings.is_whole_float)
                 .map(Restriction::LowHalf),
             (findings.exec != full && reg.is_some()).then(|| assume("when some lanes are inactive", all_active)),
         ];

@@ -9,6 +9,9 @@ use crate::term::{Term, Terms};
 /// The most terms that an encoding may have.
 pub(crate) const MAX_TERMS: usize = 1_500_000;
 
+/// How many earlier results of a circuit each is tied to.
+const MAX_TIES: usize = 4;
+
 /// A function of which the solver knows only that equal arguments give equal results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Function {
@@ -21,6 +24,9 @@ pub(crate) enum Function {
     Fused(Format),
     Divide(Format),
     Root(Format),
+    Scale(Format),
+    /// A primitive that rounds or converts, with the types of its result and its argument.
+    Conversion(Op, Type, Type),
     /// With the tag of a step of a dot product, or 0.
     Approx(Approx, FloatFormat, u128),
     /// From a lane to what a node of the wave's graph holds there.
@@ -32,6 +38,9 @@ pub(crate) enum Function {
     /// From an address to the lane that wins it, for stores of this address, enable and size.
     Winner(Value, Value, u8),
 }
+
+/// Arguments, and the result.
+type Application<'t> = (Vec<Term<'t>>, Term<'t>);
 
 /// Builds terms, and collects what is true of the variables that it introduces.
 pub(crate) struct Functions<'t> {
@@ -45,8 +54,11 @@ pub(crate) struct Functions<'t> {
     pub(crate) used_identities: bool,
     /// Whether some costly operation has become an unknown function.
     pub(crate) abstracted: bool,
-    applications: FxHashMap<Function, Vec<(Vec<Term<'t>>, Term<'t>)>>,
+    applications: FxHashMap<Function, Vec<Application<'t>>>,
     results: FxHashMap<(Function, Vec<Value>), Term<'t>>,
+    circuits: FxHashMap<Function, Vec<Application<'t>>>,
+    /// True statements that only help the solver.
+    pub(crate) hints: Vec<Term<'t>>,
 }
 
 impl<'t> Functions<'t> {
@@ -60,7 +72,7 @@ impl<'t> Functions<'t> {
             used_identities: false,
             abstracted: false,
             applications: FxHashMap::default(),
-            results: FxHashMap::default(),
+            results: FxHashMap::default(), circuits: FxHashMap::default(), hints: Vec::new(),
         }
     }
 
@@ -106,6 +118,20 @@ impl<'t> Functions<'t> {
         result
     }
 
+    /// States that an exact result equals the last few of its function if the arguments are equal. That follows from
+    /// the circuits, but a SAT solver is slow to see it.
+    pub(crate) fn tie(&mut self, function: Function, args: &[Term<'t>], result: Term<'t>) -> Term<'t> {
+        let earlier = self.circuits.entry(function).or_default();
+        if result.constant().is_none() && earlier.iter().all(|(_, other)| other.value != result.value) {
+            for (others, other) in earlier.iter().rev().take(MAX_TIES).filter(|(_, other)| other.width() == result.width()) {
+                let same = args.iter().zip(others).fold(self.terms.truth(true), |same, (a, &b)| same & a.equals(b));
+                self.hints.push(same.implies(result.equals(*other)));
+            }
+            earlier.push((args.to_vec(), result));
+        }
+        result
+    }
+
     /// A lane-local primitive other than an approximate function. `first` is the type of its first argument.
     pub(crate) fn primitive(&mut self, op: Op, ty: Type, first: Type, args: &[Term<'t>]) -> Term<'t> {
         let width = ty.width();
@@ -125,6 +151,9 @@ impl<'t> Functions<'t> {
                     _ => Function::Remainder(width),
                 };
                 self.apply(function, args, width)
+            }
+            Op::FRound | Op::FConvert | Op::FromSigned | Op::FromUnsigned | Op::ToSigned | Op::ToUnsigned if let Some(result) = self.float(op, ty, first, args) => {
+                self.tie(Function::Conversion(op, ty, first), args, result)
             }
             _ => self.float(op, ty, first, args).unwrap_or_else(|| self.terms.node(op, width, args)),
         }

@@ -41,7 +41,7 @@ use waveproof_semantics::ir::{Graph, Value};
 pub use approx::within_bound;
 pub use model::{Approximation, Model};
 pub use probe::Probe;
-pub use script::{Arithmetic, Collisions, Encoding, Lanes, Query, Script};
+pub use script::{Arithmetic, Collisions, Encoding, Lanes, Query, Script, Strategy};
 pub use solver::{Answer, Limits, Solver, Unknown, z3_is_supported, z3_version};
 
 /// Asks Z3 whether some state of the wave makes every assertion true in every lane.

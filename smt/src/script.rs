@@ -70,6 +70,17 @@ pub struct Encoding {
     pub collisions: Collisions,
 }
 
+/// How Z3 treats a bit-vector script.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// Simplify, turn into clauses, and solve those.
+    Direct,
+    /// Whatever Z3 chooses.
+    Default,
+}
+
+const CHECK: &str = "(check-sat)\n";
+
 /// A name in the script, and the bits of a variable that it stands for, from this bit up.
 pub(crate) type Piece = (String, Value, u32);
 
@@ -82,6 +93,7 @@ pub struct Script {
     pieces: Vec<Piece>,
     lane: Value,
     contradictory: bool,
+    integers: bool,
     loose_lanes: bool,
     loose_arithmetic: bool,
     used_identities: bool,
@@ -93,6 +105,9 @@ impl Script {
         let terms = Terms(RefCell::new(Graph::new(query.graph.wave())));
         let mut expander = Expander::new(query.graph, &terms, encoding);
         let lane = expander.query(query)?.value;
+        if encoding.lanes == Lanes::Few {
+            expander.functions.facts.append(&mut expander.functions.hints);
+        }
         let mut facts: Vec<Value> =
             expander.functions.facts.iter().filter(|fact| fact.constant() != Some(1)).map(|fact| fact.value).collect();
         let contradiction =
@@ -110,14 +125,14 @@ impl Script {
             false => bit_vector_script(&terms, &facts),
         };
         text.insert_str(0, "(set-option :produce-models true)\n");
-        text.push_str("(check-sat)\n");
+        text.push_str(CHECK);
         Ok(Script {
             text,
             terms,
             sources,
             pieces,
             lane,
-            contradictory: contradiction.is_some(),
+            contradictory: contradiction.is_some(), integers,
             loose_lanes: loose,
             loose_arithmetic: abstracted || integers,
             used_identities,
@@ -151,10 +166,19 @@ impl Script {
 
     /// Runs a solver on it.
     pub fn solve(&self, solver: &Solver, limits: Limits) -> Answer {
+        self.solve_by(solver, limits, Strategy::Direct)
+    }
+
+    /// Like [`Script::solve`], with a choice of how Z3 goes about it. Other solvers get the same text either way.
+    pub fn solve_by(&self, solver: &Solver, limits: Limits, strategy: Strategy) -> Answer {
         if self.contradictory {
             return Answer::Unsat;
         }
         let mut text = self.text.clone();
+        if *solver == Solver::Z3 && strategy == Strategy::Direct && !self.integers {
+            text.truncate(text.len() - CHECK.len());
+            text.push_str("(check-sat-using (then simplify bit-blast sat))\n");
+        }
         if !self.pieces.is_empty() {
             let names: Vec<&str> = self.pieces.iter().map(|(name, ..)| name.as_str()).collect();
             let _ = writeln!(text, "(get-value ({}))", names.join(" "));

@@ -5,6 +5,7 @@ use std::time::Duration;
 use waveproof_semantics::ir::Op;
 use waveproof_smt::{Answer, Arithmetic, Collisions, Encoding, Lanes, Query, Script, Unknown};
 
+use super::coefficients::without_products;
 use super::{Climb, Ladder};
 use crate::Rung;
 use crate::goal::Obligation;
@@ -46,7 +47,8 @@ impl Ladder<'_> {
         let (products, unknown_products) =
             (any(&|op, _| multiplies(op)), any(&|op, unknown| multiplies(op) && unknown));
         let floats = any(&|op, _| matches!(op, Op::FAdd | Op::FMul | Op::Fma | Op::FDiv | Op::FSqrt | Op::Approx(_)));
-        let sums = order.iter().filter(|&&value| matches!(graph.node(value).op, Op::Add | Op::Sub)).count() > 2;
+        let counts = any(&|op, _| op == Op::Popcount);
+        let sums = counts || order.iter().filter(|&&value| matches!(graph.node(value).op, Op::Add | Op::Sub)).count() > 2;
         let alone = self.prover.rungs.iter().filter(|&&rung| rung > Rung::Testing).count() == 1;
         let arithmetics = [
             (Arithmetic::Integers, products && !floats),
@@ -89,6 +91,10 @@ impl Ladder<'_> {
 
     /// Whether the obligation was ruled out.
     fn attempt(&mut self, item: &mut Pending, slice: Duration, round: usize) -> Climb<bool> {
+        if round <= 1 && self.uses(Rung::Integers) && self.has_equal_coefficients(&item.obligation, slice) {
+            self.reached(Rung::Integers);
+            return Ok(true);
+        }
         let ways = std::mem::take(&mut item.ways);
         let mut lanes_matter = true;
         for (position, &way) in ways.iter().enumerate() {
@@ -145,6 +151,16 @@ impl Ladder<'_> {
             }
         }
         Ok(false)
+    }
+
+    fn has_equal_coefficients(&mut self, obligation: &Obligation, time: Duration) -> bool {
+        let Some(simpler) = without_products(&mut self.goal.graph, obligation) else { return false };
+        let query = Query { graph: &self.goal.graph, everywhere: &self.goal.assumptions, somewhere: &simpler };
+        let encoding = Encoding { lanes: Lanes::Few, arithmetic: Arithmetic::Abstract, collisions: self.goal.collisions };
+        let Ok(script) = Script::new(query, encoding) else { return false };
+        let proved = self.solve(&script, "coefficients", time) == Answer::Unsat;
+        self.record.used_identities |= proved && script.uses_identities();
+        proved
     }
 
     /// Looks for a counterexample in the emulator's order of lanes. That there is none proves nothing.

@@ -65,6 +65,8 @@ impl Ladder<'_> {
         if inputs(g, &all).is_none() {
             return Ok(false);
         }
+        let all = super::propagate::propagate(g, &self.goal.assumptions, &all);
+        let obligation = &all[self.goal.assumptions.len()..];
         // Under the conditions, whatever selects on one of them has its arm chosen, and the other arm's inputs drop out.
         let roots = rebuild(g, &all, |g, value, args| {
             (g.node(value).op == Op::Select && obligation.contains(&g.node(value).args()[0])).then(|| args[1])

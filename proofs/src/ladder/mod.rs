@@ -8,14 +8,16 @@
 //! a suggestion for the search, which evaluates it.
 
 mod attempts;
+mod coefficients;
 mod enumerate;
 mod merge;
 mod normalise;
+mod propagate;
 
 use std::time::{Duration, Instant};
 
 use waveproof_semantics::ir::Op;
-use waveproof_smt::{Answer, Arithmetic, Collisions, Encoding, Lanes, Limits, Query, Script, Unknown};
+use waveproof_smt::{Answer, Arithmetic, Collisions, Encoding, Lanes, Limits, Query, Script, Strategy, Unknown};
 
 use self::attempts::Pending;
 use crate::goal::Goal;
@@ -55,6 +57,7 @@ pub(crate) struct Ladder<'a> {
     record: Record,
     /// What last kept the solver from answering.
     obstacle: Option<Unknown>,
+    strategy: Strategy,
 }
 
 pub(crate) fn climb(prover: &Prover, goal: &Goal, deadline: Instant) -> (Outcome, Record) {
@@ -64,7 +67,7 @@ pub(crate) fn climb(prover: &Prover, goal: &Goal, deadline: Instant) -> (Outcome
         search: Search::new(goal),
         goal: goal.clone(),
         record: Record::default(),
-        obstacle: None,
+        obstacle: None, strategy: Strategy::Direct,
     };
     let outcome = match ladder.climb() {
         Ok(()) => Outcome::Proved,
@@ -115,7 +118,7 @@ impl Ladder<'_> {
                     .push((format!("{}-{name}", self.record.scripts.len() + 1), script.text().to_owned()));
             }
         }
-        script.solve(&self.prover.solver, Limits { time: time.min(self.left()), memory: self.prover.memory })
+        script.solve_by(&self.prover.solver, Limits { time: time.min(self.left()), memory: self.prover.memory }, self.strategy)
     }
 
     /// Finds a state that meets the assumptions, since otherwise anything could be proved.
@@ -166,6 +169,9 @@ impl Ladder<'_> {
             self.test(QUICK_TEST)?;
         }
         if !pending.is_empty() && self.uses(Rung::Normalisation) {
+            let roots = self.goal.roots();
+            let roots = propagate::propagate(&mut self.goal.graph, &self.goal.assumptions, &roots);
+            self.goal.set_roots(&roots);
             normalise::normalise(&mut self.goal);
             pending = self.pending(Rung::Normalisation);
         }
@@ -180,6 +186,8 @@ impl Ladder<'_> {
             if round == 1 && self.uses(Rung::Enumeration) {
                 pending = self.enumerate(pending)?;
             }
+            // Each of Z3's strategies has queries that only it is quick on.
+            self.strategy = if round % 2 == 1 || self.prover.rungs == [Rung::Exact] { Strategy::Default } else { Strategy::Direct };
             pending = self.round(pending, slice, round)?;
             if pending.is_empty() {
                 return Ok(());

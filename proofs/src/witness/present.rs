@@ -31,6 +31,8 @@ pub(crate) struct Findings {
     pub(crate) has_race: bool,
     /// The register that differs, and its values.
     pub(crate) register: Option<(Reg, [u64; 2])>,
+    /// Whether both sides write all of that register as floats.
+    pub(crate) is_whole_float: bool,
     /// The float inputs as expressions, on registers and in the user's names, and whether each is a NaN.
     pub(crate) floats: Vec<(String, String, bool)>,
 }
@@ -134,6 +136,10 @@ impl Presenter<'_> {
         self.uses(side, index, true).into_iter().find(|&(other, _)| other == reg).map(|(_, used)| used)
     }
 
+    fn last_written_as(&self, side: usize, run: &Replay<'_>, reg: Reg) -> Option<Use> {
+        run.steps.iter().rev().find_map(|&(index, _)| self.written_as(side, index, reg))
+    }
+
     fn trace(&self, side: usize, run: &Replay<'_>) -> Vec<TraceLine> {
         let line = |&(index, ref wave): &(usize, Wave)| {
             let written = self.question.runs[side]
@@ -162,13 +168,12 @@ impl Presenter<'_> {
         };
         match place {
             Place::Register(registers) => {
-                let last_use = |side: usize| {
-                    runs[side].steps.iter().rev().find_map(|&(index, _)| self.written_as(side, index, registers[side]))
-                };
+                let uses = [0, 1].map(|side| self.last_written_as(side, &runs[side], registers[side]));
+                let float = uses.into_iter().flatten().find(|(ty, _)| ty.is_float());
                 let agrees =
                     (0..2).all(|side| u128::from(runs[side].wave.get(registers[side], self.lane)) == whole[side]);
                 let readings = [0, 1].map(|side| {
-                    self.reading(&runs[side].wave, registers[side], last_use(side).or(last_use(1 - side)), false)
+                    self.reading(&runs[side].wave, registers[side], float.or(uses[side]).or(uses[1 - side]), false)
                 });
                 agrees.then(|| (self.question.comparison.name(registers[0]), readings))
             }
@@ -382,6 +387,10 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
         } else {
             None
         },
+        is_whole_float: (0..2).all(|side| {
+            let Place::Register(registers) = output.place else { return false };
+            presenter.last_written_as(side, &runs[side], registers[side]).is_some_and(|(ty, _)| ty.is_float() && ty.bits() >= 32)
+        }),
         floats: floats.iter().map(float_input).collect(),
     };
     let example = Counterexample {

@@ -122,7 +122,7 @@ impl<'t> Functions<'t> {
             Op::FScale => {
                 let (low, high) = (args[1].like(LARGEST_SCALE.wrapping_neg()), args[1].like(LARGEST_SCALE));
                 let by = args[1].less(low).select(low, high.less(args[1]).select(high, args[1])).zext(EXPONENT_WIDTH);
-                x.propagate(x.infinite().select(x.bits, x.sign.above(format.scale(x.magnitude, by, direction()))))
+                x.propagate(x.infinite().select(x.bits, x.sign.above(self.scale(format, x.magnitude, by, direction()))))
             }
             Op::FRound => x.propagate(x.sign.above(format.integral(x.magnitude, direction()))),
             Op::FConvert => convert(x, result.float()?.into(), direction()),
@@ -160,6 +160,11 @@ impl<'t> Functions<'t> {
         }
     }
 
+    fn scale(&mut self, format: Format, x: Term<'t>, by: Term<'t>, direction: Direction<'t>) -> Term<'t> {
+        let result = format.scale(x, by, direction);
+        self.tie(Function::Scale(format), &[x, by, direction.nearest, direction.away], result)
+    }
+
     /// A core whose result is a magnitude.
     fn magnitude(
         &mut self,
@@ -169,8 +174,8 @@ impl<'t> Functions<'t> {
         exact: impl FnOnce() -> Term<'t>,
     ) -> Term<'t> {
         if !self.abstracts(args) {
-            return exact();
-        }
+ return self.tie(function, args, exact());
+ }
         let result = self.apply(function, args, x.magnitude.width());
         self.facts.push(!x.infinity().below(result));
         result
@@ -181,7 +186,7 @@ impl<'t> Functions<'t> {
         let (subtract, sign) = (x.sign ^ y.sign, a.below(b).select(y.sign, x.sign));
         let direction = Direction::new(rounding, sign);
         let args = [a, b, subtract, direction.nearest, direction.away];
-        let doubled = |f: &mut Self| format.scale(a, f.terms.int(EXPONENT_WIDTH, 1), direction);
+        let doubled = |f: &mut Self| f.scale(format, a, f.terms.int(EXPONENT_WIDTH, 1), direction);
         let sum = |f: &mut Self| f.magnitude(Function::Add(format), x, &args, || format.add(a, b, subtract, direction));
         let magnitude = x.zero().select(b, y.zero().select(a, self.identity(a.equals(b), doubled, sum)));
         let cancelled = subtract & a.equals(b);
@@ -195,9 +200,9 @@ impl<'t> Functions<'t> {
         let (format, a, b) = (x.format, x.magnitude, y.magnitude);
         let ((x_scales, m), (y_scales, n)) = (x.power_of_two(), y.power_of_two());
         let args = [a, b, direction.nearest, direction.away];
-        let scaled = |_: &mut Self| match (x_scales.constant(), y_scales.constant()) {
-            (Some(1), _) => format.scale(b, m, direction),
-            _ => format.scale(y_scales.select(a, b), y_scales.select(n, m), direction),
+        let scaled = |f: &mut Self| match (x_scales.constant(), y_scales.constant()) {
+            (Some(1), _) => f.scale(format, b, m, direction),
+            _ => f.scale(format, y_scales.select(a, b), y_scales.select(n, m), direction),
         };
         let general =
             |f: &mut Self| f.magnitude(Function::Multiply(format), x, &args, || format.multiply(a, b, direction));

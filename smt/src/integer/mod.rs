@@ -31,6 +31,11 @@ pub(crate) fn script(graph: &Graph, facts: &[Value], nonlinear: bool) -> Result<
     encoder.ring.nonlinear = nonlinear;
     encoder.ring.text = format!("(set-logic {})\n", if nonlinear { "QF_NIA" } else { "QF_LIA" });
     order.iter().for_each(|&value| encoder.survey(value));
+    // A slice of an inverted value is an inverted slice.
+    for &value in order.iter().rev().filter(|&&value| graph.node(value).op == Op::Not) {
+        let cuts = encoder.tables.cuts.remove(&value).unwrap_or_default();
+        encoder.tables.cuts.entry(graph.node(value).args()[0]).or_default().extend(cuts);
+    }
     for &fact in facts {
         let formula = encoder.truth(fact);
         encoder.ring.assert(&formula);
