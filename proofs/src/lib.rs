@@ -22,6 +22,7 @@
 //! # Ok::<(), waveproof_proofs::Error>(())
 //! ```
 
+pub mod audit;
 pub mod batch;
 mod comparison;
 mod error;

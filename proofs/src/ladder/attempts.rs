@@ -46,16 +46,17 @@ impl Ladder<'_> {
         let multiplies = |op| matches!(op, Op::Mul | Op::UDiv | Op::URem);
         let (products, unknown_products) =
             (any(&|op, _| multiplies(op)), any(&|op, unknown| multiplies(op) && unknown));
-        let floats = any(&|op, _| matches!(op, Op::FAdd | Op::FMul | Op::Fma | Op::FDiv | Op::FSqrt | Op::Approx(_)));
+        let floats = any(&|op, _| matches!(op, Op::FAdd | Op::FMul | Op::Fma | Op::FDiv | Op::FSqrt | Op::FScale | Op::Approx(_)));
         let counts = any(&|op, _| op == Op::Popcount);
-        let sums = counts || order.iter().filter(|&&value| matches!(graph.node(value).op, Op::Add | Op::Sub)).count() > 2;
+        let sums = order.iter().filter(|&&value| matches!(graph.node(value).op, Op::Add | Op::Sub)).count();
+ let integers_first = (products || counts || sums > 15) && !floats;
         let alone = self.prover.rungs.iter().filter(|&&rung| rung > Rung::Testing).count() == 1;
         let arithmetics = [
-            (Arithmetic::Integers, products && !floats),
+            (Arithmetic::Integers, integers_first),
             (Arithmetic::Abstract, floats || unknown_products || alone),
             (Arithmetic::Identities, floats),
             (Arithmetic::Exact, true),
-            (Arithmetic::Integers, if products { floats } else { sums && !floats || alone }),
+            (Arithmetic::Integers, !integers_first && (products || sums > 2 && !floats || alone)),
             (Arithmetic::NonlinearIntegers, unknown_products && !floats),
         ];
         let collisions = self.goal.collisions;

@@ -44,9 +44,8 @@ pub(super) fn without_products(g: &mut Graph, obligation: &Obligation) -> Option
         let order = Some(g.reachable(roots.iter().copied())).filter(|order| order.len() <= MAX_NODES)?;
         let is_unknown = |&arg: &Value| g.as_const(arg).is_none();
         let products = order.iter().map(|&value| g.node(value)).filter(|node| node.op == Op::Mul && node.args().iter().all(is_unknown));
-        let mut factors = products.flat_map(|node| node.args()).map(|&factor| {
-            let is_widened = matches!(g.node(factor).op, Op::ZExt | Op::SExt);
-            if is_widened { g.node(factor).args()[0] } else { factor }
+        let mut factors = products.flat_map(|node| node.args()).flat_map(|&factor| { let is_widened = matches!(g.node(factor).op, Op::ZExt | Op::SExt);
+            [if is_widened { g.node(factor).args()[0] } else { factor }, factor]
         });
         let Some(x) = factors.find(|&x| is_affine(g, &order, &roots, x, width)) else { break };
         roots = [0, 1].into_iter().flat_map(|bits| {

@@ -26,9 +26,9 @@ use crate::{Prover, Rung};
 
 /// How many values the first round of testing computes, and the later ones.
 const QUICK_TEST: usize = 60_000;
-const LONG_TEST: usize = 2_500_000;
-/// The solver's time for each way of asking, in the first round. Each later round has six times the last.
-const FIRST_SLICE: Duration = Duration::from_millis(250);
+const LONG_TEST: usize = 1_200_000;
+/// The solver's time for each way of asking, in the first round. Each later round has five times the last.
+const FIRST_SLICE: Duration = Duration::from_millis(400);
 
 pub(crate) enum Outcome {
     Proved,
@@ -192,11 +192,11 @@ impl Ladder<'_> {
             if pending.is_empty() {
                 return Ok(());
             }
-            self.test(LONG_TEST << (2 * round.min(2)))?;
+            self.test(LONG_TEST << round.min(3))?;
             if self.left().is_zero() || round >= 1 && pending.iter().all(Pending::is_exhausted) {
                 break;
             }
-            slice = slice.saturating_mul(6);
+            slice = slice.saturating_mul(5);
         }
         Err(Outcome::Unknown(self.why_unknown()))
     }

@@ -24,6 +24,8 @@ pub(crate) struct Search<'a> {
     assumed: Plan,
     generator: Generator,
     trials: usize,
+    /// The work that went into meeting the assumptions, since it was last counted.
+    mending: usize,
     /// An input that meets the assumptions.
     pub(crate) admissible: Option<Sample>,
     /// Whether the sides were seen to differ for some choices of what the manuals leave open.
@@ -35,7 +37,7 @@ impl<'a> Search<'a> {
         let plan = Plan::new(&goal.graph, goal.roots().into_iter().chain(goal.assumptions.iter().copied()));
         let (assumed, generator) =
             (Plan::new(&goal.graph, goal.assumptions.iter().copied()), Generator::new(&goal.graph, &plan, 1));
-        Search { goal, plan, assumed, generator, trials: 0, admissible: None, differs_when_open: false }
+        Search { goal, plan, assumed, generator, trials: 0, mending: 0, admissible: None, differs_when_open: false }
     }
 
     fn graph(&self) -> &'a Graph {
@@ -58,7 +60,8 @@ impl<'a> Search<'a> {
     /// Gives the lanes that break an assumption the constrained values of lanes that do not.
     fn mend(&mut self, sample: &mut Sample) -> bool {
         let values = self.assumed.evaluate(self.graph(), sample);
-        let (good, bad): (Vec<u32>, Vec<u32>) = self.lanes().partition(|&lane| self.holds(&values, lane));
+        self.mending += 2 * values.work() + 300 + 8 * self.lanes().len() * self.assumed.leaves.len();
+ let (good, bad): (Vec<u32>, Vec<u32>) = self.lanes().partition(|&lane| self.holds(&values, lane));
         if good.is_empty() || bad.is_empty() {
             return bad.is_empty();
         }
@@ -95,10 +98,9 @@ impl<'a> Search<'a> {
     pub(crate) fn run(&mut self, work: usize) -> Option<Difference> {
         let (mut spent, first) = (0, self.trials);
         while spent < work || self.trials < first + 3 {
-            let Some(sample) = self.next() else {
-                spent += 12 * 32 * (self.assumed.order.len() + 8 * self.assumed.leaves.len());
-                continue;
-            };
+            let sample = self.next();
+            spent += 1 + std::mem::take(&mut self.mending);
+            let Some(sample) = sample else { continue };
             let values = self.plan.evaluate(self.graph(), &sample);
             spent += values.work() + 300 + 4 * sample.leaves.values().map(Vec::len).sum::<usize>();
             if let Some(difference) = self.judge(sample, &values) {

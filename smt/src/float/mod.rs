@@ -161,8 +161,14 @@ impl<'t> Functions<'t> {
     }
 
     fn scale(&mut self, format: Format, x: Term<'t>, by: Term<'t>, direction: Direction<'t>) -> Term<'t> {
-        let result = format.scale(x, by, direction);
-        self.tie(Function::Scale(format), &[x, by, direction.nearest, direction.away], result)
+        let (function, args) = (Function::Scale(format), [x, by, direction.nearest, direction.away]);
+        // The circuit is small, so only the coarsest abstraction does without it.
+        if self.identities || by.constant() == Some(0) || !self.abstracts(&args) {
+            return self.tie(function, &args, format.scale(x, by, direction));
+        }
+        let result = self.apply(function, &args, x.width());
+        self.facts.push(result.under(format.infinity() + 1));
+        by.is(0).select(x, result)
     }
 
     /// A core whose result is a magnitude.

@@ -94,6 +94,16 @@ impl Ring {
         if range.low == range.high {
             return whole + Number::constant(range.low);
         }
+        // A function of one bit is linear in it.
+        let mut unknowns = rest.poly.0.iter().filter(|(monomial, _)| !monomial.is_empty());
+        if let (Some((monomial, coefficient)), None) = (unknowns.next(), unknowns.next())
+            && self.range_of(monomial) == Interval::new(0, 1)
+        {
+            let constant = rest.poly.0.get(&Vec::new()).cloned().unwrap_or_default();
+            let (at_zero, at_one) = (constant.div_floor(divisor), (constant + coefficient).div_floor(divisor));
+            let bit = self.bounded(Poly([(monomial.clone(), BigInt::one())].into()));
+            return whole + bit.scaled(&(at_one - &at_zero)) + Number::constant(at_zero);
+        }
         // Terms that together stay below a factor of all the others, and of the divisor, cannot matter.
         for step in (1..=divisor.trailing_zeros().unwrap_or(0) as u32).rev().map(power) {
             let (large, small): (Vec<_>, Vec<_>) =
