@@ -17,7 +17,13 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let (rules, mut audit) = (library()?, Audit::default());
     for (index, rule) in rules.iter().enumerate() {
         audit.rule(rule, seed.wrapping_mul(1 << 20).wrapping_add(index as u64), limit, TIMEOUT)?;
-        eprintln!("{} of {} rules, {} mutants, {} wrongly proved", index + 1, rules.len(), audit.mutants, audit.wrongly_proved.len());
+        eprintln!(
+            "{} of {} rules, {} mutants, {} wrongly proved",
+            index + 1,
+            rules.len(),
+            audit.mutants,
+            audit.wrongly_proved.len()
+        );
     }
     println!("{audit:#?}");
     Ok(if audit.wrongly_proved.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

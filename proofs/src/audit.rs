@@ -36,16 +36,19 @@ impl Audit {
     pub fn rule(&mut self, rule: &Rule, seed: u64, limit: usize, timeout: Duration) -> Result<(), Error> {
         let mut random = Random::with_seed(seed);
         let variants = rule.variants().into_iter().filter(|variant| !variant.is_optional());
-        let mut cases: Vec<_> = variants.flat_map(|variant| Target::all().map(move |target| (variant.clone(), target))).collect();
+        let mut cases: Vec<_> =
+            variants.flat_map(|variant| Target::all().map(move |target| (variant.clone(), target))).collect();
         random.shuffle(&mut cases);
-        let applies = |(variant, target): &(_, Target)| matches!(rule.instantiate(variant, *target), Ok(Applied::Instance(_)));
+        let applies =
+            |(variant, target): &(_, Target)| matches!(rule.instantiate(variant, *target), Ok(Applied::Instance(_)));
         let Some((variant, target)) = cases.into_iter().find(applies) else { return Ok(()) };
         let mut mutants = mutate::mutants(rule, &variant, target)?;
         random.shuffle(&mut mutants);
-        let instances = mutants.into_iter().filter_map(|(change, mutant)| match mutant.instantiate(&Default::default(), target) {
-            Ok(Applied::Instance(instance)) => Some((change, instance)),
-            _ => None,
-        });
+        let instances =
+            mutants.into_iter().filter_map(|(change, mutant)| match mutant.instantiate(&Default::default(), target) {
+                Ok(Applied::Instance(instance)) => Some((change, instance)),
+                _ => None,
+            });
         for (change, instance) in instances.take(limit) {
             self.mutant(&format!("{} [{}] on {target}, {change}", rule.name, variant.label), &instance, timeout);
         }
@@ -64,7 +67,9 @@ impl Audit {
         for rungs in provers.chunks(1).chain([provers.as_slice()]) {
             self.runs += 1;
             match verdict(rungs) {
-                Ok(Verdict::Proved(_) | Verdict::Permitted(..)) => self.wrongly_proved.push(format!("{name}: by {rungs:?}")),
+                Ok(Verdict::Proved(_) | Verdict::Permitted(..)) => {
+                    self.wrongly_proved.push(format!("{name}: by {rungs:?}"))
+                }
                 Ok(Verdict::Refuted(_)) => self.refutations += 1,
                 _ => {}
             }

@@ -143,8 +143,10 @@ impl Explainer<'_> {
                 Restriction::Assume("when an input is a NaN", not_nan(|float| &float.0), not_nan(|float| &float.1))
             }),
             reg.filter(|&reg| is_flag(reg) || is_extra(reg)).map(Restriction::Dead),
-            reg.filter(|reg| matches!(reg, Reg::Vgpr(_) | Reg::Sgpr(..106)) && (a ^ b) & 0xffff == 0 && !findings.is_whole_float)
-                .map(Restriction::LowHalf),
+            reg.filter(|reg| {
+                matches!(reg, Reg::Vgpr(_) | Reg::Sgpr(..106)) && (a ^ b) & 0xffff == 0 && !findings.is_whole_float
+            })
+            .map(Restriction::LowHalf),
             (findings.exec != full && reg.is_some()).then(|| assume("when some lanes are inactive", all_active)),
         ];
         candidates.into_iter().flatten().find(|restriction| !chosen.contains(restriction))

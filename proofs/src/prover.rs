@@ -98,7 +98,8 @@ impl<'a> Question<'a> {
                     (a.instruction, &a.symbolic, &a.relocation) == (b.instruction, &b.symbolic, &b.relocation)
                 })
                 .count();
-            let aligned = (1..=count).take_while(|&index| sides[0].program.offset(index) == sides[1].program.offset(index));
+            let aligned =
+                (1..=count).take_while(|&index| sides[0].program.offset(index) == sides[1].program.offset(index));
             let count = aligned.count();
             Runner { g: &mut graph, side: sides[0], epochs: &mut epochs, unroll }.run_prefix(&mut starts[0], count)?;
             starts[1] = starts[0].clone();

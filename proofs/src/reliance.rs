@@ -39,9 +39,7 @@ pub(crate) fn gather(prover: &Prover, question: &Question<'_>, record: &Record) 
     let (equality, stores) = (comparison.equality, has(|op| matches!(op, Op::Store(_) | Op::Atomic(_))));
     let mut assumptions: Vec<String> = comparison.assumptions.iter().map(|(text, _)| text.clone()).collect();
     let written: BTreeSet<_> = question.runs.iter().flat_map(|run| run.written()).collect();
-    let is_dead = |reg: &&_| {
-        !matches!(reg, Reg::Memory(_)) && question.live.iter().all(|live| live.reg != **reg)
-    };
+    let is_dead = |reg: &&_| !matches!(reg, Reg::Memory(_)) && question.live.iter().all(|live| live.reg != **reg);
     let dead: Vec<String> = written.iter().filter(is_dead).map(|&reg| comparison.name(reg)).collect();
     let partial = question
         .live
@@ -50,7 +48,10 @@ pub(crate) fn gather(prover: &Prover, question: &Question<'_>, record: &Record) 
         .map(|live| format!("only bits {:#x} of {} are live", live.bits, comparison.name(live.reg)));
     assumptions.extend(partial);
     let conditions = [
-        (comparison.mode.named_bits() != 0, if comparison.mode == Mode::STANDARD { "mode default".into() } else { format!("mode {}", comparison.mode) }),
+        (
+            comparison.mode.named_bits() != 0,
+            if comparison.mode == Mode::STANDARD { "mode default".into() } else { format!("mode {}", comparison.mode) },
+        ),
         (!dead.is_empty(), format!("dead afterwards: {}", dead.join(", "))),
         (!comparison.dead_memory.is_empty(), "some memory is dead afterwards".into()),
         (equality.any_nan, "any NaN equals any other".into()),

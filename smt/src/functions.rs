@@ -72,7 +72,9 @@ impl<'t> Functions<'t> {
             used_identities: false,
             abstracted: false,
             applications: FxHashMap::default(),
-            results: FxHashMap::default(), circuits: FxHashMap::default(), hints: Vec::new(),
+            results: FxHashMap::default(),
+            circuits: FxHashMap::default(),
+            hints: Vec::new(),
         }
     }
 
@@ -123,7 +125,9 @@ impl<'t> Functions<'t> {
     pub(crate) fn tie(&mut self, function: Function, args: &[Term<'t>], result: Term<'t>) -> Term<'t> {
         let earlier = self.circuits.entry(function).or_default();
         if result.constant().is_none() && earlier.iter().all(|(_, other)| other.value != result.value) {
-            for (others, other) in earlier.iter().rev().take(MAX_TIES).filter(|(_, other)| other.width() == result.width()) {
+            for (others, other) in
+                earlier.iter().rev().take(MAX_TIES).filter(|(_, other)| other.width() == result.width())
+            {
                 let same = args.iter().zip(others).fold(self.terms.truth(true), |same, (a, &b)| same & a.equals(b));
                 self.hints.push(same.implies(result.equals(*other)));
             }
@@ -152,7 +156,9 @@ impl<'t> Functions<'t> {
                 };
                 self.apply(function, args, width)
             }
-            Op::FRound | Op::FConvert | Op::FromSigned | Op::FromUnsigned | Op::ToSigned | Op::ToUnsigned if let Some(result) = self.float(op, ty, first, args) => {
+            Op::FRound | Op::FConvert | Op::FromSigned | Op::FromUnsigned | Op::ToSigned | Op::ToUnsigned
+                if let Some(result) = self.float(op, ty, first, args) =>
+            {
                 self.tie(Function::Conversion(op, ty, first), args, result)
             }
             _ => self.float(op, ty, first, args).unwrap_or_else(|| self.terms.node(op, width, args)),

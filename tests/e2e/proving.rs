@@ -46,11 +46,17 @@ fn equiv_proves_a_fusion_and_refutes_its_mistakes() {
 
 #[test]
 fn equiv_refuses_bad_questions() {
-    assert_bad_input(&equiv(SHIFT_THEN_ADD, SHIFT_THEN_ADD, &["--assume", "v1.u32 < 3", "--assume", "v1.u32 > 3"]), "contradict");
+    assert_bad_input(
+        &equiv(SHIFT_THEN_ADD, SHIFT_THEN_ADD, &["--assume", "v1.u32 < 3", "--assume", "v1.u32 > 3"]),
+        "contradict",
+    );
     assert_bad_input(&equiv(SHIFT_THEN_ADD, "; only a comment\n", &[]), "b.s has no instruction");
     assert_bad_input(&equiv(SHIFT_THEN_ADD, "s_nop 0\nv_mov_b32 v0\n", &[]), "b.s:2: too few operands");
     assert_bad_input(&equiv(SHIFT_THEN_ADD, SHIFT_THEN_ADD, &["--live-out", "w4"]), "`w4` is not a register");
-    assert_bad_input(&equiv(SHIFT_THEN_ADD, SHIFT_THEN_ADD, &["--solver", "echo unsat"]), "answers `unsat` where `sat` is right");
+    assert_bad_input(
+        &equiv(SHIFT_THEN_ADD, SHIFT_THEN_ADD, &["--solver", "echo unsat"]),
+        "answers `unsat` where `sat` is right",
+    );
 }
 
 #[test]
@@ -71,17 +77,23 @@ fn another_solver_gets_the_scripts_that_are_emitted() {
 fn prove_reports_every_instance_and_escapes_its_xml() {
     let folder = TempDir::new().unwrap();
     let files = [("a&b.rules", &*format!("{RULES}{WRONG}"))];
-    let document = json(&run(folder.path(), &files, &["prove", ".", "--arch", "cdna3", "--json", "--junit", "out.xml"]), 1);
-    let verdicts: Vec<&Value> = document["results"].as_array().unwrap().iter().map(|result| &result["verdict"]).collect();
+    let document =
+        json(&run(folder.path(), &files, &["prove", ".", "--arch", "cdna3", "--json", "--junit", "out.xml"]), 1);
+    let verdicts: Vec<&Value> =
+        document["results"].as_array().unwrap().iter().map(|result| &result["verdict"]).collect();
     assert_eq!(verdicts, ["proved", "proved", "refuted"]);
     let xml = std::fs::read_to_string(folder.path().join("out.xml")).unwrap();
-    assert!(xml.contains(r#"<testsuite name="./a&#38;b.rules" tests="3" failures="1" errors="0""#) && !xml.contains("a&b"), "{xml}");
+    assert!(
+        xml.contains(r#"<testsuite name="./a&#38;b.rules" tests="3" failures="1" errors="0""#) && !xml.contains("a&b"),
+        "{xml}"
+    );
 }
 
 #[test]
 fn an_expected_failure_passes_only_while_it_fails() {
     let expecting = |rules: &str| rules.replacen("{\n", "{\nexpect refuted\n", 1);
-    let prove = |text: &str| run(TempDir::new().unwrap().path(), &[("r", text)], &["prove", "r", "--arch", "cdna3", "--json"]);
+    let prove =
+        |text: &str| run(TempDir::new().unwrap().path(), &[("r", text)], &["prove", "r", "--arch", "cdna3", "--json"]);
     assert_eq!(json(&prove(&expecting(WRONG)), 0)["expected_failures"][0]["verdict"], "refuted");
     assert_eq!(json(&prove(&expecting(RULES)), 1)["results"][0]["expected"], "refuted");
     assert_bad_input(&prove("// nothing\n"), "r has no rule");
@@ -90,10 +102,19 @@ fn an_expected_failure_passes_only_while_it_fails() {
 #[test]
 fn shards_divide_the_work_and_a_deadline_ends_it() {
     let folder = TempDir::new().unwrap();
-    let prove = |flags: &[&str]| run(folder.path(), &[("r", RULES)], &[&["prove", "r", "--arch", "cdna3", "--json", "--no-cache"], flags].concat());
+    let prove = |flags: &[&str]| {
+        run(
+            folder.path(),
+            &[("r", RULES)],
+            &[&["prove", "r", "--arch", "cdna3", "--json", "--no-cache"], flags].concat(),
+        )
+    };
     for (shard, variant) in [("1/2", "OP=and"), ("2/2", "OP=or")] {
         let document = json(&prove(&["--shard", shard]), 0);
-        assert_eq!((&document["results"][0]["variant"], &document["summary"]["instances"]["total"]), (&variant.into(), &1.into()));
+        assert_eq!(
+            (&document["results"][0]["variant"], &document["summary"]["instances"]["total"]),
+            (&variant.into(), &1.into())
+        );
     }
     assert_bad_input(&prove(&["--shard", "0/2"]), "i from 1 to n");
     assert_eq!(json(&prove(&["--deadline", "1e-9"]), 3)["summary"]["instances"]["unknown"], 2);
@@ -102,7 +123,9 @@ fn shards_divide_the_work_and_a_deadline_ends_it() {
 #[test]
 fn the_cache_is_used_and_survives_damage() {
     let folder = TempDir::new().unwrap();
-    let prove = |text: &str, code| json(&run(folder.path(), &[("r", text)], &["prove", "r", "--arch", "cdna3", "--json"]), code)["summary"]["cached"].clone();
+    let prove = |text: &str, code| {
+        json(&run(folder.path(), &[("r", text)], &["prove", "r", "--arch", "cdna3", "--json"]), code)["summary"]["cached"].clone()
+    };
     let entries = || folder.path().join("cache").read_dir().unwrap().map(|entry| entry.unwrap().path());
     assert_eq!([prove(RULES, 0), prove(RULES, 0)], [0, 2]);
     let proof = std::fs::read(entries().next().unwrap()).unwrap();

@@ -46,10 +46,12 @@ impl Ladder<'_> {
         let multiplies = |op| matches!(op, Op::Mul | Op::UDiv | Op::URem);
         let (products, unknown_products) =
             (any(&|op, _| multiplies(op)), any(&|op, unknown| multiplies(op) && unknown));
-        let floats = any(&|op, _| matches!(op, Op::FAdd | Op::FMul | Op::Fma | Op::FDiv | Op::FSqrt | Op::FScale | Op::Approx(_)));
+        let floats = any(&|op, _| {
+            matches!(op, Op::FAdd | Op::FMul | Op::Fma | Op::FDiv | Op::FSqrt | Op::FScale | Op::Approx(_))
+        });
         let counts = any(&|op, _| op == Op::Popcount);
         let sums = order.iter().filter(|&&value| matches!(graph.node(value).op, Op::Add | Op::Sub)).count();
- let integers_first = (products || counts || sums > 15) && !floats;
+        let integers_first = (products || counts || sums > 15) && !floats;
         let alone = self.prover.rungs.iter().filter(|&&rung| rung > Rung::Testing).count() == 1;
         let arithmetics = [
             (Arithmetic::Integers, integers_first),
@@ -157,7 +159,8 @@ impl Ladder<'_> {
     fn has_equal_coefficients(&mut self, obligation: &Obligation, time: Duration) -> bool {
         let Some(simpler) = without_products(&mut self.goal.graph, obligation) else { return false };
         let query = Query { graph: &self.goal.graph, everywhere: &self.goal.assumptions, somewhere: &simpler };
-        let encoding = Encoding { lanes: Lanes::Few, arithmetic: Arithmetic::Abstract, collisions: self.goal.collisions };
+        let encoding =
+            Encoding { lanes: Lanes::Few, arithmetic: Arithmetic::Abstract, collisions: self.goal.collisions };
         let Ok(script) = Script::new(query, encoding) else { return false };
         let proved = self.solve(&script, "coefficients", time) == Answer::Unsat;
         self.record.used_identities |= proved && script.uses_identities();

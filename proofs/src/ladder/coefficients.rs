@@ -37,21 +37,29 @@ fn is_affine(g: &Graph, order: &[Value], roots: &[Value], x: Value, width: u32) 
 /// An obligation without the products, which is possible whenever this one is.
 pub(super) fn without_products(g: &mut Graph, obligation: &Obligation) -> Option<Obligation> {
     let (&differs, conditions) = obligation.split_last()?;
-    let same = *g.node(differs).args().first().filter(|&&same| g.node(differs).op == Op::Not && g.node(same).op == Op::Eq)?;
+    let same =
+        *g.node(differs).args().first().filter(|&&same| g.node(differs).op == Op::Not && g.node(same).op == Op::Eq)?;
     let mut roots = g.node(same).args().to_vec();
     let width = g.width(roots[0]);
     for _ in 0..MAX_FACTORS {
         let order = Some(g.reachable(roots.iter().copied())).filter(|order| order.len() <= MAX_NODES)?;
         let is_unknown = |&arg: &Value| g.as_const(arg).is_none();
-        let products = order.iter().map(|&value| g.node(value)).filter(|node| node.op == Op::Mul && node.args().iter().all(is_unknown));
-        let mut factors = products.flat_map(|node| node.args()).flat_map(|&factor| { let is_widened = matches!(g.node(factor).op, Op::ZExt | Op::SExt);
+        let products = order
+            .iter()
+            .map(|&value| g.node(value))
+            .filter(|node| node.op == Op::Mul && node.args().iter().all(is_unknown));
+        let mut factors = products.flat_map(|node| node.args()).flat_map(|&factor| {
+            let is_widened = matches!(g.node(factor).op, Op::ZExt | Op::SExt);
             [if is_widened { g.node(factor).args()[0] } else { factor }, factor]
         });
         let Some(x) = factors.find(|&x| is_affine(g, &order, &roots, x, width)) else { break };
-        roots = [0, 1].into_iter().flat_map(|bits| {
-            let constant = g.like(x, bits);
-            g.substitute(&roots, &[(x, constant)])
-        }).collect();
+        roots = [0, 1]
+            .into_iter()
+            .flat_map(|bits| {
+                let constant = g.like(x, bits);
+                g.substitute(&roots, &[(x, constant)])
+            })
+            .collect();
     }
     let always = g.truth(true);
     let all_same = roots.chunks(2).fold(always, |all, pair| {

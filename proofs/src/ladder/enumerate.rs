@@ -62,7 +62,8 @@ impl Ladder<'_> {
     fn is_impossible(&mut self, obligation: &[Value]) -> Climb<bool> {
         let g = &mut self.goal.graph;
         let all: Vec<Value> = self.goal.assumptions.iter().chain(obligation).copied().collect();
-        let looks_across = |value: &Value| matches!(g.node(*value).op, Op::Ballot | Op::Shuffle | Op::Load(_) | Op::Atomic(_));
+        let looks_across =
+            |value: &Value| matches!(g.node(*value).op, Op::Ballot | Op::Shuffle | Op::Load(_) | Op::Atomic(_));
         if g.reachable(all.iter().copied()).iter().any(looks_across) {
             return Ok(false);
         }

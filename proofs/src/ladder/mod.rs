@@ -67,7 +67,8 @@ pub(crate) fn climb(prover: &Prover, goal: &Goal, deadline: Instant) -> (Outcome
         search: Search::new(goal),
         goal: goal.clone(),
         record: Record::default(),
-        obstacle: None, strategy: Strategy::Direct,
+        obstacle: None,
+        strategy: Strategy::Direct,
     };
     let outcome = match ladder.climb() {
         Ok(()) => Outcome::Proved,
@@ -118,7 +119,11 @@ impl Ladder<'_> {
                     .push((format!("{}-{name}", self.record.scripts.len() + 1), script.text().to_owned()));
             }
         }
-        script.solve_by(&self.prover.solver, Limits { time: time.min(self.left()), memory: self.prover.memory }, self.strategy)
+        script.solve_by(
+            &self.prover.solver,
+            Limits { time: time.min(self.left()), memory: self.prover.memory },
+            self.strategy,
+        )
     }
 
     /// Finds a state that meets the assumptions, since otherwise anything could be proved.
@@ -187,7 +192,8 @@ impl Ladder<'_> {
                 pending = self.enumerate(pending)?;
             }
             // Each of Z3's strategies has queries that only it is quick on.
-            self.strategy = if round % 2 == 1 || self.prover.rungs == [Rung::Exact] { Strategy::Default } else { Strategy::Direct };
+            self.strategy =
+                if round % 2 == 1 || self.prover.rungs == [Rung::Exact] { Strategy::Default } else { Strategy::Direct };
             pending = self.round(pending, slice, round)?;
             if pending.is_empty() {
                 return Ok(());

@@ -12,7 +12,9 @@ fn equation(g: &mut Graph, condition: Value, truth: bool) -> Option<(Value, Valu
     let (input, largest) = match (node.op, node.args(), truth) {
         (Op::Eq, &[a, b], true) => {
             let defines = |&(input, value): &(Value, Value)| {
-                is_input(g, input) && g.node(input).per_lane >= g.node(value).per_lane && !g.reachable([value]).contains(&input)
+                is_input(g, input)
+                    && g.node(input).per_lane >= g.node(value).per_lane
+                    && !g.reachable([value]).contains(&input)
             };
             return [(a, b), (b, a)].into_iter().find(defines);
         }

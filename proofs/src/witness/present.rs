@@ -389,7 +389,9 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
         },
         is_whole_float: (0..2).all(|side| {
             let Place::Register(registers) = output.place else { return false };
-            presenter.last_written_as(side, &runs[side], registers[side]).is_some_and(|(ty, _)| ty.is_float() && ty.bits() >= 32)
+            presenter
+                .last_written_as(side, &runs[side], registers[side])
+                .is_some_and(|(ty, _)| ty.is_float() && ty.bits() >= 32)
         }),
         floats: floats.iter().map(float_input).collect(),
     };

@@ -61,7 +61,7 @@ impl<'a> Search<'a> {
     fn mend(&mut self, sample: &mut Sample) -> bool {
         let values = self.assumed.evaluate(self.graph(), sample);
         self.mending += 2 * values.work() + 300 + 8 * self.lanes().len() * self.assumed.leaves.len();
- let (good, bad): (Vec<u32>, Vec<u32>) = self.lanes().partition(|&lane| self.holds(&values, lane));
+        let (good, bad): (Vec<u32>, Vec<u32>) = self.lanes().partition(|&lane| self.holds(&values, lane));
         if good.is_empty() || bad.is_empty() {
             return bad.is_empty();
         }

@@ -12,7 +12,9 @@ fn magic(divisor: u64) -> (u64, u32) {
 
 fn division(divisor: u64, multiplier: u64, shift: u32) -> String {
     let sequence = "v_sub_nc_u32 %u, %a, %t ; v_lshrrev_b32 %u, 1, %u ; v_add_nc_u32 %u, %t, %u";
-    format!("assume %q == %a / {divisor} ; v_mov_b32 %d, %q => v_mul_hi_u32 %t, {multiplier}, %a ; {sequence} ; v_lshrrev_b32 %d, {shift}, %u")
+    format!(
+        "assume %q == %a / {divisor} ; v_mov_b32 %d, %q => v_mul_hi_u32 %t, {multiplier}, %a ; {sequence} ; v_lshrrev_b32 %d, {shift}, %u"
+    )
 }
 
 #[test]
@@ -37,13 +39,23 @@ fn multiplies_are_decided_in_any_order_and_width() {
     }
     let parts = |high: &str| {
         let crosses = "v_mul_lo_u32 %u, $X.lo, $Y.hi ; v_mul_lo_u32 %w, $X.hi, $Y.lo ; v_add3_u32 %d.hi, %w, %t, %u";
-        format!("{orders} ; vgpr64 %p ; assume %p == %a * %b ; v_lshrrev_b64 %d, 0, %p => v_mul_lo_u32 %d.lo, $X.lo, $Y.lo ; {high} %t, $Y.lo, $X.lo ; {crosses}")
+        format!(
+            "{orders} ; vgpr64 %p ; assume %p == %a * %b ; v_lshrrev_b64 %d, 0, %p => v_mul_lo_u32 %d.lo, $X.lo, $Y.lo ; {high} %t, $Y.lo, $X.lo ; {crosses}"
+        )
     };
     expect("proved", "rdna3", &parts("v_mul_hi_u32"));
     expect("refuted", "rdna3", &parts("v_mul_hi_i32"));
-    expect("proved", "rdna3", "v_add_nc_u32 %s, %b, %c ; v_mul_lo_u32 %d, %a, %s => v_mul_lo_u32 %t, %b, %a ; v_mul_lo_u32 %u, %a, %c ; v_add_nc_u32 %d, %t, %u");
+    expect(
+        "proved",
+        "rdna3",
+        "v_add_nc_u32 %s, %b, %c ; v_mul_lo_u32 %d, %a, %s => v_mul_lo_u32 %t, %b, %a ; v_mul_lo_u32 %u, %a, %c ; v_add_nc_u32 %d, %t, %u",
+    );
     // Comparing coefficients must not treat a square as linear: these agree at 0 and 1.
-    expect("refuted", "rdna3", "assume %a == 0x10000 * (%a >> 16) ; v_mul_lo_u32 %t, %a, %a ; v_mul_lo_u32 %d, %t, %b => v_mul_lo_u32 %d, %a, %b");
+    expect(
+        "refuted",
+        "rdna3",
+        "assume %a == 0x10000 * (%a >> 16) ; v_mul_lo_u32 %t, %a, %a ; v_mul_lo_u32 %d, %t, %b => v_mul_lo_u32 %d, %a, %b",
+    );
 }
 
 #[test]
@@ -55,10 +67,26 @@ fn fused_operations_with_trivial_operands_are_decided() {
     expect("proved", "rdna3", &format!("{floats} ; v_fma_$F %d, -%a, %b, neg(0) => v_mul_$F %d, -%b, %a"));
     expect("refuted", "rdna3", &format!("{floats} ; v_fma_$F %d, %a, %b, 0 => v_mul_$F %d, %a, %b"));
     expect("proved", "rdna3", &format!("{floats} ; v_fma_$F %d, -1.0, %a, %b => v_add_$F %d, %b, -%a"));
-    expect("refuted", "rdna3", &format!("{floats} ; v_fma_$F %d, %a, %b, %c => v_mul_$F %t, %a, %b ; v_add_$F %d, %t, %c"));
-    expect("refuted", "rdna3", "mode default ; v_add_f32 %t, %a, %b ; v_add_f32 %d, %t, %c => v_add_f32 %u, %b, %c ; v_add_f32 %d, %a, %u");
-    expect("permitted by reassoc", "rdna3", "mode default ; permit reassoc ; v_add_f32 %t, %a, %b ; v_add_f32 %d, %t, %c => v_add_f32 %u, %b, %c ; v_add_f32 %d, %a, %u");
-    expect("refuted", "rdna3", "mode default ; permit contract ; v_fma_f32 %d, %a, %b, %c => v_mul_f32 %t, %a, %c ; v_add_f32 %d, %t, %b");
+    expect(
+        "refuted",
+        "rdna3",
+        &format!("{floats} ; v_fma_$F %d, %a, %b, %c => v_mul_$F %t, %a, %b ; v_add_$F %d, %t, %c"),
+    );
+    expect(
+        "refuted",
+        "rdna3",
+        "mode default ; v_add_f32 %t, %a, %b ; v_add_f32 %d, %t, %c => v_add_f32 %u, %b, %c ; v_add_f32 %d, %a, %u",
+    );
+    expect(
+        "permitted by reassoc",
+        "rdna3",
+        "mode default ; permit reassoc ; v_add_f32 %t, %a, %b ; v_add_f32 %d, %t, %c => v_add_f32 %u, %b, %c ; v_add_f32 %d, %a, %u",
+    );
+    expect(
+        "refuted",
+        "rdna3",
+        "mode default ; permit contract ; v_fma_f32 %d, %a, %b, %c => v_mul_f32 %t, %a, %c ; v_add_f32 %d, %t, %b",
+    );
 }
 
 #[test]
@@ -67,7 +95,11 @@ fn a_reciprocal_is_never_taken_as_correctly_rounded() {
     expect("proved", "rdna3", "mode default ; v_rcp_f32 %d, 0 => v_mov_b32 %d, 0x7f800000");
     expect("proved", "rdna3", "v_rcp_f32 %d, %a => v_rcp_iflag_f32 %d, %a");
     // The emulator gives exactly 1, but the manual has no bound for a sine.
-    expect("unknown: the answer depends on results of approximate", "rdna3", "mode default ; v_sin_f32 %d, 0x3e800000 => v_mov_b32 %d, 1.0");
+    expect(
+        "unknown: the answer depends on results of approximate",
+        "rdna3",
+        "mode default ; v_sin_f32 %d, 0x3e800000 => v_mov_b32 %d, 1.0",
+    );
 }
 
 /// These operands come out right with a correctly rounded reciprocal, wrong with the next one up.
@@ -75,7 +107,8 @@ fn a_reciprocal_is_never_taken_as_correctly_rounded() {
 fn the_24_bit_division_is_refuted_with_the_reciprocal_that_breaks_it() {
     let estimate = "v_cvt_f32_u32 %x, %a ; v_cvt_f32_u32 %y, %b ; v_rcp_iflag_f32 %r, %y ; v_mul_f32 %t, %x, %r ; v_trunc_f32 %t, %t";
     let correct = "v_fma_f32 %e, -%t, %y, %x ; v_cvt_u32_f32 %t, %t ; v_cmp_ge_f32 %m, |%e|, %y ; v_add_co_ci_u32 %d, null, 0, %t, %m";
-    let body = format!("mode default ; assume %a == 0xbf2758 && %b == 0xbf2759 ; v_mov_b32 %d, 0 => {estimate} ; {correct}");
+    let body =
+        format!("mode default ; assume %a == 0xbf2758 && %b == 0xbf2759 ; v_mov_b32 %d, 0 => {estimate} ; {correct}");
     let Verdict::Refuted(refutation) = prove("rdna3", &body).unwrap().remove(0).verdict else { panic!("not refuted") };
     let divisor = 0xbf2759 as f32;
     let needed = format!("rcp({:#x}) = {:#x}", divisor.to_bits(), (1.0 / divisor).to_bits() + 1);

@@ -18,7 +18,11 @@ fn both_sides_must_leave_by_the_same_exit() {
 fn a_store_happens_only_on_its_path() {
     let skipped = "s_cbranch_scc1 skip ; ds_store_b32 v0, v1 ; skip:";
     expect("refuted", "rdna3", &format!("{skipped} => ds_store_b32 v0, v1"));
-    expect("proved", "rdna3", &format!("{skipped} => s_cbranch_scc0 store ; s_branch done ; store: ; ds_store_b32 v0, v1 ; done:"));
+    expect(
+        "proved",
+        "rdna3",
+        &format!("{skipped} => s_cbranch_scc0 store ; s_branch done ; store: ; ds_store_b32 v0, v1 ; done:"),
+    );
     expect("refuted", "rdna3", "ds_store_b32 v0, v1 ; s_endpgm => s_endpgm");
 }
 
@@ -39,9 +43,21 @@ fn barriers_and_messages_are_events_across_which_memory_may_change() {
     expect("refuted", "rdna3", "dead m0 ; s_mov_b32 m0, 1 ; s_sendmsg 1 => s_mov_b32 m0, 2 ; s_sendmsg 1");
     expect("proved", "rdna3", "v_mov_b32 v0, v1 ; s_barrier => s_barrier ; v_mov_b32 v0, v1");
     expect("refuted", "rdna3", "ds_load_b32 v1, v0 ; s_barrier => s_barrier ; ds_load_b32 v1, v0");
-    expect("refuted", "rdna3", "ds_store_b32 v0, v1 ; s_barrier ; ds_store_b32 v0, v2 => s_barrier ; ds_store_b32 v0, v2");
-    expect("refuted", "rdna3", "ds_load_b32 v1, v0 ; s_barrier ; ds_load_b32 v2, v0 => ds_load_b32 v1, v0 ; s_barrier ; v_mov_b32 v2, v1");
-    expect("proved", "rdna3", "s_barrier ; ds_load_b32 v1, v0 ; ds_load_b32 v2, v0 => s_barrier ; ds_load_b32 v1, v0 ; v_mov_b32 v2, v1");
+    expect(
+        "refuted",
+        "rdna3",
+        "ds_store_b32 v0, v1 ; s_barrier ; ds_store_b32 v0, v2 => s_barrier ; ds_store_b32 v0, v2",
+    );
+    expect(
+        "refuted",
+        "rdna3",
+        "ds_load_b32 v1, v0 ; s_barrier ; ds_load_b32 v2, v0 => ds_load_b32 v1, v0 ; s_barrier ; v_mov_b32 v2, v1",
+    );
+    expect(
+        "proved",
+        "rdna3",
+        "s_barrier ; ds_load_b32 v1, v0 ; ds_load_b32 v2, v0 => s_barrier ; ds_load_b32 v1, v0 ; v_mov_b32 v2, v1",
+    );
 }
 
 #[test]
@@ -52,7 +68,11 @@ fn addresses_may_alias_and_lanes_may_collide() {
     expect("refuted", "rdna3", &format!("assume v2 == v0 + 64 ; {swapped}"));
     expect("proved", "rdna3", &format!("races none ; assume v2 == v0 + 64 ; {swapped}"));
     expect("refuted", "rdna3", "ds_store_b32 v0, v1 ; ds_load_b32 v2, v0 => ds_store_b32 v0, v1 ; v_mov_b32 v2, v1");
-    expect("proved", "rdna3", "scratch_store_b32 v0, v1, off ; scratch_load_b32 v2, v0, off => scratch_store_b32 v0, v1, off ; v_mov_b32 v2, v1");
+    expect(
+        "proved",
+        "rdna3",
+        "scratch_store_b32 v0, v1, off ; scratch_load_b32 v2, v0, off => scratch_store_b32 v0, v1, off ; v_mov_b32 v2, v1",
+    );
     expect("refuted", "rdna3", "ds_store_b32 v0, v1 => ds_store_b16 v0, v1");
     expect("refuted", "rdna3", "ds_add_u32 v0, v1 => ds_or_b32 v0, v1");
 }
@@ -60,5 +80,11 @@ fn addresses_may_alias_and_lanes_may_collide() {
 #[test]
 fn the_emulators_order_of_colliding_lanes_proves_nothing() {
     let all_lanes = "assume exec == 0xffffffff && v0 == 0 ; dead s0";
-    expect("unknown", "rdna3", &format!("{all_lanes} ; ds_store_b8 v0, v1 => v_readlane_b32 s0, v1, 31 ; v_mov_b32 %t, s0 ; ds_store_b8 v0, %t"));
+    expect(
+        "unknown",
+        "rdna3",
+        &format!(
+            "{all_lanes} ; ds_store_b8 v0, v1 => v_readlane_b32 s0, v1, 31 ; v_mov_b32 %t, s0 ; ds_store_b8 v0, %t"
+        ),
+    );
 }

@@ -19,17 +19,25 @@ fn temporaries_are_inferred_and_flags_are_live_unless_dead() {
 fn placeholders_are_distinct_unless_aliased() {
     let early_write = "v_sub_nc_u32 %d, %a, %b => v_mov_b32 %d, %a ; v_sub_nc_u32 %d, %d, %b";
     expect("proved", "rdna3", early_write);
-    let verdicts: Vec<&str> = prove("rdna3", &format!("alias %d, %a, %b ; {early_write}")).unwrap().iter().map(|report| report.verdict.name()).collect();
+    let verdicts: Vec<&str> = prove("rdna3", &format!("alias %d, %a, %b ; {early_write}"))
+        .unwrap()
+        .iter()
+        .map(|report| report.verdict.name())
+        .collect();
     assert_eq!(verdicts, ["proved", "proved", "refuted"]);
     expect("refuted", "rdna3", "v_mov_b32 v0, %a => s_nop 0");
 }
 
 #[test]
 fn a_counterexample_gives_constants_and_uses_the_rules_names() {
-    let report = prove("rdna3", "assume C >= 0x8000 && C <= 0x8000 ; s_mov_b32 %d, C => s_movk_i32 %d, C").unwrap().remove(0);
+    let report =
+        prove("rdna3", "assume C >= 0x8000 && C <= 0x8000 ; s_mov_b32 %d, C => s_movk_i32 %d, C").unwrap().remove(0);
     let Verdict::Refuted(refutation) = report.verdict else { panic!("not refuted") };
     let example = refutation.counterexample;
-    assert_eq!((example.place.as_str(), example.before.value.as_str(), example.after.value.as_str()), ("%d", "0x00008000", "0xffff8000"));
+    assert_eq!(
+        (example.place.as_str(), example.before.value.as_str(), example.after.value.as_str()),
+        ("%d", "0x00008000", "0xffff8000")
+    );
     assert!(example.inputs.iter().any(|input| input.name == "C" && input.value == "0x8000"));
     assert!(example.reproduce[1].contains("s_movk_i32 s0, 0x8000"), "{:?}", example.reproduce);
 }
@@ -62,10 +70,19 @@ fn mistakes_are_reported_with_their_line() {
         (nop("nan some"), "test:2: in rule `r`: `nan` is `exact` or `any`"),
         (nop("dead exec"), "test:2: in rule `r`: EXEC and MODE are always compared"),
         (nop("dead %d"), "test:1: in rule `r`: on rdna3 wave32: neither side writes anything that is live"),
-        (rule("s_mov_b32 %d, C + s5\n=>\ns_nop 0"), "test:2: in rule `r`: in `C + s5` at column 1: a constant cannot depend on a register"),
+        (
+            rule("s_mov_b32 %d, C + s5\n=>\ns_nop 0"),
+            "test:2: in rule `r`: in `C + s5` at column 1: a constant cannot depend on a register",
+        ),
         // A misspelt row must not pass for an instruction that the target lacks.
-        (rule("each OP in and, adn\ns_${OP}_b32 %d, %a, %a\n=>\ns_or_b32 %d, %a, %a"), "test:3: in rule `r`: `s_adn_b32 %d, %a, %a`"),
-        ("rule r for rdna3, cdna3 {\nv_xor3_b32 v0, v1, v2, v3\n=>\nv_xor3_b32 v0, v3, v2, v1\n}".to_owned(), "test:2: in rule `r`: `v_xor3_b32 v0, v1, v2, v3` on cdna3"),
+        (
+            rule("each OP in and, adn\ns_${OP}_b32 %d, %a, %a\n=>\ns_or_b32 %d, %a, %a"),
+            "test:3: in rule `r`: `s_adn_b32 %d, %a, %a`",
+        ),
+        (
+            "rule r for rdna3, cdna3 {\nv_xor3_b32 v0, v1, v2, v3\n=>\nv_xor3_b32 v0, v3, v2, v1\n}".to_owned(),
+            "test:2: in rule `r`: `v_xor3_b32 v0, v1, v2, v3` on cdna3",
+        ),
     ];
     for (text, start) in cases {
         let message = prove_file(Arch::Rdna3.into(), &text).expect_err(&text).to_string();
@@ -76,8 +93,31 @@ fn mistakes_are_reported_with_their_line() {
 #[test]
 fn damaged_rules_never_panic() {
     let (mut random, mut instances) = (fastrand::Rng::with_seed(1), 0);
-    let pieces = ["%", "$", "${", "(", ")", "[", "]", ":", "::", ",", "\"", "é", " ", ".lo", ".[9:1]", "C", "is_inline(", "lit(", ".rept 2\n", "-", "99999999999"];
-    let texts: Vec<&str> = rules::LIBRARY.iter().flat_map(|(_, text)| text.split("\n\n")).filter(|text| text.contains("rule ")).collect();
+    let pieces = [
+        "%",
+        "$",
+        "${",
+        "(",
+        ")",
+        "[",
+        "]",
+        ":",
+        "::",
+        ",",
+        "\"",
+        "é",
+        " ",
+        ".lo",
+        ".[9:1]",
+        "C",
+        "is_inline(",
+        "lit(",
+        ".rept 2\n",
+        "-",
+        "99999999999",
+    ];
+    let texts: Vec<&str> =
+        rules::LIBRARY.iter().flat_map(|(_, text)| text.split("\n\n")).filter(|text| text.contains("rule ")).collect();
     for _ in 0..3000 {
         let mut text = texts[random.usize(..texts.len())].to_owned();
         let at = random.usize(..text.len());
@@ -94,9 +134,15 @@ fn damaged_rules_never_panic() {
 fn the_examples_in_the_guide_hold() {
     let guide = include_str!("../../../docs/rules.md");
     let text: String = guide.split("```rules\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
-    let (rules, batch) = (rules::parse("docs/rules.md", &text).unwrap(), waveproof_proofs::batch::Batch::new(crate::prover()));
+    let (rules, batch) =
+        (rules::parse("docs/rules.md", &text).unwrap(), waveproof_proofs::batch::Batch::new(crate::prover()));
     assert!(rules.len() >= 10);
     for entry in batch.run(if crate::z3_is_current() { &rules } else { &[] }, &|_, _| {}).unwrap() {
-        assert!(entry.status() < waveproof_proofs::batch::Status::Unknown, "{}: {:?}", entry.title(), entry.report.verdict);
+        assert!(
+            entry.status() < waveproof_proofs::batch::Status::Unknown,
+            "{}: {:?}",
+            entry.title(),
+            entry.report.verdict
+        );
     }
 }

@@ -16,11 +16,13 @@ fn every_file_is_embedded_and_every_variant_applies_somewhere() {
     assert_eq!(rules.iter().map(|rule| &rule.name).collect::<BTreeSet<_>>().len(), rules.len(), "a name is used twice");
     for rule in &rules {
         for variant in rule.variants().iter().filter(|variant| !variant.is_optional()) {
-            let applies = Target::all().any(|target| matches!(rule.instantiate(variant, target).unwrap(), Applied::Instance(_)));
+            let applies =
+                Target::all().any(|target| matches!(rule.instantiate(variant, target).unwrap(), Applied::Instance(_)));
             assert!(applies, "{} [{}]", rule.name, variant.label);
         }
     }
-    let families: BTreeSet<&String> = rules.iter().flat_map(|rule| &rule.tags).filter(|tag| tag.starts_with("family-")).collect();
+    let families: BTreeSet<&String> =
+        rules.iter().flat_map(|rule| &rule.tags).filter(|tag| tag.starts_with("family-")).collect();
     assert!(families.len() >= 150, "{} families", families.len());
 }
 

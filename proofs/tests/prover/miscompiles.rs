@@ -15,7 +15,8 @@ fn verdict(row: &Value, after: &str) -> Verdict {
     comparison.equality.any_nan = row["nan"] == "any";
     strings(&row["assume"]).into_iter().for_each(|text| comparison.assume(text).unwrap());
     strings(&row["live_out"]).into_iter().for_each(|text| comparison.live_out(text).unwrap());
-    let [before, after] = ["before", after].map(|key| Program::parse(target, key, &strings(&row[key]).join("\n")).unwrap());
+    let [before, after] =
+        ["before", after].map(|key| Program::parse(target, key, &strings(&row[key]).join("\n")).unwrap());
     let (semantics, mut prover) = (waveproof_snapshots::semantics(arch), crate::prover());
     prover.explain = false;
     prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after)).unwrap().verdict
@@ -30,7 +31,9 @@ fn every_miscompile_is_refuted_and_every_fix_proved() {
     for row in text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         let Verdict::Refuted(refutation) = verdict(&row, "wrong") else { panic!("{} is not refuted", row["id"]) };
         let example = &refutation.counterexample;
-        assert!(strings(&row["live_out"]).contains(&example.place.as_str()) && example.before.value != example.after.value);
+        assert!(
+            strings(&row["live_out"]).contains(&example.place.as_str()) && example.before.value != example.after.value
+        );
         assert_eq!((example.before_trace.len(), example.reproduce.len()), (strings(&row["before"]).len(), 2));
         if !row["fixed"].is_null() && crate::z3_is_current() {
             assert!(matches!(verdict(&row, "fixed"), Verdict::Proved(_)), "the fix of {} is not proved", row["id"]);

@@ -61,7 +61,12 @@ const RESPELLINGS: [(&str, &str); 10] = [
 fn respelled(line: &str) -> Option<String> {
     let (mnemonic, operands) = line.split_once(' ')?;
     let (_, pattern) = RESPELLINGS.iter().find(|(name, _)| *name == mnemonic)?;
-    Some("DAB".chars().zip(operands.split(", ")).fold((*pattern).to_owned(), |text, (name, operand)| text.replace(name, operand)))
+    Some(
+        "DAB"
+            .chars()
+            .zip(operands.split(", "))
+            .fold((*pattern).to_owned(), |text, (name, operand)| text.replace(name, operand)),
+    )
 }
 
 /// A change that is often harmless: respelling, exchanging two sources or two instructions, or replacing one.
@@ -84,7 +89,8 @@ fn changed(random: &mut Rng, mut lines: Vec<String>) -> Vec<String> {
 
 #[test]
 fn each_rung_alone_agrees_with_the_exact_encoding_on_random_sequences() {
-    let (mut random, target, semantics) = (Rng::with_seed(7), Arch::Rdna3.into(), waveproof_snapshots::semantics(Arch::Rdna3));
+    let (mut random, target, semantics) =
+        (Rng::with_seed(7), Arch::Rdna3.into(), waveproof_snapshots::semantics(Arch::Rdna3));
     let (mut proofs, mut refutations) = (0, 0);
     for _ in 0..50 {
         let groups: Vec<usize> = (0..3).map(|_| random.usize(..GROUPS.len())).collect();
@@ -93,16 +99,22 @@ fn each_rung_alone_agrees_with_the_exact_encoding_on_random_sequences() {
         let [before, after] = texts.each_ref().map(|text| Program::parse(target, "random", text).unwrap());
         let mut comparison = Comparison::new(target, Mode::STANDARD);
         comparison.equality.any_nan = random.bool();
- comparison.dead.push(waveproof_semantics::ir::Reg::Vgpr(9));
- comparison.allow_no_effect = true;
+        comparison.dead.push(waveproof_semantics::ir::Reg::Vgpr(9));
+        comparison.allow_no_effect = true;
         let verdict = |&rung: &Rung| {
-            let report = prover_with(&[rung], TIMEOUT).compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after));
+            let report = prover_with(&[rung], TIMEOUT).compare(
+                &comparison,
+                &Side::new(semantics, &before),
+                &Side::new(semantics, &after),
+            );
             (rung, report.unwrap().verdict.name())
         };
         let verdicts: Vec<(Rung, &str)> = Rung::ALL.iter().map(verdict).collect();
         let count = |name: &str| verdicts.iter().filter(|(_, verdict)| *verdict == name).count();
         assert!(count("proved") == 0 || count("refuted") == 0, "{texts:#?}\n{verdicts:?}");
-        proofs += usize::from(verdicts.contains(&(Rung::Exact, "proved")) && !verdicts.contains(&(Rung::Identical, "proved")));
+        proofs += usize::from(
+            verdicts.contains(&(Rung::Exact, "proved")) && !verdicts.contains(&(Rung::Identical, "proved")),
+        );
         refutations += usize::from(verdicts.contains(&(Rung::Exact, "refuted")));
     }
     assert!(proofs >= 3 && refutations >= 3, "the exact encoding decided only {proofs} and {refutations}");

@@ -180,8 +180,8 @@ impl<'t> Functions<'t> {
         exact: impl FnOnce() -> Term<'t>,
     ) -> Term<'t> {
         if !self.abstracts(args) {
- return self.tie(function, args, exact());
- }
+            return self.tie(function, args, exact());
+        }
         let result = self.apply(function, args, x.magnitude.width());
         self.facts.push(!x.infinity().below(result));
         result

@@ -1,0 +1,3 @@
+//! End-to-end tests, through the command and the facade.
+
+mod proving;
