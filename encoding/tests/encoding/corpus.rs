@@ -1,22 +1,16 @@
 //! Lines with the bytes and the text that `llvm-mc` gave for them, and lines that it refused.
 
 use std::io::Read;
-use std::path::Path;
 
 use waveproof_encoding::parse_hex;
 use waveproof_semantics::{Arch, Target};
 
-use crate::codec;
+use crate::{codec, data};
 
 fn recorded(arch: Arch, kind: &str) -> Option<String> {
-    let Some(data) = std::env::var_os("WAVEPROOF_DATA") else {
-        eprintln!("skipped: WAVEPROOF_DATA is not set");
-        return None;
-    };
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(data).join("llvm-mc");
-    let file = std::fs::File::open(folder.join(format!("{}.{kind}.gz", arch.chips()[0]))).expect("the recorded file");
+    let file = data(&format!("llvm-mc/{}.{kind}.gz", arch.chips()[0]))?;
     let mut text = String::new();
-    flate2::read::GzDecoder::new(file).read_to_string(&mut text).expect("compressed text");
+    flate2::read::GzDecoder::new(&file[..]).read_to_string(&mut text).expect("compressed text");
     Some(text)
 }
 

@@ -4,6 +4,7 @@ mod corpus;
 mod errors;
 mod files;
 mod llvm;
+mod operands;
 mod properties;
 mod sweep;
 
@@ -13,6 +14,16 @@ use waveproof_semantics::{Arch, Target};
 fn codec(target: impl Into<Target>) -> Codec<'static> {
     let target = target.into();
     Codec::new(waveproof_snapshots::isa(target.arch()), target.wave()).with_relatives(waveproof_snapshots::isa)
+}
+
+/// A file of the outside data. Says that the test is skipped if there is none.
+fn data(path: &str) -> Option<Vec<u8>> {
+    let Some(folder) = std::env::var_os("WAVEPROOF_DATA") else {
+        eprintln!("skipped: WAVEPROOF_DATA is not set");
+        return None;
+    };
+    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder).join(path);
+    Some(std::fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display())))
 }
 
 /// Whether LLVM's tools can be run. Says that the test is skipped if not.

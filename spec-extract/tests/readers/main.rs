@@ -5,6 +5,7 @@ mod data;
 mod markdown;
 mod pdf;
 mod real_manuals;
+mod tables;
 mod typesetter;
 
 use waveproof_spec_extract::manual::CodeLine;
