@@ -27,7 +27,7 @@ pub enum DecodeError {
 
 impl Codec<'_> {
     /// The instruction at an offset, whatever its operands are. This does not allocate.
-    #[inline]
+    #[inline(always)]
     pub fn decode(&self, bytes: &[u8], offset: usize) -> Result<Instruction, DecodeError> {
         let rest = bytes.get(offset..).unwrap_or_default();
         let window = rest.first_chunk::<{ 4 * MAX_DWORDS }>().copied().unwrap_or_else(|| {

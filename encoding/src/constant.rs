@@ -149,12 +149,20 @@ pub(crate) fn inline_twin(literal: u32, ty: ValueType) -> Option<u8> {
     encodings(Number::Integer(value), ty, false, false).ok()?.inline
 }
 
-/// Prints a literal so that it assembles to a literal again. LLVM fails to for the high half of an f64 that looks like
-/// a small integer.
+/// Whether a literal is printed in `lit()`, so that it assembles to a literal again. LLVM leaves that out for an f64.
+pub(crate) fn is_forced(literal: u32, ty: ValueType, as_llvm: bool) -> bool {
+    inline_twin(literal, ty).is_some() && !(as_llvm && ty == ValueType::F64)
+}
+
 pub(crate) fn print_literal(text: &mut String, literal: u32, ty: ValueType, as_llvm: bool) {
-    let forced =
-        inline_twin(literal, ty).is_some() && !(as_llvm && ty == ValueType::F64 && (1..=64).contains(&literal));
-    text.push_str(if forced { "lit(" } else { "" });
-    text.hex(if forced { literal } else { literal_bits(literal, ty) });
-    text.push_str(if forced { ")" } else { "" });
+    let double = u64::from(literal) << 32;
+    if is_forced(literal, ty, as_llvm) {
+        text.push_str("lit(");
+        text.hex(literal);
+        text.push(')');
+    } else if let Some(code) = (ty == ValueType::F64).then(|| inline(double as i64, double, Float::Double)).flatten() {
+        print_inline(text, code, ty, as_llvm);
+    } else {
+        text.hex(literal_bits(literal, ty));
+    }
 }

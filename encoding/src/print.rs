@@ -64,7 +64,7 @@ impl Codec<'_> {
 
     /// Appends the text that LLVM's disassembler gives, with `label` in place of a branch's offset. It differs from
     /// [`Codec::print`] in two cases, which assemble to other bytes: an inline float in a 16-bit integer operand
-    /// appears as the bits of an f16, and an f64 literal from 1 to 64 lacks its `lit()`.
+    /// appears as the bits of an f16, and an f64 literal never has `lit()`.
     pub fn print_to(&self, text: &mut String, instruction: &Instruction, label: Option<&str>) {
         self.write(text, instruction, label, true);
     }
@@ -117,11 +117,15 @@ impl Codec<'_> {
     /// `wrappers` has the sources with neg, with abs and with sext.
     fn print_source(&self, text: &mut String, operand: &Operand, at: Location, wrappers: [u32; 3], as_llvm: bool) {
         let bit = operand.field.source_index().map_or(0, |index| 1 << index);
+        let is_number = || match at.place {
+            Place::Literal(value) => !constant::is_forced(value, operand.written_as, as_llvm),
+            place => matches!(place, Place::Inline(_)),
+        };
         let (open, close) = match wrappers.map(|sources| sources & bit != 0) {
             [false, false, false] => ("", ""),
             [true, true, _] => ("-|", "|"),
             [false, true, _] => ("|", "|"),
-            [true, ..] if matches!(at.place, Place::Inline(_) | Place::Literal(_)) => ("neg(", ")"),
+            [true, ..] if is_number() => ("neg(", ")"),
             [true, ..] => ("-", ""),
             [.., true] => ("sext(", ")"),
         };

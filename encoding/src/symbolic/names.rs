@@ -72,7 +72,6 @@ pub(super) fn print_version(text: &mut String, word: u32) {
     text.extend(flags.clone().skip(1).map(|_| '('));
     match name_of(VERSIONS, word & 255) {
         Some(name) => text.extend(["UC_VERSION_", name]),
-        None if (65..256).contains(&word) => text.hex(word),
         None => text.decimal(word & 255),
     }
     for (index, (_, name)) in flags.enumerate() {

@@ -133,4 +133,8 @@ impl Bits for Claims {
     fn not(&mut self, a: Value) -> Value {
         self.graph.not(a)
     }
+
+    fn is_false(&self, a: Value) -> bool {
+        self.graph.as_const(a) == Some(0)
+    }
 }

@@ -30,6 +30,8 @@ pub trait Bits {
     fn either(&mut self, a: Self::Bool, b: Self::Bool) -> Self::Bool;
     /// Negation.
     fn not(&mut self, a: Self::Bool) -> Self::Bool;
+    /// Whether the value is known to be false, so that what it would be conjoined with need not be worked out.
+    fn is_false(&self, a: Self::Bool) -> bool;
 }
 
 /// Ordinary integers.
@@ -80,6 +82,10 @@ impl Bits for Concrete {
     fn not(&mut self, a: bool) -> bool {
         !a
     }
+    #[inline]
+    fn is_false(&self, a: bool) -> bool {
+        !a
+    }
 }
 
 /// The longest instruction, in dwords.
@@ -114,7 +120,7 @@ impl NumberSet {
 }
 
 /// A run of bits within one dword that holds part of a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Piece {
     /// Which dword.
     pub dword: u8,
@@ -182,6 +188,13 @@ impl Placement {
     #[inline]
     pub fn mask(&self) -> u32 {
         self.pieces.iter().fold(0, |mask, piece| mask | piece.mask << piece.to)
+    }
+
+    /// The bits that say that the value is this one, if it can be stored.
+    pub fn pattern_for(&self, value: u32) -> Option<Pattern> {
+        let mut pattern = Pattern::default();
+        self.pieces.iter().for_each(|&piece| pattern.fix(piece, (value ^ self.flipped) >> piece.to));
+        self.holds(&mut Concrete, value).then_some(pattern)
     }
 
     /// Whether the value can be stored.

@@ -199,7 +199,7 @@ impl Field {
     }
 
     /// Whether the value may exceed 16 bits. A layout has at most one such field.
-    pub(super) fn is_wide(self) -> bool {
-        self >= Field::Offset
+    pub(super) const fn is_wide(self) -> bool {
+        self as u8 >= Field::Offset as u8
     }
 }

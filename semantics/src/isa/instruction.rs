@@ -1,39 +1,64 @@
 //! One instruction: an opcode, a variant and the values of its fields.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{Mutex, PoisonError};
 
 use super::{Field, Layout, OpcodeId, Variant};
 
 /// The most fields of up to 16 bits that a layout may have.
 pub(super) const SLOTS: usize = 19;
 
-/// A set of fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct FieldSet([u64; 2]);
+/// The place of a wide field, after the slots.
+const WIDE: u8 = SLOTS as u8;
+const ABSENT: u8 = u8::MAX;
 
-impl FieldSet {
-    pub(super) fn insert(&mut self, field: Field) {
-        self.0[field as usize / 64] |= 1 << (field as usize % 64);
+/// Where an instruction keeps each field. Instructions refer to one, so that reading a field takes no search.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Shape([u8; Field::ALL.len()]);
+
+impl Shape {
+    /// The shape for these fields, which are in order.
+    const fn new(fields: &[Field]) -> Shape {
+        let (mut places, mut index) = ([ABSENT; Field::ALL.len()], 0);
+        while index < fields.len() {
+            places[fields[index] as usize] = if fields[index].is_wide() || index > SLOTS { WIDE } else { index as u8 };
+            index += 1;
+        }
+        Shape(places)
     }
 
-    #[inline]
-    fn contains(self, field: Field) -> bool {
-        self.0[field as usize / 64] >> (field as usize % 64) & 1 != 0
+    /// Like [`Shape::new`], kept for the rest of the run. All architectures together have about a hundred.
+    pub(super) fn interned(fields: &[Field]) -> &'static Shape {
+        static ALL: Mutex<Vec<&'static Shape>> = Mutex::new(Vec::new());
+        let (shape, mut all) = (Shape::new(fields), ALL.lock().unwrap_or_else(PoisonError::into_inner));
+        all.iter().copied().find(|&known| *known == shape).unwrap_or_else(|| {
+            let kept = &*Box::leak(Box::new(shape));
+            all.push(kept);
+            kept
+        })
     }
 
-    /// How many members come before this field.
+    /// A field's slot, which is [`SLOTS`] for a wide one and more for one that is absent.
     #[inline]
-    fn rank(self, field: Field) -> usize {
-        let (word, below) = (field as usize / 64, (1u64 << (field as usize % 64)) - 1);
-        let earlier = if word == 0 { 0 } else { self.0[0].count_ones() };
-        (earlier + (self.0[word] & below).count_ones()) as usize
+    pub(super) fn slot(&self, field: Field) -> usize {
+        self.0[field as usize].into()
     }
 }
+
+/// The opcode and the variant nearly settle the shape, so it is not worth hashing.
+impl Hash for Shape {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// The shapes of half of a dual-issue pair.
+static HALF: Shape = Shape::new(&[Field::Dst, Field::Src0, Field::Src1]);
+static HALF_WITH_LITERAL: Shape = Shape::new(&[Field::Dst, Field::Src0, Field::Src1, Field::Literal]);
 
 /// A decoded or parsed instruction. It means something only together with its [`Isa`](super::Isa).
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Instruction {
-    present: FieldSet,
+    shape: &'static Shape,
     pub(super) wide: u32,
     /// The narrow fields that are present, in their order.
     pub(super) slots: [u16; SLOTS],
@@ -48,8 +73,8 @@ impl Instruction {
     /// An instruction whose fields are all 0.
     #[inline]
     pub(super) fn zeroed(layout: &Layout, opcode: OpcodeId, second: OpcodeId) -> Self {
-        let (present, variant, dwords) = (layout.present, layout.variant, layout.dwords);
-        Instruction { present, wide: 0, slots: [0; SLOTS], opcode, second, variant, dwords }
+        let (shape, variant, dwords) = (layout.shape, layout.variant, layout.dwords);
+        Instruction { shape, wide: 0, slots: [0; SLOTS], opcode, second, variant, dwords }
     }
 
     /// Its opcode; for a dual-issue pair, that of the first half.
@@ -58,8 +83,9 @@ impl Instruction {
     }
 
     /// The opcode of a dual-issue pair's second half.
+    #[inline]
     pub fn second_opcode(&self) -> Option<OpcodeId> {
-        self.present.contains(Field::DstY).then_some(self.second)
+        self.field(Field::DstY).map(|_| self.second)
     }
 
     /// Which extra dword it has.
@@ -75,10 +101,8 @@ impl Instruction {
     /// A field's value, if its layout has the field.
     #[inline]
     pub fn field(&self, field: Field) -> Option<u32> {
-        if !self.present.contains(field) {
-            return None;
-        }
-        Some(if field.is_wide() { self.wide } else { self.slots[self.present.rank(field)].into() })
+        let slot = self.shape.slot(field);
+        self.slots.get(slot).map(|&value| value.into()).or((slot == SLOTS).then_some(self.wide))
     }
 
     /// A field's value, or 0 if its layout lacks the field.
@@ -91,11 +115,10 @@ impl Instruction {
     /// value. Whether this layout can is checked on encoding.
     #[inline]
     pub fn set(&mut self, field: Field, value: u32) -> bool {
-        match u16::try_from(value) {
-            _ if !self.present.contains(field) => return false,
-            _ if field.is_wide() => self.wide = value,
-            Ok(value) => self.slots[self.present.rank(field)] = value,
-            Err(_) => return false,
+        match (self.shape.slot(field), u16::try_from(value)) {
+            (SLOTS, _) => self.wide = value,
+            (slot @ ..SLOTS, Ok(value)) => self.slots[slot] = value,
+            _ => return false,
         }
         true
     }
@@ -106,19 +129,13 @@ impl Instruction {
     }
 
     /// A dual-issue pair as two instructions, each with `Dst`, `Src0`, `Src1` and the shared `Literal`.
+    #[inline]
     pub fn halves(&self) -> Option<[Instruction; 2]> {
         let second = self.second_opcode()?;
+        let shape = if self.variant == Variant::Literal { &HALF_WITH_LITERAL } else { &HALF };
         let half = |opcode, values: [u32; 3]| {
-            let mut half =
-                Instruction { present: FieldSet::default(), slots: [0; SLOTS], opcode, second: opcode, ..*self };
-            for (slot, field) in [Field::Dst, Field::Src0, Field::Src1].into_iter().enumerate() {
-                half.present.insert(field);
-                half.slots[slot] = values[slot] as u16;
-            }
-            if self.present.contains(Field::Literal) {
-                half.present.insert(Field::Literal);
-            }
-            half
+            let slots = std::array::from_fn(|slot| values.get(slot).map_or(0, |&value| value as u16));
+            Instruction { shape, slots, opcode, second: opcode, ..*self }
         };
         let x = [Field::Dst, Field::Src0, Field::Src1].map(|field| self.get(field));
         let y = [self.get(Field::DstY) | !x[0] & 1, self.get(Field::Src0Y), self.get(Field::Src1Y)];

@@ -1,23 +1,39 @@
 //! The bit layout of one format in one variant, and how words are recognised as having it.
 
-use super::bits::{Bits, Concrete, MAX_DWORDS, NumberSet, Pattern, Placement, Words};
-use super::instruction::FieldSet;
+use super::bits::{Bits, Concrete, MAX_DWORDS, NumberSet, Pattern, Piece, Placement, Words};
+use super::instruction::{SLOTS, Shape};
 use super::{Field, Format, Instruction, OpcodeId, Variant};
 
 /// The source code that calls for a literal.
 pub const LITERAL_CODE: u32 = 255;
+
+/// Three sources and two markers.
+const SIGNALS: usize = 5;
+const NEVER: (u8, u32, u32) = (0, 0, 1);
 
 /// An opcode field and the numbers that it may hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OpcodeField {
     /// Where it lies.
     pub at: Placement,
+    /// The one piece of `at`.
+    piece: Piece,
     /// The opcodes that have this layout.
     pub numbers: NumberSet,
     /// The opcodes that are always followed by a literal.
     pub(super) with_literal: NumberSet,
-    /// Each source field that can call for a literal, with the opcodes for which it does.
-    pub(super) sources: Vec<(Placement, NumberSet)>,
+    /// For each source field, the bits that call for a literal, and the opcodes for which they do.
+    pub(super) sources: Vec<(Pattern, NumberSet)>,
+}
+
+impl OpcodeField {
+    fn wants_literal<B: Bits>(&self, bits: &mut B, words: &Words<B>, number: B::Word) -> B::Bool {
+        self.sources.iter().fold(bits.truth(false), |any, (source, numbers)| {
+            let (asks, heeded) = (source.matches(bits, words), bits.member(number, numbers));
+            let wanted = bits.both(asks, heeded);
+            bits.either(any, wanted)
+        })
+    }
 }
 
 /// Words that another layout claims although they fit this one: those with a DPP marker, for one.
@@ -43,8 +59,14 @@ pub struct Layout {
     pub opcodes: Vec<OpcodeField>,
     /// The other fields, in the order of [`Field`].
     pub fields: Vec<(Field, Placement)>,
-    pub(super) present: FieldSet,
+    pub(super) shape: &'static Shape,
     pub(super) exclusions: Vec<Exclusion>,
+    /// A dword, a mask and a value that hold whenever a source calls for a literal, or an exclusion applies.
+    signals: [(u8, u32, u32); SIGNALS],
+    /// The pieces of all fields in one list, each with its field's slot, which is quicker to walk.
+    pieces: Vec<(Piece, u8)>,
+    /// Each slot's [`Placement::flipped`].
+    flipped: [u32; SLOTS + 1],
 }
 
 impl Layout {
@@ -58,10 +80,14 @@ impl Layout {
         mut fields: Vec<(Field, Placement)>,
     ) -> Self {
         fields.sort_by_key(|(field, _)| *field);
-        let mut present = FieldSet::default();
-        fields.iter().for_each(|(field, _)| present.insert(*field));
-        let opcodes = opcodes.into_iter().map(|at| OpcodeField { at, ..OpcodeField::default() }).collect();
-        Layout { format, variant, dwords, pattern, opcodes, fields, present, exclusions: Vec::new() }
+        let shape = Shape::interned(&fields.iter().map(|(field, _)| *field).collect::<Vec<_>>());
+        let opcodes = opcodes.into_iter().map(|at: Placement| OpcodeField { piece: at.pieces.first().copied().unwrap_or_default(), at, ..OpcodeField::default() }).collect();
+        let (mut pieces, mut flipped) = (Vec::new(), [0; SLOTS + 1]);
+        for (field, at) in &fields {
+            pieces.extend(at.pieces.iter().map(|&piece| (piece, shape.slot(*field) as u8)));
+            flipped[shape.slot(*field)] = at.flipped;
+        }
+        Layout { format, variant, dwords, pattern, opcodes, fields, shape, exclusions: Vec::new(), signals: [NEVER; SIGNALS], pieces, flipped }
     }
 
     /// Where a field lies.
@@ -72,31 +98,69 @@ impl Layout {
     /// Whether the words start with an instruction of this layout.
     #[inline]
     pub fn matches<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> B::Bool {
-        let mut all = self.pattern.matches(bits, words);
+        self.recognise(bits, words).0
+    }
+
+    /// Like [`Layout::matches`], with the numbers of the first and the last opcode if they do.
+    ///
+    /// A decoder spends its time on branches that it mispredicts, so the common case has no loop of varying length.
+    #[inline(always)]
+    pub(super) fn recognise<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> (B::Bool, [B::Word; 2]) {
+        let (mut all, mut numbers) = (self.pattern.matches(bits, words), [bits.word(0); 2]);
+        if bits.is_false(all) {
+            return (all, numbers);
+        }
+        let mut signalled = bits.truth(false);
+        for &(dword, mask, value) in &self.signals {
+            let signal = bits.test(words[usize::from(dword) % MAX_DWORDS], mask, value);
+            signalled = bits.either(signalled, signal);
+        }
         let mut literal = bits.truth(false);
-        for opcode in &self.opcodes {
-            let number = opcode.at.unpack(bits, words);
+        for (index, opcode) in self.opcodes.iter().enumerate() {
+            let piece = opcode.piece;
+            let number = bits.moved(words[usize::from(piece.dword) % MAX_DWORDS], piece.from, piece.mask, 0);
+            numbers = [if index == 0 { number } else { numbers[0] }, number];
             let known = bits.member(number, &opcode.numbers);
             all = bits.both(all, known);
             let always = bits.member(number, &opcode.with_literal);
             literal = bits.either(literal, always);
-            for (source, numbers) in &opcode.sources {
-                let code = source.unpack(bits, words);
-                let (asks, heeded) = (bits.test(code, u32::MAX, LITERAL_CODE), bits.member(number, numbers));
-                let wanted = bits.both(asks, heeded);
+            if !bits.is_false(signalled) {
+                let wanted = opcode.wants_literal(bits, words, number);
+                let wanted = bits.both(signalled, wanted);
                 literal = bits.either(literal, wanted);
             }
         }
-        let right_length = if self.variant == Variant::Literal { literal } else { bits.not(literal) };
-        all = bits.both(all, right_length);
-        for exclusion in &self.exclusions {
-            let number = exclusion.opcode.unpack(bits, words);
-            let (marked, known) = (exclusion.pattern.matches(bits, words), bits.member(number, &exclusion.numbers));
-            let claimed = bits.both(marked, known);
+        if !bits.is_false(signalled) {
+            let claimed = self.is_excluded(bits, words);
+            let claimed = bits.both(signalled, claimed);
             let free = bits.not(claimed);
             all = bits.both(all, free);
         }
-        all
+        let right_length = if self.variant == Variant::Literal { literal } else { bits.not(literal) };
+        (bits.both(all, right_length), numbers)
+    }
+
+    fn is_excluded<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> B::Bool {
+        self.exclusions.iter().fold(bits.truth(false), |any, exclusion| {
+            let number = exclusion.opcode.unpack(bits, words);
+            let (marked, known) = (exclusion.pattern.matches(bits, words), bits.member(number, &exclusion.numbers));
+            let claimed = bits.both(marked, known);
+            bits.either(any, claimed)
+        })
+    }
+
+    /// Derives the signals, once the sources and the exclusions are known.
+    pub(super) fn set_signals(&mut self) {
+        let sources = self.opcodes.iter().flat_map(|opcode| &opcode.sources).map(|(pattern, _)| pattern);
+        let signal = |pattern: &Pattern| {
+            let telling = |&dword: &usize| (pattern.mask[dword] & !self.pattern.mask[dword]).count_ones();
+            let dword = (0..MAX_DWORDS).max_by_key(telling).unwrap_or(0);
+            (dword as u8, pattern.mask[dword], pattern.value[dword])
+        };
+        let mut signals: Vec<_> = sources.chain(self.exclusions.iter().map(|other| &other.pattern)).map(signal).collect();
+        // With too many, every word takes the slow path.
+        signals.resize(SIGNALS.max(signals.len()), NEVER);
+        self.signals = signals.try_into().unwrap_or([(0, 0, 0); SIGNALS]);
     }
 
     /// Builds the words from opcode numbers and from field values, which are asked for by position.
@@ -116,9 +180,18 @@ impl Layout {
     /// Hands over the value of each field with its position.
     #[inline]
     pub fn unpack<B: Bits>(&self, bits: &mut B, words: &Words<B>, mut store: impl FnMut(usize, B::Word)) {
-        for (index, (_, at)) in self.fields.iter().enumerate() {
-            store(index, at.unpack(bits, words));
+        let slots = self.unpack_slots(bits, words);
+        self.fields.iter().enumerate().for_each(|(index, (field, _))| store(index, slots[self.shape.slot(*field)]));
+    }
+
+    #[inline(always)]
+    fn unpack_slots<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> [B::Word; SLOTS + 1] {
+        let mut slots = [bits.word(0); SLOTS + 1];
+        for &(piece, slot) in &self.pieces {
+            let part = bits.moved(words[usize::from(piece.dword) % MAX_DWORDS], piece.from, piece.mask, piece.to);
+            slots[usize::from(slot)] = bits.or(slots[usize::from(slot)], part);
         }
+        std::array::from_fn(|slot| bits.flip(slots[slot], self.flipped[slot]))
     }
 
     /// The bits of its dwords that belong to no field, which decoding ignores and encoding clears.
@@ -135,13 +208,8 @@ impl Layout {
     #[inline]
     pub(super) fn read(&self, words: &[u32; MAX_DWORDS], opcode: OpcodeId, second: OpcodeId) -> Instruction {
         let mut instruction = Instruction::zeroed(self, opcode, second);
-        self.unpack(&mut Concrete, words, |index, value| {
-            if self.fields[index].0.is_wide() {
-                instruction.wide = value;
-            } else {
-                instruction.slots[index] = value as u16;
-            }
-        });
+        let values = self.unpack_slots(&mut Concrete, words);
+        (instruction.slots, instruction.wide) = (std::array::from_fn(|slot| values[slot] as u16), values[SLOTS]);
         instruction
     }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::bits::{Concrete, MAX_DWORDS, NumberSet};
 use super::instruction::SLOTS;
 use super::layout::Exclusion;
-use super::{CodeKind, Field, Format, Instruction, Layout, Opcode, OpcodeId, Trait, Variant};
+use super::{CodeKind, Field, Format, Instruction, LITERAL_CODE, Layout, Opcode, OpcodeId, Trait, Variant};
 use crate::Arch;
 
 /// Tables that contradict themselves, or text that is no snapshot.
@@ -99,6 +99,7 @@ impl Isa {
             admit_opcodes(layout, &opcodes[start..end]);
         }
         exclude_marked_words(&mut layouts);
+        layouts.iter_mut().for_each(Layout::set_signals);
         let candidates =
             (0..1 << Isa::INDEX_BITS).map(|top| candidates(&layouts, top << (32 - Isa::INDEX_BITS))).collect();
         Ok(Isa { arch, codes, layouts, opcodes, kinds, layout_index, by_number, candidates })
@@ -205,16 +206,14 @@ impl Isa {
     }
 
     /// The instruction that the words start with, whatever its operands are.
-    #[inline]
+    #[inline(always)]
     pub fn decode_words(&self, words: &[u32; MAX_DWORDS]) -> Option<Instruction> {
-        let mut candidates = self.candidates(words[0]);
-        // The pattern alone rules most of them out, and is the cheap part of a match.
-        let layout = candidates
-            .find(|layout| layout.pattern.matches(&mut Concrete, words) && layout.matches(&mut Concrete, words))?;
-        let id = |field: &super::OpcodeField| self.numbered(layout.format, field.at.unpack(&mut Concrete, words));
-        let first = id(layout.opcodes.first()?)?;
-        let second = layout.opcodes.get(1).map_or(Some(first), id)?;
-        Some(layout.read(words, first, second))
+        for layout in self.candidates(words[0]) {
+            if let (true, [first, second]) = layout.recognise(&mut Concrete, words) {
+                return Some(layout.read(words, self.numbered(layout.format, first)?, self.numbered(layout.format, second)?));
+            }
+        }
+        None
     }
 
     /// The layouts that decoding tries for an instruction with this first dword.
@@ -248,6 +247,8 @@ fn check_layout(layout: &Layout) -> Result<(), IsaError> {
         "only an offset, lane selectors and a literal may have more than 16 bits"
     } else if layout.fields.windows(2).any(|pair| pair[0].0 == pair[1].0) {
         "it has a field twice"
+    } else if layout.opcodes.iter().any(|opcode| opcode.at.pieces.len() > 1 || opcode.at.mask() & 1 == 0 && opcode.at.mask() != 0 || opcode.at.flipped != 0) {
+        "an opcode field must be one plain run of bits"
     } else if !(1..=2).contains(&layout.opcodes.len()) || !(1..=MAX_DWORDS).contains(&layout.dwords.into()) {
         "it needs one or two opcode fields and one to four dwords"
     } else {
@@ -296,7 +297,7 @@ fn admit_opcodes(layout: &mut Layout, opcodes: &[Opcode]) {
             }
         }
         let placed =
-            |(field, numbers)| Some((layout.fields.iter().find(|(other, _)| *other == field)?.1.clone(), numbers));
+            |(field, numbers)| Some((layout.fields.iter().find(|(other, _)| *other == field)?.1.pattern_for(LITERAL_CODE)?, numbers));
         slot.sources = sources.into_iter().filter_map(placed).collect();
     }
 }
@@ -318,7 +319,7 @@ fn exclude_marked_words(layouts: &mut [Layout]) {
     }
 }
 
-/// The layouts whose pattern and opcodes allow these top bits. Marked variants come first: they are quick to rule out.
+/// The layouts whose pattern allows these top bits. The format with the longest prefix comes first.
 fn candidates(layouts: &[Layout], word: u32) -> Vec<u16> {
     let top = !0 << (32 - Isa::INDEX_BITS);
     let allows = |layout: &Layout| (word ^ layout.pattern.value[0]) & layout.pattern.mask[0] & top == 0;
