@@ -23,7 +23,11 @@ impl Wrapping {
         let mut wrapping = Wrapping::default();
         let mut ahead = *cursor;
         // Before a number, a minus sign is part of the number.
-        if ahead.eat(b'-') && (ahead.peek() == b'|' || ["abs", "lit"].iter().any(|name| { ahead }.eat_call(name)) || is_register(ahead)) {
+        if ahead.eat(b'-')
+            && (ahead.peek() == b'|'
+                || ["abs", "lit"].iter().any(|name| { ahead }.eat_call(name))
+                || is_register(ahead))
+        {
             (*cursor, wrapping.neg) = (ahead, true);
         }
         let mut call = |name, wanted: bool| {

@@ -29,11 +29,17 @@ fn operand_widths_agree_with_the_cross_check() {
         let (mut compared, mut different) = (0, Vec::new());
         for row in serde_json::Deserializer::from_slice(&bytes).into_iter::<Value>().map(Result::unwrap) {
             let name = row["name"].as_str().unwrap().to_ascii_lowercase();
-            let Some(opcode) = isa.named(&name).map(|id| isa.opcode(id)).find(|opcode| row["opcode"] == opcode.number) else { continue };
+            let Some(opcode) = isa.named(&name).map(|id| isa.opcode(id)).find(|opcode| row["opcode"] == opcode.number)
+            else {
+                continue;
+            };
             for (key, theirs) in row["operands"].as_object().into_iter().flatten() {
                 let Some(ours) = operand(opcode, key) else { continue };
                 // Other fields decide the width of these, and the XML gives the largest.
-                if matches!(ours.class, Class::BufferAddress | Class::ImageAddress | Class::ImageData | Class::GatherData) {
+                if matches!(
+                    ours.class,
+                    Class::BufferAddress | Class::ImageAddress | Class::ImageData | Class::GatherData
+                ) {
                     continue;
                 }
                 compared += 1;
@@ -45,7 +51,9 @@ fn operand_widths_agree_with_the_cross_check() {
         }
         assert!(compared > 3_000, "{arch}: only {compared} operands were compared");
         // See `docs/disagreements.md`.
-        different.retain(|found| !(arch == Arch::Rdna35 && found.starts_with("global_atomic_cmpswap") && found.ends_with("vdst")));
+        different.retain(|found| {
+            !(arch == Arch::Rdna35 && found.starts_with("global_atomic_cmpswap") && found.ends_with("vdst"))
+        });
         assert_eq!(different, Vec::<String>::new(), "{arch}");
     }
 }

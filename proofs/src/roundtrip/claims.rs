@@ -93,18 +93,19 @@ impl Bits for Claims {
         self.graph.truth(value)
     }
 
-    fn moved(&mut self, word: Value, from: u8, mask: u32, to: u8) -> Value {
-        let low = self.graph.with(Op::LShr, word, from.into());
-        let kept = self.graph.with(Op::And, low, mask.into());
-        self.graph.with(Op::Shl, kept, to.into())
+    fn rotated(&mut self, word: Value, amount: u8, mask: u32) -> Value {
+        let high = self.graph.with(Op::Shl, word, amount.into());
+        let low = self.graph.with(Op::LShr, word, ((32 - amount) % 32).into());
+        let rotated = self.or(high, low);
+        self.graph.with(Op::And, rotated, mask.into())
     }
 
     fn or(&mut self, a: Value, b: Value) -> Value {
         self.graph.binary(Op::Or, a, b)
     }
 
-    fn flip(&mut self, word: Value, mask: u32) -> Value {
-        self.graph.with(Op::Xor, word, mask.into())
+    fn xor(&mut self, a: Value, b: Value) -> Value {
+        self.graph.binary(Op::Xor, a, b)
     }
 
     fn test(&mut self, word: Value, mask: u32, value: u32) -> Value {

@@ -14,12 +14,12 @@ pub trait Bits {
     fn word(&mut self, value: u32) -> Self::Word;
     /// A known truth value.
     fn truth(&mut self, value: bool) -> Self::Bool;
-    /// `(word >> from & mask) << to`.
-    fn moved(&mut self, word: Self::Word, from: u8, mask: u32, to: u8) -> Self::Word;
+    /// `word.rotate_left(amount) & mask`, for an amount below 32.
+    fn rotated(&mut self, word: Self::Word, amount: u8, mask: u32) -> Self::Word;
     /// Bitwise or.
     fn or(&mut self, a: Self::Word, b: Self::Word) -> Self::Word;
-    /// Bitwise exclusive or with a constant.
-    fn flip(&mut self, word: Self::Word, mask: u32) -> Self::Word;
+    /// Bitwise exclusive or.
+    fn xor(&mut self, a: Self::Word, b: Self::Word) -> Self::Word;
     /// `word & mask == value`.
     fn test(&mut self, word: Self::Word, mask: u32, value: u32) -> Self::Bool;
     /// Whether the word is in the set.
@@ -32,6 +32,19 @@ pub trait Bits {
     fn not(&mut self, a: Self::Bool) -> Self::Bool;
     /// Whether the value is known to be false, so that what it would be conjoined with need not be worked out.
     fn is_false(&self, a: Self::Bool) -> bool;
+
+    /// Exclusive or with a constant.
+    #[inline]
+    fn flip(&mut self, word: Self::Word, mask: u32) -> Self::Word {
+        let mask = self.word(mask);
+        self.xor(word, mask)
+    }
+
+    /// `(word >> from & mask) << to`, for shifts below 32.
+    #[inline]
+    fn moved(&mut self, word: Self::Word, from: u8, mask: u32, to: u8) -> Self::Word {
+        self.rotated(word, to.wrapping_sub(from) % 32, (mask & u32::MAX >> from) << to)
+    }
 }
 
 /// Ordinary integers.
@@ -51,16 +64,16 @@ impl Bits for Concrete {
         value
     }
     #[inline]
-    fn moved(&mut self, word: u32, from: u8, mask: u32, to: u8) -> u32 {
-        (word.wrapping_shr(from.into()) & mask).wrapping_shl(to.into())
+    fn rotated(&mut self, word: u32, amount: u8, mask: u32) -> u32 {
+        word.rotate_left(amount.into()) & mask
     }
     #[inline]
     fn or(&mut self, a: u32, b: u32) -> u32 {
         a | b
     }
     #[inline]
-    fn flip(&mut self, word: u32, mask: u32) -> u32 {
-        word ^ mask
+    fn xor(&mut self, a: u32, b: u32) -> u32 {
+        a ^ b
     }
     #[inline]
     fn test(&mut self, word: u32, mask: u32, value: u32) -> bool {
@@ -226,11 +239,13 @@ impl Pattern {
     /// Whether the words have these bits.
     #[inline]
     pub fn matches<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> B::Bool {
-        let mut all = bits.truth(true);
+        let mut wrong = bits.word(0);
         for (index, &word) in words.iter().enumerate() {
-            let same = bits.test(word, self.mask[index], self.value[index]);
-            all = bits.both(all, same);
+            let fixed = bits.rotated(word, 0, self.mask[index]);
+            let differences = bits.flip(fixed, self.value[index]);
+            wrong = bits.or(wrong, differences);
         }
+        let mut all = bits.test(wrong, u32::MAX, 0);
         if let Some(Piece { dword, from, .. }) = self.opposite {
             let pair = bits.moved(words[usize::from(dword) % MAX_DWORDS], from, 3, 0);
             let (low, high) = (bits.test(pair, 3, 1), bits.test(pair, 3, 2));

@@ -7,9 +7,33 @@ use super::{Field, Format, Instruction, OpcodeId, Variant};
 /// The source code that calls for a literal.
 pub const LITERAL_CODE: u32 = 255;
 
-/// Three sources and two markers.
-const SIGNALS: usize = 5;
-const NEVER: (u8, u32, u32) = (0, 0, 1);
+/// Room for three sources and two markers, in whole vector registers.
+const SIGNALS: usize = 8;
+
+/// Masks and values of which one fits a dword whenever a source calls for a literal or an exclusion applies. They let
+/// most words pass without a closer look.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Signals {
+    dword: u8,
+    masks: [u32; SIGNALS],
+    values: [u32; SIGNALS],
+}
+
+/// Takes a piece from its dword to its field's slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Move {
+    dword: u8,
+    rotation: u8,
+    slot: u8,
+    mask: u32,
+}
+
+impl Move {
+    #[inline]
+    fn take<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> B::Word {
+        bits.rotated(words[usize::from(self.dword) % MAX_DWORDS], self.rotation, self.mask)
+    }
+}
 
 /// An opcode field and the numbers that it may hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,12 +85,11 @@ pub struct Layout {
     pub fields: Vec<(Field, Placement)>,
     pub(super) shape: &'static Shape,
     pub(super) exclusions: Vec<Exclusion>,
-    /// A dword, a mask and a value that hold whenever a source calls for a literal, or an exclusion applies.
-    signals: [(u8, u32, u32); SIGNALS],
-    /// The pieces of all fields in one list, each with its field's slot, which is quicker to walk.
-    pieces: Vec<(Piece, u8)>,
-    /// Each slot's [`Placement::flipped`].
-    flipped: [u32; SLOTS + 1],
+    signals: Signals,
+    /// The pieces of all narrow fields in one list, which is quicker to walk, and those of the wide one.
+    moves: [Vec<Move>; 2],
+    /// Each field's [`Placement::flipped`], as an instruction keeps it.
+    flipped: ([u16; SLOTS], u32),
 }
 
 impl Layout {
@@ -81,13 +104,31 @@ impl Layout {
     ) -> Self {
         fields.sort_by_key(|(field, _)| *field);
         let shape = Shape::interned(&fields.iter().map(|(field, _)| *field).collect::<Vec<_>>());
-        let opcodes = opcodes.into_iter().map(|at: Placement| OpcodeField { piece: at.pieces.first().copied().unwrap_or_default(), at, ..OpcodeField::default() }).collect();
-        let (mut pieces, mut flipped) = (Vec::new(), [0; SLOTS + 1]);
+        let opcodes = opcodes
+            .into_iter()
+            .map(|at: Placement| OpcodeField {
+                piece: at.pieces.first().copied().unwrap_or_default(),
+                at,
+                ..OpcodeField::default()
+            })
+            .collect();
+        let (mut moves, mut flipped) = ([Vec::new(), Vec::new()], ([0; SLOTS], 0));
         for (field, at) in &fields {
-            pieces.extend(at.pieces.iter().map(|&piece| (piece, shape.slot(*field) as u8)));
-            flipped[shape.slot(*field)] = at.flipped;
+            let slot = shape.slot(*field);
+            let step = |&Piece { dword, from, to, mask }: &Piece| Move {
+                dword,
+                rotation: to.wrapping_sub(from) % 32,
+                slot: slot as u8,
+                mask: mask << to,
+            };
+            moves[usize::from(slot == SLOTS)].extend(at.pieces.iter().map(step));
+            match flipped.0.get_mut(slot) {
+                Some(narrow) => *narrow = at.flipped as u16,
+                None => flipped.1 = at.flipped,
+            }
         }
-        Layout { format, variant, dwords, pattern, opcodes, fields, shape, exclusions: Vec::new(), signals: [NEVER; SIGNALS], pieces, flipped }
+        let (exclusions, signals) = Default::default();
+        Layout { format, variant, dwords, pattern, opcodes, fields, shape, exclusions, signals, moves, flipped }
     }
 
     /// Where a field lies.
@@ -102,8 +143,6 @@ impl Layout {
     }
 
     /// Like [`Layout::matches`], with the numbers of the first and the last opcode if they do.
-    ///
-    /// A decoder spends its time on branches that it mispredicts, so the common case has no loop of varying length.
     #[inline(always)]
     pub(super) fn recognise<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> (B::Bool, [B::Word; 2]) {
         let (mut all, mut numbers) = (self.pattern.matches(bits, words), [bits.word(0); 2]);
@@ -111,14 +150,14 @@ impl Layout {
             return (all, numbers);
         }
         let mut signalled = bits.truth(false);
-        for &(dword, mask, value) in &self.signals {
-            let signal = bits.test(words[usize::from(dword) % MAX_DWORDS], mask, value);
+        for (&mask, &value) in self.signals.masks.iter().zip(&self.signals.values) {
+            let signal = bits.test(words[usize::from(self.signals.dword) % MAX_DWORDS], mask, value);
             signalled = bits.either(signalled, signal);
         }
         let mut literal = bits.truth(false);
         for (index, opcode) in self.opcodes.iter().enumerate() {
-            let piece = opcode.piece;
-            let number = bits.moved(words[usize::from(piece.dword) % MAX_DWORDS], piece.from, piece.mask, 0);
+            let Piece { dword, from, mask, .. } = opcode.piece;
+            let number = bits.rotated(words[usize::from(dword) % MAX_DWORDS], from.wrapping_neg() % 32, mask);
             numbers = [if index == 0 { number } else { numbers[0] }, number];
             let known = bits.member(number, &opcode.numbers);
             all = bits.both(all, known);
@@ -152,15 +191,18 @@ impl Layout {
     /// Derives the signals, once the sources and the exclusions are known.
     pub(super) fn set_signals(&mut self) {
         let sources = self.opcodes.iter().flat_map(|opcode| &opcode.sources).map(|(pattern, _)| pattern);
-        let signal = |pattern: &Pattern| {
-            let telling = |&dword: &usize| (pattern.mask[dword] & !self.pattern.mask[dword]).count_ones();
-            let dword = (0..MAX_DWORDS).max_by_key(telling).unwrap_or(0);
-            (dword as u8, pattern.mask[dword], pattern.value[dword])
-        };
-        let mut signals: Vec<_> = sources.chain(self.exclusions.iter().map(|other| &other.pattern)).map(signal).collect();
-        // With too many, every word takes the slow path.
-        signals.resize(SIGNALS.max(signals.len()), NEVER);
-        self.signals = signals.try_into().unwrap_or([(0, 0, 0); SIGNALS]);
+        let patterns: Vec<&Pattern> = sources.chain(self.exclusions.iter().map(|other| &other.pattern)).collect();
+        // The dword that tells the most patterns from this layout's own. The others then fit every word.
+        let telling =
+            |&dword: &usize| patterns.iter().filter(|other| other.mask[dword] & !self.pattern.mask[dword] != 0).count();
+        let dword = (0..MAX_DWORDS).max_by_key(telling).unwrap_or(0);
+        if patterns.len() <= SIGNALS {
+            let signal =
+                |index: usize| patterns.get(index).map_or((0, 1), |other| (other.mask[dword], other.value[dword]));
+            let (masks, values) =
+                (std::array::from_fn(|index| signal(index).0), std::array::from_fn(|index| signal(index).1));
+            self.signals = Signals { dword: dword as u8, masks, values };
+        }
     }
 
     /// Builds the words from opcode numbers and from field values, which are asked for by position.
@@ -180,18 +222,14 @@ impl Layout {
     /// Hands over the value of each field with its position.
     #[inline]
     pub fn unpack<B: Bits>(&self, bits: &mut B, words: &Words<B>, mut store: impl FnMut(usize, B::Word)) {
-        let slots = self.unpack_slots(bits, words);
-        self.fields.iter().enumerate().for_each(|(index, (field, _))| store(index, slots[self.shape.slot(*field)]));
-    }
-
-    #[inline(always)]
-    fn unpack_slots<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> [B::Word; SLOTS + 1] {
-        let mut slots = [bits.word(0); SLOTS + 1];
-        for &(piece, slot) in &self.pieces {
-            let part = bits.moved(words[usize::from(piece.dword) % MAX_DWORDS], piece.from, piece.mask, piece.to);
-            slots[usize::from(slot)] = bits.or(slots[usize::from(slot)], part);
+        let mut slots: [_; SLOTS + 1] = std::array::from_fn(|slot| {
+            bits.word(self.flipped.0.get(slot).map_or(self.flipped.1, |&narrow| narrow.into()))
+        });
+        for step in self.moves.iter().flatten() {
+            let part = step.take(bits, words);
+            slots[usize::from(step.slot)] = bits.xor(slots[usize::from(step.slot)], part);
         }
-        std::array::from_fn(|slot| bits.flip(slots[slot], self.flipped[slot]))
+        self.fields.iter().enumerate().for_each(|(index, (field, _))| store(index, slots[self.shape.slot(*field)]));
     }
 
     /// The bits of its dwords that belong to no field, which decoding ignores and encoding clears.
@@ -204,12 +242,17 @@ impl Layout {
         std::array::from_fn(|index| if index < self.dwords.into() { !used[index] } else { 0 })
     }
 
-    /// The instruction in words that match this layout.
-    #[inline]
+    /// The instruction in words that match this layout: [`Layout::unpack`], straight into an instruction's slots.
+    #[inline(always)]
     pub(super) fn read(&self, words: &[u32; MAX_DWORDS], opcode: OpcodeId, second: OpcodeId) -> Instruction {
         let mut instruction = Instruction::zeroed(self, opcode, second);
-        let values = self.unpack_slots(&mut Concrete, words);
-        (instruction.slots, instruction.wide) = (std::array::from_fn(|slot| values[slot] as u16), values[SLOTS]);
+        (instruction.slots, instruction.wide) = self.flipped;
+        for step in &self.moves[0] {
+            instruction.slots[usize::from(step.slot)] ^= step.take(&mut Concrete, words) as u16;
+        }
+        for step in &self.moves[1] {
+            instruction.wide ^= step.take(&mut Concrete, words);
+        }
         instruction
     }
 

@@ -210,7 +210,9 @@ impl Isa {
     pub fn decode_words(&self, words: &[u32; MAX_DWORDS]) -> Option<Instruction> {
         for layout in self.candidates(words[0]) {
             if let (true, [first, second]) = layout.recognise(&mut Concrete, words) {
-                return Some(layout.read(words, self.numbered(layout.format, first)?, self.numbered(layout.format, second)?));
+                let id = self.numbered(layout.format, first)?;
+                let second = if second == first { id } else { self.numbered(layout.format, second)? };
+                return Some(layout.read(words, id, second));
             }
         }
         None
@@ -247,7 +249,9 @@ fn check_layout(layout: &Layout) -> Result<(), IsaError> {
         "only an offset, lane selectors and a literal may have more than 16 bits"
     } else if layout.fields.windows(2).any(|pair| pair[0].0 == pair[1].0) {
         "it has a field twice"
-    } else if layout.opcodes.iter().any(|opcode| opcode.at.pieces.len() > 1 || opcode.at.mask() & 1 == 0 && opcode.at.mask() != 0 || opcode.at.flipped != 0) {
+    } else if layout.opcodes.iter().any(|opcode| {
+        opcode.at.pieces.len() > 1 || opcode.at.mask() & 1 == 0 && opcode.at.mask() != 0 || opcode.at.flipped != 0
+    }) {
         "an opcode field must be one plain run of bits"
     } else if !(1..=2).contains(&layout.opcodes.len()) || !(1..=MAX_DWORDS).contains(&layout.dwords.into()) {
         "it needs one or two opcode fields and one to four dwords"
@@ -296,8 +300,9 @@ fn admit_opcodes(layout: &mut Layout, opcodes: &[Opcode]) {
                 }
             }
         }
-        let placed =
-            |(field, numbers)| Some((layout.fields.iter().find(|(other, _)| *other == field)?.1.pattern_for(LITERAL_CODE)?, numbers));
+        let placed = |(field, numbers)| {
+            Some((layout.fields.iter().find(|(other, _)| *other == field)?.1.pattern_for(LITERAL_CODE)?, numbers))
+        };
         slot.sources = sources.into_iter().filter_map(placed).collect();
     }
 }
