@@ -4,6 +4,7 @@ use waveproof_semantics::isa::{Class, EXEC, Field, Instruction, Opcode, Trait};
 
 use super::{Illegal, Rule, require};
 use crate::Codec;
+use crate::symbolic::cache;
 
 /// The first of the two multisampled dimensions.
 const MSAA: u32 = 6;
@@ -20,6 +21,7 @@ impl Codec<'_> {
         if let Some(operand) = opcode.operands.iter().find(|operand| operand.class == Class::Null) {
             require(get(operand.field) == self.isa.off_code(), operand.field, Rule::Class(Class::Null))?;
         }
+        require(get(Field::Th) == 0 || cache::is_hint(opcode, get(Field::Th)), Field::Th, Rule::Modifier(Field::Th))?;
         let moves_data = opcode.operand(Field::Dst).or(opcode.operand(Field::Data0)).is_some();
         if opcode.operand(Field::Saddr).is_some_and(|base| base.bits == 64) && moves_data {
             require(get(Field::Saddr) != EXEC.into(), Field::Saddr, Rule::Class(Class::SgprData))?;

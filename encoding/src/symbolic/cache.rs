@@ -22,6 +22,10 @@ fn hints(opcode: &Opcode) -> (&'static str, [&'static str; 8]) {
     }
 }
 
+pub(crate) fn is_hint(opcode: &Opcode, value: u32) -> bool {
+    hints(opcode).1.get(value as usize).is_some_and(|name| !name.is_empty())
+}
+
 /// Reads what follows `th:`, up to the value `max`.
 pub(crate) fn parse_hint(cursor: &mut Cursor<'_>, opcode: &Opcode, max: u32) -> Result<u32, AsmError> {
     let (start, (prefix, names)) = (cursor.start(), hints(opcode));

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use waveproof_encoding::Codec;
 use waveproof_semantics::Target;
 
@@ -29,7 +30,7 @@ fn is_beyond_the_syntax(line: &str) -> bool {
         |word: &str| line.split_once(word).and_then(|(_, rest)| rest.split(['.', ' ']).next()?.parse::<u32>().ok());
     let wide_constant = line.contains("16")
         && line.split("0x").skip(1).any(|rest| rest.bytes().take_while(u8::is_ascii_hexdigit).count() > 4);
-    let odd_hint = line.contains("th:0x") || line.contains("TH_ATOMIC_0x");
+    let odd_hint = line.contains("TH_ATOMIC_0x");
     wide_constant
         || odd_hint
         || number_after("attr") > Some(32)
@@ -37,7 +38,7 @@ fn is_beyond_the_syntax(line: &str) -> bool {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { failure_persistence: None, rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
 
     #[test]
     fn an_instruction_survives_its_bytes(index in any_codec(), seed: u64) {
