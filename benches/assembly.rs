@@ -15,8 +15,8 @@ use waveproof_semantics::isa::{Instruction, Variant};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const INSTRUCTIONS: usize = 500_000;
-const RUNS: usize = 5;
+const INSTRUCTIONS: usize = 300_000;
+const RUNS: usize = 3;
 
 fn main() -> Result<()> {
     let folder = tempfile::tempdir()?;
@@ -84,7 +84,7 @@ fn decode(codec: &Codec<'_>, name: &str, instructions: &[Instruction]) -> Result
         }
         Ok(())
     };
-    let best = (0..4 * RUNS).try_fold(f64::MAX, |best, _| seconds(pass).map(|time| best.min(time)))?;
+    let best = (0..30 * RUNS).try_fold(f64::MAX, |best, _| seconds(pass).map(|time| best.min(time)))?;
     let allocations = allocation_counter::measure(|| _ = pass()).count_total;
     println!("  decode, {name}: {:.0} MB/s, {allocations} allocations", bytes.len() as f64 / best / 1e6);
     Ok(())

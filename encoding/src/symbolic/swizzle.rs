@@ -52,9 +52,9 @@ pub(crate) fn print(text: &mut String, word: u32) {
     let size = 32 - and;
     let pattern = match word {
         FFT.. => format!("FFT,{and}"),
-        ROTATE.. => format!("ROTATE,{},{or}", xor & 1),
+        ROTATE..FFT => format!("ROTATE,{},{or}", xor & 1),
         QUAD..=0x80ff => format!("QUAD_PERM,{},{},{},{}", word & 3, word >> 2 & 3, word >> 4 & 3, word >> 6 & 3),
-        QUAD.. => return text.decimal(word),
+        0x8100..ROTATE => return text.decimal(word),
         _ if (and, or) == (31, 0) && xor.is_power_of_two() => format!("SWAP,{xor}"),
         _ if (and, or) == (31, 0) && xor > 0 && (xor + 1).is_power_of_two() => format!("REVERSE,{}", xor + 1),
         _ if size > 1 && size.is_power_of_two() && or < size && xor == 0 => format!("BROADCAST,{size},{or}"),
