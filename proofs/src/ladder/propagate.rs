@@ -35,6 +35,16 @@ pub(super) fn propagate(g: &mut Graph, assumptions: &[Value], roots: &[Value]) -
         match (g.node(condition).op, g.node(condition).args(), truth) {
             (Op::Not, &[inner], _) => conjuncts.push((inner, !truth)),
             (Op::And, &[a, b], true) | (Op::Or, &[a, b], false) => conjuncts.extend([(a, truth), (b, truth)]),
+            (Op::Eq, &[a, b], true)
+                if let Some((pair, whole)) =
+                    [(a, b), (b, a)].into_iter().find(|&(pair, _)| g.node(pair).op == Op::Concat) =>
+            {
+                let [high, low] = [0, 1].map(|index| g.node(pair).args()[index]);
+                for (part, at) in [(high, g.width(low)), (low, 0)] {
+                    let slice = g.extract(whole, at, g.width(part));
+                    conjuncts.push((g.eq(part, slice), true));
+                }
+            }
             _ => equations.extend(equation(g, condition, truth)),
         }
     }

@@ -7,13 +7,16 @@ use std::fmt::Write;
 
 use num_bigint::BigInt;
 use num_integer::Integer;
-use num_traits::{One, Zero};
+use num_traits::{One, Signed, Zero};
 use rustc_hash::FxHashMap;
 
 use super::poly::{Interval, Monomial, Number, Poly, numeral, power};
 
 /// The most terms that a product may have.
 const MAX_PRODUCT_TERMS: usize = 400;
+
+/// How much smaller a divisor must be for a quotient to be rewritten with it.
+const MIN_SAVED_BITS: u32 = 8;
 
 struct Atom {
     range: Interval,
@@ -127,12 +130,50 @@ impl Ring {
             let merged = self.floor_of(&inner.plus(&others, &factor), &(divisor * &factor));
             return whole + Number { range: merged.range.meet(range), poly: merged.poly };
         }
+        if let Some((simpler, smaller)) = self.simpler_quotient(&rest.poly, divisor) {
+            let floor = self.floor_of(&simpler, &smaller);
+            return whole + Number { range: floor.range.meet(range), poly: floor.poly };
+        }
         let key = (rest.poly, divisor.clone());
         let atom = *self.floors.entry(key.clone()).or_insert_with(|| {
             self.atoms.push(Atom { range, floor: Some(key), declared: false });
             self.atoms.len() - 1
         });
         whole + self.number_of(atom)
+    }
+
+    /// A quotient with a much smaller divisor that has the same floor, as `x / 7` has for its magic multiplier.
+    ///
+    /// For any `q`, `floor(p / d)` is `floor(floor(p * q / d) / q)`. If the coefficients of `p * q` are so close to
+    /// multiples of `d` that the errors cannot add up to another one, the inner floor is a polynomial. The `q` to try
+    /// are the denominators of the continued fraction of the smallest coefficient over `d`.
+    fn simpler_quotient(&self, poly: &Poly, divisor: &BigInt) -> Option<(Poly, BigInt)> {
+        let smallest = poly
+            .0
+            .iter()
+            .filter(|(monomial, _)| !monomial.is_empty())
+            .map(|(_, coefficient)| coefficient.abs())
+            .min()?;
+        let (mut above, mut below, mut earlier, mut q) = (divisor.clone(), smallest, BigInt::zero(), BigInt::one());
+        while !below.is_zero() {
+            let (step, remainder) = above.div_rem(&below);
+            (above, below, earlier, q) = (below, remainder, q.clone(), step * &q + earlier);
+            if &q << MIN_SAVED_BITS > *divisor {
+                break;
+            }
+            let (mut near, mut errors) = (Poly::default(), Poly::default());
+            for (monomial, coefficient) in &poly.0 {
+                let nearest = (coefficient * &q + divisor / 2u8).div_floor(divisor);
+                errors.add_term(monomial, coefficient * &q - &nearest * divisor);
+                near.add_term(monomial, nearest);
+            }
+            let errors = self.bounded(errors).range;
+            if errors.low.div_floor(divisor) == errors.high.div_floor(divisor) {
+                near.add_term(&Vec::new(), errors.low.div_floor(divisor));
+                return Some((near, q));
+            }
+        }
+        None
     }
 
     /// The remainder that is not negative, for a positive divisor.

@@ -97,6 +97,29 @@ fn integers_decide_magic_division() {
     }
 }
 
+/// Multipliers near a magic one are where rewriting a quotient could go wrong, and only on the largest inputs.
+#[test]
+fn integers_agree_with_enumeration_near_magic_multipliers() {
+    for (divisor, shift, error) in [3u128, 7, 10]
+        .into_iter()
+        .flat_map(|divisor| (12..17).flat_map(move |shift| (0..3).map(move |error| (divisor, shift, error))))
+    {
+        let (magic, mut g) = ((1 << shift) / divisor + error, Graph::new(WaveSize::W32));
+        let x = g.var(Type::Bits(12), false);
+        let x = g.zext(x, 32);
+        let product = g.with(Op::Mul, x, magic);
+        let (fast, slow) = (g.with(Op::LShr, product, shift), g.with(Op::UDiv, x, divisor));
+        let same = g.eq(fast, slow);
+        let differs = g.not(same);
+        let holds = (0..1 << 12).all(|x| (x * magic) >> shift == x / divisor);
+        let answer = solve(&g, &[differs], Lanes::Few, Arithmetic::Integers, Collisions::AnyOrder);
+        assert!(
+            if holds { answer == Answer::Unsat } else { matches!(answer, Answer::Sat(_)) },
+            "{magic} >> {shift}: {answer:?}"
+        );
+    }
+}
+
 /// Axioms that the emulator broke, or that excluded an allowed result, would silently exclude inputs from proofs.
 #[test]
 fn axioms_admit_the_emulator_and_every_result_within_the_bound() {
