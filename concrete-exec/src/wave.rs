@@ -1,25 +1,55 @@
 //! The registers of one wave, as plain numbers.
 
-use std::collections::BTreeMap;
-
-use waveproof_semantics::ir::{Reg, mask};
+use waveproof_semantics::ir::{HwReg, Reg};
 use waveproof_semantics::{Mode, Target};
+
+/// Where the uniform registers that are not SGPRs come in their table. The PC takes two places.
+const SCC: usize = 128;
+const MODE: usize = 129;
+const PC: usize = 130;
+const HARDWARE: usize = 132;
+const NUMBERED: usize = HARDWARE + 3;
+/// How many dwords of uniform state there are.
+pub(crate) const UNIFORMS: usize = NUMBERED + 64;
+pub(crate) const VGPRS: usize = 512;
+
+/// A uniform register's place in the table of them.
+pub(crate) fn uniform_index(reg: Reg) -> Option<usize> {
+    Some(match reg {
+        Reg::Sgpr(code) => usize::from(code) % 128,
+        Reg::Scc => SCC,
+        Reg::Mode => MODE,
+        Reg::Pc => PC,
+        Reg::Hw(HwReg::SharedAperture) => HARDWARE,
+        Reg::Hw(HwReg::PrivateAperture) => HARDWARE + 1,
+        Reg::Hw(HwReg::FirstAtBarrier) => HARDWARE + 2,
+        Reg::Hw(HwReg::Numbered(id)) => NUMBERED + usize::from(id) % 64,
+        Reg::Vgpr(_) | Reg::Memory(_) => return None,
+    })
+}
 
 /// The registers of one wave.
 #[derive(Clone, Debug)]
 pub struct Wave {
     target: Target,
-    /// Registers that are absent hold 0. A uniform register has one element, and a VGPR one a lane.
-    registers: BTreeMap<Reg, Vec<u64>>,
+    pub(crate) uniforms: [u32; UNIFORMS],
+    /// One register after the other, a dword a lane. Those past the end hold 0.
+    vgprs: Vec<u32>,
 }
 
 impl Wave {
     /// A wave with every lane active, the standard float mode, and 0 in every other register.
     pub fn new(target: Target) -> Wave {
-        let mut wave = Wave { target, registers: BTreeMap::new() };
+        let mut wave = Wave { target, uniforms: [0; UNIFORMS], vgprs: Vec::new() };
         wave.set(Reg::Mode, Mode::STANDARD.register(target.arch()).into());
         wave.set_exec(target.wave().full_mask());
         wave
+    }
+
+    /// Becomes a copy of another wave, in the memory that it already has.
+    pub(crate) fn reset_to(&mut self, other: &Wave) {
+        (self.target, self.uniforms) = (other.target, other.uniforms);
+        self.vgprs.clone_from(&other.vgprs);
     }
 
     /// The architecture and the wave size.
@@ -27,20 +57,50 @@ impl Wave {
         self.target
     }
 
+    fn lanes(&self) -> usize {
+        self.target.wave().lanes() as usize
+    }
+
+    /// A VGPR's lanes, unless it has never been written.
+    pub(crate) fn vgpr(&self, index: u16) -> Option<&[u32]> {
+        let start = usize::from(index) * self.lanes();
+        self.vgprs.get(start..start + self.lanes())
+    }
+
+    pub(crate) fn vgpr_mut(&mut self, index: u16) -> &mut [u32] {
+        let (start, lanes) = (usize::from(index) * self.lanes(), self.lanes());
+        if self.vgprs.len() < start + lanes {
+            self.vgprs.resize(start + lanes, 0);
+        }
+        &mut self.vgprs[start..start + lanes]
+    }
+
     /// A register's value in a lane. A uniform register has the same in all.
     pub fn get(&self, reg: Reg, lane: u32) -> u64 {
-        self.registers.get(&reg).map_or(0, |values| values[lane as usize % values.len()])
+        match reg {
+            Reg::Vgpr(index) => self.vgpr(index).map_or(0, |lanes| lanes[lane as usize % lanes.len()].into()),
+            Reg::Pc => u64::from(self.uniforms[PC + 1]) << 32 | u64::from(self.uniforms[PC]),
+            _ => uniform_index(reg).map_or(0, |index| self.uniforms[index].into()),
+        }
     }
 
     /// Gives a register one value in every lane.
     pub fn set(&mut self, reg: Reg, value: u64) {
-        self.set_lanes(reg, |_| value);
+        match (reg, uniform_index(reg)) {
+            (Reg::Vgpr(index), _) => self.vgpr_mut(index).fill(value as u32),
+            (Reg::Pc, _) => (self.uniforms[PC], self.uniforms[PC + 1]) = (value as u32, (value >> 32) as u32),
+            (Reg::Scc, _) => self.uniforms[SCC] = value as u32 & 1,
+            (_, Some(index)) => self.uniforms[index] = value as u32,
+            (_, None) => {}
+        }
     }
 
     /// Gives a VGPR a value for each lane, or a uniform register that of lane 0.
     pub fn set_lanes(&mut self, reg: Reg, mut value: impl FnMut(u32) -> u64) {
-        let lanes = if matches!(reg, Reg::Vgpr(_)) { self.target.wave().lanes() } else { 1 };
-        self.registers.insert(reg, (0..lanes).map(|lane| value(lane) & mask(reg.ty().width()) as u64).collect());
+        match reg {
+            Reg::Vgpr(index) => self.vgpr_mut(index).iter_mut().zip(0..).for_each(|(dword, lane)| *dword = value(lane) as u32),
+            _ => self.set(reg, value(0)),
+        }
     }
 
     /// EXEC, as wide as the wave.
@@ -56,6 +116,19 @@ impl Wave {
 
     /// The registers that are not 0 in every lane, in order.
     pub fn nonzero(&self) -> impl Iterator<Item = Reg> + '_ {
-        self.registers.iter().filter(|(_, values)| values.iter().any(|&value| value != 0)).map(|(&reg, _)| reg)
+        let named = [HwReg::SharedAperture, HwReg::PrivateAperture, HwReg::FirstAtBarrier];
+        let hardware = named.into_iter().chain((0..64).map(HwReg::Numbered)).map(Reg::Hw);
+        let files = (0..128).map(Reg::Sgpr).chain((0..(self.vgprs.len() / self.lanes()) as u16).map(Reg::Vgpr));
+        let all = files.chain([Reg::Scc, Reg::Mode, Reg::Pc]).chain(hardware);
+        all.filter(|&reg| (0..self.lanes() as u32).any(|lane| self.get(reg, lane) != 0))
+    }
+
+    /// A register as text: one number, or one for each lane if they differ.
+    pub fn describe(&self, reg: Reg) -> String {
+        let mut values: Vec<u64> = (0..self.lanes() as u32).map(|lane| self.get(reg, lane)).collect();
+        if values.iter().all(|&value| value == values[0]) {
+            values.truncate(1);
+        }
+        values.iter().map(|value| format!("{value:#x}")).collect::<Vec<_>>().join(",")
     }
 }

@@ -9,6 +9,8 @@ pub use evaluate::{Values, evaluate};
 pub use interpreter::{Interpreter, StepError};
 use waveproof_semantics::ir::{Access, Approx, FloatFormat, Op, Space};
 
+use crate::Region;
+
 /// An access that the memory does not allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("lane {lane} cannot reach {} bytes of {} memory at {address:#x}", access.bytes, access.space.name())]
@@ -33,6 +35,11 @@ pub trait Environment {
     fn update(&mut self, access: Access, lane: u32, address: u64, new: &mut dyn FnMut(u64) -> u64) -> Option<u64> {
         let old = self.load(access, lane, address)?;
         self.store(access, lane, address, new(old)).map(|()| old)
+    }
+
+    /// The host memory behind the addresses with this high half, if the fast executor may use it directly.
+    fn region(&mut self, _space: Space, _high: u32) -> Option<Region> {
+        None
     }
 
     /// The value of an [`Op::Var`] or an [`Op::Unspecified`] in a lane. A uniform one is asked for in lane 0.
@@ -68,5 +75,21 @@ impl Environment for SparseMemory {
     fn store(&mut self, access: Access, lane: u32, address: u64, value: u64) -> Option<()> {
         self.bytes.extend(keys(access, lane, address).zip(value.to_le_bytes()));
         Some(())
+    }
+}
+
+/// Passes accesses on, and notes what is stored.
+pub(crate) struct Recorder<'a> {
+    pub(crate) inner: &'a mut dyn Environment,
+    pub(crate) stores: Vec<(Space, u64, u64)>,
+}
+
+impl Environment for Recorder<'_> {
+    fn load(&mut self, access: Access, lane: u32, address: u64) -> Option<u64> {
+        self.inner.load(access, lane, address)
+    }
+
+    fn store(&mut self, access: Access, lane: u32, address: u64, value: u64) -> Option<()> {
+        self.inner.store(access, lane, address, value).map(|()| self.stores.push((access.space, address, value)))
     }
 }

@@ -1,0 +1,251 @@
+//! Finds, compiles and chains the blocks of a piece of code.
+
+use rustc_hash::FxHashMap;
+use waveproof_semantics::definition::Control;
+use waveproof_semantics::ir::{Graph, Op, Reg, Value};
+use waveproof_semantics::isa::Format;
+use waveproof_semantics::lift::State;
+use waveproof_semantics::{Semantics, Target};
+
+use super::arena::Arena;
+use super::kernels::{Job, dispatch, execute};
+use super::lower::Lowering;
+use super::program::{Program, Slot};
+use crate::executor::{Code, Engine, Meter, Trap};
+use crate::reference::Environment;
+use crate::wave::{UNIFORMS, VGPRS, uniform_index};
+use crate::{Cause, Wave};
+
+/// A longer run of instructions is split, which bounds the temporaries.
+const MAX_INSTRUCTIONS: u32 = 200;
+const MAX_NODES: usize = 20_000;
+/// Code that keeps changing MODE could otherwise compile without end.
+const MAX_BLOCKS: usize = 1 << 16;
+
+/// What a block is compiled for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    pc: u64,
+    mode: u32,
+    every_lane: bool,
+}
+
+struct Block {
+    program: Program,
+    instructions: u32,
+    control: Option<Control>,
+    /// The blocks that last came after it.
+    successors: [Option<(Key, usize)>; 2],
+}
+
+/// A register's dword, by its place in a [`Wave`].
+#[derive(Clone, Copy)]
+enum Home {
+    Uniform(usize),
+    Vgpr(u16),
+}
+
+/// The registers that compiled code has touched. Only those are moved in and out of the arena.
+struct Registers {
+    uniforms: [Option<Slot>; UNIFORMS],
+    vgprs: [Option<Slot>; VGPRS],
+    touched: Vec<(Home, Slot)>,
+}
+
+impl Registers {
+    fn slots(&mut self, reg: Reg, arena: &mut Arena) -> Vec<Slot> {
+        let homes = match (reg, uniform_index(reg)) {
+            (Reg::Vgpr(index), _) => vec![Home::Vgpr(index)],
+            (_, Some(first)) => (first..first + reg.ty().width().div_ceil(32) as usize).map(Home::Uniform).collect(),
+            (_, None) => Vec::new(),
+        };
+        let slot = |home| {
+            let known = match home {
+                Home::Uniform(index) => &mut self.uniforms[index],
+                Home::Vgpr(index) => &mut self.vgprs[usize::from(index)],
+            };
+            *known.get_or_insert_with(|| {
+                self.touched.push((home, arena.allocate(matches!(home, Home::Vgpr(_)))));
+                self.touched[self.touched.len() - 1].1
+            })
+        };
+        homes.into_iter().map(slot).collect()
+    }
+}
+
+pub(crate) struct FastEngine {
+    semantics: &'static Semantics<'static>,
+    target: Target,
+    code: Code,
+    pub(crate) portable: bool,
+    arena: Arena,
+    registers: Registers,
+    /// The slots of the two halves of the PC, of MODE, and of the two halves of EXEC.
+    steering: [Slot; 5],
+    blocks: Vec<Block>,
+    numbers: FxHashMap<Key, usize>,
+}
+
+impl FastEngine {
+    pub(crate) fn new(target: Target, code: Code) -> FastEngine {
+        let mut arena = Arena::new(target.wave().lanes());
+        let mut registers = Registers { uniforms: [None; UNIFORMS], vgprs: [None; VGPRS], touched: Vec::new() };
+        let steering = [Reg::Pc, Reg::Mode, Reg::EXEC_LO, Reg::EXEC_HI].map(|reg| registers.slots(reg, &mut arena)).concat();
+        let (semantics, steering) = (waveproof_snapshots::semantics(target.arch()), std::array::from_fn(|index| steering[index]));
+        FastEngine { semantics, target, code, portable: false, arena, registers, steering, blocks: Vec::new(), numbers: FxHashMap::default() }
+    }
+
+    /// Moves the touched registers from the `first` on into the arena.
+    #[inline(always)]
+    fn load<const N: usize>(&mut self, wave: &Wave, first: usize) {
+        for &(home, slot) in &self.registers.touched[first..] {
+            match home {
+                Home::Uniform(index) => self.arena.set_uniform(slot, wave.uniforms[index]),
+                Home::Vgpr(index) => match (wave.vgpr(index), &mut self.arena.dwords_mut(slot)[..8 * N]) {
+                    (Some(lanes), dwords) => dwords.copy_from_slice(&lanes[..8 * N]),
+                    (None, dwords) => dwords.fill(0),
+                },
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn save<const N: usize>(&self, wave: &mut Wave) {
+        for &(home, slot) in &self.registers.touched {
+            match home {
+                Home::Uniform(index) => wave.uniforms[index] = self.arena.uniform(slot),
+                Home::Vgpr(index) => wave.vgpr_mut(index)[..8 * N].copy_from_slice(&self.arena.dwords(slot)[..8 * N]),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn key<const N: usize>(&self) -> Key {
+        let dword = |index: usize| self.arena.uniform(self.steering[index]);
+        let exec = if N == 4 { dword(3) } else { dword(3) & dword(4) };
+        Key { pc: u64::from(dword(1)) << 32 | u64::from(dword(0)), mode: dword(2), every_lane: exec == u32::MAX }
+    }
+
+    /// Finds or compiles a block, and remembers it as a successor of the previous one.
+    #[inline(never)]
+    fn link(&mut self, key: Key, previous: Option<usize>) -> Result<usize, Trap> {
+        let number = match self.numbers.get(&key) {
+            Some(&number) => number,
+            None => {
+                let block = self.compile(key).map_err(|cause| (key.pc, cause))?;
+                if self.blocks.len() == MAX_BLOCKS {
+                    (self.blocks, self.numbers) = Default::default();
+                }
+                self.numbers.insert(key, self.blocks.len());
+                self.blocks.push(block);
+                self.blocks.len() - 1
+            }
+        };
+        if let Some(block) = previous.and_then(|previous| self.blocks.get_mut(previous)) {
+            block.successors = [Some((key, number)), block.successors[0]];
+        }
+        Ok(number)
+    }
+
+    fn compile(&mut self, key: Key) -> Result<Block, Cause> {
+        let (mut graph, mut state) = (Graph::new(self.target.wave()), State::default());
+        state.set(Reg::Pc, graph.int(64, key.pc.into()));
+        state.set(Reg::Mode, graph.int(32, key.mode.into()));
+        let exec = &[Reg::EXEC_LO, Reg::EXEC_HI][..self.target.wave().lanes() as usize / 32];
+        exec.iter().filter(|_| key.every_lane).for_each(|&half| state.set(half, graph.int(32, u32::MAX.into())));
+        let entry = state.clone();
+        let (mut pc, mut instructions, mut control, mut exec_changed) = (key.pc, 0, None, false);
+        let mut accesses: FxHashMap<Value, u64> = FxHashMap::default();
+        while control.is_none() && instructions < MAX_INSTRUCTIONS && graph.len() < MAX_NODES {
+            if self.code.ends_at(pc) {
+                control = Some(Control::End);
+                break;
+            }
+            // An instruction that faults starts a block of its own, so that those before it run first.
+            let instruction = match self.code.fetch(self.semantics.isa(), pc) {
+                Ok(instruction) => instruction,
+                Err(cause) if instructions == 0 => return Err(cause),
+                Err(_) => break,
+            };
+            // Vector instructions after a write of EXEC get a block that knows whether it is full.
+            let format = self.semantics.isa().opcode(instruction.opcode()).format;
+            if exec_changed && !format.is_scalar_alu() && format != Format::Smem {
+                break;
+            }
+            let step = match self.semantics.lift(&mut graph, &mut state, &instruction) {
+                Ok(step) => step,
+                Err(error) if instructions == 0 => return Err(error.into()),
+                Err(_) => break,
+            };
+            step.accesses.iter().for_each(|&access| _ = accesses.entry(access).or_insert(pc));
+            exec_changed |= step.writes.iter().any(|reg| exec.contains(reg));
+            (pc, instructions, control) = (pc + instruction.size() as u64, instructions + 1, step.control);
+            if step.jumps || step.writes.contains(&Reg::Mode) {
+                break;
+            }
+        }
+        let results: Vec<(Reg, Value)> = state.iter().filter(|&known| !entry.iter().any(|same| same == known)).collect();
+        let (arena, registers) = (&mut self.arena, &mut self.registers);
+        let (roots, lane_id) = (results.iter().map(|&(_, value)| value).chain(accesses.keys().copied()), arena.lane_id);
+        let mut leaf = |value| if let Op::Input(reg) = graph.node(value).op { registers.slots(reg, arena) } else { Vec::new() };
+        let lowering = Lowering::new(&graph, roots, lane_id, &mut leaf, &|access| accesses.get(&access).copied().unwrap_or(key.pc));
+        let placed = results.iter().flat_map(|&(reg, value)| lowering.planes(value).iter().copied().zip(registers.slots(reg, arena)));
+        let placed: Vec<_> = placed.collect();
+        Ok(Block { program: lowering.e.schedule(arena, &placed), instructions, control, successors: [None; 2] })
+    }
+}
+
+struct Run<'a> {
+    engine: &'a mut FastEngine,
+    wave: &'a mut Wave,
+    outside: &'a mut dyn Environment,
+    meter: &'a mut Meter,
+    keep: bool,
+}
+
+/// What going from one block to the next weighs.
+const TRANSITION_WEIGHT: u32 = 5;
+
+impl Job for Run<'_> {
+    type Output = Result<Option<Control>, Trap>;
+
+    #[inline(always)]
+    fn run<const N: usize>(self) -> Self::Output {
+        let Run { engine, wave, outside, meter, keep } = self;
+        engine.load::<N>(wave, 0);
+        let (mut previous, mut successors) = (None, [None; 2]);
+        let control = loop {
+            let key = engine.key::<N>();
+            let number = match successors {
+                [Some((known, number)), _] | [_, Some((known, number))] if known == key => number,
+                _ => {
+                    let loaded = engine.registers.touched.len();
+                    let number = engine.link(key, previous)?;
+                    engine.load::<N>(wave, loaded);
+                    number
+                }
+            };
+            let block = &engine.blocks[number];
+            if meter.left <= 0 && block.instructions > 0 {
+                break None;
+            }
+            execute::<N>(&block.program, &mut engine.arena, outside)?;
+            meter.charge(block.instructions, block.program.weight + TRANSITION_WEIGHT);
+            if block.control.is_some() {
+                break block.control;
+            }
+            (previous, successors) = (Some(number), block.successors);
+        };
+        if keep || control != Some(Control::End) {
+            engine.save::<N>(wave);
+        }
+        Ok(control)
+    }
+}
+
+impl Engine for FastEngine {
+    fn run(&mut self, wave: &mut Wave, outside: &mut dyn Environment, meter: &mut Meter, keep: bool) -> Result<Option<Control>, Trap> {
+        let (lanes, portable) = (self.arena.lanes, self.portable);
+        dispatch(Run { engine: self, wave, outside, meter, keep }, lanes, portable)
+    }
+}

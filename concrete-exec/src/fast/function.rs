@@ -1,0 +1,78 @@
+//! A graph without memory, compiled to be evaluated on many inputs.
+
+use rustc_hash::FxHashMap;
+use waveproof_semantics::ir::{Graph, Op, Value};
+
+use super::arena::Arena;
+use super::kernels::{Job, dispatch, execute};
+use super::lower::Lowering;
+use super::program::{Program, Slot};
+use crate::reference::SparseMemory;
+
+/// Computes some values of a graph from its leaves, for a whole wave at once.
+pub struct Function {
+    arena: Arena,
+    program: Program,
+    leaves: FxHashMap<Value, Vec<Slot>>,
+    roots: FxHashMap<Value, Vec<Slot>>,
+    portable: bool,
+}
+
+impl Function {
+    /// Compiles the roots, unless they depend on memory. Every leaf starts as 0, and approximate functions give the
+    /// emulator's results.
+    pub fn new(graph: &Graph, roots: &[Value]) -> Option<Function> {
+        let needed = graph.reachable(roots.iter().copied());
+        if needed.iter().any(|&value| matches!(graph.node(value).op, Op::Load(_) | Op::Store(_) | Op::Atomic(_))) {
+            return None;
+        }
+        let (mut arena, mut leaves) = (Arena::new(graph.wave().lanes()), FxHashMap::default());
+        let lane_id = arena.lane_id;
+        let mut slots = |value: Value| -> Vec<Slot> {
+            (0..graph.width(value).div_ceil(32)).map(|_| arena.allocate(graph.node(value).per_lane)).collect()
+        };
+        let lowering = Lowering::new(graph, needed, lane_id, &mut |leaf| leaves.entry(leaf).or_insert(slots(leaf)).clone(), &|_| 0);
+        let roots: FxHashMap<Value, Vec<Slot>> = roots.iter().map(|&root| (root, slots(root))).collect();
+        let placed = roots.iter().flat_map(|(&root, slots)| lowering.planes(root).iter().copied().zip(slots.iter().copied()));
+        let placed: Vec<_> = placed.collect();
+        Some(Function { program: lowering.e.schedule(&mut arena, &placed), arena, leaves, roots, portable: false })
+    }
+
+    /// Uses only the instructions that every host has.
+    pub fn portable(self) -> Function {
+        Function { portable: true, ..self }
+    }
+
+    /// Gives a leaf its value in each lane; a uniform leaf takes that of lane 0. Other values are ignored.
+    pub fn set(&mut self, leaf: Value, value: impl Fn(u32) -> u128) {
+        for (&slot, low) in self.leaves.get(&leaf).into_iter().flatten().zip((0..).step_by(32)) {
+            if slot.per_lane {
+                self.arena.dwords_mut(slot).iter_mut().zip(0..).for_each(|(dword, lane)| *dword = (value(lane) >> low) as u32);
+            } else {
+                self.arena.set_uniform(slot, (value(0) >> low) as u32);
+            }
+        }
+    }
+
+    /// Computes the roots.
+    pub fn run(&mut self) {
+        let (lanes, portable) = (self.arena.lanes, self.portable);
+        dispatch(self, lanes, portable);
+    }
+
+    /// A root's value in a lane, as the last run left it.
+    pub fn get(&self, root: Value, lane: u32) -> u128 {
+        let dword = |slot: &Slot| u128::from(self.arena.dwords(*slot)[if slot.per_lane { lane as usize } else { 0 }]);
+        self.roots.get(&root).into_iter().flatten().rev().fold(0, |value, slot| value << 32 | dword(slot))
+    }
+}
+
+impl Job for &mut Function {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<const N: usize>(self) {
+        // Only an access can trap, and there is none.
+        _ = execute::<N>(&self.program, &mut self.arena, &mut SparseMemory::default());
+    }
+}

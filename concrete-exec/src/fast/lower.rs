@@ -1,0 +1,135 @@
+//! Splits the nodes of a graph into operations on planes. This file has lanes and memory; arithmetic is beside it.
+
+use rustc_hash::FxHashMap;
+use waveproof_semantics::ir::{Access, Graph, Node, Op, Space, Value, sign_extend};
+
+use super::emit::{Emitter, Plane};
+use super::program::{Kind, Slot, Step, Transfer, WideKind};
+
+/// A value's planes, lowest first. Bits above the value's width are 0.
+pub(super) type Planes = Vec<Plane>;
+
+pub(super) struct Lowering<'a> {
+    pub(super) graph: &'a Graph,
+    pub(super) e: Emitter,
+    planes: Vec<Planes>,
+    lane_id: Slot,
+    surveyed: FxHashMap<(Space, [Plane; 3]), u32>,
+}
+
+impl<'a> Lowering<'a> {
+    /// Lowers the roots and all that they need. `leaf` gives the slots of an input, and `pc_of` the address of the
+    /// instruction that makes an access.
+    pub(super) fn new(
+        graph: &'a Graph,
+        roots: impl IntoIterator<Item = Value>,
+        lane_id: Slot,
+        leaf: &mut dyn FnMut(Value) -> Vec<Slot>,
+        pc_of: &dyn Fn(Value) -> u64,
+    ) -> Self {
+        let (planes, surveyed) = (vec![Vec::new(); graph.len()], FxHashMap::default());
+        let mut lowering = Lowering { graph, e: Emitter::default(), planes, lane_id, surveyed };
+        for value in graph.reachable(roots) {
+            let node = graph.node(value);
+            lowering.planes[value.index()] = match node.op {
+                Op::Input(_) | Op::Var { .. } | Op::Unspecified { .. } => {
+                    let mut planes: Planes = leaf(value).into_iter().map(|slot| lowering.e.fixed(slot)).collect();
+                    planes.resize(node.ty.width().div_ceil(32) as usize, lowering.e.constant(0));
+                    planes
+                }
+                Op::Load(access) | Op::Store(access) => lowering.transfer(node, access, pc_of(value)),
+                Op::Atomic(access) => lowering.atomic(node, access, pc_of(value)),
+                _ => lowering.compute(node),
+            };
+        }
+        lowering
+    }
+
+    pub(super) fn planes(&self, value: Value) -> &[Plane] {
+        &self.planes[value.index()]
+    }
+
+    pub(super) fn constant(&mut self, bits: u128, width: u32) -> Planes {
+        (0..width).step_by(32).map(|low| self.e.constant((bits >> low) as u32)).collect()
+    }
+
+    fn compute(&mut self, node: &Node) -> Planes {
+        let args: Vec<Planes> = node.args().iter().map(|&arg| self.planes(arg).to_vec()).collect();
+        let me = self.e.fixed(self.lane_id);
+        match node.op {
+            Op::Const(bits) => self.constant(bits, node.ty.width()),
+            Op::Bound { .. } | Op::After => self.constant(0, node.ty.width()),
+            Op::LaneId => vec![me],
+            Op::LaneBit => {
+                let (mask, position) = match args[0][..] {
+                    [low, high] => {
+                        let is_low = self.e.with(Kind::Ult, me, 32);
+                        (self.e.op(Kind::Select, &[is_low, low, high]), self.e.with(Kind::And, me, 31))
+                    }
+                    _ => (args[0][0], me),
+                };
+                let shifted = self.e.op(Kind::LShr, &[mask, position]);
+                vec![self.e.with(Kind::And, shifted, 1)]
+            }
+            Op::Ballot => (0..node.ty.width()).step_by(32).map(|first| self.e.pure(Kind::Ballot, &args[0], first, false)).collect(),
+            Op::Shuffle => {
+                let (lane, per_lane) = (args[1][0], self.e.varies(&args[1]));
+                let moved = |plane: &Plane| if self.e.varies(&[*plane]) { self.e.pure(Kind::Shuffle, &[*plane, lane], 0, per_lane) } else { *plane };
+                args[0].iter().map(moved).collect()
+            }
+            _ => self.integer(node, &args).or_else(|| self.float(node, &args)).unwrap_or_else(|| {
+                let per_lane = self.e.varies(&args.concat());
+                let step = self.step(node, (0..args.len()).collect());
+                self.e.wide(WideKind::Primitive(step), args, node.ty, per_lane)
+            }),
+        }
+    }
+
+    fn step(&self, node: &Node, args: Vec<usize>) -> Step {
+        Step { op: node.op, ty: node.ty, first: self.graph.ty(node.args()[0]), args }
+    }
+
+    /// A load or a store, as one operation for each dword. Accesses that differ by constants share one survey.
+    fn transfer(&mut self, node: &Node, access: Access, pc: u64) -> Planes {
+        let address = self.graph.node(node.args()[1]);
+        let (base, offset) = match (address.op, address.args()) {
+            (Op::Add, &[base, offset]) if let Some(offset) = self.graph.as_const(offset) => (base, sign_extend(offset, address.ty.width()) as i64),
+            _ => (node.args()[1], 0),
+        };
+        let high = self.planes(base).get(1).copied().unwrap_or_else(|| self.e.constant(0));
+        let place = [self.planes(base)[0], high, self.planes(node.args()[2])[0]];
+        let stored = node.args().get(3).map(|&value| self.planes(value).to_vec());
+        // Lanes that agree on the address get the same value, except from scratch.
+        let varies = self.e.varies(&place) || access.space == Space::Scratch;
+        let survey = *self.surveyed.entry((access.space, place)).or_insert_with(|| {
+            self.e.effect(Kind::Survey, &place, self.e.surveys.len() as u32, varies);
+            self.e.surveys.push(access.space);
+            self.e.surveys.len() as u32 - 1
+        });
+        let mut loaded = Vec::new();
+        for dword in 0..access.bytes.div_ceil(4) {
+            let (access, offset) = (Access { bytes: access.bytes.min(4), ..access }, offset.wrapping_add(4 * i64::from(dword)));
+            let number = self.e.transfers.len() as u32;
+            self.e.transfers.push(Transfer { access, offset, survey, pc });
+            match &stored {
+                Some(planes) => self.e.effect(Kind::Store, &[&place[..], &[planes[usize::from(dword)]]].concat(), number, access.per_lane),
+                None => loaded.push(self.e.fresh(Kind::Load, &place, number, varies)),
+            }
+        }
+        loaded
+    }
+
+    fn atomic(&mut self, node: &Node, access: Access, pc: u64) -> Planes {
+        let &[_, address, enable, bound, update] = node.args() else { return Vec::new() };
+        let cone = self.graph.cone(bound, update);
+        let used = cone.iter().flat_map(|&value| self.graph.node(value).args()).chain([&update]);
+        let mut values = vec![address, enable];
+        values.extend(used.filter(|&&value| value != bound && !cone.contains(&value)));
+        let args = values.iter().map(|&value| self.planes(value).to_vec()).collect();
+        values.extend([bound].iter().chain(&cone));
+        let position = |value: &Value| values.iter().position(|other| other == value).unwrap_or(0);
+        let step = |&value: &Value| self.step(self.graph.node(value), self.graph.node(value).args().iter().map(position).collect());
+        let kind = WideKind::Atomic { access, pc, steps: cone.iter().map(step).collect(), update: position(&update) };
+        self.e.wide(kind, args, node.ty, access.per_lane)
+    }
+}

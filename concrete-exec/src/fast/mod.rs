@@ -1,0 +1,25 @@
+//! The fast executor, compiled from the same IR as everything else.
+//!
+//! ```text
+//! instructions ─ lift ─► graph ─ lower ─► operations on dwords ─ schedule ─► program ─ kernels ─► a whole wave at a time
+//! ```
+//!
+//! A block is lifted once for each MODE, and once more if EXEC is full, so that both fold away with the modifiers and
+//! the constants. Values are split into planes of one dword a lane. A uniform value is kept as eight copies, which
+//! lets every operation take uniform and per-lane arguments alike by stepping through them with a stride of 0 or 1.
+
+mod access;
+mod arena;
+mod blocks;
+mod emit;
+mod floats;
+mod function;
+mod integers;
+mod kernels;
+mod lower;
+mod program;
+mod schedule;
+mod wide;
+
+pub(crate) use blocks::FastEngine;
+pub use function::Function;

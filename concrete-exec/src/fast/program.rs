@@ -1,0 +1,133 @@
+//! The compiled form of a graph.
+
+use waveproof_semantics::ir::{Access, Op, Type};
+
+/// An operation on dwords, in every lane or once. Truth values are 0 or 1, and shift counts saturate as in the IR.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    Copy,
+    And,
+    Or,
+    Xor,
+    Add,
+    Sub,
+    Mul,
+    MulHigh,
+    MulHighSigned,
+    Shl,
+    LShr,
+    AShr,
+    Eq,
+    Ult,
+    Slt,
+    Select,
+    Popcount,
+    Clz,
+    Ctz,
+    Reverse,
+    // These are on binary32, and round to nearest even.
+    FAdd,
+    FMul,
+    Fma,
+    FDiv,
+    FSqrt,
+    FRsq,
+    FScale,
+    FEq,
+    FLt,
+    FLe,
+    FFlush,
+    Floor,
+    Ceil,
+    Trunc,
+    RoundEven,
+    ToSigned,
+    ToUnsigned,
+    FromSigned,
+    FromUnsigned,
+    FromHalf,
+    ToHalf,
+    /// A fused multiply-add that rounds to odd, so that narrowing it afterwards rounds correctly.
+    FmaOdd,
+    /// The mask of 32 lanes from lane `extra` on.
+    Ballot,
+    Shuffle,
+    /// `(low, high, enable)`: surveys the lanes' addresses, for the accesses that follow. `extra` is its number.
+    Survey,
+    /// `(low, high, enable)`: `extra` is the number of its [`Transfer`].
+    Load,
+    /// `(low, high, enable, value)`
+    Store,
+    /// Anything else. `extra` is the number of its [`Wide`].
+    Wide,
+}
+
+/// Where a plane is in the arena.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Slot {
+    /// In bytes.
+    pub(super) offset: u32,
+    pub(super) per_lane: bool,
+}
+
+/// The bytes of eight dwords, which the kernels handle at once.
+pub(super) const CHUNK: u32 = 32;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Operation {
+    pub(super) kind: Kind,
+    pub(super) per_lane: bool,
+    /// For each argument, the bytes from one chunk to the next.
+    pub(super) strides: [u8; 4],
+    pub(super) args: [u32; 4],
+    pub(super) result: u32,
+    pub(super) extra: u32,
+}
+
+/// What a load or a store needs besides its arguments.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Transfer {
+    pub(super) access: Access,
+    /// What to add to the address.
+    pub(super) offset: i64,
+    pub(super) survey: u32,
+    /// The address of the instruction.
+    pub(super) pc: u64,
+}
+
+/// A primitive with the types that [`Op::evaluate`] takes, and the positions of its arguments among earlier values.
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub(super) op: Op,
+    pub(super) ty: Type,
+    pub(super) first: Type,
+    pub(super) args: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum WideKind {
+    /// A primitive on all the arguments.
+    Primitive(Step),
+    /// The arguments are the address, the enable and what the steps use. What was read comes after them, and then the
+    /// steps' results. The value at `update` is stored.
+    Atomic { access: Access, pc: u64, steps: Vec<Step>, update: usize },
+}
+
+/// An operation whose arguments or result have any number of planes. `P` names a plane.
+#[derive(Clone, Debug)]
+pub(super) struct Wide<P> {
+    pub(super) kind: WideKind,
+    pub(super) args: Vec<Vec<P>>,
+    pub(super) results: Vec<P>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Program {
+    pub(super) operations: Vec<Operation>,
+    pub(super) transfers: Vec<Transfer>,
+    /// The address space of each survey.
+    pub(super) surveys: Vec<waveproof_semantics::ir::Space>,
+    pub(super) wides: Vec<Wide<Slot>>,
+    /// Roughly how many nanoseconds it takes.
+    pub(super) weight: u32,
+}

@@ -1,0 +1,267 @@
+//! Runs a kernel over a grid.
+
+mod plan;
+mod workgroup;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytemuck::Pod;
+use plan::Plan;
+use workgroup::Workgroup;
+
+use crate::executor::{Engine, Stepper, Tracer};
+use crate::memory::{FIRST_BUFFER, Global, Storage};
+use crate::{Buffer, Device, Executor, Fault, Kernel, Region};
+
+/// The default budget of a workgroup, in units of roughly a nanosecond of the emulator's time.
+pub(crate) const DEFAULT_BUDGET: i64 = 2_000_000_000;
+
+#[derive(Clone, Debug)]
+enum Argument {
+    Pointer(u64),
+    Value { bytes: Vec<u8>, align: usize },
+    /// A pointer to so many bytes of LDS.
+    Local(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Grid {
+    Workgroups([u32; 3]),
+    WorkItems([u32; 3]),
+}
+
+/// Lets another thread watch and stop a launch.
+#[derive(Debug, Default)]
+pub struct Progress {
+    done: AtomicU64,
+    total: AtomicU64,
+    cancelled: AtomicBool,
+}
+
+impl Progress {
+    /// How many workgroups have ended, and how many there are.
+    pub fn workgroups(&self) -> (u64, u64) {
+        (self.done.load(Ordering::Relaxed), self.total.load(Ordering::Relaxed))
+    }
+
+    /// Makes the launch end soon, with [`LaunchError::Cancelled`].
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+}
+
+/// A grid, arguments, and how to run them. Arguments are given in the kernel's order.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    grid: Grid,
+    workgroup: [u32; 3],
+    arguments: Vec<Argument>,
+    dynamic_lds: u32,
+    stack_bytes: u32,
+    threads: usize,
+    executor: Executor,
+    budget: Option<u64>,
+    progress: Option<Arc<Progress>>,
+}
+
+impl Launch {
+    /// So many workgroups of this size, both as `[x, y, z]`.
+    pub fn new(workgroups: [u32; 3], workgroup: [u32; 3]) -> Launch {
+        Launch {
+            grid: Grid::Workgroups(workgroups),
+            workgroup,
+            arguments: Vec::new(),
+            dynamic_lds: 0,
+            stack_bytes: 64 << 10,
+            threads: 0,
+            executor: Executor::default(),
+            budget: None,
+            progress: None,
+        }
+    }
+
+    /// So many work-items. The last workgroups are smaller if the size does not divide them.
+    pub fn of_work_items(work_items: [u32; 3], workgroup: [u32; 3]) -> Launch {
+        Launch { grid: Grid::WorkItems(work_items), ..Launch::new([0; 3], workgroup) }
+    }
+
+    fn with(mut self, argument: Argument) -> Launch {
+        self.arguments.push(argument);
+        self
+    }
+
+    /// Passes a pointer to a buffer.
+    pub fn buffer<T>(self, buffer: Buffer<T>) -> Launch {
+        self.with(Argument::Pointer(buffer.address()))
+    }
+
+    /// Passes a number, or a `#[repr(C)]` struct, by value.
+    pub fn value<T: Pod>(self, value: T) -> Launch {
+        self.bytes(bytemuck::bytes_of(&value), align_of::<T>())
+    }
+
+    /// Passes these bytes by value. The alignment counts only if the code object has no metadata.
+    pub fn bytes(self, bytes: &[u8], align: usize) -> Launch {
+        self.with(Argument::Value { bytes: bytes.to_vec(), align: align.clamp(1, 256) })
+    }
+
+    /// Passes a pointer to so many bytes of LDS, as OpenCL does for a `__local` argument.
+    pub fn local(self, bytes: u32) -> Launch {
+        self.with(Argument::Local(bytes))
+    }
+
+    /// Adds LDS behind the kernel's own, as HIP does for `extern __shared__`.
+    pub fn dynamic_lds(self, bytes: u32) -> Launch {
+        Launch { dynamic_lds: bytes, ..self }
+    }
+
+    /// Sets each lane's stack for a kernel whose need is not known; 64 KiB by default.
+    pub fn stack_bytes(self, bytes: u32) -> Launch {
+        Launch { stack_bytes: bytes, ..self }
+    }
+
+    /// Runs workgroups on so many threads; 0, the default, means one for each core. With 1, the results are the same
+    /// every time.
+    pub fn threads(self, threads: usize) -> Launch {
+        Launch { threads, ..self }
+    }
+
+    /// Chooses the executor.
+    pub fn executor(self, executor: Executor) -> Launch {
+        Launch { executor, ..self }
+    }
+
+    /// Lets each workgroup execute about so many instructions, summed over its waves. By default it may work for a
+    /// few seconds, which is some hundreds of millions of ordinary instructions.
+    pub fn budget(self, instructions: u64) -> Launch {
+        Launch { budget: Some(instructions), ..self }
+    }
+
+    /// Reports to this as it goes.
+    pub fn progress(self, progress: Arc<Progress>) -> Launch {
+        Launch { progress: Some(progress), ..self }
+    }
+}
+
+/// What a launch did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// How many workgroups ran.
+    pub workgroups: u64,
+    /// How many instructions ran, summed over all waves.
+    pub instructions: u64,
+}
+
+/// Why a launch did not complete. Buffers hold whatever had been written by then.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LaunchError {
+    /// The grid or the arguments do not fit the kernel, for this reason. Nothing has run.
+    #[error("{0}")]
+    Invalid(String),
+    /// Guest code faulted.
+    #[error(transparent)]
+    Fault(Box<Fault>),
+    /// [`Progress::cancel`] was called.
+    #[error("the launch was cancelled")]
+    Cancelled,
+}
+
+/// What the threads of a launch share.
+struct Shared<'a> {
+    kernel: &'a Kernel,
+    plan: &'a Plan,
+    global: &'a Global,
+    progress: &'a Progress,
+    next: AtomicU64,
+    /// How many workgroups a thread takes at once.
+    batch: u64,
+    instructions: AtomicU64,
+    failed: AtomicBool,
+    fault: Mutex<Option<Box<Fault>>>,
+}
+
+impl Shared<'_> {
+    fn stopped(&self) -> bool {
+        self.failed.load(Ordering::Relaxed) || self.progress.cancelled.load(Ordering::Relaxed)
+    }
+
+    fn work(&self, engine: &mut dyn Engine) {
+        let mut workgroup = Workgroup::new(self);
+        while !self.stopped() {
+            let first = self.next.fetch_add(self.batch, Ordering::Relaxed).min(self.plan.count);
+            let batch = first..(first + self.batch).min(self.plan.count);
+            if batch.is_empty() {
+                break;
+            }
+            if let Err(fault) = batch.clone().try_for_each(|number| workgroup.run(number, engine)) {
+                self.failed.store(true, Ordering::Relaxed);
+                self.fault.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(fault);
+            }
+            self.progress.done.fetch_add(batch.end - batch.start, Ordering::Relaxed);
+        }
+        self.instructions.fetch_add(workgroup.instructions, Ordering::Relaxed);
+    }
+
+    fn work_with(&self, executor: Executor, tracer: Option<Tracer<'_>>) {
+        let Kernel { loaded, target, .. } = self.kernel;
+        if executor == Executor::Reference || tracer.is_some() {
+            return self.work(&mut Stepper::new(*target, loaded.code.clone(), tracer));
+        }
+        loaded.with_engine(*target, |engine| {
+            engine.portable = executor == Executor::Portable;
+            self.work(engine)
+        })
+    }
+}
+
+impl Device<'_> {
+    /// Runs a kernel to its end.
+    pub fn launch(&mut self, kernel: &Kernel, launch: &Launch) -> Result<Statistics, LaunchError> {
+        self.run(kernel, launch, None)
+    }
+
+    /// Runs a kernel on one thread of the reference interpreter, and gives `line` each instruction with what it changed.
+    pub fn trace(&mut self, kernel: &Kernel, launch: &Launch, mut line: impl FnMut(&str)) -> Result<Statistics, LaunchError> {
+        self.run(kernel, launch, Some(&mut line))
+    }
+
+    fn run(&mut self, kernel: &Kernel, launch: &Launch, tracer: Option<Tracer<'_>>) -> Result<Statistics, LaunchError> {
+        let plan = Plan::new(kernel, launch).map_err(LaunchError::Invalid)?;
+        let mut image = kernel.loaded.memory.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut kernarg, mut packet) = (Storage::copy_of(&plan.kernarg), Storage::copy_of(&plan.packet));
+        let own = [image.bytes_mut(), kernarg.bytes_mut(), packet.bytes_mut()];
+        let regions = own.into_iter().chain(self.buffers.iter_mut().map(|memory| memory.bytes_mut())).map(Region::of).collect::<Vec<_>>();
+        let name = |slot: u32| match launch.arguments.iter().position(|argument| matches!(argument, Argument::Pointer(at) if at >> 32 == slot.into())) {
+            Some(position) => format!("argument {position}"),
+            None => format!("buffer {}", slot - FIRST_BUFFER),
+        };
+        let names = ["the code object", "the kernel's arguments", "the dispatch packet"].map(String::from);
+        let names = names.into_iter().chain((FIRST_BUFFER..).map(name)).take(regions.len()).collect();
+        let (global, progress) = (Global { regions, names, host: self.host }, launch.progress.clone().unwrap_or_default());
+        progress.total.store(plan.count, Ordering::Relaxed);
+        progress.done.store(0, Ordering::Relaxed);
+        let threads = match launch.threads {
+            _ if tracer.is_some() || plan.count <= 1 => 1,
+            0 => std::thread::available_parallelism().map_or(1, usize::from),
+            threads => threads.min(1024),
+        };
+        let (next, instructions, failed, fault) = Default::default();
+        let batch = (plan.count / (threads as u64 * 64)).clamp(1, 64);
+        let shared = Shared { kernel, plan: &plan, global: &global, progress: &progress, next, batch, instructions, failed, fault };
+        std::thread::scope(|scope| {
+            for _ in 1..plan.count.min(threads as u64) {
+                // If the host refuses another thread, the others do its share.
+                _ = std::thread::Builder::new().spawn_scoped(scope, || shared.work_with(launch.executor, None));
+            }
+            shared.work_with(launch.executor, tracer);
+        });
+        match shared.fault.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            Some(fault) => Err(LaunchError::Fault(fault)),
+            None if progress.cancelled.load(Ordering::Relaxed) => Err(LaunchError::Cancelled),
+            None => Ok(Statistics { workgroups: plan.count, instructions: shared.instructions.into_inner() }),
+        }
+    }
+}

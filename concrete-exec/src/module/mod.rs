@@ -1,0 +1,171 @@
+//! Code objects, loaded and ready to launch.
+
+mod bundle;
+mod descriptor;
+mod image;
+mod metadata;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub(crate) use descriptor::{Descriptor, Preset};
+pub use descriptor::RawKernel;
+pub(crate) use metadata::Parameter;
+use waveproof_semantics::{Arch, Target};
+
+use crate::executor::Code;
+use crate::fast::FastEngine;
+use crate::memory::{IMAGE, Storage, address_of};
+
+/// Why a file is no code object that can run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LoadError {
+    /// It is damaged, or something else altogether.
+    #[error("{0}")]
+    Malformed(String),
+    /// It needs a symbol that it does not define.
+    #[error("the symbol `{0}` is not defined in the code object")]
+    Unresolved(String),
+    /// It holds no code for the architecture that was asked for, or for several and none was asked for.
+    #[error("{}; it has code for: {}", wanted.map_or("the file is not for one supported architecture".into(), |arch| format!("the file has no code for {arch}")), found.join(", "))]
+    #[non_exhaustive]
+    Architecture {
+        /// What was asked for.
+        wanted: Option<Arch>,
+        /// The targets that it has.
+        found: Vec<String>,
+    },
+    /// It has no kernel of this name.
+    #[error("there is no kernel `{name}`; the code object has: {}", known.join(", "))]
+    #[non_exhaustive]
+    NoKernel {
+        /// What was asked for.
+        name: String,
+        /// The kernels that it has.
+        known: Vec<String>,
+    },
+}
+
+fn malformed(cause: impl fmt::Display) -> LoadError {
+    LoadError::Malformed(format!("the code object is damaged: {cause}"))
+}
+
+/// What a module's kernels share.
+pub(crate) struct Loaded {
+    pub(crate) code: Code,
+    /// The image as guest code sees it. Its variables keep their values from one launch to the next.
+    pub(crate) memory: Mutex<Storage>,
+    /// Executors that are not in use, with the blocks that they have compiled.
+    engines: Mutex<Vec<(Target, Box<FastEngine>)>>,
+}
+
+impl Loaded {
+    fn new(bytes: Vec<u8>, text: Vec<std::ops::Range<usize>>, open_ended: bool) -> Arc<Loaded> {
+        let memory = Mutex::new(Storage::copy_of(&bytes));
+        Arc::new(Loaded { code: Code { base: address_of(IMAGE), bytes: bytes.into(), text, open_ended }, memory, engines: Mutex::default() })
+    }
+
+    /// Lends an executor, which keeps what it compiles for later launches.
+    pub(crate) fn with_engine<T>(&self, target: Target, work: impl FnOnce(&mut FastEngine) -> T) -> T {
+        let idle = || self.engines.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = idle().extract_if(.., |(other, _)| *other == target).next();
+        let (_, mut engine) = known.unwrap_or_else(|| (target, Box::new(FastEngine::new(target, self.code.clone()))));
+        let result = work(&mut engine);
+        idle().push((target, engine));
+        result
+    }
+}
+
+/// One kernel of a [`Module`].
+#[derive(Clone)]
+pub struct Kernel {
+    pub(crate) name: String,
+    pub(crate) target: Target,
+    pub(crate) loaded: Arc<Loaded>,
+    pub(crate) descriptor: Descriptor,
+    /// Its arguments, hidden ones included, if the code object has metadata.
+    pub(crate) parameters: Option<Vec<Parameter>>,
+}
+
+impl Kernel {
+    /// Its symbol.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its architecture and wave size.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// A kernel that is only machine code, with what a descriptor would say given beside it.
+    pub fn from_code(target: impl Into<Target>, code: &[u8], raw: &RawKernel) -> Kernel {
+        let (target, loaded) = (target.into(), Loaded::new(code.to_vec(), std::iter::once(0..code.len()).collect(), true));
+        Kernel { name: "<code>".into(), target, loaded, descriptor: Descriptor::raw(target.arch(), raw), parameters: None }
+    }
+
+    /// The same code with other settings. It shares what has been compiled.
+    pub fn with_settings(&self, raw: &RawKernel) -> Kernel {
+        let descriptor = Descriptor { entry: self.descriptor.entry, ..Descriptor::raw(self.target.arch(), raw) };
+        Kernel { descriptor, ..self.clone() }
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel").field("name", &self.name).field("target", &self.target).finish_non_exhaustive()
+    }
+}
+
+/// A code object.
+#[derive(Clone, Debug)]
+pub struct Module {
+    arch: Arch,
+    kernels: Vec<Kernel>,
+}
+
+impl Module {
+    /// Loads a linked or a relocatable ELF code object, or clang's offload bundle of them, compressed or not, by
+    /// itself or inside a host object. A bundle must have code for exactly one supported architecture.
+    pub fn load(bytes: &[u8]) -> Result<Module, LoadError> {
+        Module::load_elf(&bundle::unpack(bytes, None)?, None)
+    }
+
+    /// Like [`Module::load`], but takes this architecture's code from a bundle, and refuses any other's.
+    pub fn load_for(bytes: &[u8], arch: Arch) -> Result<Module, LoadError> {
+        Module::load_elf(&bundle::unpack(bytes, Some(arch))?, Some(arch))
+    }
+
+    fn load_elf(bytes: &[u8], wanted: Option<Arch>) -> Result<Module, LoadError> {
+        let image = image::load(bytes, address_of(IMAGE))?;
+        let arch = image.arch;
+        if wanted.is_some_and(|wanted| wanted != arch) {
+            return Err(LoadError::Architecture { wanted, found: vec![arch.to_string()] });
+        }
+        let mut parameters = metadata::parameters(image.metadata)?;
+        let loaded = Loaded::new(image.bytes, image.text, false);
+        let kernel = |(name, offset): (String, usize)| {
+            let (descriptor, wave) = Descriptor::read(arch, &loaded.code.bytes, offset)?;
+            let (target, parameters) = (Target::new(arch, wave).map_err(malformed)?, parameters.remove(&name));
+            Ok(Kernel { name, target, loaded: loaded.clone(), descriptor, parameters })
+        };
+        Ok(Module { arch, kernels: image.descriptors.into_iter().map(kernel).collect::<Result<_, _>>()? })
+    }
+
+    /// The architecture that it was compiled for.
+    pub fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    /// Its kernels, by name.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// The kernel with this symbol.
+    pub fn kernel(&self, name: &str) -> Result<&Kernel, LoadError> {
+        let known = || self.kernels.iter().map(|kernel| kernel.name.clone()).collect();
+        self.kernels.iter().find(|kernel| kernel.name == name).ok_or_else(|| LoadError::NoKernel { name: name.into(), known: known() })
+    }
+}

@@ -1,0 +1,110 @@
+//! One wave on a piece of machine code, outside any launch.
+
+use waveproof_semantics::definition::Control;
+use waveproof_semantics::ir::Reg;
+use waveproof_semantics::Target;
+
+use crate::executor::{Code, Engine, Meter, Stepper, Tracer};
+use crate::fast::FastEngine;
+use crate::launch::DEFAULT_BUDGET;
+use crate::memory::{Global, Scratch, Storage, View, set_apertures};
+use crate::{Cause, Executor, Fault, Wave};
+
+/// The size of LDS, and of each lane's scratch.
+const MEMORY_BYTES: u32 = 64 << 10;
+
+/// A wave that runs code at address 0 until it ends or runs off the last instruction.
+///
+/// It has 64 KiB of LDS, as much scratch for each lane, and no global memory. Barriers do nothing, as in any
+/// workgroup of one wave.
+#[derive(Clone, Debug)]
+pub struct Snippet {
+    /// The registers.
+    pub wave: Wave,
+    /// The executor that [`Snippet::run`] uses.
+    pub executor: Executor,
+    /// About how many instructions [`Snippet::run`] may execute. By default it may work for a few seconds.
+    pub budget: Option<u64>,
+    code: Code,
+    lds: Storage,
+    scratch: Scratch,
+    ended: bool,
+}
+
+impl Snippet {
+    /// Starts with every lane active, the standard float mode, and zeros in the other registers and in memory.
+    pub fn new(target: Target, code: &[u8]) -> Snippet {
+        let mut wave = Wave::new(target);
+        set_apertures(&mut wave);
+        Snippet {
+            wave,
+            executor: Executor::default(),
+            budget: None,
+            code: Code { base: 0, bytes: code.into(), text: std::iter::once(0..code.len()).collect(), open_ended: true },
+            lds: Storage::copy_of(&[0; MEMORY_BYTES as usize]),
+            scratch: Scratch { bytes: Vec::new(), limit: MEMORY_BYTES, lanes: target.wave().lanes() },
+            ended: code.is_empty(),
+        }
+    }
+
+    /// The LDS.
+    pub fn lds(&mut self) -> &mut [u8] {
+        self.lds.bytes_mut()
+    }
+
+    /// Whether the wave has ended.
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    /// Executes one instruction, unless the wave has ended.
+    pub fn step(&mut self) -> Result<(), Box<Fault>> {
+        let mut stepper = Stepper::new(self.wave.target(), self.code.clone(), None);
+        self.advance(&mut stepper, &mut Meter { left: 1, weighted: false, instructions: 0 })
+    }
+
+    /// Runs to the end, and tells how many instructions that took.
+    pub fn run(&mut self) -> Result<u64, Box<Fault>> {
+        if self.executor == Executor::Reference {
+            return self.interpret(None);
+        }
+        let mut engine = FastEngine::new(self.wave.target(), self.code.clone());
+        engine.portable = self.executor == Executor::Portable;
+        self.finish(&mut engine)
+    }
+
+    /// Runs to the end on the reference interpreter, and gives `line` each instruction with what it changed.
+    pub fn trace(&mut self, mut line: impl FnMut(&str)) -> Result<u64, Box<Fault>> {
+        self.interpret(Some(&mut line))
+    }
+
+    fn interpret(&mut self, tracer: Option<Tracer<'_>>) -> Result<u64, Box<Fault>> {
+        self.finish(&mut Stepper::new(self.wave.target(), self.code.clone(), tracer))
+    }
+
+    fn finish(&mut self, engine: &mut dyn Engine) -> Result<u64, Box<Fault>> {
+        let left = self.budget.map_or(DEFAULT_BUDGET, |instructions| instructions.min(i64::MAX as u64) as i64);
+        let mut meter = Meter { left, weighted: self.budget.is_none(), instructions: 0 };
+        while !self.ended {
+            if meter.left <= 0 {
+                return Err(self.fault(self.wave.get(Reg::Pc, 0), Cause::BudgetExhausted));
+            }
+            self.advance(engine, &mut meter)?;
+            meter.charge(0, 100);
+        }
+        Ok(meter.instructions)
+    }
+
+    fn advance(&mut self, engine: &mut dyn Engine, meter: &mut Meter) -> Result<(), Box<Fault>> {
+        if !self.ended {
+            let mut view = View { global: &Global::default(), lds: &mut self.lds, scratch: &mut self.scratch };
+            let control = engine.run(&mut self.wave, &mut view, meter, true).map_err(|(pc, cause)| self.fault(pc, cause))?;
+            self.ended = control == Some(Control::End) || self.code.ends_at(self.wave.get(Reg::Pc, 0));
+        }
+        Ok(())
+    }
+
+    fn fault(&self, pc: u64, cause: Cause) -> Box<Fault> {
+        Box::new(Fault::new(cause, pc, &self.code, self.wave.target(), &Global::default(), [MEMORY_BYTES.into(); 2]))
+    }
+}
