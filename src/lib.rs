@@ -2,6 +2,7 @@
 
 pub mod assembly;
 pub mod catalog;
+pub mod emulator;
 #[cfg(feature = "prover")]
 pub mod proofs;
 

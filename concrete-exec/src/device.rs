@@ -8,7 +8,10 @@ use crate::memory::{FIRST_BUFFER, Storage, address_of};
 
 /// A buffer cannot be had.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot allocate a buffer of {bytes} bytes; one may have up to {} bytes, as far as the host has memory", Device::MAX_BUFFER_BYTES)]
+#[error(
+    "cannot allocate a buffer of {bytes} bytes; one may have up to {} bytes, as far as the host has memory",
+    Device::MAX_BUFFER_BYTES
+)]
 #[non_exhaustive]
 pub struct AllocationError {
     /// The size that was asked for.
@@ -82,7 +85,11 @@ impl<'a> Device<'a> {
         Device { buffers: Vec::new(), host: true }
     }
 
-    fn add<T>(&mut self, bytes: u64, memory: impl FnOnce() -> Option<Memory<'a>>) -> Result<Buffer<T>, AllocationError> {
+    fn add<T>(
+        &mut self,
+        bytes: u64,
+        memory: impl FnOnce() -> Option<Memory<'a>>,
+    ) -> Result<Buffer<T>, AllocationError> {
         let allowed = bytes <= Self::MAX_BUFFER_BYTES && self.buffers.len() < Self::MAX_BUFFERS;
         self.buffers.push(allowed.then(memory).flatten().ok_or(AllocationError { bytes })?);
         Ok(Buffer { index: self.buffers.len() - 1, element: PhantomData })

@@ -43,11 +43,13 @@ impl Code {
 
     pub(crate) fn fetch(&self, isa: &Isa, pc: u64) -> Result<Instruction, Cause> {
         let offset = usize::try_from(pc.wrapping_sub(self.base)).map_err(|_| Cause::OutsideCode)?;
-        let section = self.text.iter().find(|range| range.contains(&offset) && offset % 4 == 0).ok_or(Cause::OutsideCode)?;
+        let section =
+            self.text.iter().find(|range| range.contains(&offset) && offset % 4 == 0).ok_or(Cause::OutsideCode)?;
         let (dwords, _) = self.bytes[offset..section.end].as_chunks::<4>();
         let words = std::array::from_fn(|index| dwords.get(index).map_or(0, |dword| u32::from_le_bytes(*dword)));
         let instruction = isa.decode_words(&words).filter(|instruction| instruction.size() <= dwords.len() * 4);
-        instruction.ok_or_else(|| Cause::Undefined(format!("{:#010x} starts no instruction of {}", words[0], isa.arch())))
+        instruction
+            .ok_or_else(|| Cause::Undefined(format!("{:#010x} starts no instruction of {}", words[0], isa.arch())))
     }
 }
 
@@ -76,7 +78,13 @@ pub(crate) type Trap = (u64, Cause);
 pub(crate) trait Engine {
     /// Runs until the wave asks something of the scheduler, or gives `None` when the meter has run out. If the wave
     /// ends, its registers are kept only with `keep`.
-    fn run(&mut self, wave: &mut Wave, outside: &mut dyn Environment, meter: &mut Meter, keep: bool) -> Result<Option<Control>, Trap>;
+    fn run(
+        &mut self,
+        wave: &mut Wave,
+        outside: &mut dyn Environment,
+        meter: &mut Meter,
+        keep: bool,
+    ) -> Result<Option<Control>, Trap>;
 
     /// Says which wave runs next, for a trace.
     fn announce(&mut self, _workgroup: [u32; 3], _wave: u32) {}
@@ -113,8 +121,12 @@ impl<'a> Stepper<'a> {
         changed.sort_unstable();
         changed.dedup();
         changed.retain(|&reg| before.describe(reg) != wave.describe(reg));
-        let registers = changed.iter().map(|&reg| format!("  {}={}", reg.name(wave.target().arch()), wave.describe(reg)));
-        let stores = recorder.stores.iter().map(|(space, address, value)| format!("  {}[{address:#x}]={value:#x}", space.name()));
+        let registers =
+            changed.iter().map(|&reg| format!("  {}={}", reg.name(wave.target().arch()), wave.describe(reg)));
+        let stores = recorder
+            .stores
+            .iter()
+            .map(|(space, address, value)| format!("  {}[{address:#x}]={value:#x}", space.name()));
         let effects: String = registers.chain(stores).collect();
         let line = format!("{}{:#06x}: {:<48}{effects}", self.who, pc - self.code.base, self.codec.print(&instruction));
         tracer(line.trim_end());
@@ -123,7 +135,13 @@ impl<'a> Stepper<'a> {
 }
 
 impl Engine for Stepper<'_> {
-    fn run(&mut self, wave: &mut Wave, outside: &mut dyn Environment, meter: &mut Meter, _: bool) -> Result<Option<Control>, Trap> {
+    fn run(
+        &mut self,
+        wave: &mut Wave,
+        outside: &mut dyn Environment,
+        meter: &mut Meter,
+        _: bool,
+    ) -> Result<Option<Control>, Trap> {
         loop {
             let pc = wave.get(Reg::Pc, 0);
             if self.code.ends_at(pc) {

@@ -78,19 +78,30 @@ impl fmt::Display for Cause {
         match self {
             Cause::OutOfBounds { space, address, bytes, lane, nearest } => {
                 let who = lane.map_or("a scalar access".into(), |lane| format!("lane {lane}"));
-                let inside = |near: &&NearestBuffer| address.checked_sub(near.address).is_some_and(|at| at < near.bytes.saturating_sub(u64::from(*bytes) - 1));
-                let what = if nearest.as_ref().filter(inside).is_some() { "a misaligned atomic" } else { "out of bounds" };
+                let inside = |near: &&NearestBuffer| {
+                    address
+                        .checked_sub(near.address)
+                        .is_some_and(|at| at < near.bytes.saturating_sub(u64::from(*bytes) - 1))
+                };
+                let what =
+                    if nearest.as_ref().filter(inside).is_some() { "a misaligned atomic" } else { "out of bounds" };
                 write!(f, "{what}: {who} reaches {bytes} bytes of {space} memory at {address:#x}")?;
                 match nearest {
                     Some(NearestBuffer { name, address: start, bytes }) => {
-                        write!(f, ", which is at offset {} of {name} ({bytes} bytes)", i128::from(*address) - i128::from(*start))
+                        write!(
+                            f,
+                            ", which is at offset {} of {name} ({bytes} bytes)",
+                            i128::from(*address) - i128::from(*start)
+                        )
                     }
                     None => f.write_str(", and there is no buffer"),
                 }
             }
             Cause::Undefined(why) => write!(f, "undefined instruction: {why}"),
             Cause::OutsideCode => f.write_str("the wave has left the code"),
-            Cause::Deadlock => f.write_str("this barrier cannot complete: a wave waits without every other having signalled"),
+            Cause::Deadlock => {
+                f.write_str("this barrier cannot complete: a wave waits without every other having signalled")
+            }
             Cause::BudgetExhausted => f.write_str("the instruction budget is exhausted; is this an endless loop?"),
         }
     }
@@ -116,7 +127,14 @@ pub struct Fault {
 
 impl Fault {
     /// A fault of the first wave of the first workgroup, for the caller to place. `sizes` are of LDS and scratch.
-    pub(crate) fn new(mut cause: Cause, pc: u64, code: &Code, target: Target, global: &Global, sizes: [u64; 2]) -> Fault {
+    pub(crate) fn new(
+        mut cause: Cause,
+        pc: u64,
+        code: &Code,
+        target: Target,
+        global: &Global,
+        sizes: [u64; 2],
+    ) -> Fault {
         if let Cause::OutOfBounds { space, address, nearest, .. } = &mut cause {
             let whole = |name: &str, bytes| Some(NearestBuffer { name: name.into(), address: 0, bytes });
             *nearest = match Space::ALL.into_iter().find(|known| known.name() == *space) {
@@ -126,8 +144,16 @@ impl Fault {
             };
         }
         let isa = waveproof_snapshots::isa(target.arch());
-        let disassembly = code.fetch(isa, pc).ok().map(|instruction| Codec::new(isa, target.wave()).print(&instruction));
-        Fault { cause, kernel: String::new(), address: pc.wrapping_sub(code.base), disassembly, workgroup: [0; 3], wave: 0 }
+        let disassembly =
+            code.fetch(isa, pc).ok().map(|instruction| Codec::new(isa, target.wave()).print(&instruction));
+        Fault {
+            cause,
+            kernel: String::new(),
+            address: pc.wrapping_sub(code.base),
+            disassembly,
+            workgroup: [0; 3],
+            wave: 0,
+        }
     }
 }
 
@@ -136,7 +162,11 @@ impl fmt::Display for Fault {
         write!(f, "{}\n  at {:#x}", self.cause, self.address)?;
         self.disassembly.iter().try_for_each(|text| write!(f, ": {text}"))?;
         let [x, y, z] = self.workgroup;
-        if self.kernel.is_empty() { Ok(()) } else { write!(f, "\n  in kernel {}, workgroup ({x}, {y}, {z}), wave {}", self.kernel, self.wave) }
+        if self.kernel.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "\n  in kernel {}, workgroup ({x}, {y}, {z}), wave {}", self.kernel, self.wave)
+        }
     }
 }
 

@@ -66,7 +66,8 @@ impl Global {
     fn region(&self, high: u32) -> Option<Region> {
         let known = self.regions.get(high.wrapping_sub(IMAGE) as usize).copied();
         // Its end reaches into the next 4 GiB, for an access that straddles the boundary.
-        let host = || Region { start: std::ptr::with_exposed_provenance_mut(address_of(high) as usize), len: usize::MAX / 2 };
+        let host =
+            || Region { start: std::ptr::with_exposed_provenance_mut(address_of(high) as usize), len: usize::MAX / 2 };
         known.or_else(|| self.host.then(host))
     }
 
@@ -128,7 +129,8 @@ impl Environment for View<'_> {
             // Compilers widen an aligned load past the end of an object, since that cannot cross into another page.
             let padded = (region.len as u64).next_multiple_of(if access.per_lane { 4 } else { 16 });
             let byte = |index: u64| region.load(offset + index, 1).unwrap_or(0) << (8 * index);
-            let widened = offset % u64::from(access.bytes.min(4)) == 0 && (offset < region.len as u64 || !access.per_lane);
+            let widened =
+                offset % u64::from(access.bytes.min(4)) == 0 && (offset < region.len as u64 || !access.per_lane);
             (widened && offset + u64::from(access.bytes) <= padded).then(|| (0..access.bytes.into()).map(byte).sum())
         })
     }

@@ -1,8 +1,8 @@
 //! One wave on a piece of machine code, outside any launch.
 
+use waveproof_semantics::Target;
 use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::Reg;
-use waveproof_semantics::Target;
 
 use crate::executor::{Code, Engine, Meter, Stepper, Tracer};
 use crate::fast::FastEngine;
@@ -40,7 +40,12 @@ impl Snippet {
             wave,
             executor: Executor::default(),
             budget: None,
-            code: Code { base: 0, bytes: code.into(), text: std::iter::once(0..code.len()).collect(), open_ended: true },
+            code: Code {
+                base: 0,
+                bytes: code.into(),
+                text: std::iter::once(0..code.len()).collect(),
+                open_ended: true,
+            },
             lds: Storage::copy_of(&[0; MEMORY_BYTES as usize]),
             scratch: Scratch { bytes: Vec::new(), limit: MEMORY_BYTES, lanes: target.wave().lanes() },
             ended: code.is_empty(),
@@ -98,7 +103,8 @@ impl Snippet {
     fn advance(&mut self, engine: &mut dyn Engine, meter: &mut Meter) -> Result<(), Box<Fault>> {
         if !self.ended {
             let mut view = View { global: &Global::default(), lds: &mut self.lds, scratch: &mut self.scratch };
-            let control = engine.run(&mut self.wave, &mut view, meter, true).map_err(|(pc, cause)| self.fault(pc, cause))?;
+            let control =
+                engine.run(&mut self.wave, &mut view, meter, true).map_err(|(pc, cause)| self.fault(pc, cause))?;
             self.ended = control == Some(Control::End) || self.code.ends_at(self.wave.get(Reg::Pc, 0));
         }
         Ok(())

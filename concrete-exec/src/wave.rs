@@ -98,7 +98,9 @@ impl Wave {
     /// Gives a VGPR a value for each lane, or a uniform register that of lane 0.
     pub fn set_lanes(&mut self, reg: Reg, mut value: impl FnMut(u32) -> u64) {
         match reg {
-            Reg::Vgpr(index) => self.vgpr_mut(index).iter_mut().zip(0..).for_each(|(dword, lane)| *dword = value(lane) as u32),
+            Reg::Vgpr(index) => {
+                self.vgpr_mut(index).iter_mut().zip(0..).for_each(|(dword, lane)| *dword = value(lane) as u32)
+            }
             _ => self.set(reg, value(0)),
         }
     }

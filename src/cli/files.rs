@@ -73,3 +73,10 @@ pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
 pub(super) fn print_json(document: &serde_json::Value) -> Result<()> {
     print(format!("{document:#}\n"))
 }
+
+/// Writes the lines of a trace to standard error.
+pub(super) fn tracer() -> impl FnMut(&str) {
+    let mut out = std::io::BufWriter::new(std::io::stderr());
+    // Nothing can be done about a closed standard error.
+    move |line| _ = writeln!(out, "{line}")
+}

@@ -5,8 +5,10 @@ mod coverage;
 mod dataflow;
 mod disasm;
 mod equiv;
+mod exec;
 mod extract;
 mod files;
+mod launch;
 mod options;
 mod prove;
 mod proving;
@@ -35,6 +37,10 @@ enum Command {
     Equiv(equiv::Args),
     /// Prove rewrite rules on every target where they apply.
     Prove(prove::Args),
+    /// Run a snippet on one wave, and print its registers.
+    Exec(exec::Args),
+    /// Launch a kernel from a code object, and check its buffers.
+    Run(launch::Args),
     /// Check that the emulator and Z3 agree on every primitive and ALU instruction.
     Selfcheck(selfcheck::Args),
     /// Print an instruction's encoding, operands and meaning.
@@ -66,6 +72,8 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
     match cli.command {
         Command::Equiv(args) => equiv::run(args, cli.json),
         Command::Prove(args) => prove::run(args, cli.json),
+        Command::Exec(args) => exec::run(args, cli.json),
+        Command::Run(args) => launch::run(args, cli.json),
         Command::Selfcheck(args) => selfcheck::run(args, cli.json),
         Command::Show(args) => show::run(args, cli.json),
         Command::Coverage(args) => coverage::run(args, cli.json),

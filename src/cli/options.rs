@@ -1,5 +1,6 @@
 //! Flags that several commands share.
 
+use waveproof::emulator::Executor;
 use waveproof::{Arch, Target, TargetError, WaveSize};
 
 #[derive(clap::Args)]
@@ -15,5 +16,35 @@ pub(super) struct TargetArgs {
 impl TargetArgs {
     pub(super) fn target(&self) -> Result<Target, TargetError> {
         self.wave.map_or(Ok(self.arch.into()), |wave| Target::new(self.arch, wave))
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ExecutorName {
+    Fast,
+    Portable,
+    Reference,
+}
+
+#[derive(clap::Args)]
+pub(super) struct EmulatorArgs {
+    /// `portable` is `fast` without the host's wider vector instructions; `reference` walks the IR lane by lane.
+    #[arg(long, value_enum, default_value = "fast")]
+    executor: ExecutorName,
+    /// Print each instruction with what it changed, on standard error.
+    #[arg(long)]
+    pub(super) trace: bool,
+    /// Stop a workgroup after about N instructions [default: after a few seconds' work].
+    #[arg(long, value_name = "N")]
+    pub(super) budget: Option<u64>,
+}
+
+impl EmulatorArgs {
+    pub(super) fn executor(&self) -> Executor {
+        match self.executor {
+            ExecutorName::Fast => Executor::Fast,
+            ExecutorName::Portable => Executor::Portable,
+            ExecutorName::Reference => Executor::Reference,
+        }
     }
 }

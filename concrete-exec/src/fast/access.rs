@@ -29,7 +29,8 @@ pub(super) struct Survey {
 
 impl Survey {
     /// No access fits it.
-    pub(super) const UNKNOWN: Survey = Survey { region: Region::EMPTY, least: 0, greatest: 0, stride: None, every_lane: false };
+    pub(super) const UNKNOWN: Survey =
+        Survey { region: Region::EMPTY, least: 0, greatest: 0, stride: None, every_lane: false };
 
     /// What to add an enabled lane's offset to, if all their accesses are within the region.
     #[inline(always)]
@@ -47,20 +48,30 @@ pub(super) fn select_lanes<const N: usize>(source: &[Lanes; N], indices: Lanes) 
 }
 
 #[inline(always)]
-pub(super) fn survey<const N: usize>(frame: Frame<N>, op: &Operation, space: Space, outside: &mut dyn Environment) -> Survey {
+pub(super) fn survey<const N: usize>(
+    frame: Frame<N>,
+    op: &Operation,
+    space: Space,
+    outside: &mut dyn Environment,
+) -> Survey {
     let (mut high, first) = (frame.lane(op, HIGH, 0), frame.lane(op, LOW, 0));
     let stride = frame.lane(op, LOW, 1).wrapping_sub(first);
     let every_lane = op.strides[ENABLE] == 0 && frame.lane(op, ENABLE, 0) != 0;
     if every_lane {
         // Evenly spaced addresses are so common that they get a quicker test first.
-        let mut expected = zip([std::array::from_fn(|lane| lane as u32); 3], |lane, _, _| first.wrapping_add(lane.wrapping_mul(stride)));
+        let mut expected = zip([std::array::from_fn(|lane| lane as u32); 3], |lane, _, _| {
+            first.wrapping_add(lane.wrapping_mul(stride))
+        });
         let mut strays = [0; 8];
         for chunk in 0..N {
-            strays = zip([strays, frame.arg(op, LOW, chunk), expected], |strays, low, expected| strays | low ^ expected);
+            strays =
+                zip([strays, frame.arg(op, LOW, chunk), expected], |strays, low, expected| strays | low ^ expected);
             strays = zip([strays, frame.arg(op, HIGH, chunk), strays], |strays, other, _| strays | other ^ high);
             expected = zip([expected; 3], |offset, _, _| offset.wrapping_add(stride.wrapping_mul(8)));
         }
-        if let (true, Ok(greatest)) = (strays == [0; 8], u32::try_from(u64::from(first) + (8 * N as u64 - 1) * u64::from(stride))) {
+        if let (true, Ok(greatest)) =
+            (strays == [0; 8], u32::try_from(u64::from(first) + (8 * N as u64 - 1) * u64::from(stride)))
+        {
             let region = outside.region(space, high).unwrap_or(Region::EMPTY);
             return Survey { region, least: first, greatest, stride: Some(stride), every_lane };
         }
@@ -73,10 +84,17 @@ pub(super) fn survey<const N: usize>(frame: Frame<N>, op: &Operation, space: Spa
         let (low, on) = (frame.arg(op, LOW, chunk), frame.arg(op, ENABLE, chunk));
         least = zip([least, low, on], |least, low, on| least.min(low | all(on == 0)));
         greatest = zip([greatest, low, on], |greatest, low, on| greatest.max(low & all(on != 0)));
-        strays = zip([strays, frame.arg(op, HIGH, chunk), on], |strays, other, on| strays | (other ^ high) & all(on != 0));
+        strays =
+            zip([strays, frame.arg(op, HIGH, chunk), on], |strays, other, on| strays | (other ^ high) & all(on != 0));
     }
     let region = outside.region(space, high).filter(|_| strays == [0; 8]).unwrap_or(Region::EMPTY);
-    Survey { region, least: least.into_iter().fold(u32::MAX, u32::min), greatest: greatest.into_iter().fold(0, u32::max), stride: None, every_lane }
+    Survey {
+        region,
+        least: least.into_iter().fold(u32::MAX, u32::min),
+        greatest: greatest.into_iter().fold(0, u32::max),
+        stride: None,
+        every_lane,
+    }
 }
 
 #[inline(always)]
@@ -85,21 +103,43 @@ fn gather<T: Into<u32>, const N: usize>(frame: Frame<N>, op: &Operation, survey:
     let read = |offset: u32| unsafe { origin.wrapping_add(offset as usize).cast::<T>().read_unaligned().into() };
     if survey.least == survey.greatest && survey.every_lane {
         let value = read(survey.least);
-        frame.fill(op, #[inline(always)] |_| [value; 8]);
+        frame.fill(
+            op,
+            #[inline(always)]
+            |_| [value; 8],
+        );
     } else if survey.stride == Some(size_of::<T>() as u32) {
         let first = origin.wrapping_add(survey.least as usize).cast::<[T; 8]>();
         // SAFETY: these are the enabled lanes' addresses again, which are consecutive.
-        frame.fill(op, #[inline(always)] |chunk| unsafe { first.add(chunk).read_unaligned() }.map(Into::into));
+        frame.fill(
+            op,
+            #[inline(always)]
+            |chunk| unsafe { first.add(chunk).read_unaligned() }.map(Into::into),
+        );
     } else if survey.every_lane {
-        frame.fill(op, #[inline(always)] |chunk| zip([frame.arg(op, LOW, chunk); 3], |offset, _, _| read(offset)));
+        frame.fill(
+            op,
+            #[inline(always)]
+            |chunk| zip([frame.arg(op, LOW, chunk); 3], |offset, _, _| read(offset)),
+        );
     } else {
         let lane = |offset, on, _| read(if on != 0 { offset } else { survey.least }) & all(on != 0);
-        frame.fill(op, #[inline(always)] |chunk| zip([frame.arg(op, LOW, chunk), frame.arg(op, ENABLE, chunk), [0; 8]], lane));
+        frame.fill(
+            op,
+            #[inline(always)]
+            |chunk| zip([frame.arg(op, LOW, chunk), frame.arg(op, ENABLE, chunk), [0; 8]], lane),
+        );
     }
 }
 
 #[inline(always)]
-pub(super) fn load<const N: usize>(frame: Frame<N>, op: &Operation, transfer: &Transfer, surveys: &[Survey], outside: &mut dyn Environment) -> Result<(), Trap> {
+pub(super) fn load<const N: usize>(
+    frame: Frame<N>,
+    op: &Operation,
+    transfer: &Transfer,
+    surveys: &[Survey],
+    outside: &mut dyn Environment,
+) -> Result<(), Trap> {
     let survey = &surveys[transfer.survey as usize];
     match (survey.origin(transfer), transfer.access.bytes) {
         (Some(origin), 4) => gather::<u32, N>(frame, op, survey, origin),
@@ -118,7 +158,13 @@ pub(super) fn load<const N: usize>(frame: Frame<N>, op: &Operation, transfer: &T
 }
 
 #[inline(always)]
-fn scatter<T: Copy, const N: usize>(frame: Frame<N>, op: &Operation, survey: &Survey, origin: *mut u8, narrow: fn(u32) -> T) {
+fn scatter<T: Copy, const N: usize>(
+    frame: Frame<N>,
+    op: &Operation,
+    survey: &Survey,
+    origin: *mut u8,
+    narrow: fn(u32) -> T,
+) {
     for chunk in 0..if op.per_lane { N } else { 1 } {
         let values = frame.arg(op, VALUE, chunk).map(narrow);
         if survey.stride == Some(size_of::<T>() as u32) {
@@ -134,7 +180,13 @@ fn scatter<T: Copy, const N: usize>(frame: Frame<N>, op: &Operation, survey: &Su
 }
 
 #[inline(always)]
-pub(super) fn store<const N: usize>(frame: Frame<N>, op: &Operation, transfer: &Transfer, surveys: &[Survey], outside: &mut dyn Environment) -> Result<(), Trap> {
+pub(super) fn store<const N: usize>(
+    frame: Frame<N>,
+    op: &Operation,
+    transfer: &Transfer,
+    surveys: &[Survey],
+    outside: &mut dyn Environment,
+) -> Result<(), Trap> {
     let survey = &surveys[transfer.survey as usize];
     match (survey.origin(transfer), transfer.access.bytes) {
         (Some(origin), 4) => scatter(frame, op, survey, origin, |value| value),
@@ -148,11 +200,20 @@ pub(super) fn store<const N: usize>(frame: Frame<N>, op: &Operation, transfer: &
 }
 
 #[inline(never)]
-fn by_lane<const N: usize>(frame: Frame<N>, op: &Operation, transfer: &Transfer, access: &mut dyn FnMut(u32, u64) -> Option<()>) -> Result<(), Trap> {
+fn by_lane<const N: usize>(
+    frame: Frame<N>,
+    op: &Operation,
+    transfer: &Transfer,
+    access: &mut dyn FnMut(u32, u64) -> Option<()>,
+) -> Result<(), Trap> {
     for lane in (0..if op.per_lane { 8 * N } else { 1 }).filter(|&lane| frame.lane(op, ENABLE, lane) != 0) {
         let base = u64::from(frame.lane(op, HIGH, lane)) << 32 | u64::from(frame.lane(op, LOW, lane));
-        let (lane, address) = (lane as u32, base.wrapping_add_signed(transfer.offset) & mask(transfer.access.space.address_width()) as u64);
-        access(lane, address).ok_or_else(|| (transfer.pc, BadAccess { access: transfer.access, lane, address }.into()))?;
+        let (lane, address) = (
+            lane as u32,
+            base.wrapping_add_signed(transfer.offset) & mask(transfer.access.space.address_width()) as u64,
+        );
+        access(lane, address)
+            .ok_or_else(|| (transfer.pc, BadAccess { access: transfer.access, lane, address }.into()))?;
     }
     Ok(())
 }

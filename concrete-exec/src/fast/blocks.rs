@@ -90,9 +90,21 @@ impl FastEngine {
     pub(crate) fn new(target: Target, code: Code) -> FastEngine {
         let mut arena = Arena::new(target.wave().lanes());
         let mut registers = Registers { uniforms: [None; UNIFORMS], vgprs: [None; VGPRS], touched: Vec::new() };
-        let steering = [Reg::Pc, Reg::Mode, Reg::EXEC_LO, Reg::EXEC_HI].map(|reg| registers.slots(reg, &mut arena)).concat();
-        let (semantics, steering) = (waveproof_snapshots::semantics(target.arch()), std::array::from_fn(|index| steering[index]));
-        FastEngine { semantics, target, code, portable: false, arena, registers, steering, blocks: Vec::new(), numbers: FxHashMap::default() }
+        let steering =
+            [Reg::Pc, Reg::Mode, Reg::EXEC_LO, Reg::EXEC_HI].map(|reg| registers.slots(reg, &mut arena)).concat();
+        let (semantics, steering) =
+            (waveproof_snapshots::semantics(target.arch()), std::array::from_fn(|index| steering[index]));
+        FastEngine {
+            semantics,
+            target,
+            code,
+            portable: false,
+            arena,
+            registers,
+            steering,
+            blocks: Vec::new(),
+            numbers: FxHashMap::default(),
+        }
     }
 
     /// Moves the touched registers from the `first` on into the arena.
@@ -184,12 +196,18 @@ impl FastEngine {
                 break;
             }
         }
-        let results: Vec<(Reg, Value)> = state.iter().filter(|&known| !entry.iter().any(|same| same == known)).collect();
+        let results: Vec<(Reg, Value)> =
+            state.iter().filter(|&known| !entry.iter().any(|same| same == known)).collect();
         let (arena, registers) = (&mut self.arena, &mut self.registers);
         let (roots, lane_id) = (results.iter().map(|&(_, value)| value).chain(accesses.keys().copied()), arena.lane_id);
-        let mut leaf = |value| if let Op::Input(reg) = graph.node(value).op { registers.slots(reg, arena) } else { Vec::new() };
-        let lowering = Lowering::new(&graph, roots, lane_id, &mut leaf, &|access| accesses.get(&access).copied().unwrap_or(key.pc));
-        let placed = results.iter().flat_map(|&(reg, value)| lowering.planes(value).iter().copied().zip(registers.slots(reg, arena)));
+        let mut leaf =
+            |value| if let Op::Input(reg) = graph.node(value).op { registers.slots(reg, arena) } else { Vec::new() };
+        let lowering = Lowering::new(&graph, roots, lane_id, &mut leaf, &|access| {
+            accesses.get(&access).copied().unwrap_or(key.pc)
+        });
+        let placed = results
+            .iter()
+            .flat_map(|&(reg, value)| lowering.planes(value).iter().copied().zip(registers.slots(reg, arena)));
         let placed: Vec<_> = placed.collect();
         Ok(Block { program: lowering.e.schedule(arena, &placed), instructions, control, successors: [None; 2] })
     }
@@ -244,7 +262,13 @@ impl Job for Run<'_> {
 }
 
 impl Engine for FastEngine {
-    fn run(&mut self, wave: &mut Wave, outside: &mut dyn Environment, meter: &mut Meter, keep: bool) -> Result<Option<Control>, Trap> {
+    fn run(
+        &mut self,
+        wave: &mut Wave,
+        outside: &mut dyn Environment,
+        meter: &mut Meter,
+        keep: bool,
+    ) -> Result<Option<Control>, Trap> {
         let (lanes, portable) = (self.arena.lanes, self.portable);
         dispatch(Run { engine: self, wave, outside, meter, keep }, lanes, portable)
     }

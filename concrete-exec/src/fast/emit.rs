@@ -141,12 +141,16 @@ impl Emitter {
     }
 
     pub(super) fn effect(&mut self, kind: Kind, args: &[Plane], extra: u32, per_lane: bool) {
-        self.operations.push((Pending { kind, args: std::array::from_fn(|index| args.get(index).copied()), extra, per_lane }, None));
+        self.operations.push((
+            Pending { kind, args: std::array::from_fn(|index| args.get(index).copied()), extra, per_lane },
+            None,
+        ));
     }
 
     pub(super) fn wide(&mut self, kind: WideKind, args: Vec<Vec<Plane>>, ty: Type, per_lane: bool) -> Vec<Plane> {
         let source = Source::Computed(self.operations.len() as u32);
-        let results: Vec<Plane> = (0..ty.width().div_ceil(32)).map(|_| self.plane(source, per_lane, ty == Type::BOOL)).collect();
+        let results: Vec<Plane> =
+            (0..ty.width().div_ceil(32)).map(|_| self.plane(source, per_lane, ty == Type::BOOL)).collect();
         self.effect(Kind::Wide, &[], self.wides.len() as u32, per_lane);
         self.wides.push(Wide { kind, args, results: results.clone() });
         results
@@ -158,13 +162,17 @@ impl Emitter {
         Some(match (kind, self.as_constant(a), self.as_constant(b)) {
             (Kind::Select, Some(condition), _) => args[if condition != 0 { 1 } else { 2 }],
             (Kind::Select, ..) if b == args[2] => b,
-            (_, Some(x), Some(y)) => self.constant(primitive(kind)?.evaluate(Type::B32, Type::B32, &[x.into(), y.into()]) as u32),
+            (_, Some(x), Some(y)) => {
+                self.constant(primitive(kind)?.evaluate(Type::B32, Type::B32, &[x.into(), y.into()]) as u32)
+            }
             (_, Some(_), None) if commutes => self.op(kind, &[b, a]),
             (Kind::Or | Kind::Xor | Kind::Add | Kind::Sub | Kind::Shl | Kind::LShr | Kind::AShr, _, Some(0)) => a,
             (Kind::And | Kind::Mul | Kind::MulHigh | Kind::Ult, _, Some(0)) => b,
             (Kind::Shl | Kind::LShr | Kind::AShr, Some(0), _) | (Kind::And, _, Some(u32::MAX)) => a,
             (Kind::Shl | Kind::LShr, _, Some(32..)) => self.constant(0),
-            (Kind::Mul, _, Some(factor)) if factor.is_power_of_two() => self.with(Kind::Shl, a, factor.trailing_zeros()),
+            (Kind::Mul, _, Some(factor)) if factor.is_power_of_two() => {
+                self.with(Kind::Shl, a, factor.trailing_zeros())
+            }
             (Kind::And | Kind::Eq, _, Some(1)) if self.info(a).is_bit => a,
             (Kind::Ult, _, Some(1)) | (Kind::Eq, _, Some(0)) if self.info(a).is_bit => self.with(Kind::Xor, a, 1),
             (Kind::Ult, _, Some(2..)) if self.info(a).is_bit => self.constant(1),

@@ -57,14 +57,20 @@ impl Lowering<'_> {
         let mut within = self.e.constant(1);
         for (bound, is_lower) in [(above, true), (below, false)] {
             let Some(bound) = bound.map(|bound| self.constant(bound.into(), format.width())) else { continue };
-            let holds = if is_lower { self.less(Kind::Ult, &bound, &magnitude) } else { self.less(Kind::Ult, &magnitude, &bound) };
+            let holds = if is_lower {
+                self.less(Kind::Ult, &bound, &magnitude)
+            } else {
+                self.less(Kind::Ult, &magnitude, &bound)
+            };
             within = self.e.op(Kind::And, &[holds, within]);
         }
         within
     }
 
     fn arithmetic(&mut self, node: &Node, source: Type, args: &[Planes]) -> Option<Plane> {
-        let native = |ty: Type| ty.float().map_or(ty.width() <= 32, |format| matches!(format, FloatFormat::F32 | FloatFormat::F16));
+        let native = |ty: Type| {
+            ty.float().map_or(ty.width() <= 32, |format| matches!(format, FloatFormat::F32 | FloatFormat::F16))
+        };
         let rounding = match node.op {
             Op::Approx(_) => Rounding::NearestEven,
             op if op.takes_rounding() => Rounding::from_bits(self.e.as_constant(args[args.len() - 1][0])?.into()),

@@ -31,9 +31,16 @@ impl Function {
         let mut slots = |value: Value| -> Vec<Slot> {
             (0..graph.width(value).div_ceil(32)).map(|_| arena.allocate(graph.node(value).per_lane)).collect()
         };
-        let lowering = Lowering::new(graph, needed, lane_id, &mut |leaf| leaves.entry(leaf).or_insert(slots(leaf)).clone(), &|_| 0);
+        let lowering = Lowering::new(
+            graph,
+            needed,
+            lane_id,
+            &mut |leaf| leaves.entry(leaf).or_insert(slots(leaf)).clone(),
+            &|_| 0,
+        );
         let roots: FxHashMap<Value, Vec<Slot>> = roots.iter().map(|&root| (root, slots(root))).collect();
-        let placed = roots.iter().flat_map(|(&root, slots)| lowering.planes(root).iter().copied().zip(slots.iter().copied()));
+        let placed =
+            roots.iter().flat_map(|(&root, slots)| lowering.planes(root).iter().copied().zip(slots.iter().copied()));
         let placed: Vec<_> = placed.collect();
         Some(Function { program: lowering.e.schedule(&mut arena, &placed), arena, leaves, roots, portable: false })
     }
@@ -47,7 +54,11 @@ impl Function {
     pub fn set(&mut self, leaf: Value, value: impl Fn(u32) -> u128) {
         for (&slot, low) in self.leaves.get(&leaf).into_iter().flatten().zip((0..).step_by(32)) {
             if slot.per_lane {
-                self.arena.dwords_mut(slot).iter_mut().zip(0..).for_each(|(dword, lane)| *dword = (value(lane) >> low) as u32);
+                self.arena
+                    .dwords_mut(slot)
+                    .iter_mut()
+                    .zip(0..)
+                    .for_each(|(dword, lane)| *dword = (value(lane) >> low) as u32);
             } else {
                 self.arena.set_uniform(slot, (value(0) >> low) as u32);
             }

@@ -16,8 +16,12 @@ impl Lowering<'_> {
             Op::And => return Some(each(Kind::And, b)),
             Op::Or => return Some(each(Kind::Or, b)),
             Op::Xor => return Some(each(Kind::Xor, b)),
-            Op::Eq => return each(Kind::Eq, b).into_iter().reduce(|x, y| self.e.op(Kind::And, &[x, y])).map(|all| vec![all]),
-            Op::Select => return Some(b.iter().zip(&args[2]).map(|(&x, &y)| self.e.op(Kind::Select, &[a[0], x, y])).collect()),
+            Op::Eq => {
+                return each(Kind::Eq, b).into_iter().reduce(|x, y| self.e.op(Kind::And, &[x, y])).map(|all| vec![all]);
+            }
+            Op::Select => {
+                return Some(b.iter().zip(&args[2]).map(|(&x, &y)| self.e.op(Kind::Select, &[a[0], x, y])).collect());
+            }
             Op::Not => {
                 let ones = self.constant(waveproof_semantics::ir::mask(width), width);
                 return Some(a.iter().zip(ones).map(|(&x, ones)| self.e.op(Kind::Xor, &[x, ones])).collect());
@@ -62,7 +66,8 @@ impl Lowering<'_> {
         let plane = |start: u32| {
             let index = (low + start as i32).div_euclid(32);
             let below = self.e.with(Kind::LShr, at(index), shift);
-            let above = if width - start + shift > 32 { self.e.with(Kind::Shl, at(index + 1), 32 - shift) } else { zero };
+            let above =
+                if width - start + shift > 32 { self.e.with(Kind::Shl, at(index + 1), 32 - shift) } else { zero };
             self.e.op(Kind::Or, &[below, above])
         };
         (0..width).step_by(32).map(plane).collect()
@@ -82,7 +87,8 @@ impl Lowering<'_> {
     pub(super) fn less(&mut self, kind: Kind, a: &[Plane], b: &[Plane]) -> Plane {
         let mut less = self.e.constant(0);
         for (index, (&x, &y)) in a.iter().zip(b).enumerate() {
-            let (here, equal) = (self.e.op(if index + 1 == a.len() { kind } else { Kind::Ult }, &[x, y]), self.e.op(Kind::Eq, &[x, y]));
+            let (here, equal) =
+                (self.e.op(if index + 1 == a.len() { kind } else { Kind::Ult }, &[x, y]), self.e.op(Kind::Eq, &[x, y]));
             let below = self.e.op(Kind::And, &[equal, less]);
             less = self.e.op(Kind::Or, &[here, below]);
         }
@@ -105,7 +111,12 @@ impl Lowering<'_> {
 
     fn product(&mut self, node: &Node, a: &[Plane], b: &[Plane]) -> Option<Planes> {
         let low = self.e.op(Kind::Mul, &[a[0], b[0]]);
-        let extended = |op| node.args().iter().map(|&arg| self.graph.node(arg)).all(|arg| arg.op == op && self.graph.width(arg.args()[0]) <= 32);
+        let extended = |op| {
+            node.args()
+                .iter()
+                .map(|&arg| self.graph.node(arg))
+                .all(|arg| arg.op == op && self.graph.width(arg.args()[0]) <= 32)
+        };
         if a.len() > 1 && extended(Op::SExt) {
             let high = self.e.op(Kind::MulHighSigned, &[a[0], b[0]]);
             return Some(self.signed(&[low, high], 64, node.ty.width()));
@@ -144,7 +155,8 @@ impl Lowering<'_> {
         let dword = self.e.constant(32);
         let (rest, excess) = (self.e.op(Kind::Sub, &[dword, count]), self.e.op(Kind::Sub, &[count, dword]));
         let parts = [self.e.op(across, &[far, count]), self.e.op(back, &[near, rest])];
-        let choices = [self.e.op(Kind::Ult, &[count, dword]), self.e.op(Kind::Or, &parts), self.e.op(kind, &[near, excess])];
+        let choices =
+            [self.e.op(Kind::Ult, &[count, dword]), self.e.op(Kind::Or, &parts), self.e.op(kind, &[near, excess])];
         let (near, far) = (self.e.op(kind, &[near, count]), self.e.op(Kind::Select, &choices));
         Some(if kind == Kind::Shl { vec![near, far] } else { vec![far, near] })
     }

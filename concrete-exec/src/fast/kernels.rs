@@ -52,7 +52,11 @@ impl<const N: usize> Frame<N> {
 
     #[inline(always)]
     fn map(self, op: &Operation, f: impl Fn(u32, u32, u32) -> u32) {
-        self.fill(op, #[inline(always)] |chunk| zip([self.arg(op, 0, chunk), self.arg(op, 1, chunk), self.arg(op, 2, chunk)], &f));
+        self.fill(
+            op,
+            #[inline(always)]
+            |chunk| zip([self.arg(op, 0, chunk), self.arg(op, 1, chunk), self.arg(op, 2, chunk)], &f),
+        );
     }
 
     /// The host's choice of NaN is not the IR's, so those are put right afterwards. `K` arguments are floats.
@@ -67,7 +71,11 @@ impl<const N: usize> Frame<N> {
             nans = zip([nans, *result, nans], |seen, bits, _| seen | all(real(bits).is_nan()));
         }
         if nans == [0; 8] {
-            self.fill(op, #[inline(always)] |chunk| results[chunk]);
+            self.fill(
+                op,
+                #[inline(always)]
+                |chunk| results[chunk],
+            );
         } else {
             self.mend_nans(op, K, chunks, results);
         }
@@ -76,9 +84,12 @@ impl<const N: usize> Frame<N> {
     #[cold]
     #[inline(never)]
     fn mend_nans(self, op: &Operation, floats: usize, chunks: usize, mut results: [Lanes; N]) {
-        for (lane, bits) in results[..chunks].as_flattened_mut().iter_mut().enumerate().filter(|(_, bits)| real(**bits).is_nan()) {
+        for (lane, bits) in
+            results[..chunks].as_flattened_mut().iter_mut().enumerate().filter(|(_, bits)| real(**bits).is_nan())
+        {
             let first = (0..floats).map(|arg| self.lane(op, arg, lane)).find(|&arg| real(arg).is_nan());
-            *bits = first.map_or(FloatFormat::F32.default_nan() as u32, |nan| nan | FloatFormat::F32.quiet_bit() as u32);
+            *bits =
+                first.map_or(FloatFormat::F32.default_nan() as u32, |nan| nan | FloatFormat::F32.quiet_bit() as u32);
         }
         self.fill(op, |chunk| results[chunk]);
     }
@@ -152,15 +163,27 @@ fn ballot<const N: usize>(frame: Frame<N>, op: &Operation) -> u32 {
 fn shuffle<const N: usize>(frame: Frame<N>, op: &Operation) {
     if !op.per_lane {
         let value = frame.lane(op, 0, frame.lane(op, 1, 0) as usize);
-        return frame.fill(op, #[inline(always)] |_| [value; 8]);
+        return frame.fill(
+            op,
+            #[inline(always)]
+            |_| [value; 8],
+        );
     }
     let source: [Lanes; N] = std::array::from_fn(|chunk| frame.arg(op, 0, chunk));
-    frame.fill(op, #[inline(always)] |chunk| access::select_lanes(&source, frame.arg(op, 1, chunk)));
+    frame.fill(
+        op,
+        #[inline(always)]
+        |chunk| access::select_lanes(&source, frame.arg(op, 1, chunk)),
+    );
 }
 
 /// Runs a program on the arena that it was scheduled for.
 #[inline(always)]
-pub(super) fn execute<const N: usize>(program: &Program, arena: &mut Arena, outside: &mut dyn Environment) -> Result<(), Trap> {
+pub(super) fn execute<const N: usize>(
+    program: &Program,
+    arena: &mut Arena,
+    outside: &mut dyn Environment,
+) -> Result<(), Trap> {
     debug_assert_eq!(arena.lanes as usize, 8 * N);
     let mut frame = Frame::<N>(arena.chunks.as_mut_ptr().cast());
     for op in &program.operations {
@@ -209,10 +232,17 @@ pub(super) fn execute<const N: usize>(program: &Program, arena: &mut Arena, outs
             Kind::ToHalf => frame.map(op, |a, _, _| to_half(a)),
             Kind::Ballot => {
                 let mask = ballot(frame, op);
-                frame.fill(op, #[inline(always)] |_| [mask; 8]);
+                frame.fill(
+                    op,
+                    #[inline(always)]
+                    |_| [mask; 8],
+                );
             }
             Kind::Shuffle => shuffle(frame, op),
-            Kind::Survey => arena.surveys[op.extra as usize] = access::survey(frame, op, program.surveys[op.extra as usize], outside),
+            Kind::Survey => {
+                arena.surveys[op.extra as usize] =
+                    access::survey(frame, op, program.surveys[op.extra as usize], outside)
+            }
             Kind::Load => access::load(frame, op, &program.transfers[op.extra as usize], &arena.surveys, outside)?,
             Kind::Store => access::store(frame, op, &program.transfers[op.extra as usize], &arena.surveys, outside)?,
             Kind::Wide => {
@@ -235,7 +265,11 @@ pub(super) trait Job {
 /// Does a job with the best instructions that the host has, or with those that every host has.
 pub(super) fn dispatch<J: Job>(job: J, lanes: u32, portable: bool) -> J::Output {
     #[cfg(target_arch = "x86_64")]
-    if !portable && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("bmi2") {
+    if !portable
+        && is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi2")
+    {
         #[target_feature(enable = "avx2,fma,bmi2")]
         fn with_avx2<J: Job, const N: usize>(job: J) -> J::Output {
             job.run::<N>()

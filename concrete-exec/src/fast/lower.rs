@@ -71,10 +71,19 @@ impl<'a> Lowering<'a> {
                 let shifted = self.e.op(Kind::LShr, &[mask, position]);
                 vec![self.e.with(Kind::And, shifted, 1)]
             }
-            Op::Ballot => (0..node.ty.width()).step_by(32).map(|first| self.e.pure(Kind::Ballot, &args[0], first, false)).collect(),
+            Op::Ballot => (0..node.ty.width())
+                .step_by(32)
+                .map(|first| self.e.pure(Kind::Ballot, &args[0], first, false))
+                .collect(),
             Op::Shuffle => {
                 let (lane, per_lane) = (args[1][0], self.e.varies(&args[1]));
-                let moved = |plane: &Plane| if self.e.varies(&[*plane]) { self.e.pure(Kind::Shuffle, &[*plane, lane], 0, per_lane) } else { *plane };
+                let moved = |plane: &Plane| {
+                    if self.e.varies(&[*plane]) {
+                        self.e.pure(Kind::Shuffle, &[*plane, lane], 0, per_lane)
+                    } else {
+                        *plane
+                    }
+                };
                 args[0].iter().map(moved).collect()
             }
             _ => self.integer(node, &args).or_else(|| self.float(node, &args)).unwrap_or_else(|| {
@@ -93,7 +102,9 @@ impl<'a> Lowering<'a> {
     fn transfer(&mut self, node: &Node, access: Access, pc: u64) -> Planes {
         let address = self.graph.node(node.args()[1]);
         let (base, offset) = match (address.op, address.args()) {
-            (Op::Add, &[base, offset]) if let Some(offset) = self.graph.as_const(offset) => (base, sign_extend(offset, address.ty.width()) as i64),
+            (Op::Add, &[base, offset]) if let Some(offset) = self.graph.as_const(offset) => {
+                (base, sign_extend(offset, address.ty.width()) as i64)
+            }
             _ => (node.args()[1], 0),
         };
         let high = self.planes(base).get(1).copied().unwrap_or_else(|| self.e.constant(0));
@@ -108,11 +119,17 @@ impl<'a> Lowering<'a> {
         });
         let mut loaded = Vec::new();
         for dword in 0..access.bytes.div_ceil(4) {
-            let (access, offset) = (Access { bytes: access.bytes.min(4), ..access }, offset.wrapping_add(4 * i64::from(dword)));
+            let (access, offset) =
+                (Access { bytes: access.bytes.min(4), ..access }, offset.wrapping_add(4 * i64::from(dword)));
             let number = self.e.transfers.len() as u32;
             self.e.transfers.push(Transfer { access, offset, survey, pc });
             match &stored {
-                Some(planes) => self.e.effect(Kind::Store, &[&place[..], &[planes[usize::from(dword)]]].concat(), number, access.per_lane),
+                Some(planes) => self.e.effect(
+                    Kind::Store,
+                    &[&place[..], &[planes[usize::from(dword)]]].concat(),
+                    number,
+                    access.per_lane,
+                ),
                 None => loaded.push(self.e.fresh(Kind::Load, &place, number, varies)),
             }
         }
@@ -128,7 +145,9 @@ impl<'a> Lowering<'a> {
         let args = values.iter().map(|&value| self.planes(value).to_vec()).collect();
         values.extend([bound].iter().chain(&cone));
         let position = |value: &Value| values.iter().position(|other| other == value).unwrap_or(0);
-        let step = |&value: &Value| self.step(self.graph.node(value), self.graph.node(value).args().iter().map(position).collect());
+        let step = |&value: &Value| {
+            self.step(self.graph.node(value), self.graph.node(value).args().iter().map(position).collect())
+        };
         let kind = WideKind::Atomic { access, pc, steps: cone.iter().map(step).collect(), update: position(&update) };
         self.e.wide(kind, args, node.ty, access.per_lane)
     }

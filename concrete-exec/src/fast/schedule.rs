@@ -51,7 +51,16 @@ impl Emitter {
             }
         }
         live.reverse();
-        Allocation { e: &self, arena, homes, last_use, slots: vec![None; self.planes.len()], free: Default::default(), used: [0; 2] }.run(&live)
+        Allocation {
+            e: &self,
+            arena,
+            homes,
+            last_use,
+            slots: vec![None; self.planes.len()],
+            free: Default::default(),
+            used: [0; 2],
+        }
+        .run(&live)
     }
 }
 
@@ -70,7 +79,14 @@ struct Allocation<'a> {
 fn operation(kind: Kind, per_lane: bool, args: &[Slot], result: Slot, extra: u32) -> Operation {
     let arg = |index: usize| args.get(index).copied().unwrap_or_default();
     let strides = std::array::from_fn(|index| if arg(index).per_lane { CHUNK as u8 } else { 0 });
-    Operation { kind, per_lane, strides, args: std::array::from_fn(|index| arg(index).offset), result: result.offset, extra }
+    Operation {
+        kind,
+        per_lane,
+        strides,
+        args: std::array::from_fn(|index| arg(index).offset),
+        result: result.offset,
+        extra,
+    }
 }
 
 impl Allocation<'_> {
@@ -93,7 +109,10 @@ impl Allocation<'_> {
                 let in_place = home.filter(|home| read_until.get(home).is_none_or(|&last| last <= position));
                 let slot = in_place.unwrap_or_else(|| self.temporary(e.info(plane).per_lane));
                 self.slots[plane.0 as usize] = Some(slot);
-                late.extend(home.filter(|_| in_place.is_none()).map(|home| operation(Kind::Copy, home.per_lane, &[slot], home, 0)));
+                late.extend(
+                    home.filter(|_| in_place.is_none())
+                        .map(|home| operation(Kind::Copy, home.per_lane, &[slot], home, 0)),
+                );
             }
             let mut extra = pending.extra;
             program.weight += 2;
@@ -101,7 +120,11 @@ impl Allocation<'_> {
                 let wide = &e.wides[extra as usize];
                 let mut slots = |planes: &Vec<Plane>| planes.iter().map(|&plane| self.slot(plane)).collect::<Vec<_>>();
                 extra = program.wides.len() as u32;
-                program.wides.push(Wide { kind: wide.kind.clone(), args: wide.args.iter().map(&mut slots).collect(), results: slots(&wide.results) });
+                program.wides.push(Wide {
+                    kind: wide.kind.clone(),
+                    args: wide.args.iter().map(&mut slots).collect(),
+                    results: slots(&wide.results),
+                });
                 program.weight += if pending.per_lane { SOFTWARE_WEIGHT } else { SOFTWARE_WEIGHT / 16 };
             }
             program.weight += if matches!(pending.kind, Kind::Load | Kind::Store | Kind::Shuffle) { 20 } else { 0 };

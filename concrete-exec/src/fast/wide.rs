@@ -11,7 +11,10 @@ const F64: Type = Type::Float(FloatFormat::F64);
 const F32: Type = Type::Float(FloatFormat::F32);
 
 fn read(arena: &Arena, planes: &[Slot], lane: usize) -> u128 {
-    planes.iter().rev().fold(0, |value, &slot| value << 32 | u128::from(arena.dwords(slot)[if slot.per_lane { lane } else { 0 }]))
+    planes
+        .iter()
+        .rev()
+        .fold(0, |value, &slot| value << 32 | u128::from(arena.dwords(slot)[if slot.per_lane { lane } else { 0 }]))
 }
 
 fn write(arena: &mut Arena, planes: &[Slot], values: &[u128]) {
@@ -69,7 +72,9 @@ fn on_host(wide: &Wide<Slot>, step: &Step, lanes: usize, arena: &mut Arena) -> O
         (Op::FEq, ..) => each!(|x, y, _| (x == y).into()),
         (Op::FLt, ..) => each!(|x, y, _| (x < y).into()),
         (Op::FLe, ..) => each!(|x, y, _| (x <= y).into()),
-        (Op::FRound, ..) => each!(|x, _, _| [x.round_ties_even(), x.ceil(), x.floor(), x.trunc()][rounding as usize % 4].to_bits()),
+        (Op::FRound, ..) => {
+            each!(|x, _, _| [x.round_ties_even(), x.ceil(), x.floor(), x.trunc()][rounding as usize % 4].to_bits())
+        }
         (Op::FConvert, F32, _) => each!(|x, _, _| f64::from(f32::from_bits(x.to_bits() as u32)).to_bits()),
         (Op::FConvert, _, F32) => each!(|x, _, _| (x as f32).to_bits().into()),
         (Op::FromSigned, Type::B32, _) => each!(|x, _, _| f64::from(x.to_bits() as i32).to_bits()),
@@ -88,7 +93,12 @@ fn on_host(wide: &Wide<Slot>, step: &Step, lanes: usize, arena: &mut Arena) -> O
 }
 
 #[inline(always)]
-pub(super) fn run(wide: &Wide<Slot>, per_lane: bool, arena: &mut Arena, outside: &mut dyn Environment) -> Result<(), Trap> {
+pub(super) fn run(
+    wide: &Wide<Slot>,
+    per_lane: bool,
+    arena: &mut Arena,
+    outside: &mut dyn Environment,
+) -> Result<(), Trap> {
     let lanes = if per_lane { arena.lanes as usize } else { 1 };
     match &wide.kind {
         WideKind::Primitive(step) if on_host(wide, step, lanes.max(8), arena).is_some() => Ok(()),

@@ -20,7 +20,10 @@ pub(crate) const DEFAULT_BUDGET: i64 = 2_000_000_000;
 #[derive(Clone, Debug)]
 enum Argument {
     Pointer(u64),
-    Value { bytes: Vec<u8>, align: usize },
+    Value {
+        bytes: Vec<u8>,
+        align: usize,
+    },
     /// A pointer to so many bytes of LDS.
     Local(u32),
 }
@@ -224,7 +227,12 @@ impl Device<'_> {
     }
 
     /// Runs a kernel on one thread of the reference interpreter, and gives `line` each instruction with what it changed.
-    pub fn trace(&mut self, kernel: &Kernel, launch: &Launch, mut line: impl FnMut(&str)) -> Result<Statistics, LaunchError> {
+    pub fn trace(
+        &mut self,
+        kernel: &Kernel,
+        launch: &Launch,
+        mut line: impl FnMut(&str),
+    ) -> Result<Statistics, LaunchError> {
         self.run(kernel, launch, Some(&mut line))
     }
 
@@ -233,14 +241,23 @@ impl Device<'_> {
         let mut image = kernel.loaded.memory.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut kernarg, mut packet) = (Storage::copy_of(&plan.kernarg), Storage::copy_of(&plan.packet));
         let own = [image.bytes_mut(), kernarg.bytes_mut(), packet.bytes_mut()];
-        let regions = own.into_iter().chain(self.buffers.iter_mut().map(|memory| memory.bytes_mut())).map(Region::of).collect::<Vec<_>>();
-        let name = |slot: u32| match launch.arguments.iter().position(|argument| matches!(argument, Argument::Pointer(at) if at >> 32 == slot.into())) {
+        let regions = own
+            .into_iter()
+            .chain(self.buffers.iter_mut().map(|memory| memory.bytes_mut()))
+            .map(Region::of)
+            .collect::<Vec<_>>();
+        let name = |slot: u32| match launch
+            .arguments
+            .iter()
+            .position(|argument| matches!(argument, Argument::Pointer(at) if at >> 32 == slot.into()))
+        {
             Some(position) => format!("argument {position}"),
             None => format!("buffer {}", slot - FIRST_BUFFER),
         };
         let names = ["the code object", "the kernel's arguments", "the dispatch packet"].map(String::from);
         let names = names.into_iter().chain((FIRST_BUFFER..).map(name)).take(regions.len()).collect();
-        let (global, progress) = (Global { regions, names, host: self.host }, launch.progress.clone().unwrap_or_default());
+        let (global, progress) =
+            (Global { regions, names, host: self.host }, launch.progress.clone().unwrap_or_default());
         progress.total.store(plan.count, Ordering::Relaxed);
         progress.done.store(0, Ordering::Relaxed);
         let threads = match launch.threads {
@@ -250,7 +267,17 @@ impl Device<'_> {
         };
         let (next, instructions, failed, fault) = Default::default();
         let batch = (plan.count / (threads as u64 * 64)).clamp(1, 64);
-        let shared = Shared { kernel, plan: &plan, global: &global, progress: &progress, next, batch, instructions, failed, fault };
+        let shared = Shared {
+            kernel,
+            plan: &plan,
+            global: &global,
+            progress: &progress,
+            next,
+            batch,
+            instructions,
+            failed,
+            fault,
+        };
         std::thread::scope(|scope| {
             for _ in 1..plan.count.min(threads as u64) {
                 // If the host refuses another thread, the others do its share.

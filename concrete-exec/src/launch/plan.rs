@@ -39,7 +39,8 @@ fn put(bytes: &mut Vec<u8>, offset: usize, value: &[u8]) {
 impl Plan {
     pub(super) fn new(kernel: &Kernel, launch: &Launch) -> Result<Plan, String> {
         let (size, descriptor) = (launch.workgroup, &kernel.descriptor);
-        if !(1..=MAX_WORKGROUP).contains(&size.iter().fold(1u64, |product, &side| product.saturating_mul(side.into()))) {
+        if !(1..=MAX_WORKGROUP).contains(&size.iter().fold(1u64, |product, &side| product.saturating_mul(side.into())))
+        {
             return Err(format!("a workgroup has 1 to {MAX_WORKGROUP} work-items, and {size:?} has not"));
         }
         let work_items = match launch.grid {
@@ -50,18 +51,36 @@ impl Plan {
             },
         };
         let workgroups = [0, 1, 2].map(|axis| work_items[axis].div_ceil(size[axis]));
-        let count = workgroups.iter().try_fold(1u64, |count, &side| count.checked_mul(side.into())).filter(|&count| count < 1 << 40);
+        let count = workgroups
+            .iter()
+            .try_fold(1u64, |count, &side| count.checked_mul(side.into()))
+            .filter(|&count| count < 1 << 40);
         let count = count.ok_or("the grid has more than the limit of 2^40 workgroups")?;
         if kernel.target.arch() == Arch::Rdna4 && workgroups[1].max(workgroups[2]) > 1 << 16 {
             return Err("RDNA4 has at most 65536 workgroups along y and z".into());
         }
-        let scratch = u64::from(descriptor.scratch_bytes) + if descriptor.dynamic_stack { launch.stack_bytes.into() } else { 0 };
+        let scratch =
+            u64::from(descriptor.scratch_bytes) + if descriptor.dynamic_stack { launch.stack_bytes.into() } else { 0 };
         if scratch > MAX_SCRATCH_BYTES {
-            return Err(format!("each lane would have {scratch} bytes of scratch, and the limit is {MAX_SCRATCH_BYTES}"));
+            return Err(format!(
+                "each lane would have {scratch} bytes of scratch, and the limit is {MAX_SCRATCH_BYTES}"
+            ));
         }
         let (lds_bytes, scratch_bytes, template) = (0, scratch as u32, Wave::new(kernel.target));
         let (budget, rsrc2, kernarg, packet) = (launch.budget, descriptor.rsrc2, Vec::new(), Vec::new());
-        let mut plan = Plan { workgroups, count, work_items, size, lds_bytes, scratch_bytes, budget, kernarg, packet, template, rsrc2 };
+        let mut plan = Plan {
+            workgroups,
+            count,
+            work_items,
+            size,
+            lds_bytes,
+            scratch_bytes,
+            budget,
+            kernarg,
+            packet,
+            template,
+            rsrc2,
+        };
         plan.pass_arguments(kernel, launch)?;
         plan.fill_packet();
         plan.fill_template(kernel);
@@ -73,7 +92,12 @@ impl Plan {
             kernel.parameters.iter().flatten().partition(|parameter| parameter.kind.starts_with("hidden_"));
         // Metadata that was written by hand often lists no arguments.
         if !explicit.is_empty() && explicit.len() != launch.arguments.len() {
-            return Err(format!("`{}` takes {} arguments, and {} were given", kernel.name, explicit.len(), launch.arguments.len()));
+            return Err(format!(
+                "`{}` takes {} arguments, and {} were given",
+                kernel.name,
+                explicit.len(),
+                launch.arguments.len()
+            ));
         }
         let own_lds = u64::from(kernel.descriptor.lds_bytes);
         let mut lds = own_lds + u64::from(launch.dynamic_lds);
@@ -89,7 +113,11 @@ impl Plan {
             };
             let offset = match explicit.get(position) {
                 Some(Parameter { size, kind, .. }) if *size != bytes.len() => {
-                    return Err(format!("argument {position} of `{}` has {size} bytes ({kind}), and {} were given", kernel.name, bytes.len()));
+                    return Err(format!(
+                        "argument {position} of `{}` has {size} bytes ({kind}), and {} were given",
+                        kernel.name,
+                        bytes.len()
+                    ));
                 }
                 Some(parameter) => parameter.offset,
                 None => self.kernarg.len().next_multiple_of(align),
@@ -117,7 +145,9 @@ impl Plan {
 
     /// A hidden argument. Those that point at services of a runtime, such as printf, are null.
     fn hidden(&self, kind: &str, dynamic_lds: u64) -> u64 {
-        let along = kind.rsplit_once('_').and_then(|(name, axis)| Some((name, ["x", "y", "z"].iter().position(|known| *known == axis)?)));
+        let along = kind
+            .rsplit_once('_')
+            .and_then(|(name, axis)| Some((name, ["x", "y", "z"].iter().position(|known| *known == axis)?)));
         match along.unwrap_or((kind, 0)) {
             ("block_count", axis) => (self.work_items[axis] / self.size[axis]).into(),
             ("group_size", axis) => self.size[axis].into(),
@@ -151,7 +181,9 @@ impl Plan {
             Preset::Queue => pointer(address_of(PACKET) + QUEUE as u64),
             Preset::Kernarg => pointer(address_of(KERNARG)),
             Preset::ScratchSize => vec![self.scratch_bytes],
-            Preset::Preloaded(index) => vec![self.kernarg.as_chunks::<4>().0.get(index).map_or(0, |dword| u32::from_le_bytes(*dword))],
+            Preset::Preloaded(index) => {
+                vec![self.kernarg.as_chunks::<4>().0.get(index).map_or(0, |dword| u32::from_le_bytes(*dword))]
+            }
             Preset::Value(value) => vec![value],
         });
         (0..32).zip(dwords).for_each(|(code, dword)| self.template.set(Reg::Sgpr(code), dword.into()));
@@ -184,9 +216,13 @@ impl Plan {
         wave.vgpr_mut(0)[..ids.len()].copy_from_slice(ids);
         let info = u32::from(number == 0) << 31 | number << 20 | count;
         let system = [x, y, z, info].into_iter().zip(7..).filter(|(_, bit)| self.rsrc2 >> bit & 1 != 0);
-        ((self.rsrc2 >> 1 & 31) as u8..).zip(system).for_each(|(code, (value, _))| wave.set(Reg::Sgpr(code), value.into()));
+        ((self.rsrc2 >> 1 & 31) as u8..)
+            .zip(system)
+            .for_each(|(code, (value, _))| wave.set(Reg::Sgpr(code), value.into()));
         if self.target().arch() == Arch::Rdna4 {
-            [(7, z << 16 | y), (8, 1 << 30 | number << 25), (9, x)].into_iter().for_each(|(ttmp, value)| wave.set(Reg::ttmp(ttmp), value.into()));
+            [(7, z << 16 | y), (8, 1 << 30 | number << 25), (9, x)]
+                .into_iter()
+                .for_each(|(ttmp, value)| wave.set(Reg::ttmp(ttmp), value.into()));
         }
     }
 }

@@ -58,7 +58,14 @@ impl<'a> Workgroup<'a> {
         self.statuses.resize(count, Status::default());
         self.lds.bytes_mut().fill(0);
         self.schedule(position, engine).map_err(|(wave, (pc, cause))| {
-            let fault = Fault::new(cause, pc, &kernel.loaded.code, plan.target(), global, [plan.lds_bytes, plan.scratch_bytes].map(u64::from));
+            let fault = Fault::new(
+                cause,
+                pc,
+                &kernel.loaded.code,
+                plan.target(),
+                global,
+                [plan.lds_bytes, plan.scratch_bytes].map(u64::from),
+            );
             Box::new(Fault { kernel: kernel.name.clone(), workgroup: position, wave: wave as u32, ..fault })
         })
     }
@@ -66,7 +73,8 @@ impl<'a> Workgroup<'a> {
     fn schedule(&mut self, position: [u32; 3], engine: &mut dyn Engine) -> Result<(), (usize, Trap)> {
         let given = self.shared.plan.budget.map(|instructions| instructions.min(i64::MAX as u64) as i64);
         let mut budget = given.unwrap_or(DEFAULT_BUDGET);
-        while let Some(first) = self.statuses.iter().position(|status| !status.ended).filter(|_| !self.shared.stopped()) {
+        while let Some(first) = self.statuses.iter().position(|status| !status.ended).filter(|_| !self.shared.stopped())
+        {
             let mut progressed = false;
             for number in first..self.statuses.len() {
                 let status = &mut self.statuses[number];
@@ -81,7 +89,12 @@ impl<'a> Workgroup<'a> {
                 let slice = budget.min(TIME_SLICE);
                 let mut meter = Meter { left: slice, weighted: given.is_none(), instructions: 0 };
                 engine.announce(position, number as u32);
-                let control = engine.run(wave, &mut View { global: self.shared.global, lds: &mut self.lds, scratch }, &mut meter, false);
+                let control = engine.run(
+                    wave,
+                    &mut View { global: self.shared.global, lds: &mut self.lds, scratch },
+                    &mut meter,
+                    false,
+                );
                 (budget, self.instructions) = (budget - (slice - meter.left), self.instructions + meter.instructions);
                 match control.map_err(|trap| (number, trap))? {
                     Some(control) => self.obey(number, control),
@@ -92,7 +105,10 @@ impl<'a> Workgroup<'a> {
                 budget -= if given.is_none() { 100 } else { 0 };
             }
             if !progressed {
-                return Err((first, (self.waves[first].0.get(Reg::Pc, 0).wrapping_sub(BARRIER_BYTES), Cause::Deadlock)));
+                return Err((
+                    first,
+                    (self.waves[first].0.get(Reg::Pc, 0).wrapping_sub(BARRIER_BYTES), Cause::Deadlock),
+                ));
             }
         }
         Ok(())

@@ -71,14 +71,21 @@ impl Default for RawKernel {
 
 impl Descriptor {
     pub(super) fn read(arch: Arch, image: &[u8], offset: usize) -> Result<(Descriptor, WaveSize), LoadError> {
-        let bytes = image.get(offset..).and_then(|rest| rest.get(..64)).ok_or_else(|| malformed("a kernel descriptor lies outside it"))?;
+        let bytes = image
+            .get(offset..)
+            .and_then(|rest| rest.get(..64))
+            .ok_or_else(|| malformed("a kernel descriptor lies outside it"))?;
         let dword = |at: usize| u32::from_le_bytes(bytes.as_chunks::<4>().0[at / 4]);
         let (rsrc1, properties, preload) = (dword(48), dword(56) & 0xffff, dword(56) as usize >> 16);
-        let enabled = USER_SGPRS.into_iter().zip(0..).filter(|(_, bit)| properties >> bit & 1 != 0).map(|(preset, _)| preset);
+        let enabled =
+            USER_SGPRS.into_iter().zip(0..).filter(|(_, bit)| properties >> bit & 1 != 0).map(|(preset, _)| preset);
         let preloaded = (preload >> 7..(preload >> 7) + (preload & 0x7f)).map(Preset::Preloaded);
         let entry = (offset as u64).wrapping_add(u64::from(dword(20)) << 32 | u64::from(dword(16)));
         let flags = [(21, Mode::DX10_CLAMP), (23, Mode::IEEE), (26, Mode::FP16_OVERFLOW)];
-        let mode = flags.iter().filter(|(bit, _)| rsrc1 >> bit & 1 != 0).fold(rsrc1 >> 12 & 0xff, |mode, (_, flag)| mode | flag);
+        let mode = flags
+            .iter()
+            .filter(|(bit, _)| rsrc1 >> bit & 1 != 0)
+            .fold(rsrc1 >> 12 & 0xff, |mode, (_, flag)| mode | flag);
         let descriptor = Descriptor {
             entry: entry.wrapping_add(if preload & 0x7f != 0 { PRELOAD_PROLOGUE } else { 0 }),
             lds_bytes: dword(0),

@@ -45,10 +45,10 @@ pub(super) fn load(bytes: &[u8], base: u64) -> Result<Image<'_>, LoadError> {
         let header = section.elf_section_header();
         if let Some(mut notes) = header.notes(LittleEndian, bytes).map_err(malformed)? {
             while let Some(note) = notes.next().map_err(malformed)? {
-                metadata.extend(((note.name(), u32::from(note.n_type(LittleEndian))) == METADATA_NOTE).then(|| note.desc()));
+                metadata.extend(((note.name(), note.n_type(LittleEndian).0) == METADATA_NOTE).then(|| note.desc()));
             }
         }
-        if u64::from(header.sh_flags(LittleEndian)) & ALLOCATED != 0 {
+        if header.sh_flags(LittleEndian).0 & ALLOCATED != 0 {
             let place = linker.place(section.index(), section.address(), section.size(), section.align())?;
             let data = section.data().map_err(malformed)?;
             linker.bytes[place.clone()].iter_mut().zip(data).for_each(|(byte, given)| *byte = *given);
@@ -71,9 +71,15 @@ impl<'a> Linker<'a, '_> {
     }
 
     fn place(&mut self, index: SectionIndex, address: u64, size: u64, align: u64) -> Result<Range<usize>, LoadError> {
-        let start = if self.is_linked() { address } else { (self.bytes.len() as u64).next_multiple_of(align.clamp(1, 1 << 16)) };
+        let start = if self.is_linked() {
+            address
+        } else {
+            (self.bytes.len() as u64).next_multiple_of(align.clamp(1, 1 << 16))
+        };
         let end = start.checked_add(size).filter(|&end| end <= MAX_IMAGE_BYTES);
-        let end = end.ok_or_else(|| LoadError::Malformed("the code object's sections take more than the limit of 1 GiB".into()))?;
+        let end = end.ok_or_else(|| {
+            LoadError::Malformed("the code object's sections take more than the limit of 1 GiB".into())
+        })?;
         self.bytes.resize(self.bytes.len().max(end as usize), 0);
         self.shifts.insert(index.0, start.wrapping_sub(address));
         Ok(start as usize..end as usize)
@@ -100,11 +106,13 @@ impl<'a> Linker<'a, '_> {
         for (offset, relocation) in all {
             let table = if self.is_linked() { elf.dynamic_symbol_table() } else { elf.symbol_table() };
             let symbol = match (relocation.target(), table) {
-                (RelocationTarget::Symbol(index), Some(table)) => self.address(&table.symbol_by_index(index).map_err(malformed)?)?,
+                (RelocationTarget::Symbol(index), Some(table)) => {
+                    self.address(&table.symbol_by_index(index).map_err(malformed)?)?
+                }
                 _ => 0,
             };
             let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
-            self.apply(u32::from(r_type), offset, symbol, relocation.addend() as u64)?;
+            self.apply(r_type.0, offset, symbol, relocation.addend() as u64)?;
         }
         Ok(())
     }

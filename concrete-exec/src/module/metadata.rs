@@ -20,8 +20,13 @@ pub(crate) struct Parameter {
 }
 
 fn parameter(entry: &Value) -> Option<Parameter> {
-    let number = |key: &str| entry[key].as_u64().filter(|&number| number <= MAX_KERNARG_BYTES).map(|number| number as usize);
-    Some(Parameter { kind: entry[".value_kind"].as_str()?.to_owned(), offset: number(".offset")?, size: number(".size")? })
+    let number =
+        |key: &str| entry[key].as_u64().filter(|&number| number <= MAX_KERNARG_BYTES).map(|number| number as usize);
+    Some(Parameter {
+        kind: entry[".value_kind"].as_str()?.to_owned(),
+        offset: number(".offset")?,
+        size: number(".size")?,
+    })
 }
 
 /// Each kernel's arguments, by the kernel's symbol.
@@ -31,7 +36,8 @@ pub(super) fn parameters(notes: Vec<&[u8]>) -> Result<BTreeMap<String, Vec<Param
         let document = rmpv::decode::read_value_with_max_depth(&mut note, MAX_DEPTH).map_err(malformed)?;
         for kernel in document["amdhsa.kernels"].as_array().into_iter().flatten() {
             let name = kernel[".symbol"].as_str().map(|symbol| symbol.trim_end_matches(".kd").to_owned());
-            let parameters: Option<Vec<Parameter>> = kernel[".args"].as_array().into_iter().flatten().map(parameter).collect();
+            let parameters: Option<Vec<Parameter>> =
+                kernel[".args"].as_array().into_iter().flatten().map(parameter).collect();
             all.extend([name.zip(parameters).ok_or_else(|| malformed("a kernel's metadata is incomplete"))?]);
         }
     }

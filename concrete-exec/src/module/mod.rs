@@ -8,8 +8,8 @@ mod metadata;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub(crate) use descriptor::{Descriptor, Preset};
 pub use descriptor::RawKernel;
+pub(crate) use descriptor::{Descriptor, Preset};
 pub(crate) use metadata::Parameter;
 use waveproof_semantics::{Arch, Target};
 
@@ -63,7 +63,11 @@ pub(crate) struct Loaded {
 impl Loaded {
     fn new(bytes: Vec<u8>, text: Vec<std::ops::Range<usize>>, open_ended: bool) -> Arc<Loaded> {
         let memory = Mutex::new(Storage::copy_of(&bytes));
-        Arc::new(Loaded { code: Code { base: address_of(IMAGE), bytes: bytes.into(), text, open_ended }, memory, engines: Mutex::default() })
+        Arc::new(Loaded {
+            code: Code { base: address_of(IMAGE), bytes: bytes.into(), text, open_ended },
+            memory,
+            engines: Mutex::default(),
+        })
     }
 
     /// Lends an executor, which keeps what it compiles for later launches.
@@ -101,8 +105,15 @@ impl Kernel {
 
     /// A kernel that is only machine code, with what a descriptor would say given beside it.
     pub fn from_code(target: impl Into<Target>, code: &[u8], raw: &RawKernel) -> Kernel {
-        let (target, loaded) = (target.into(), Loaded::new(code.to_vec(), std::iter::once(0..code.len()).collect(), true));
-        Kernel { name: "<code>".into(), target, loaded, descriptor: Descriptor::raw(target.arch(), raw), parameters: None }
+        let (target, loaded) =
+            (target.into(), Loaded::new(code.to_vec(), std::iter::once(0..code.len()).collect(), true));
+        Kernel {
+            name: "<code>".into(),
+            target,
+            loaded,
+            descriptor: Descriptor::raw(target.arch(), raw),
+            parameters: None,
+        }
     }
 
     /// The same code with other settings. It shares what has been compiled.
@@ -166,6 +177,9 @@ impl Module {
     /// The kernel with this symbol.
     pub fn kernel(&self, name: &str) -> Result<&Kernel, LoadError> {
         let known = || self.kernels.iter().map(|kernel| kernel.name.clone()).collect();
-        self.kernels.iter().find(|kernel| kernel.name == name).ok_or_else(|| LoadError::NoKernel { name: name.into(), known: known() })
+        self.kernels
+            .iter()
+            .find(|kernel| kernel.name == name)
+            .ok_or_else(|| LoadError::NoKernel { name: name.into(), known: known() })
     }
 }

@@ -1,7 +1,7 @@
 //! The pieces of a wave's state.
 
 use super::{Space, Type};
-use crate::Arch;
+use crate::{Arch, Target, WaveSize};
 
 /// One piece of state that an instruction can read or write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -46,6 +46,31 @@ impl Reg {
     pub const EXEC_HI: Reg = Reg::Sgpr(127);
     /// The index of `a0` among the vector registers.
     pub const FIRST_ACC: u16 = 256;
+
+    /// The registers that a name such as `v1`, `s[2:3]` or `vcc` covers, lowest first.
+    pub fn named(name: &str, target: Target) -> Option<Vec<Reg>> {
+        let (name, arch) = (name.to_ascii_lowercase(), target.arch());
+        let halves = if target.wave() == WaveSize::W32 { 1 } else { 2 };
+        match name.as_str() {
+            "vcc" => return Some([Reg::VCC_LO, Reg::VCC_HI][..halves].to_vec()),
+            "exec" => return Some([Reg::EXEC_LO, Reg::EXEC_HI][..halves].to_vec()),
+            "null" => return None,
+            _ => {}
+        }
+        let scalars = || (0..128).map(Reg::Sgpr).chain([Reg::Scc, Reg::Mode]);
+        let one = |name: &str| match (name.get(..1)?, name.get(1..)?.parse::<u8>()) {
+            ("v", Ok(index)) => Some(Reg::Vgpr(index.into())),
+            ("a", Ok(index)) if arch.is_cdna() => Some(Reg::Vgpr(Reg::FIRST_ACC + u16::from(index))),
+            _ => scalars().find(|reg| reg.name(arch) == name),
+        };
+        let Some((file, range)) = name.strip_suffix(']').and_then(|name| name.split_once('[')) else {
+            return Some(vec![one(&name)?]);
+        };
+        let (first, last) = range.split_once(':').unwrap_or((range, range));
+        let (first, last): (u8, u8) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        let known = matches!(file, "v" | "s" | "a" | "ttmp") && first <= last;
+        known.then(|| (first..=last).map(|index| one(&format!("{file}{index}"))).collect())?
+    }
 
     /// M0, whose code differs between the families.
     pub fn m0(arch: Arch) -> Reg {

@@ -1,0 +1,113 @@
+//! The launch file, as `docs/running.md` describes it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::element::Element;
+use crate::cli::files;
+
+/// The newest format. A file without a version is of the first.
+const VERSION: u64 = 1;
+/// Keys that say where a file came from.
+const REMARKS: [&str; 5] = ["version", "comment", "expected_from", "wave_instructions", "tinygrad_bit_exact"];
+
+#[derive(Deserialize)]
+pub(super) struct LaunchFile {
+    pub(super) kernel: Option<String>,
+    pub(super) mcpu: Option<String>,
+    pub(super) grid: Option<Vec<u32>>,
+    pub(super) work_items: Option<Vec<u32>>,
+    pub(super) workgroup: Vec<u32>,
+    #[serde(default)]
+    pub(super) dynamic_lds: u32,
+    pub(super) stack_bytes: Option<u32>,
+    #[serde(default)]
+    pub(super) args: Vec<Argument>,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
+pub(super) enum Argument {
+    Buffer(BufferArgument),
+    Scalar {
+        #[serde(rename = "type")]
+        element: Element,
+        value: Value,
+    },
+    Struct {
+        fields: Vec<Argument>,
+        #[serde(default)]
+        packed: bool,
+    },
+    Local {
+        bytes: u32,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BufferArgument {
+    #[serde(rename = "type")]
+    pub(super) element: Element,
+    pub(super) bytes: Option<u64>,
+    pub(super) input: Option<PathBuf>,
+    pub(super) expected: Option<PathBuf>,
+    pub(super) rtol: Option<f64>,
+    pub(super) atol: Option<f64>,
+}
+
+pub(super) fn read(path: &Path) -> Result<LaunchFile> {
+    let (text, label) = (files::read_text(Some(path))?, files::label(Some(path)));
+    let document: Value = serde_json::from_str(&text).with_context(|| format!("{label} is not JSON"))?;
+    ensure!(document.is_object(), "{label} is not a JSON object");
+    if let Some(version) = document.get("version").filter(|version| **version != VERSION) {
+        bail!("{label} is of format version {version}, and this waveproof reads version {VERSION}");
+    }
+    let file: LaunchFile = serde_json::from_str(&text).with_context(|| label.clone())?;
+    for key in file.others.keys().filter(|key| !REMARKS.contains(&key.as_str())) {
+        eprintln!("warning: {label}: the key `{key}` means nothing here");
+    }
+    Ok(file)
+}
+
+/// One to three sizes, with 1 for those left out.
+pub(super) fn extent(key: &str, sizes: &[u32]) -> Result<[u32; 3]> {
+    ensure!((1..=3).contains(&sizes.len()), "`{key}` has one to three sizes, and not {}", sizes.len());
+    Ok([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1)))
+}
+
+/// The elements of a raw or a `.npy` file, in little-endian bytes.
+pub(super) fn contents(path: &Path, element: Element) -> Result<Vec<u8>> {
+    let bytes = files::read_bytes(Some(path))?;
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
+        ensure!(!bytes.starts_with(b"\x93NUMPY"), "{} looks like NumPy's format; name it `.npy`", path.display());
+        return Ok(bytes);
+    }
+    npy(&bytes, element).with_context(|| path.display().to_string())
+}
+
+fn npy(mut bytes: &[u8], element: Element) -> Result<Vec<u8>> {
+    let header = npyz::NpyHeader::from_reader(&mut bytes).context("not a NumPy array")?;
+    let described = header.dtype().descr();
+    let code = described.trim_matches('\'');
+    // NumPy has no bf16, so its bits come as 16-bit integers or as opaque pairs of bytes.
+    let kinds = if element == Element::Bf16 { "uV".into() } else { element.kind().to_string() };
+    let fits = kinds.chars().any(|kind| code.get(1..) == Some(&format!("{kind}{}", element.size())));
+    ensure!(fits, "its elements are {described}, and the launch file says {}", element.name());
+    let columns_first =
+        header.order() == npyz::Order::Fortran && header.shape().iter().filter(|&&side| side > 1).count() > 1;
+    ensure!(!columns_first, "it is in Fortran order; save numpy.ascontiguousarray of it");
+    let size = header.shape().iter().fold(element.size() as u64, |size, &side| size.saturating_mul(side));
+    ensure!(size == bytes.len() as u64, "its shape needs {size} bytes, and it has {}", bytes.len());
+    let mut bytes = bytes.to_vec();
+    if code.starts_with('>') {
+        bytes.chunks_mut(element.size()).for_each(<[u8]>::reverse);
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,37 @@
+//! Runs machine code without a GPU. Nothing here needs Z3.
+//!
+//! A kernel from a code object:
+//!
+//! ```no_run
+//! use waveproof::emulator::{Device, Launch, Module};
+//!
+//! let module = Module::load(&std::fs::read("saxpy.o")?)?;
+//! let mut device = Device::new();
+//! let (x, y) = (device.upload(&[1.0f32; 256])?, device.upload(&[2.0f32; 256])?);
+//! let launch = Launch::new([4, 1, 1], [64, 1, 1]).value(3.0f32).buffer(x).buffer(y);
+//! device.launch(module.kernel("saxpy")?, &launch)?;
+//! assert_eq!(device.read(y), [5.0; 256]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! One wave on a few instructions:
+//!
+//! ```
+//! use waveproof::emulator::{Reg, Snippet};
+//! use waveproof::{Arch, assembly::assemble};
+//!
+//! let code = assemble(Arch::Rdna3, "v_lshlrev_b32 v0, 4, v1 \n v_add_nc_u32 v0, v0, v1")?;
+//! let mut snippet = Snippet::new(Arch::Rdna3.into(), &code);
+//! snippet.wave.set_lanes(Reg::Vgpr(1), u64::from);
+//! snippet.step()?;
+//! assert_eq!(snippet.wave.get(Reg::Vgpr(0), 3), 48);
+//! snippet.run()?;
+//! assert_eq!(snippet.wave.get(Reg::Vgpr(0), 3), 51);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub use waveproof_concrete_exec::{
+    AllocationError, Buffer, Cause, Device, Executor, Fault, Kernel, Launch, LaunchError, LoadError, Module,
+    NearestBuffer, Progress, RawKernel, Snippet, Statistics, Wave,
+};
+pub use waveproof_semantics::ir::Reg;
