@@ -3,6 +3,7 @@
 mod asm;
 mod coverage;
 mod dataflow;
+mod diff;
 mod disasm;
 mod equiv;
 mod exec;
@@ -45,6 +46,8 @@ enum Command {
     Selfcheck(selfcheck::Args),
     /// Print an instruction's encoding, operands and meaning.
     Show(show::Args),
+    /// Compare two architectures or snapshot folders.
+    Diff(diff::Args),
     /// Count the opcodes that have a meaning, by origin.
     Coverage(coverage::Args),
     /// Turn a manual into snapshots, or check it against the built-in ones.
@@ -76,6 +79,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Run(args) => launch::run(args, cli.json),
         Command::Selfcheck(args) => selfcheck::run(args, cli.json),
         Command::Show(args) => show::run(args, cli.json),
+        Command::Diff(args) => diff::run(args, cli.json),
         Command::Coverage(args) => coverage::run(args, cli.json),
         Command::Extract(args) => extract::run(args, cli.json),
         Command::Asm(args) => asm::run(args, cli.json),

@@ -1,8 +1,8 @@
 //! Every opcode has a meaning that lifts, or a reason for having none.
 
 use waveproof_semantics::definition::Meaning;
-use waveproof_semantics::ir::Graph;
-use waveproof_semantics::isa::{Format, Variant};
+use waveproof_semantics::ir::{Graph, Reg};
+use waveproof_semantics::isa::{Access, Format, Variant};
 use waveproof_semantics::lift::{LiftError, State};
 use waveproof_semantics::{Arch, Mode, Target, WaveSize};
 
@@ -47,4 +47,29 @@ fn an_opcode_that_is_out_of_scope_is_named_with_the_reason() {
     assert!(
         matches!(&error, LiftError::OutOfScope { name, reason } if name == "s_trap" && reason.contains("trap handler"))
     );
+}
+
+/// A block can lose its last line to a page break, or never have had it, and still parse.
+#[test]
+fn every_result_is_written() {
+    let mut failures = Vec::new();
+    for &arch in Arch::ALL {
+        let (semantics, target) = (waveproof_snapshots::semantics(arch), Target::from(arch));
+        for (id, opcode) in semantics.isa().opcodes().filter(|(id, _)| semantics.definition(*id).is_ok()) {
+            // Atomics return a value only on request.
+            let results = opcode.operands.iter().filter(|operand| matches!(operand.access, Access::Write | Access::ReadWrite)).count();
+            let Some(instruction) = semantics.isa().specimen(id, Variant::Plain) else { continue };
+            if results == 0 || opcode.name.contains("atomic") {
+                continue;
+            }
+            let mut graph = Graph::new(target.wave());
+            let mut state = State::with_mode(&mut graph, arch, Mode::STANDARD);
+            semantics.lift(&mut graph, &mut state, &instruction).unwrap();
+            let changed: Vec<_> = state.iter().filter(|(reg, _)| matches!(reg, Reg::Sgpr(_) | Reg::Vgpr(_))).collect();
+            if changed.into_iter().filter(|&(reg, value)| State::default().get(&mut graph, reg) != value).count() < results {
+                failures.push(format!("{arch} {} {}", opcode.format, opcode.name));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

@@ -84,3 +84,16 @@ fn relative_moves_add_m0() {
         ],
     );
 }
+
+#[test]
+fn a_truth_table_is_indexed_by_the_three_sources() {
+    // With these sources, bit i of each byte has the index i, so each byte of the result is the table itself.
+    let sources = [0xf0f0_f0f0, 0xcccc_cccc, 0xaaaa_aaaa];
+    check(
+        Arch::Cdna4,
+        &[
+            ("default", "v_bitop3_b32 v0, v1, v2, v3 bitop3:0x96", &sources, 0x9696_9696),
+            ("default", "v_bitop3_b16 v0, v1, v2, v3 bitop3:0xec\nv_and_b32 v0, 0xffff, v0", &sources, 0xecec),
+        ],
+    );
+}

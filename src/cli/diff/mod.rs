@@ -1,0 +1,172 @@
+//! `waveproof diff`: what differs between two architectures or snapshot folders.
+
+mod edition;
+mod matching;
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use edition::Edition;
+use matching::{match_opcodes, names};
+use serde_json::{Value, json};
+use waveproof::{Mode, Target, WaveSize};
+use waveproof_encoding::Codec;
+use waveproof_proofs::{Comparison, Counterexample, Program, Prover, Side, Statement, Verdict};
+use waveproof_semantics::Semantics;
+use waveproof_semantics::isa::{Isa, Opcode, OpcodeId, Variant};
+
+use super::{Outcome, files};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  waveproof diff rdna3 rdna4 v_min_f32\n  waveproof diff rdna3 new-edition/")]
+pub(super) struct Args {
+    /// An architecture, or a folder that `extract --out` wrote.
+    a: String,
+    /// Another.
+    b: String,
+    /// Only this instruction.
+    name: Option<String>,
+    /// The time that the prover has for each instruction.
+    #[arg(long, value_name = "SECONDS", default_value_t = 2)]
+    timeout: u32,
+}
+
+/// The sections of a report, in order, each with its heading.
+const SECTIONS: [(&str, &str); 7] = [
+    ("added", "Added"),
+    ("removed", "Removed"),
+    ("renamed", "Renamed"),
+    ("moved", "Encodings moved"),
+    ("operands", "Operands or modifiers changed"),
+    ("changed", "Meanings changed"),
+    ("unknown", "Meanings that could not be compared"),
+];
+
+/// A section's key, a line for a person, and the same as JSON.
+type Finding = (&'static str, String, Value);
+
+fn place(opcode: &Opcode) -> String {
+    format!("{} {}", opcode.format, opcode.number)
+}
+
+/// The architectures' common ground: one wave size, and the settings of MODE that both have.
+fn terms(a: &Isa, b: &Isa) -> Result<Comparison> {
+    let (a, b) = (a.arch(), b.arch());
+    let wave = if a.is_cdna() || b.is_cdna() { WaveSize::W64 } else { WaveSize::W32 };
+    let richer = std::cmp::max_by_key(b, a, |&arch| Mode::float_bits(arch));
+    let mode = Mode::from_register(Mode::STANDARD.register(richer), Mode::float_bits(a) ^ Mode::float_bits(b));
+    let mut comparison = Comparison::new(Target::new(richer, wave)?, mode);
+    comparison.allow_no_effect = true;
+    Ok(comparison)
+}
+
+fn changed(title: &str, instruction: &str, example: &Counterexample) -> String {
+    let inputs: Vec<_> = example.inputs.iter().map(|input| format!("{} = {} ({})", input.name, input.value, input.meaning)).collect();
+    let inputs = if inputs.is_empty() { "every register 0".into() } else { inputs.join(", ") };
+    let Counterexample { place, before, after, mode, .. } = example;
+    let results = format!("{} ({}), then {} ({})", before.value, before.meaning, after.value, after.meaning);
+    format!("{title}\n      {instruction}\n      with {inputs}; mode {mode}\n      {place} is {results}")
+}
+
+/// Asks the prover about a typical instruction of each opcode.
+fn meaning(prover: &Prover, terms: &Comparison, sides: [(&Semantics<'_>, OpcodeId); 2], title: &str, mut entry: Value) -> Option<Finding> {
+    let mut unknown = |why: String| {
+        entry["reason"] = why.clone().into();
+        Some(("unknown", format!("{title}: {why}"), entry.clone()))
+    };
+    match sides.map(|(semantics, id)| semantics.definition(id).err()) {
+        [None, None] => {}
+        // Out of scope on both sides.
+        [Some(_), Some(_)] if sides.iter().all(|(semantics, id)| semantics.meaning(*id).is_ok()) => return None,
+        [Some(error), _] | [_, Some(error)] => return unknown(error.to_string()),
+    }
+    let programs = sides.map(|(semantics, id)| {
+        let (isa, instruction) = (semantics.isa(), semantics.isa().specimen(id, Variant::Plain)?);
+        Some(Program::new(vec![Statement::new(instruction, Codec::new(isa, terms.target.wave()).print(&instruction))]))
+    });
+    let [Some(before), Some(after)] = &programs else { return unknown("it has no plain form".into()) };
+    match prover.compare(terms, &Side::new(sides[0].0, before), &Side::new(sides[1].0, after)) {
+        Ok(report) => match &report.verdict {
+            Verdict::Proved(_) => None,
+            Verdict::Refuted(refutation) => {
+                let instruction = &before.statements()[0].text;
+                (entry["instruction"], entry["counterexample"]) = (json!(instruction), json!(refutation.counterexample));
+                Some(("changed", changed(title, instruction, &refutation.counterexample), entry))
+            }
+            _ => unknown(report.headline()),
+        },
+        Err(error) => unknown(error.to_string()),
+    }
+}
+
+fn findings(a: &Edition, b: &Edition, name: Option<&str>, prover: &Prover) -> Result<Option<Vec<Finding>>> {
+    let wanted = |opcode: &Opcode| name.is_none_or(|name| names(opcode).any(|own| own == name));
+    let (mut matching, terms) = (match_opcodes(&a.isa, &b.isa), terms(&a.isa, &b.isa)?);
+    matching.pairs.retain(|&(old, new)| wanted(a.isa.opcode(old)) || wanted(b.isa.opcode(new)));
+    let mut found = Vec::new();
+    for (key, isa, ids) in [("added", &b.isa, &matching.added), ("removed", &a.isa, &matching.removed)] {
+        for opcode in ids.iter().map(|&id| isa.opcode(id)).filter(|opcode| wanted(opcode)) {
+            let entry = json!({"name": opcode.name, "format": opcode.format.to_string(), "opcode": opcode.number});
+            found.push((key, format!("{} ({})", opcode.name, place(opcode)), entry));
+        }
+    }
+    if found.is_empty() && matching.pairs.is_empty() {
+        return Ok(None);
+    }
+    let semantics = [a, b].map(|edition| Semantics::new(&edition.isa, &edition.library));
+    let mut formats = Vec::new();
+    for (old_id, new_id) in matching.pairs {
+        let (old, new) = (a.isa.opcode(old_id), b.isa.opcode(new_id));
+        let names = if old.name == new.name { old.name.clone() } else { format!("{} -> {}", old.name, new.name) };
+        let title = format!("{names} ({})", old.format);
+        let entry = json!({"name": old.name, "new_name": new.name, "from": place(old), "to": place(new)});
+        found.extend((old.name != new.name).then(|| ("renamed", title.clone(), entry.clone())));
+        if place(old) != place(new) {
+            found.push(("moved", format!("{names}: {} -> {}", place(old), place(new)), entry.clone()));
+        }
+        if (&old.operands, &old.modifiers, &old.variants) != (&new.operands, &new.modifiers, &new.variants) {
+            found.push(("operands", title.clone(), entry.clone()));
+        }
+        if old.format == new.format && !formats.contains(&old.format) {
+            formats.push(old.format);
+            if a.isa.layout(old.format, Variant::Plain) != b.isa.layout(old.format, Variant::Plain) {
+                found.push(("moved", format!("the fields of {}", old.format), json!({"format": old.format.to_string()})));
+            }
+        }
+        found.extend(meaning(prover, &terms, [(&semantics[0], old_id), (&semantics[1], new_id)], &title, entry));
+    }
+    Ok(Some(found))
+}
+
+pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
+    let (name, mut prover) = (args.name.as_deref().map(str::to_ascii_lowercase), Prover::default());
+    (prover.timeout, prover.explain) = (Duration::from_secs(args.timeout.into()), false);
+    let (mut documents, mut keys) = (Vec::new(), Vec::new());
+    for (a, b) in edition::pairs(&args.a, &args.b)? {
+        let Some(found) = findings(&a, &b, name.as_deref(), &prover)? else { continue };
+        let mut document = json!({"a": a.label, "b": b.label});
+        let mut text = format!("{} -> {}{}\n", a.label, b.label, if found.is_empty() { ": no difference" } else { "" });
+        for (key, heading) in SECTIONS {
+            let section: Vec<&Finding> = found.iter().filter(|(other, ..)| *other == key).collect();
+            document[key] = section.iter().map(|(.., entry)| entry.clone()).collect();
+            if !section.is_empty() {
+                text += &format!("\n{heading} ({}):\n", section.len());
+                text.extend(section.iter().map(|(_, line, _)| format!("  {line}\n")));
+                keys.push(key);
+            }
+        }
+        documents.push(document);
+        if !json {
+            files::print(text)?;
+        }
+    }
+    ensure!(!documents.is_empty(), "neither side has an instruction `{}`", name.unwrap_or_default());
+    if json {
+        files::print_json(&json!({"comparisons": documents}))?;
+    }
+    Ok(match keys.iter().position(|&key| key != "unknown") {
+        Some(_) => Outcome::Differs,
+        None if keys.is_empty() => Outcome::Success,
+        None => Outcome::Unknown,
+    })
+}

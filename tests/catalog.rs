@@ -1,0 +1,63 @@
+//! `show`, `coverage`, `diff` and `extract` as scripts use them.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+fn waveproof(args: &[&str]) -> (i32, String) {
+    let output = Command::new(env!("CARGO_BIN_EXE_waveproof")).args(args).output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+fn diff(a: &str, b: &str, name: &str) -> (i32, Value) {
+    let (code, text) = waveproof(&["diff", a, b, name, "--json", "--timeout", "60"]);
+    (code, serde_json::from_str::<Value>(&text).expect(&text)["comparisons"][0].take())
+}
+
+#[test]
+fn show_gives_the_encoding_and_the_meaning() {
+    let (code, text) = waveproof(&["show", "V_ADD_F32", "--arch", "GFX1100"]);
+    assert!(code == 0 && text.contains("vop2 opcode 3") && text.contains("fadd"), "{text}");
+    let (code, text) = waveproof(&["show", "v_add_f32", "--arch", "gfx90a"]);
+    assert!(code == 2 && text.contains("gfx90a"), "{text}");
+}
+
+#[test]
+fn coverage_accounts_for_every_opcode() {
+    let document: Value = serde_json::from_str(&waveproof(&["coverage", "--json"]).1).unwrap();
+    assert_eq!(document.as_object().unwrap().len(), 5);
+    for counts in document.as_object().unwrap().values() {
+        let count = |key: &str| counts[key].as_u64().unwrap();
+        assert_eq!(count("defined") + count("out_of_scope"), count("opcodes"));
+    }
+}
+
+#[test]
+fn diff_tells_a_new_meaning_from_a_new_name() {
+    let (code, minimum) = diff("rdna3", "rdna4", "v_min_f32");
+    assert_eq!((code, &minimum["changed"][0]["new_name"]), (1, &"v_min_num_f32".into()));
+    assert!(minimum["changed"][0]["counterexample"]["inputs"].to_string().contains("NaN"), "{minimum}");
+    let (_, sum) = diff("rdna3", "rdna4", "s_add_u32");
+    assert_eq!(sum["renamed"][0]["new_name"], "s_add_co_u32");
+    assert_eq!([&sum["changed"], &sum["unknown"]], [&Value::Array(Vec::new()); 2]);
+}
+
+#[test]
+fn diff_finds_an_edit_in_a_snapshot_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("rdna3")).unwrap();
+    for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("snapshots/rdna3").read_dir().unwrap().map(Result::unwrap) {
+        let text = std::fs::read_to_string(entry.path()).unwrap().replace(" = xor ", " = or ");
+        std::fs::write(folder.path().join("rdna3").join(entry.file_name()), text).unwrap();
+    }
+    let folder = folder.path().to_str().unwrap();
+    assert_eq!(diff("rdna3", folder, "v_and_b32").0, 0);
+    assert_eq!(diff("rdna3", folder, "v_xor_b32").1["changed"][0]["counterexample"]["place"], "v0");
+}
+
+#[test]
+fn extract_refuses_what_is_no_manual() {
+    let (code, text) = waveproof(&["extract", concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE-MIT"), "--check"]);
+    assert!(code == 2 && text.contains("LICENSE-MIT") && text.contains("manual"), "{text}");
+}
