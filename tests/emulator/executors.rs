@@ -22,7 +22,7 @@ fn instructions(target: Target) -> Vec<Instruction> {
 /// Runs some instructions from a random state, and tells how the executors differ.
 fn difference(target: Target, instructions: &[Instruction], seed: u64) -> Option<String> {
     let codec = waveproof_encoding::Codec::new(waveproof_snapshots::isa(target.arch()), target.wave());
-    let words = |instruction: &Instruction| codec.isa().encode_words(instruction).into_iter().take(instruction.size() / 4);
+    let words = |instruction: &Instruction| codec.isa().encode_words(instruction).unwrap().into_iter().take(instruction.size() / 4);
     let code: Vec<u8> = instructions.iter().flat_map(words).flat_map(u32::to_le_bytes).collect();
     let (mut start, mut state) = (Snippet::new(target, &code), seed);
     let mut random = || {
