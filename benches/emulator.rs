@@ -46,19 +46,23 @@ impl Case {
         for argument in launch["args"].as_array().ok_or("no arguments")? {
             match argument["input"].as_str() {
                 _ if argument["kind"] == "scalar" => scalars.push(number(&argument["value"])),
-                Some(file) => buffers.push(fs::read(folder.join(file))?.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect()),
+                Some(file) => buffers.push(
+                    fs::read(folder.join(file))?.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect(),
+                ),
                 None => buffers.push(vec![0; number(&argument["bytes"]) as usize / 4]),
             }
         }
         let [grid, workgroup] = ["grid", "workgroup"].map(|key| [0, 1, 2].map(|axis| number(&launch[key][axis])));
-        let (name, object) = (launch["kernel"].as_str().ok_or("no kernel")?.into(), fs::read(folder.join("kernel.elf"))?);
+        let (name, object) =
+            (launch["kernel"].as_str().ok_or("no kernel")?.into(), fs::read(folder.join("kernel.elf"))?);
         Ok(Case { folder: folder.into(), name, object, grid, workgroup, buffers, scalars })
     }
 
     /// Loads, compiles and runs. The kernels ignore ids along z, so `repeats` there multiplies the work.
     fn emulate(&self, threads: usize, repeats: u32) -> Result<()> {
         let (module, mut device) = (Module::load(&self.object)?, Device::new());
-        let mut launch = Launch::new([self.grid[0], self.grid[1], self.grid[2] * repeats], self.workgroup).threads(threads);
+        let mut launch =
+            Launch::new([self.grid[0], self.grid[1], self.grid[2] * repeats], self.workgroup).threads(threads);
         for buffer in &self.buffers {
             launch = launch.buffer(device.upload(buffer)?);
         }
@@ -77,7 +81,8 @@ impl Case {
         let object = CodeObject::read(&self.object)?;
         let (code, mut buffers) = (object.sections.first().ok_or("no code")?.bytes, self.buffers.clone());
         let pointers = buffers.iter_mut().map(|buffer| buffer.as_mut_ptr() as u64);
-        let arguments: Vec<u64> = pointers.chain(self.scalars.iter().map(|&scalar| scalar.into())).chain([0; 8]).collect();
+        let arguments: Vec<u64> =
+            pointers.chain(self.scalars.iter().map(|&scalar| scalar.into())).chain([0; 8]).collect();
         let ([gx, gy, gz], [lx, ly, lz]) = (self.grid, self.workgroup);
         // SAFETY: the kernel stays within these buffers, as our own checked run of it has shown.
         let status = unsafe { run_asm(code.as_ptr(), code.len() as u32, gx, gy, gz, lx, ly, lz, arguments.as_ptr()) };
@@ -122,14 +127,22 @@ fn main() -> Result<()> {
     // SAFETY: the user vouches for the library.
     let library = path.map(|path| unsafe { libloading::Library::new(path) }).transpose()?;
     // SAFETY: that is the signature of remu's one function.
-    let run_asm = library.as_ref().map(|library| unsafe { library.get::<RunAsm>(b"run_asm").map(|symbol| *symbol) }).transpose()?;
+    let run_asm = library
+        .as_ref()
+        .map(|library| unsafe { library.get::<RunAsm>(b"run_asm").map(|symbol| *symbol) })
+        .transpose()?;
     let kernel = assemble(Arch::Rdna3, "v_add_f32 v1, v0, v0\ns_endpgm")?;
     let one_wave = || {
-        Device::new().launch(&Kernel::from_code(Arch::Rdna3, &kernel, &RawKernel::default()), &Launch::new([1; 3], [32, 1, 1]))?;
+        Device::new().launch(
+            &Kernel::from_code(Arch::Rdna3, &kernel, &RawKernel::default()),
+            &Launch::new([1; 3], [32, 1, 1]),
+        )?;
         Ok(())
     };
     println!("one wave: {:.2} ms the first time, then {:.3} ms", best(1, one_wave)?, best(20, one_wave)?);
-    println!("| Kernel | Native | Library | Command | remu | remu / library | remu / command | Two threads | Grid x 10 |");
+    println!(
+        "| Kernel | Native | Library | Command | remu | remu / library | remu / command | Two threads | Grid x 10 |"
+    );
     let mut means = [1.0; 2];
     for name in ["matmul256_tinygrad", "matmul256_naive", "hash_loop", "lds_reduce"] {
         let case = Case::read(&data.join("vectors/bench").join(name))?;

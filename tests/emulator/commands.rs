@@ -19,7 +19,8 @@ fn exec_takes_lanes_registers_and_modes() {
     assert_eq!(got["v0"].as_array().unwrap()[..4], ["0x11", "0x12", "0xf", "0x0"]);
     assert_eq!([&got["vcc"], &got["exec"], &got["scc"]], ["0x4", "0x7", "0x0"]);
     assert_eq!(registers("--arch rdna3 --hex --set v2=9", "0203027e 0103007e")["v0"][31], "0x9");
-    let tiny = |mode| registers(&format!("--arch cdna3 --set v1=1.0 --set v2=1e-30 --mode {mode}"), "v_add_f32 v0, v1, v2");
+    let tiny =
+        |mode| registers(&format!("--arch cdna3 --set v1=1.0 --set v2=1e-30 --mode {mode}"), "v_add_f32 v0, v1, v2");
     assert_eq!([&tiny("default")["v0"][63], &tiny("round=up")["v0"][63]], ["0x3f800000", "0x3f800001"]);
 }
 
@@ -57,7 +58,8 @@ fn run_reads_structs_and_numpy_files_and_reports_a_difference() {
     let header = format!("{:<117}\n", "{'descr': '<u4', 'fortran_order': False, 'shape': (6,), }");
     fs::write(path("want.npy"), [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), &want].concat()).unwrap();
     let run = |change: &dyn Fn(&mut Value)| {
-        let fields = json!([{"kind": "scalar", "type": "u8", "value": 3}, {"kind": "scalar", "type": "u64", "value": 10}]);
+        let fields =
+            json!([{"kind": "scalar", "type": "u8", "value": 3}, {"kind": "scalar", "type": "u64", "value": 10}]);
         let mut launch = json!({"kernel": "arguments", "work_items": [6], "workgroup": [5, 3, 2], "args": [
             {"kind": "buffer", "type": "u32", "expected": "want.npy"},
             {"kind": "struct", "fields": fields},
@@ -65,7 +67,8 @@ fn run_reads_structs_and_numpy_files_and_reports_a_difference() {
         ]});
         change(&mut launch);
         fs::write(path("launch.json"), launch.to_string()).unwrap();
-        let (code, out, error) = waveproof(["run", &path("kernel.o"), "--launch", &path("launch.json"), "--out", &path("out")], "");
+        let (code, out, error) =
+            waveproof(["run", &path("kernel.o"), "--launch", &path("launch.json"), "--out", &path("out")], "");
         (code, out + &error)
     };
     assert_eq!(run(&|_| {}).0, 0);

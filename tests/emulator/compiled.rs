@@ -19,7 +19,9 @@ fn expected(kernel: &str, input: &[u64], id: usize) -> u64 {
         }
         "reduce" => input[id / 128 * 128..][..128].iter().fold(0, |sum, &value| value.wrapping_add(sum)),
         "histogram" if id == 8 => input.iter().map(|value| value & 0xffff_ffff).max().unwrap(),
-        "histogram" => input.iter().filter(|&value| value % 8 == id as u64).fold(0, |sum, &value| value.wrapping_add(sum)),
+        "histogram" => {
+            input.iter().filter(|&value| value % 8 == id as u64).fold(0, |sum, &value| value.wrapping_add(sum))
+        }
         "divide_64" => {
             let divisor = other >> (mine % 64) | 2;
             (mine / divisor) ^ (mine as i64 % divisor as i64) as u64
@@ -62,7 +64,8 @@ fn every_feature_agrees_with_the_host_on_every_target() {
                 let result = device.launch(kernel, &launch);
                 if let Some(id) = (0..ITEMS).find(|&id| result.is_err() || device.read(out)[id] != want[id]) {
                     let (name, got, want) = (kernel.name(), device.read(out)[id], want[id]);
-                    failures.push(format!("{flags} {name} {executor:?}: [{id}] is {got:#x}, not {want:#x}; {result:?}"));
+                    failures
+                        .push(format!("{flags} {name} {executor:?}: [{id}] is {got:#x}, not {want:#x}; {result:?}"));
                 }
             }
         }
@@ -108,7 +111,9 @@ fn a_c_kernel_runs_and_an_unresolved_symbol_is_named() {
         unsigned i = __builtin_amdgcn_workgroup_id_x() * 48 + __builtin_amdgcn_workitem_id_x();
         y[i] += times(a, x[i]);
     }";
-    check_saxpy(&Module::load(&clang(c, &format!("float times(float a, float b) {{ return a * b; }} {kernel}"))).unwrap());
+    check_saxpy(
+        &Module::load(&clang(c, &format!("float times(float a, float b) {{ return a * b; }} {kernel}"))).unwrap(),
+    );
     let error = Module::load(&clang(c, &format!("float times(float, float); {kernel}"))).unwrap_err();
     assert_eq!(error, LoadError::Unresolved("times".into()));
 }

@@ -7,22 +7,40 @@ use waveproof_semantics::isa::{Format, Instruction, Variant};
 
 use crate::mix;
 
-const EDGES: [u32; 12] =
-    [0, 1, 31, 32, 0xffff_ffff, 0x8000_0000, 0x7f80_0000, 0x7fa0_0001, 0x3f80_0000, 0x0040_0000, 0x7c01_8001, 0x3c00_fc00];
+const EDGES: [u32; 12] = [
+    0,
+    1,
+    31,
+    32,
+    0xffff_ffff,
+    0x8000_0000,
+    0x7f80_0000,
+    0x7fa0_0001,
+    0x3f80_0000,
+    0x0040_0000,
+    0x7c01_8001,
+    0x3c00_fc00,
+];
 
 /// A typical instruction of every defined opcode and variant that neither branches nor needs global memory.
 fn instructions(target: Target) -> Vec<Instruction> {
     let semantics = waveproof_snapshots::semantics(target.arch());
-    let wanted = |format: Format| (format.is_scalar_alu() || format.is_vector_alu() || format == Format::Ds) && format != Format::Sopp;
-    let opcodes = semantics.isa().opcodes().filter(|&(id, opcode)| wanted(opcode.format) && semantics.definition(id).is_ok());
-    let forms = opcodes.flat_map(|(id, opcode)| [Variant::Plain].iter().chain(&opcode.variants).map(move |&variant| (id, variant)));
+    let wanted = |format: Format| {
+        (format.is_scalar_alu() || format.is_vector_alu() || format == Format::Ds) && format != Format::Sopp
+    };
+    let opcodes =
+        semantics.isa().opcodes().filter(|&(id, opcode)| wanted(opcode.format) && semantics.definition(id).is_ok());
+    let forms = opcodes
+        .flat_map(|(id, opcode)| [Variant::Plain].iter().chain(&opcode.variants).map(move |&variant| (id, variant)));
     forms.filter_map(|(id, variant)| semantics.isa().specimen(id, variant)).collect()
 }
 
 /// Runs some instructions from a random state, and tells how the executors differ.
 fn difference(target: Target, instructions: &[Instruction], seed: u64) -> Option<String> {
     let codec = waveproof_encoding::Codec::new(waveproof_snapshots::isa(target.arch()), target.wave());
-    let words = |instruction: &Instruction| codec.isa().encode_words(instruction).unwrap().into_iter().take(instruction.size() / 4);
+    let words = |instruction: &Instruction| {
+        codec.isa().encode_words(instruction).unwrap().into_iter().take(instruction.size() / 4)
+    };
     let code: Vec<u8> = instructions.iter().flat_map(words).flat_map(u32::to_le_bytes).collect();
     let (mut start, mut state) = (Snippet::new(target, &code), seed);
     let mut random = || {

@@ -1,8 +1,8 @@
 //! Guest code that goes wrong is stopped, and the fault says where.
 
+use waveproof::Arch;
 use waveproof::assembly::assemble;
 use waveproof::emulator::{Cause, Device, Executor, Fault, Kernel, Launch, LaunchError, RawKernel};
-use waveproof::Arch;
 
 /// The fault of three workgroups of two waves on a buffer of 100 dwords, which is the same on both executors.
 fn fault(arch: Arch, text: &str) -> Fault {
@@ -34,7 +34,8 @@ fn a_store_past_the_end_names_the_lane_and_the_buffer() {
 fn a_host_address_is_out_of_bounds() {
     let host = Box::new(7u32);
     let address = &raw const *host as u64;
-    let text = format!("v_mov_b32 v0, {}\nv_mov_b32 v1, {}\nglobal_store_b32 v[0:1], v2, off", address as u32, address >> 32);
+    let text =
+        format!("v_mov_b32 v0, {}\nv_mov_b32 v1, {}\nglobal_store_b32 v[0:1], v2, off", address as u32, address >> 32);
     assert!(matches!(fault(Arch::Rdna3, &text).cause, Cause::OutOfBounds { address: at, .. } if at == address));
     assert_eq!(*host, 7);
 }

@@ -30,7 +30,11 @@ fn piped(command: &mut Command, input: &str) -> Output {
 /// The exit code, standard output and standard error of the command.
 fn waveproof<'a>(args: impl IntoIterator<Item = &'a str>, input: &str) -> (i32, String, String) {
     let output = piped(Command::new(env!("CARGO_BIN_EXE_waveproof")).args(args), input);
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 /// Whether clang can be run. Says that the test is skipped if not.

@@ -7,14 +7,16 @@ use serde_json::Value;
 use crate::{data, waveproof};
 
 fn folders(parent: &Path) -> Vec<PathBuf> {
-    let mut found: Vec<_> = parent.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
+    let mut found: Vec<_> =
+        parent.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
     found.sort();
     found
 }
 
 fn check(folder: &Path, object: &str, executor: &str) {
     let (object, launch) = (folder.join(object), folder.join("launch.json"));
-    let args = ["run", object.to_str().unwrap(), "--launch", launch.to_str().unwrap(), "--executor", executor, "--json"];
+    let args =
+        ["run", object.to_str().unwrap(), "--launch", launch.to_str().unwrap(), "--executor", executor, "--json"];
     let (code, out, error) = waveproof(args, "");
     assert_eq!(code, 0, "{} on {executor}: {out}{error}", object.display());
     let report: Value = serde_json::from_str(&out).unwrap();

@@ -56,17 +56,23 @@ fn every_result_is_written() {
     for &arch in Arch::ALL {
         let (semantics, target) = (waveproof_snapshots::semantics(arch), Target::from(arch));
         for (id, opcode) in semantics.isa().opcodes().filter(|(id, _)| semantics.definition(*id).is_ok()) {
-            // Atomics return a value only on request.
-            let results = opcode.operands.iter().filter(|operand| matches!(operand.access, Access::Write | Access::ReadWrite)).count();
+            // Atomics return a value only on request, and in wave32 the other two leave everything as it was.
+            let results = opcode
+                .operands
+                .iter()
+                .filter(|operand| matches!(operand.access, Access::Write | Access::ReadWrite))
+                .count();
             let Some(instruction) = semantics.isa().specimen(id, Variant::Plain) else { continue };
-            if results == 0 || opcode.name.contains("atomic") {
+            if results == 0 || ["atomic", "v_cmpx_t_", "v_permlane64"].iter().any(|part| opcode.name.contains(part)) {
                 continue;
             }
             let mut graph = Graph::new(target.wave());
             let mut state = State::with_mode(&mut graph, arch, Mode::STANDARD);
             semantics.lift(&mut graph, &mut state, &instruction).unwrap();
             let changed: Vec<_> = state.iter().filter(|(reg, _)| matches!(reg, Reg::Sgpr(_) | Reg::Vgpr(_))).collect();
-            if changed.into_iter().filter(|&(reg, value)| State::default().get(&mut graph, reg) != value).count() < results {
+            if changed.into_iter().filter(|&(reg, value)| State::default().get(&mut graph, reg) != value).count()
+                < results
+            {
                 failures.push(format!("{arch} {} {}", opcode.format, opcode.name));
             }
         }

@@ -41,7 +41,9 @@ fn parse(label: String, arch: Arch, tables: &Files, library: &Files) -> Result<E
 fn open(given: &str) -> Result<Vec<Edition>> {
     let path = Path::new(given);
     match given.parse::<Arch>() {
-        Ok(arch) => return Ok(vec![parse(arch.to_string(), arch, &built_in(arch.name()), &built_in(Library::FOLDER))?]),
+        Ok(arch) => {
+            return Ok(vec![parse(arch.to_string(), arch, &built_in(arch.name()), &built_in(Library::FOLDER))?]);
+        }
         Err(error) if !path.is_dir() => bail!("`{given}` is no folder, and {error}"),
         Err(_) => {}
     }

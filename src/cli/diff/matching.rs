@@ -21,7 +21,11 @@ fn alike(old: &Opcode, new: &Opcode) -> bool {
     let steps = |opcode: &'_ Opcode| -> Vec<String> {
         opcode.body.lines().map(str::trim).filter(|line| !line.starts_with("origin")).map(String::from).collect()
     };
-    old.format == new.format && !old.operands.is_empty() && old.operands == new.operands && old.body.contains("set ") && steps(old) == steps(new)
+    old.format == new.format
+        && !old.operands.is_empty()
+        && old.operands == new.operands
+        && old.body.contains("set ")
+        && steps(old) == steps(new)
 }
 
 pub(super) fn match_opcodes(a: &Isa, b: &Isa) -> Matching {

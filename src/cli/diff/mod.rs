@@ -11,7 +11,7 @@ use matching::{match_opcodes, names};
 use serde_json::{Value, json};
 use waveproof::{Mode, Target, WaveSize};
 use waveproof_encoding::Codec;
-use waveproof_proofs::{Comparison, Counterexample, Program, Prover, Side, Statement, Verdict};
+use waveproof_proofs::{Advice, Comparison, Counterexample, Program, Prover, Side, Statement, Verdict};
 use waveproof_semantics::Semantics;
 use waveproof_semantics::isa::{Isa, Opcode, OpcodeId, Variant};
 
@@ -61,7 +61,8 @@ fn terms(a: &Isa, b: &Isa) -> Result<Comparison> {
 }
 
 fn changed(title: &str, instruction: &str, example: &Counterexample) -> String {
-    let inputs: Vec<_> = example.inputs.iter().map(|input| format!("{} = {} ({})", input.name, input.value, input.meaning)).collect();
+    let inputs: Vec<_> =
+        example.inputs.iter().map(|input| format!("{} = {} ({})", input.name, input.value, input.meaning)).collect();
     let inputs = if inputs.is_empty() { "every register 0".into() } else { inputs.join(", ") };
     let Counterexample { place, before, after, mode, .. } = example;
     let results = format!("{} ({}), then {} ({})", before.value, before.meaning, after.value, after.meaning);
@@ -69,7 +70,13 @@ fn changed(title: &str, instruction: &str, example: &Counterexample) -> String {
 }
 
 /// Asks the prover about a typical instruction of each opcode.
-fn meaning(prover: &Prover, terms: &Comparison, sides: [(&Semantics<'_>, OpcodeId); 2], title: &str, mut entry: Value) -> Option<Finding> {
+fn meaning(
+    prover: &Prover,
+    terms: &Comparison,
+    sides: [(&Semantics<'_>, OpcodeId); 2],
+    title: &str,
+    mut entry: Value,
+) -> Option<Finding> {
     let mut unknown = |why: String| {
         entry["reason"] = why.clone().into();
         Some(("unknown", format!("{title}: {why}"), entry.clone()))
@@ -90,10 +97,11 @@ fn meaning(prover: &Prover, terms: &Comparison, sides: [(&Semantics<'_>, OpcodeI
             Verdict::Proved(_) => None,
             Verdict::Refuted(refutation) => {
                 let instruction = &before.statements()[0].text;
-                (entry["instruction"], entry["counterexample"]) = (json!(instruction), json!(refutation.counterexample));
+                (entry["instruction"], entry["counterexample"]) =
+                    (json!(instruction), json!(refutation.counterexample));
                 Some(("changed", changed(title, instruction, &refutation.counterexample), entry))
             }
-            _ => unknown(report.headline()),
+            _ => unknown(report.headline(Advice::Flags)),
         },
         Err(error) => unknown(error.to_string()),
     }
@@ -130,7 +138,11 @@ fn findings(a: &Edition, b: &Edition, name: Option<&str>, prover: &Prover) -> Re
         if old.format == new.format && !formats.contains(&old.format) {
             formats.push(old.format);
             if a.isa.layout(old.format, Variant::Plain) != b.isa.layout(old.format, Variant::Plain) {
-                found.push(("moved", format!("the fields of {}", old.format), json!({"format": old.format.to_string()})));
+                found.push((
+                    "moved",
+                    format!("the fields of {}", old.format),
+                    json!({"format": old.format.to_string()}),
+                ));
             }
         }
         found.extend(meaning(prover, &terms, [(&semantics[0], old_id), (&semantics[1], new_id)], &title, entry));
