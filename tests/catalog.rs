@@ -59,5 +59,5 @@ fn diff_finds_an_edit_in_a_snapshot_folder() {
 #[test]
 fn extract_refuses_what_is_no_manual() {
     let (code, text) = waveproof(&["extract", concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE-MIT"), "--check"]);
-    assert!(code == 2 && text.contains("LICENSE-MIT") && text.contains("manual"), "{text}");
+    assert!(code == 2 && text.contains("LICENSE-MIT") && text.contains("not one of AMD"), "{text}");
 }
