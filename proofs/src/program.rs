@@ -148,15 +148,14 @@ fn with_constant(codec: &Codec<'_>, mut instruction: Instruction, field: Field, 
     {
         return instruction.set(field, code).then_some(instruction);
     }
-    let literal = [bits as u32, (bits >> 32) as u32]
-        .into_iter()
-        .find(|&literal| expand(ty, LITERAL_CODE.into(), literal) == bits)?;
+    let literal =
+        [bits as u32, (bits >> 32) as u32].into_iter().find(|&literal| expand(ty, LITERAL_CODE, literal) == bits)?;
     let is_free = field == Field::Literal || instruction.field(Field::Literal).is_none_or(|other| other == literal);
     let mut longer = codec
         .isa()
         .instruction(instruction.opcode(), Variant::Literal)
         .filter(|_| is_free && matches!(instruction.variant(), Variant::Plain | Variant::Literal))?;
-    let settings = instruction.fields().chain([(field, LITERAL_CODE.into()), (Field::Literal, literal)]);
+    let settings = instruction.fields().chain([(field, LITERAL_CODE), (Field::Literal, literal)]);
     settings.into_iter().all(|(field, value)| longer.set(field, value)).then_some(longer)
 }
 

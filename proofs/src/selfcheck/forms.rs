@@ -1,7 +1,7 @@
 //! Makes up instructions of an opcode: plain, with modifiers and a constant, and in each variant that it has.
 
 use waveproof_encoding::Codec;
-use waveproof_semantics::isa::{Class, Field, Format, Instruction, Opcode, OpcodeId, Place, ValueType, Variant};
+use waveproof_semantics::isa::{Class, Field, Format, Instruction, Opcode, OpcodeId, Place, Trait, ValueType, Variant};
 
 use crate::witness::Random;
 
@@ -14,9 +14,16 @@ pub(super) fn needs_wave32(opcode: &Opcode) -> bool {
 
 fn with_registers(codec: &Codec<'_>, id: OpcodeId, variant: Variant, random: &mut Random) -> Option<Instruction> {
     let (isa, opcode) = (codec.isa(), codec.isa().opcode(id));
-    let mut instruction = isa
-        .instruction(id, variant)
-        .or_else(|| isa.instruction(id, Variant::Literal).filter(|_| variant == Variant::Plain))?;
+    // An opcode that only a second half may have is paired with the first that any half may.
+    let is_first_half = |(_, other): &(OpcodeId, &Opcode)| {
+        other.format == Format::Vopd && !other.has(Trait::OnlyY) && !other.needs_literal()
+    };
+    let mut instruction = match isa.opcodes().find(is_first_half).filter(|_| opcode.has(Trait::OnlyY)) {
+        Some((first, _)) => isa.pair(first, id, variant),
+        None => isa
+            .instruction(id, variant)
+            .or_else(|| isa.instruction(id, Variant::Literal).filter(|_| variant == Variant::Plain)),
+    }?;
     for operand in opcode.operands.iter().filter(|operand| !operand.class.is_implicit()) {
         // Far enough apart for the largest matrices.
         let number = operand
