@@ -201,7 +201,7 @@ impl Comparison {
     /// Makes a register live, or a part such as `v0.l`, `v1[7:0]` or `s[2:3]`. A suffix such as `.f32` gives its
     /// float type. After the first call, only what has been named is live.
     pub fn live_out(&mut self, text: &str) -> Result<(), Error> {
-        let bits = names::live_bits(text, &|name| names::registers(name, self.target))?;
+        let bits = names::live_bits(text, &|name| Reg::named(name, self.target))?;
         self.live.extend(bits);
         self.others_live = false;
         Ok(())

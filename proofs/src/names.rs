@@ -1,35 +1,10 @@
 //! Registers and their parts as users write them, in live-outs and in expressions.
 
+use waveproof_semantics::Target;
 use waveproof_semantics::ir::{FloatFormat, Graph, Reg, Type, Value, mask};
 use waveproof_semantics::lift::State;
-use waveproof_semantics::{Target, WaveSize};
 
 use crate::{Error, LiveBits};
-
-/// The registers that a name such as `v1`, `s[2:3]` or `vcc` covers, lowest first.
-pub(crate) fn registers(name: &str, target: Target) -> Option<Vec<Reg>> {
-    let (name, arch) = (name.to_ascii_lowercase(), target.arch());
-    let halves = if target.wave() == WaveSize::W32 { 1 } else { 2 };
-    match name.as_str() {
-        "vcc" => return Some([Reg::VCC_LO, Reg::VCC_HI][..halves].to_vec()),
-        "exec" => return Some([Reg::EXEC_LO, Reg::EXEC_HI][..halves].to_vec()),
-        "null" => return None,
-        _ => {}
-    }
-    let scalars = || (0..128).map(Reg::Sgpr).chain([Reg::Scc, Reg::Mode]);
-    let one = |name: &str| match (name.get(..1)?, name.get(1..)?.parse::<u8>()) {
-        ("v", Ok(index)) => Some(Reg::Vgpr(index.into())),
-        ("a", Ok(index)) if arch.is_cdna() => Some(Reg::Vgpr(Reg::FIRST_ACC + u16::from(index))),
-        _ => scalars().find(|reg| reg.name(arch) == name),
-    };
-    let Some((file, range)) = name.strip_suffix(']').and_then(|name| name.split_once('[')) else {
-        return Some(vec![one(&name)?]);
-    };
-    let (first, last) = range.split_once(':').unwrap_or((range, range));
-    let (first, last): (u8, u8) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
-    let known = matches!(file, "v" | "s" | "a" | "ttmp") && first <= last;
-    known.then(|| (first..=last).map(|index| one(&format!("{file}{index}"))).collect())?
-}
 
 /// What some registers hold together, if that fits a value.
 pub(crate) fn joined(graph: &mut Graph, state: &State, registers: &[Reg]) -> Option<Value> {
@@ -50,7 +25,7 @@ pub(crate) fn expression(
 ) -> Result<Value, Error> {
     let mut resolve = |graph: &mut Graph, name: &str| match own(graph, name) {
         None if name == "lane" => Some(graph.lane_id()),
-        None => joined(graph, state, &registers(name, target)?),
+        None => joined(graph, state, &Reg::named(name, target)?),
         known => known,
     };
     waveproof_pseudocode::expression(text, graph, &mut resolve).map_err(|error| Error::Expression {

@@ -117,3 +117,21 @@ fn a_c_kernel_runs_and_an_unresolved_symbol_is_named() {
     let error = Module::load(&clang(c, &format!("float times(float, float); {kernel}"))).unwrap_err();
     assert_eq!(error, LoadError::Unresolved("times".into()));
 }
+
+#[test]
+fn recursion_gets_a_stack() {
+    if !has_clang() {
+        return;
+    }
+    let source = "unsigned fibonacci(unsigned n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+        __attribute__((amdgpu_kernel)) void table(unsigned *out) {
+            out[__builtin_amdgcn_workitem_id_x()] = fibonacci(__builtin_amdgcn_workitem_id_x());
+        }";
+    for chip in CHIPS {
+        let object = clang(&format!("-x c -target amdgcn-amd-amdhsa {chip} -nogpulib -O2 -c"), source);
+        let (module, mut device) = (Module::load(&object).unwrap(), Device::new());
+        let out = device.allocate::<u32>(9).unwrap();
+        device.launch(module.kernel("table").unwrap(), &Launch::new([1; 3], [9, 1, 1]).buffer(out)).unwrap();
+        assert_eq!(device.read(out), [0, 1, 1, 2, 3, 5, 8, 13, 21], "{chip}");
+    }
+}

@@ -126,7 +126,7 @@ fn function(number: usize) -> String {
     let [test, taken, always, result] =
         [(0, 1), (1, 3), (0, 3), (1, 3)].map(|(ty, depth)| expression(ty, depth, &mut state));
     format!(
-        "static ulong f{number}(ulong a, ulong b) {{
+        "static ulong g{number}(ulong a, ulong b) {{
             uint i = 0;
             for (uint n = a % 4; i < n; i++) {{ if ({test} & 1) a += {taken}; b ^= {always}; }}
             return {result} + a + b;
@@ -142,7 +142,7 @@ fn on_host(functions: &str, numbers: &[usize], input: &[u64]) -> Vec<u64> {
     input.iter().for_each(|value| write!(source, "{value:#x},").unwrap());
     source += "};";
     for number in numbers {
-        write!(source, "for (int i = 0; i < {INPUTS}; i++) printf(\"%lu\\n\", f{number}(in[i], in[i ^ 1]));").unwrap();
+        write!(source, "for (int i = 0; i < {INPUTS}; i++) printf(\"%lu\\n\", g{number}(in[i], in[i ^ 1]));").unwrap();
     }
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("host");
@@ -172,7 +172,7 @@ fn random_functions_agree_with_the_host() {
         let wanted = on_host(&source, numbers, &input);
         assert_eq!(wanted.len(), numbers.len() * INPUTS);
         for number in numbers {
-            let body = format!("uint i = __builtin_amdgcn_workitem_id_x(); out[i] = f{number}(in[i], in[i ^ 1]);");
+            let body = format!("uint i = __builtin_amdgcn_workitem_id_x(); out[i] = g{number}(in[i], in[i ^ 1]);");
             writeln!(source, "kernel void k{number}(global ulong *out, global const ulong *in) {{ {body} }}").unwrap();
         }
         let flags =
@@ -186,7 +186,7 @@ fn random_functions_agree_with_the_host() {
             if let Some(i) = (0..INPUTS).find(|&i| result.is_err() || device.read(out)[i] != want[i]) {
                 let (a, b, got, want) = (input[i], input[i ^ 1], device.read(out)[i], want[i]);
                 failures.push(format!(
-                    "{flags}: f{number}({a:#x}, {b:#x}) is {got:#x}, not {want:#x}; {result:?}\n{}",
+                    "{flags}: g{number}({a:#x}, {b:#x}) is {got:#x}, not {want:#x}; {result:?}\n{}",
                     function(*number)
                 ));
             }

@@ -49,8 +49,10 @@ fn has_clang() -> bool {
 /// What clang writes for a source, with flags that are separated by spaces.
 fn clang(flags: &str, source: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
-    let out = folder.path().join("out");
-    let output = piped(Command::new("clang-22").args(flags.split_whitespace()).arg("-").arg("-o").arg(&out), source);
+    let (input, out) = (folder.path().join("source"), folder.path().join("out"));
+    std::fs::write(&input, source).unwrap();
+    let output =
+        Command::new("clang-22").args(flags.split_whitespace()).arg(input).arg("-o").arg(&out).output().unwrap();
     assert!(output.status.success(), "clang-22 {flags}: {}", String::from_utf8_lossy(&output.stderr));
     std::fs::read(out).unwrap()
 }

@@ -206,7 +206,7 @@ impl Plan {
     /// What `v0` holds for each work-item of a workgroup of this size.
     pub(super) fn work_item_ids(&self, [x, y, z]: [u32; 3]) -> Vec<u32> {
         let wanted = u32::MAX >> (22 - 10 * (self.rsrc2 >> 11 & 3).min(2));
-        (0..x * y * z).map(|item| (item % x | (item / x % y) << 10 | (item / x / y) << 20) & wanted).collect()
+        (0..x * y * z).map(|item| ((item % x) | (item / x % y) << 10 | (item / x / y) << 20) & wanted).collect()
     }
 
     /// Gives wave `number` of `count` its initial state. `ids` has an element for each of its work-items.

@@ -196,7 +196,7 @@ impl Builder<'_> {
 
     fn bits(&self, text: &str) -> Result<Vec<LiveBits>, String> {
         let text = self.placeholders.substitute(text, self.target)?;
-        names::live_bits(&text, &|name| names::registers(name, self.target)).map_err(|error| error.to_string())
+        names::live_bits(&text, &|name| Reg::named(name, self.target)).map_err(|error| error.to_string())
     }
 
     /// Handles a directive that depends on the placeholders' registers.

@@ -8,7 +8,6 @@ use waveproof_semantics::isa::{Class, Operand, ValueType};
 use waveproof_semantics::{Target, WaveSize};
 
 use super::line::{Written, replace_words, words};
-use crate::names;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
@@ -147,9 +146,8 @@ impl Placeholders {
                     .strip_prefix('[')
                     .and_then(|rest| rest.find(']'))
                     .map(|end| &text[word.start..word.end + end + 2]);
-                let named = with_range
-                    .and_then(|name| names::registers(name, target))
-                    .or_else(|| names::registers(&text[word], target));
+                let named =
+                    with_range.and_then(|name| Reg::named(name, target)).or_else(|| Reg::named(&text[word], target));
                 taken.extend(named.into_iter().flatten());
             }
         }

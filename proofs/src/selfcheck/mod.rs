@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use waveproof_concrete_exec::Wave;
+use waveproof_concrete_exec::fast::Function;
 use waveproof_concrete_exec::reference::{Interpreter, SparseMemory, evaluate};
 use waveproof_semantics::ir::{Graph, Op, Reg, Value};
 use waveproof_semantics::isa::{Instruction, OpcodeId};
@@ -154,7 +155,7 @@ impl Checker<'_> {
             Ok(outputs.iter().map(|&output| values.get(output, lane)).collect())
         };
         let cases = self.options.cases * if signature.op.is_lane_local() { 8 } else { 1 };
-        self.compare(&format!("{signature:?}"), &graph, &outputs, cases, &mut [("the interpreter", &mut { run })]);
+        self.compare(&format!("{signature:?}"), &graph, &outputs, cases, &mut { run });
         self.tally.primitives += 1;
     }
 
@@ -200,12 +201,12 @@ impl Checker<'_> {
             Ok(registers.iter().map(|&reg| wave.get(reg, lane).into()).collect())
         };
         let name = format!("`{}`", codec(target).print(instruction));
-        self.compare(&name, &graph, &outputs, self.options.cases, &mut [("the interpreter", &mut interpret)]);
+        self.compare(&name, &graph, &outputs, self.options.cases, &mut interpret);
         Ok(())
     }
 
-    /// Compares Z3's values for some outputs, in one lane, with those of each engine.
-    fn compare(&mut self, name: &str, graph: &Graph, outputs: &[Value], cases: usize, engines: &mut [Engine<'_>]) {
+    /// Compares Z3's values for some outputs, in one lane, with the interpreter's and the fast executor's.
+    fn compare(&mut self, name: &str, graph: &Graph, outputs: &[Value], cases: usize, interpret: Interpret<'_>) {
         let (target, plan) = (self.options.target, Plan::new(graph, outputs.iter().copied()));
         let mut generator = Generator::new(graph, &plan, self.seed);
         let (lane, modes) = (generator.random.u32(..target.wave().lanes()), modes(graph, &plan.order, target));
@@ -245,10 +246,19 @@ impl Checker<'_> {
             Ok(answers) => answers,
             Err(why) => return self.tally.unchecked.push(format!("{name}: {why}")),
         };
+        let Some(mut compiled) = Function::new(graph, outputs) else {
+            return self.tally.unchecked.push(format!("{name}: it needs memory"));
+        };
         for (wave, answer) in waves.iter().zip(answers) {
             self.tally.cases += 1;
-            for (engine, run) in engines.iter_mut() {
-                let result = run(wave, lane);
+            for &leaf in &plan.leaves {
+                if let Op::Input(reg) = graph.node(leaf).op {
+                    compiled.set(leaf, |lane| wave.get(reg, lane).into());
+                }
+            }
+            compiled.run();
+            let fast = Ok(outputs.iter().map(|&output| compiled.get(output, lane)).collect());
+            for (engine, result) in [("the interpreter", interpret(wave, lane)), ("the fast executor", fast)] {
                 if answer.is_none() || result.as_ref().ok() != answer.as_ref() {
                     let inputs: Vec<String> = wave
                         .nonzero()
@@ -267,5 +277,5 @@ impl Checker<'_> {
     }
 }
 
-/// A way of computing the outputs in a lane from a wave, with its name.
-type Engine<'a> = (&'static str, &'a mut dyn FnMut(&Wave, u32) -> Result<Vec<u128>, String>);
+/// Computes the outputs in a lane from a wave.
+type Interpret<'a> = &'a mut dyn FnMut(&Wave, u32) -> Result<Vec<u128>, String>;

@@ -29,7 +29,7 @@ fn dpp_moves_values_within_rows() {
             |lane| if lane % 16 == 15 { 0 } else { or(lane + 1, 0) },
         );
         moves(arch, "v_mov_b32 v0, v1 row_ror:4 row_mask:0xd", |lane| {
-            if lane / 16 == 1 { OLD } else { or(lane & 48 | (lane + 12) % 16, OLD) }
+            if lane / 16 == 1 { OLD } else { or(lane & 48 | ((lane + 12) % 16), OLD) }
         });
         moves(arch, "v_mov_b32 v0, v1 quad_perm:[3,2,2,0] bank_mask:0x9", |lane| {
             if matches!(lane / 4 % 4, 1 | 2) { OLD } else { lane & !3 | [3, 2, 2, 0][lane as usize % 4] }
@@ -48,7 +48,7 @@ fn dpp_moves_values_within_rows() {
 #[test]
 fn permutes_gather_and_scatter() {
     let wanted = |lane: u32| lane * 7 + 3;
-    moves(Arch::Rdna3, "ds_bpermute_b32 v0, v2, v1", |lane| or(lane & 32 | wanted(lane) % 32, 0));
+    moves(Arch::Rdna3, "ds_bpermute_b32 v0, v2, v1", |lane| or(lane & 32 | (wanted(lane) % 32), 0));
     for arch in [Arch::Rdna4, Arch::Cdna3] {
         moves(arch, "ds_bpermute_b32 v0, v2, v1 offset:4", |lane| or((wanted(lane) + 1) % 64, 0));
         moves(arch, "ds_permute_b32 v0, v2, v1", |lane| {

@@ -47,7 +47,13 @@ KERNEL(halves) {
     out[ID] = as_ushort((half)(product + a));
 }
 
-__attribute__((noinline)) uint fibonacci(uint n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+__attribute__((noinline)) uint2 advance(uint2 pair) { return (uint2)(pair.y, pair.x + pair.y); }
+
+__attribute__((noinline)) uint fibonacci(uint n) {
+    uint2 pair = (uint2)(0, 1);
+    while (n--) pair = advance(pair);
+    return pair.x;
+}
 
 KERNEL(calls) { out[ID] = fibonacci(in[ID] % 7); }
 

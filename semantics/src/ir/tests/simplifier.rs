@@ -58,7 +58,7 @@ proptest! {
             let (op, arity) = (dice.pick(&ops), dice.pick(&[1, 2, 2, 3]));
             let recent = pool.len().saturating_sub(dice.pick(&[3, 8, 100]));
             let mut args: Vec<Value> = (0..arity).map(|_| dice.pick(&pool[recent..])).collect();
-            if dice.roll() % 3 == 0 {
+            if dice.roll().is_multiple_of(3) {
                 let (model, place) = (dice.pick(&args), dice.roll() as usize % arity);
                 args[place] = graph.like(model, dice.bits());
             }
