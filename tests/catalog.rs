@@ -61,3 +61,14 @@ fn extract_refuses_what_is_no_manual() {
     let (code, text) = waveproof(&["extract", concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE-MIT"), "--check"]);
     assert!(code == 2 && text.contains("LICENSE-MIT") && text.contains("not one of AMD"), "{text}");
 }
+
+/// The manuals disagree on it, so neither answer may be proved.
+#[test]
+fn scc_after_a_tied_maximum_is_in_doubt() {
+    let folder = tempfile::tempdir().unwrap();
+    let [before, after] = ["before.s", "after.s"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    std::fs::write(&before, "s_max_u32 s0, s1, s2").unwrap();
+    std::fs::write(&after, "s_cmp_gt_u32 s1, s2\ns_cselect_b32 s0, s1, s2").unwrap();
+    assert_eq!(waveproof(&["equiv", &before, &after, "--arch", "rdna3"]).0, 3);
+    assert_eq!(waveproof(&["equiv", &before, &after, "--arch", "rdna3", "--live-out", "s0"]).0, 0);
+}

@@ -101,9 +101,10 @@ const FORMS: [&[&str]; 4] = [
     ],
 ];
 const TYPES: [(char, &str); 4] = [('U', "uint"), ('L', "ulong"), ('F', "float"), ('D', "double")];
+/// None is known to have 23 or 24 bits, since LLVM 22 divides those wrongly: see `docs/findings.md`.
 const LEAVES: [&[&str]; 4] = [
     &["a", "a >> 32", "b", "b >> 57", "i", "3", "0x80000000u", "0xfff1"],
-    &["a", "b", "b >> 40", "-5"],
+    &["a", "b", "b >> 44", "-5"],
     &["f32(a)", "f32(b >> 32)", "(short)b", "0.5f", "3.7f"],
     &["f64(a)", "(int)b", "-2.0", "1e-300"],
 ];

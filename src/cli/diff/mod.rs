@@ -11,7 +11,7 @@ use matching::{match_opcodes, names};
 use serde_json::{Value, json};
 use waveproof::{Mode, Target, WaveSize};
 use waveproof_encoding::Codec;
-use waveproof_proofs::{Advice, Comparison, Counterexample, Program, Prover, Side, Statement, Verdict};
+use waveproof_proofs::{Advice, Comparison, Counterexample, Program, Prover, Reading, Side, Statement, Verdict};
 use waveproof_semantics::Semantics;
 use waveproof_semantics::isa::{Isa, Opcode, OpcodeId, Variant};
 
@@ -56,16 +56,22 @@ fn terms(a: &Isa, b: &Isa) -> Result<Comparison> {
     let richer = std::cmp::max_by_key(b, a, |&arch| Mode::float_bits(arch));
     let mode = Mode::from_register(Mode::STANDARD.register(richer), Mode::float_bits(a) ^ Mode::float_bits(b));
     let mut comparison = Comparison::new(Target::new(richer, wave)?, mode);
-    comparison.allow_no_effect = true;
+    // Manuals split a wide store in different ways, which shows only when lanes race.
+    (comparison.allow_no_effect, comparison.equality.no_races) = (true, true);
     Ok(comparison)
 }
 
 fn changed(title: &str, instruction: &str, example: &Counterexample) -> String {
-    let inputs: Vec<_> =
-        example.inputs.iter().map(|input| format!("{} = {} ({})", input.name, input.value, input.meaning)).collect();
+    let shown = |input: &Reading| match input.meaning.as_str() {
+        _ if !input.lanes.is_empty() => format!("{} = {}", input.name, input.lanes.join(",")),
+        "" => format!("{} = {}", input.name, input.value),
+        meaning => format!("{} = {} ({meaning})", input.name, input.value),
+    };
+    let inputs: Vec<_> = example.inputs.iter().map(shown).collect();
     let inputs = if inputs.is_empty() { "every register 0".into() } else { inputs.join(", ") };
     let Counterexample { place, before, after, mode, .. } = example;
-    let results = format!("{} ({}), then {} ({})", before.value, before.meaning, after.value, after.meaning);
+    let caveats: String = example.caveats.iter().map(|caveat| format!("; {caveat}")).collect();
+    let results = format!("{}, then {}{caveats}", before.value, after.value);
     format!("{title}\n      {instruction}\n      with {inputs}; mode {mode}\n      {place} is {results}")
 }
 
