@@ -144,3 +144,24 @@ fn selfcheck_counts_what_it_compared() {
     let checked = &json(&output, 0)["checked"];
     assert_eq!((&checked["primitives"], &checked["opcodes"]), (&3.into(), &3.into()));
 }
+
+#[test]
+fn the_reproduce_lines_show_the_difference() {
+    let folder = Path::new(env!("CARGO_BIN_EXE_waveproof")).parent().unwrap();
+    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+    // These need a partial EXEC, SCC with a branch, and another float mode.
+    let cases = [
+        ("v_cmp_eq_u32 s0, v0, v0", "s_mov_b32 s0, -1"),
+        ("s_cbranch_scc1 done\ns_mov_b32 s0, 1\ndone:", "s_mov_b32 s0, 1"),
+        ("v_cmp_eq_f32 s0, 1, 0", "s_mov_b32 s0, 0"),
+    ];
+    for (before, after) in cases {
+        let example = &json(&equiv(before, after, &["--json"]), 1)["results"][0]["counterexample"];
+        for (index, side) in ["before", "after"].into_iter().enumerate() {
+            let line = format!("{} --json", example["reproduce"][index].as_str().unwrap());
+            let output = Command::new("sh").args(["-c", &line]).env("PATH", &path).output().unwrap();
+            let number = |text: &Value| u64::from_str_radix(&text.as_str().unwrap_or("0x0")[2..], 16).unwrap();
+            assert_eq!(number(&json(&output, 0)["registers"]["s0"]), number(&example[side]["value"]), "{line}");
+        }
+    }
+}
