@@ -110,7 +110,8 @@ impl Case {
                 }
             }
         } else {
-            for (sums, group) in out.chunks_mut(256).zip(input.chunks(256)) {
+            out.resize(self.grid[0] as usize * 256, 0);
+            for (sums, group) in out.chunks_mut(256).zip(input.chunks(256).cycle()) {
                 let twice = [group, group].concat();
                 for step in 0..64 {
                     sums.iter_mut().zip(&twice[step..]).for_each(|(sum, &value)| *sum = sum.wrapping_add(value));

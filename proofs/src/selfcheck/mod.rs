@@ -246,19 +246,20 @@ impl Checker<'_> {
             Ok(answers) => answers,
             Err(why) => return self.tally.unchecked.push(format!("{name}: {why}")),
         };
-        let Some(mut compiled) = Function::new(graph, outputs) else {
-            return self.tally.unchecked.push(format!("{name}: it needs memory"));
-        };
+        // Accesses cannot be compiled outside a block. The emulator's own tests compare the executors on those.
+        let mut compiled = Function::new(graph, outputs);
         for (wave, answer) in waves.iter().zip(answers) {
             self.tally.cases += 1;
-            for &leaf in &plan.leaves {
-                if let Op::Input(reg) = graph.node(leaf).op {
-                    compiled.set(leaf, |lane| wave.get(reg, lane).into());
+            let fast = compiled.as_mut().map(|compiled| {
+                for &leaf in &plan.leaves {
+                    if let Op::Input(reg) = graph.node(leaf).op {
+                        compiled.set(leaf, |lane| wave.get(reg, lane).into());
+                    }
                 }
-            }
-            compiled.run();
-            let fast = Ok(outputs.iter().map(|&output| compiled.get(output, lane)).collect());
-            for (engine, result) in [("the interpreter", interpret(wave, lane)), ("the fast executor", fast)] {
+                compiled.run();
+                ("the fast executor", Ok(outputs.iter().map(|&output| compiled.get(output, lane)).collect()))
+            });
+            for (engine, result) in std::iter::once(("the interpreter", interpret(wave, lane))).chain(fast) {
                 if answer.is_none() || result.as_ref().ok() != answer.as_ref() {
                     let inputs: Vec<String> = wave
                         .nonzero()
