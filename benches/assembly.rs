@@ -75,18 +75,25 @@ fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     work().map(|()| start.elapsed().as_secs_f64())
 }
 
+/// Each pass times the code in pieces that are shorter than a time slice, and each piece's best time counts.
 fn decode(codec: &Codec<'_>, name: &str, instructions: &[Instruction]) -> Result<()> {
-    let bytes = encoded(codec, instructions)?;
-    let pass = || {
+    let pieces = instructions.chunks(10_000).map(|piece| encoded(codec, piece)).collect::<Result<Vec<_>>>()?;
+    let pass = |bytes: &[u8]| {
         let mut offset = 0;
         while offset < bytes.len() {
-            offset += black_box(codec.decode(&bytes, offset)?).size();
+            offset += black_box(codec.decode(bytes, offset)?).size();
         }
         Ok(())
     };
-    let best = (0..30 * RUNS).try_fold(f64::MAX, |best, _| seconds(pass).map(|time| best.min(time)))?;
-    let allocations = allocation_counter::measure(|| _ = pass()).count_total;
-    println!("  decode, {name}: {:.0} MB/s, {allocations} allocations", bytes.len() as f64 / best / 1e6);
+    let mut best = vec![f64::MAX; pieces.len()];
+    for _ in 0..30 * RUNS {
+        for (piece, best) in pieces.iter().zip(&mut best) {
+            *best = best.min(seconds(|| pass(piece))?);
+        }
+    }
+    let allocations = allocation_counter::measure(|| _ = pieces.iter().try_for_each(|piece| pass(piece))).count_total;
+    let speed = pieces.iter().map(Vec::len).sum::<usize>() as f64 / best.iter().sum::<f64>() / 1e6;
+    println!("  decode, {name}: {speed:.0} MB/s, {allocations} allocations");
     Ok(())
 }
 
