@@ -65,19 +65,43 @@ pub fn push_hex(text: &mut String, bytes: &[u8]) {
     bytes.iter().for_each(|byte| text.extend([digit(byte >> 4), digit(byte & 15)]));
 }
 
+/// Each character's value as a hex digit, or 16. A table has no branch to mispredict between digits and letters.
+const DIGITS: [u8; 256] = {
+    let (mut values, mut byte) = ([16; 256], 0);
+    while byte < 256 {
+        if let Some(value) = (byte as u8 as char).to_digit(16) {
+            values[byte] = value as u8;
+        }
+        byte += 1;
+    }
+    values
+};
+
+fn byte_of(high: u8, low: u8) -> Option<u8> {
+    let (high, low) = (DIGITS[usize::from(high)], DIGITS[usize::from(low)]);
+    (high | low < 16).then_some(high << 4 | low)
+}
+
 /// Appends the bytes on a line of hex digits in memory order. They may be grouped, or written as `llvm-mc` does
 /// (`[0x02,0x03]`), and a comment may follow. An error's span is within the line.
 pub fn parse_hex(line: &str, bytes: &mut Vec<u8>) -> Result<(), AsmError> {
     let (text, mut at) = (line.as_bytes(), 0);
     while let Some(&first) = text.get(at) {
-        if matches!(first, b';' | b'#') || text[at..].starts_with(b"//") {
+        // The short way through llvm-mc's notation.
+        if let [b'0', b'x', high, low, b' ' | b',', ..] = text[at..]
+            && let Some(byte) = byte_of(high, low)
+        {
+            bytes.push(byte);
+            at += 5;
+            continue;
+        } else if matches!(first, b';' | b'#') || text[at..].starts_with(b"//") {
             break;
         } else if first.is_ascii_whitespace() || matches!(first, b',' | b'[' | b']') {
             at += 1;
             continue;
         }
         let start = at + if matches!(text[at..], [b'0', b'x' | b'X', ..]) { 2 } else { 0 };
-        let end = start + text[start..].iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+        let end = start + text[start..].iter().take_while(|&&byte| DIGITS[usize::from(byte)] < 16).count();
         // `0x7e020302` could be a dword's value or four bytes in order, so only a single byte may have the prefix.
         let expected = match end - start {
             _ if text.get(end).is_some_and(u8::is_ascii_alphanumeric) => "hex digits",
@@ -90,8 +114,7 @@ pub fn parse_hex(line: &str, bytes: &mut Vec<u8>) -> Result<(), AsmError> {
             let word = text[at..].iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
             return Err(Problem::Expected(expected).at(Span::new(at, at + word)));
         }
-        let value = |digit: u8| char::from(digit).to_digit(16).unwrap_or(0) as u8;
-        bytes.extend(text[start..end].chunks(2).map(|pair| value(pair[0]) << 4 | value(pair[1])));
+        bytes.extend(text[start..end].as_chunks().0.iter().filter_map(|&[high, low]| byte_of(high, low)));
         at = end;
     }
     Ok(())

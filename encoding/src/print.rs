@@ -15,7 +15,8 @@ pub(crate) trait Text {
 
 impl Text for String {
     fn decimal(&mut self, value: impl itoa::Integer) {
-        self.push_str(itoa::Buffer::new().format(value));
+        // For a few bytes, a loop is quicker than a call to copy them.
+        itoa::Buffer::new().format(value).bytes().for_each(|byte| self.push(char::from(byte & 0x7f)));
     }
 
     fn hex(&mut self, value: u32) {
@@ -82,16 +83,16 @@ impl Codec<'_> {
         text.push_str(suffix(opcode, instruction.variant()));
         // LLVM has a second space after the mnemonic of an image instruction that has a sampler and scattered addresses.
         let wide_gap = instruction.variant() == Variant::Nsa && opcode.operand(Field::Ssamp).is_some();
-        let mut separator = if wide_gap { "  " } else { " " };
+        let mut separator: &[u8] = if wide_gap { b"  " } else { b" " };
         for operand in opcode.operands.iter().filter(|operand| !operand.class.is_hidden()) {
             let location = self.isa.place(instruction, operand, self.wave);
             match (operand.class, location.place) {
                 (Class::Returned | Class::BufferData, Place::Off) | (Class::OptionalNumber, Place::Immediate(0)) => {
                     continue;
                 }
-                _ => text.push_str(separator),
+                _ => separator.iter().for_each(|&byte| text.push(char::from(byte & 0x7f))),
             }
-            separator = if operand.class == Class::ExportTarget { " " } else { ", " };
+            separator = if operand.class == Class::ExportTarget { b" " } else { b", " };
             match (operand.class, label) {
                 (Class::Label, Some(label)) => text.push_str(label),
                 (Class::ImageAddress, _) => self.print_address(text, instruction),
@@ -116,6 +117,9 @@ impl Codec<'_> {
 
     /// `wrappers` has the sources with neg, with abs and with sext.
     fn print_source(&self, text: &mut String, operand: &Operand, at: Location, wrappers: [u32; 3], as_llvm: bool) {
+        if wrappers == [0; 3] && matches!(at.place, Place::Vector(_) | Place::Scalar(_)) {
+            return self.print_register(text, at);
+        }
         let bit = operand.field.source_index().map_or(0, |index| 1 << index);
         let is_number = || match at.place {
             Place::Literal(value) => !constant::is_forced(value, operand.written_as, as_llvm),

@@ -131,7 +131,7 @@ impl Codec<'_> {
             Place::Off => return text.push_str("off"),
             _ => return text.push('?'),
         };
-        text.push_str(prefix);
+        prefix.bytes().for_each(|byte| text.push(char::from(byte & 0x7f)));
         if location.dwords > 1 {
             text.push('[');
             text.decimal(first);

@@ -21,6 +21,7 @@ pub(crate) fn in_variant(operand: &Operand, variant: Variant) -> Operand {
 
 impl Codec<'_> {
     /// Whether an operand of this class can be this kind of place.
+    #[inline]
     pub(crate) fn allows(&self, operand: &Operand, place: Place) -> bool {
         use Class::*;
         let class = operand.class;

@@ -76,9 +76,6 @@ pub(crate) fn print_immediate(codec: &Codec<'_>, text: &mut String, instruction:
     let value = instruction.get(operand.field);
     match operand.class {
         Class::Number if value <= 64 => text.decimal(value),
-        Class::Number if operand.ty == ValueType::I16 && (-16..0).contains(&(value as i16)) => {
-            text.decimal(value as i16)
-        }
         Class::Label | Class::OptionalNumber => text.decimal(value),
         Class::SignedHex => text.signed_hex(codec.isa.offset(instruction)),
         Class::Constant => match constant::inline_twin(value, operand.written_as) {

@@ -51,6 +51,28 @@ pub struct OpcodeField {
 }
 
 impl OpcodeField {
+    /// The opcode's number. Clears `all` if there is no such opcode, and sets `literal` if one follows.
+    #[inline(always)]
+    fn read<B: Bits>(
+        &self,
+        bits: &mut B,
+        words: &Words<B>,
+        signalled: B::Bool,
+        (all, literal): (&mut B::Bool, &mut B::Bool),
+    ) -> B::Word {
+        let Piece { dword, from, mask, .. } = self.piece;
+        let number = bits.rotated(words[usize::from(dword) % MAX_DWORDS], from.wrapping_neg() % 32, mask);
+        let (known, always) = (bits.member(number, &self.numbers), bits.member(number, &self.with_literal));
+        (*all, *literal) = (bits.both(*all, known), bits.either(*literal, always));
+        if !bits.is_false(signalled) {
+            let wanted = self.wants_literal(bits, words, number);
+            let wanted = bits.both(signalled, wanted);
+            *literal = bits.either(*literal, wanted);
+        }
+        number
+    }
+
+    #[inline(never)]
     fn wants_literal<B: Bits>(&self, bits: &mut B, words: &Words<B>, number: B::Word) -> B::Bool {
         self.sources.iter().fold(bits.truth(false), |any, (source, numbers)| {
             let (asks, heeded) = (source.matches(bits, words), bits.member(number, numbers));
@@ -155,19 +177,12 @@ impl Layout {
             signalled = bits.either(signalled, signal);
         }
         let mut literal = bits.truth(false);
-        for (index, opcode) in self.opcodes.iter().enumerate() {
-            let Piece { dword, from, mask, .. } = opcode.piece;
-            let number = bits.rotated(words[usize::from(dword) % MAX_DWORDS], from.wrapping_neg() % 32, mask);
-            numbers = [if index == 0 { number } else { numbers[0] }, number];
-            let known = bits.member(number, &opcode.numbers);
-            all = bits.both(all, known);
-            let always = bits.member(number, &opcode.with_literal);
-            literal = bits.either(literal, always);
-            if !bits.is_false(signalled) {
-                let wanted = opcode.wants_literal(bits, words, number);
-                let wanted = bits.both(signalled, wanted);
-                literal = bits.either(literal, wanted);
-            }
+        // Two steps rather than a loop, which costs the decoder more than the work in it.
+        if let Some(first) = self.opcodes.first() {
+            numbers = [first.read(bits, words, signalled, (&mut all, &mut literal)); 2];
+        }
+        if let Some(second) = self.opcodes.get(1) {
+            numbers[1] = second.read(bits, words, signalled, (&mut all, &mut literal));
         }
         if !bits.is_false(signalled) {
             let claimed = self.is_excluded(bits, words);
@@ -179,6 +194,7 @@ impl Layout {
         (bits.both(all, right_length), numbers)
     }
 
+    #[inline(never)]
     fn is_excluded<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> B::Bool {
         self.exclusions.iter().fold(bits.truth(false), |any, exclusion| {
             let number = exclusion.opcode.unpack(bits, words);

@@ -126,6 +126,7 @@ impl Isa {
         Location { place, dwords, half }
     }
 
+    #[inline]
     fn source(&self, instruction: &Instruction, code: u32) -> Place {
         let Ok(low) = u8::try_from(code) else { return Place::Vector(code as u8) };
         match self.code_kind(low) {
@@ -139,6 +140,7 @@ impl Isa {
     }
 
     /// How many registers an operand covers, given the instruction's other fields; 0 if it is unused.
+    #[inline]
     pub fn dwords(&self, instruction: &Instruction, operand: &Operand, wave: WaveSize) -> u8 {
         let get = |field| instruction.get(field) as u8;
         let bits = if wave == WaveSize::W32 { operand.wave32_bits } else { operand.bits };
@@ -179,7 +181,7 @@ impl Isa {
 
     /// The value of `Saddr` that means no scalar base.
     pub fn off_code(&self) -> u32 {
-        self.code_named("null").unwrap_or(0x7f).into()
+        self.null.unwrap_or(0x7f).into()
     }
 
     /// The byte offset that `Offset` stands for, sign-extended in the formats where it is signed. In DS it is

@@ -31,6 +31,8 @@ pub struct Codes {
     pub name: String,
 }
 
+/// The most layouts that may share their top bits.
+const CANDIDATES: usize = 16;
 const NONE: u16 = u16::MAX;
 
 /// The instruction set of one architecture.
@@ -45,8 +47,9 @@ pub struct Isa {
     layout_index: Vec<u16>,
     /// By format and number.
     by_number: Vec<Vec<u16>>,
-    /// The layouts that a word may have, by its top bits.
-    candidates: Vec<Vec<u16>>,
+    /// The layouts that a word may have, by its top bits; each list is padded with `NONE`.
+    candidates: Box<[[u16; CANDIDATES]; 1 << Isa::INDEX_BITS]>,
+    pub(super) null: Option<u8>,
 }
 
 fn layout_key(format: Format, variant: Variant) -> usize {
@@ -100,9 +103,14 @@ impl Isa {
         }
         exclude_marked_words(&mut layouts);
         layouts.iter_mut().for_each(Layout::set_signals);
-        let candidates =
-            (0..1 << Isa::INDEX_BITS).map(|top| candidates(&layouts, top << (32 - Isa::INDEX_BITS))).collect();
-        Ok(Isa { arch, codes, layouts, opcodes, kinds, layout_index, by_number, candidates })
+        let mut candidates = Box::new([[NONE; CANDIDATES]; 1 << Isa::INDEX_BITS]);
+        for (top, row) in (0..).zip(candidates.iter_mut()) {
+            let found = candidates_for(&layouts, top << (32 - Isa::INDEX_BITS));
+            let crowded = || IsaError { place: format!("prefix {top:#x}"), cause: "too many layouts share it".into() };
+            row.get_mut(..found.len()).ok_or_else(crowded)?.copy_from_slice(&found);
+        }
+        let null = codes.iter().find(|run| run.kind == CodeKind::Null).map(|run| run.first);
+        Ok(Isa { arch, codes, layouts, opcodes, kinds, layout_index, by_number, candidates, null })
     }
 
     /// The architecture.
@@ -222,7 +230,7 @@ impl Isa {
     #[inline]
     pub fn candidates(&self, first_dword: u32) -> impl Iterator<Item = &Layout> {
         let indices = &self.candidates[(first_dword >> (32 - Isa::INDEX_BITS)) as usize];
-        indices.iter().map(|&index| &self.layouts[usize::from(index)])
+        indices.iter().map_while(|&index| self.layouts.get(usize::from(index)))
     }
 
     /// An instruction's dwords, padded with zeros. The error is a field whose value the layout cannot hold, or
@@ -325,7 +333,7 @@ fn exclude_marked_words(layouts: &mut [Layout]) {
 }
 
 /// The layouts whose pattern allows these top bits. The format with the longest prefix comes first.
-fn candidates(layouts: &[Layout], word: u32) -> Vec<u16> {
+fn candidates_for(layouts: &[Layout], word: u32) -> Vec<u16> {
     let top = !0 << (32 - Isa::INDEX_BITS);
     let allows = |layout: &Layout| (word ^ layout.pattern.value[0]) & layout.pattern.mask[0] & top == 0;
     let mut found: Vec<u16> = (0..layouts.len() as u16).filter(|&index| allows(&layouts[usize::from(index)])).collect();
