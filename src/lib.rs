@@ -4,6 +4,8 @@ pub mod assembly;
 pub mod catalog;
 pub mod emulator;
 #[cfg(feature = "prover")]
+pub mod optimizer;
+#[cfg(feature = "prover")]
 pub mod proofs;
 
 pub use waveproof_semantics::{Arch, Mode, ModeError, Target, TargetError, WaveSize};

@@ -112,13 +112,18 @@ impl Equivalence {
     pub fn check(&self, before: &str, after: &str) -> Result<Report, Error> {
         let (before, after) =
             (Program::parse(self.target, "before", before)?, Program::parse(self.target, "after", after)?);
+        let ((comparison, prover), semantics) = (self.question()?, waveproof_snapshots::semantics(self.target.arch()));
+        prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))
+    }
+
+    pub(crate) fn question(&self) -> Result<(Comparison, Prover), Error> {
         let mut comparison = Comparison::new(self.target, self.mode);
         comparison.equality = self.equality;
         self.live_out.iter().try_for_each(|register| comparison.live_out(register))?;
         self.assumptions.iter().try_for_each(|condition| comparison.assume(condition))?;
-        let (semantics, mut prover) = (waveproof_snapshots::semantics(self.target.arch()), Prover::default());
+        let mut prover = Prover::default();
         prover.timeout = self.timeout;
-        prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))
+        Ok((comparison, prover))
     }
 }
 

@@ -30,6 +30,7 @@ mod explain;
 mod goal;
 mod ladder;
 mod names;
+pub mod optimize;
 mod outputs;
 mod program;
 mod prover;

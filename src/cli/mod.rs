@@ -10,6 +10,7 @@ mod exec;
 mod extract;
 mod files;
 mod launch;
+mod optimize;
 mod options;
 mod prove;
 mod proving;
@@ -38,6 +39,8 @@ enum Command {
     Equiv(equiv::Args),
     /// Prove rewrite rules on every target where they apply.
     Prove(prove::Args),
+    /// Make assembly cheaper with the rule library, and prove the result equal.
+    Optimize(optimize::Args),
     /// Run a snippet on one wave, and print its registers.
     Exec(exec::Args),
     /// Launch a kernel from a code object, and check its buffers.
@@ -75,6 +78,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
     match cli.command {
         Command::Equiv(args) => equiv::run(args, cli.json),
         Command::Prove(args) => prove::run(args, cli.json),
+        Command::Optimize(args) => optimize::run(args, cli.json),
         Command::Exec(args) => exec::run(args, cli.json),
         Command::Run(args) => launch::run(args, cli.json),
         Command::Selfcheck(args) => selfcheck::run(args, cli.json),

@@ -58,7 +58,7 @@ pub(super) struct Args {
     prover: ProverArgs,
 }
 
-fn read_rules(path: &Path, depth: usize, rules: &mut Vec<Rule>) -> Result<()> {
+pub(super) fn read_rules(path: &Path, depth: usize, rules: &mut Vec<Rule>) -> Result<()> {
     if !path.is_dir() {
         rules.extend(rules::parse(&files::label(Some(path)), &files::read_text(Some(path))?)?);
         return Ok(());

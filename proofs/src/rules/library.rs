@@ -19,6 +19,7 @@ pub const LIBRARY: &[(&str, &str)] = files!(
     "packed.rules",
     "operands.rules",
     "memory.rules",
+    "selection.rules",
     "findings.rules"
 );
 

@@ -1,0 +1,118 @@
+//! The text of the input: its instructions, where control can enter it, and the same text with other instructions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use waveproof_encoding::Item;
+use waveproof_semantics::Target;
+use waveproof_semantics::ir::Reg;
+
+use super::effects::{Effects, Role};
+use super::form::Forms;
+use crate::{Error, Program, Statement, codec};
+
+/// The most instructions in a block. Extraction takes time quadratic in this.
+const MAX_BLOCK: usize = 128;
+
+pub(super) type Line = (Statement, Effects);
+
+pub(super) struct Listing<'a> {
+    text: &'a str,
+    pub(super) lines: Vec<Line>,
+    /// The positions in `lines` that follow a label or padding.
+    entries: BTreeSet<usize>,
+    /// Why no instruction can change its address, if that is so.
+    pub(super) obstacle: Option<String>,
+}
+
+/// The instructions of a text, without its padding.
+pub(super) fn statements(target: Target, file: &str, text: &str) -> Result<Vec<Statement>, Error> {
+    let program = Program::parse(target, file, text)?;
+    let assembled = codec(target).assemble_all(text, true);
+    let padding: BTreeSet<usize> =
+        assembled.statements.iter().filter(|source| source.item == Item::Padding).map(|source| source.line).collect();
+    let statements: Vec<_> = program.statements().iter().filter(|it| !padding.contains(&it.line)).cloned().collect();
+    if statements.is_empty() { Err(Error::Empty(file.to_owned())) } else { Ok(statements) }
+}
+
+impl<'a> Listing<'a> {
+    pub(super) fn read(forms: &Forms, file: &str, text: &'a str) -> Result<Self, Error> {
+        let statements = statements(forms.target, file, text)?;
+        let assembled = codec(forms.target).assemble_all(text, true);
+        let others =
+            assembled.statements.iter().filter(|source| source.item == Item::Padding).map(|source| source.line);
+        let marks = assembled.labels.iter().map(|label| label.line).chain(others);
+        let entries = marks.map(|line| statements.partition_point(|statement| statement.line < line)).collect();
+        let lines: Vec<Line> = statements.into_iter().map(|it| (it.clone(), Effects::of(forms, &it))).collect();
+        let source: Vec<&str> = text.lines().collect();
+        let data = assembled.statements.iter().find(|source| source.item == Item::Data);
+        let obstacle = data.map(|data| format!("line {} is data among the instructions", data.line)).or_else(|| {
+            lines.iter().enumerate().find_map(|(at, (statement, effects))| {
+                let target = statement.text.split([' ', '\t', ',']).next_back().unwrap_or_default();
+                let is_label =
+                    statement.leaves_to.is_some() || assembled.labels.iter().any(|label| label.name == target);
+                let is_repeated = at > 0 && lines[at - 1].0.line >= statement.line;
+                let why = match effects.role {
+                    Role::Branch if !is_label => "branches by a distance, not to a label",
+                    _ if effects.reads.contains(&Reg::Pc) => "reads its own address",
+                    _ if effects.writes.contains(&Reg::Mode) && forms.target.arch().is_cdna() => {
+                        "writes MODE, which can change the registers that later instructions name"
+                    }
+                    _ if is_repeated || !source.get(statement.line - 1)?.contains(&statement.text) => {
+                        "does not have a line to itself"
+                    }
+                    _ => return None,
+                };
+                Some(format!("`{}` on line {} {why}", statement.text, statement.line))
+            })
+        });
+        Ok(Listing { text, lines, entries, obstacle })
+    }
+
+    /// Whether running it from the start reaches every instruction once, so that one proof covers them all.
+    pub(super) fn is_straight(&self) -> bool {
+        let leaves = |(_, effects): &Line| matches!(effects.role, Role::Return | Role::End);
+        self.lines.iter().all(|(_, effects)| effects.role != Role::Branch)
+            && !self.lines.iter().rev().skip(1).any(leaves)
+            && self.entries.range(1..self.lines.len()).next().is_none()
+    }
+
+    /// Its lines in order: blocks, and one by one the instructions between those.
+    pub(super) fn pieces(&self) -> Vec<&[Line]> {
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        for end in 1..=self.lines.len() {
+            let goes_on =
+                self.lines.get(end).is_some_and(|next| next.1.is_straight()) && self.lines[start].1.is_straight();
+            if !goes_on || self.entries.contains(&end) || end - start == MAX_BLOCK {
+                pieces.push(&self.lines[std::mem::replace(&mut start, end)..end]);
+            }
+        }
+        pieces
+    }
+
+    /// The text with these instructions in the place of its own. Labels, directives and comments on lines of their
+    /// own stay, and so does the whole line of an instruction that has not changed.
+    pub(super) fn render(&self, statements: &[Statement]) -> String {
+        let old: BTreeMap<usize, &Statement> = self.lines.iter().map(|(it, _)| (it.line, it)).collect();
+        let (mut text, mut rest) = (String::new(), statements.iter().peekable());
+        for (number, line) in (1..).zip(self.text.lines()) {
+            let Some(old) = old.get(&number) else {
+                text = text + line + "\n";
+                continue;
+            };
+            let new: Vec<&Statement> = std::iter::from_fn(|| rest.next_if(|next| next.line <= number)).collect();
+            if new == [*old] {
+                text = text + line + "\n";
+                continue;
+            }
+            let start = &line[..line.find(&old.text).unwrap_or(0)];
+            let indent = if start.trim().is_empty() { start } else { "\t" };
+            if !start.trim().is_empty() {
+                text = text + start.trim_end() + "\n";
+            }
+            for statement in new {
+                text = text + indent + &statement.text + "\n";
+            }
+        }
+        text
+    }
+}

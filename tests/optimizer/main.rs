@@ -1,0 +1,93 @@
+//! `waveproof optimize`: what it finds, what it leaves alone, and that the emulator sees no difference.
+
+#![cfg(feature = "cli")]
+
+mod command;
+mod random;
+mod rewrites;
+
+use waveproof::assembly::assemble;
+use waveproof::emulator::{Reg, Snippet};
+use waveproof::optimizer::Optimized;
+use waveproof::{Mode, Target};
+use waveproof_proofs::optimize::Optimizer;
+use waveproof_proofs::{Comparison, Prover, rules};
+
+/// The built-in library on one target.
+struct Bench {
+    target: Target,
+    optimizer: Optimizer,
+}
+
+impl Bench {
+    fn new(target: impl Into<Target>) -> Bench {
+        let target = target.into();
+        Bench { target, optimizer: Optimizer::new(target, &rules::library().unwrap()).unwrap() }
+    }
+
+    /// With no live-outs, every register is live.
+    fn terms(&self, live: &str) -> Comparison {
+        let mut terms = Comparison::new(self.target, Mode::default());
+        live.split_terminator(',').for_each(|register| terms.live_out(register).unwrap());
+        terms
+    }
+
+    fn with_terms(&self, terms: &Comparison, text: &str) -> Optimized {
+        let mut prover = Prover::default();
+        prover.timeout *= 4;
+        self.optimizer.optimize(&prover, terms, "input", text).unwrap_or_else(|error| panic!("{error} in\n{text}"))
+    }
+
+    /// Optimizes, and checks the result without the optimizer's or the prover's help.
+    #[track_caller]
+    fn optimize(&self, live: &str, text: &str) -> Optimized {
+        let result = self.with_terms(&self.terms(live), text);
+        let codes = [text, &result.assembly].map(|text| assemble(self.target, text).unwrap());
+        let costs = [0, 1].map(|side| {
+            let listing = waveproof::assembly::disassemble(self.target, &codes[side]).text;
+            (listing.lines().count(), codes[side].len())
+        });
+        let story = format!("on {} with {live} live:\n{text}\n=>\n{}\n{result:?}", self.target, result.assembly);
+        assert_eq!(costs, [result.before, result.after].map(|cost| (cost.slots, cost.bytes)), "{story}");
+        assert!(if result.reason.is_some() { result.assembly == text } else { costs[1] < costs[0] }, "{story}");
+        let mut compared: Vec<Reg> =
+            live.split_terminator(',').flat_map(|name| Reg::named(name, self.target).unwrap()).collect();
+        if live.is_empty() {
+            compared.extend(all_registers());
+        }
+        compared.extend([Reg::EXEC_LO, Reg::EXEC_HI, Reg::Mode]);
+        for seed in 0..6 {
+            let [mut before, mut after] = codes.each_ref().map(|code| self.run(code, seed));
+            for &reg in &compared {
+                assert_eq!(before.wave.describe(reg), after.wave.describe(reg), "{reg:?}, seed {seed}, {story}");
+            }
+            assert!(before.lds() == after.lds(), "LDS, seed {seed}, {story}");
+        }
+        result
+    }
+
+    fn run(&self, code: &[u8], seed: u64) -> Snippet {
+        const EDGES: [u32; 10] = [0, 1, 31, 32, !0, 1 << 31, 0x7fff_ffff, 0x7f80_0001, 0xffc0_1234, 0x3f80_0000];
+        let (mut snippet, mut rng) = (Snippet::new(self.target, code), fastrand::Rng::with_seed(seed));
+        for reg in all_registers() {
+            snippet.wave.set_lanes(reg, |_| if rng.u8(..3) == 0 { EDGES[rng.usize(..10)] } else { rng.u32(..) }.into());
+        }
+        // The address for LDS.
+        snippet.wave.set_lanes(Reg::Vgpr(20), |lane| 4 * u64::from(lane));
+        snippet.wave.set_exec([!0, 0, rng.u64(..)][seed.min(2) as usize] & self.target.wave().full_mask());
+        snippet.wave.set(Reg::Mode, rng.u64(..) & u64::from(Mode::float_bits(self.target.arch())));
+        snippet.run().unwrap();
+        snippet
+    }
+}
+
+fn all_registers() -> impl Iterator<Item = Reg> {
+    (0..32).map(Reg::Vgpr).chain((0..32).map(Reg::Sgpr)).chain([Reg::VCC_LO, Reg::VCC_HI, Reg::Scc])
+}
+
+/// Instructions between semicolons, with RDNA's names changed for CDNA.
+fn code(target: Target, text: &str) -> String {
+    let text: String = text.split(';').map(|line| format!("{}\n", line.trim())).collect();
+    let renames = [("_nc_u32", "_u32"), ("ds_store", "ds_write"), ("ds_load", "ds_read"), ("add_co_ci", "addc_co")];
+    renames.iter().filter(|_| target.arch().is_cdna()).fold(text, |text, (old, new)| text.replace(old, new))
+}
