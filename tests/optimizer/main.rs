@@ -45,7 +45,7 @@ impl Bench {
         let codes = [text, &result.assembly].map(|text| assemble(self.target, text).unwrap());
         let costs = [0, 1].map(|side| {
             let listing = waveproof::assembly::disassemble(self.target, &codes[side]).text;
-            (listing.lines().count(), codes[side].len())
+            (listing.lines().filter(|line| !line.ends_with(':')).count(), codes[side].len())
         });
         let story = format!("on {} with {live} live:\n{text}\n=>\n{}\n{result:?}", self.target, result.assembly);
         assert_eq!(costs, [result.before, result.after].map(|cost| (cost.slots, cost.bytes)), "{story}");

@@ -68,6 +68,16 @@ impl Generator {
 
 #[test]
 fn random_sequences_are_never_costlier_and_never_differ_on_the_emulator() {
+    sweep(false);
+}
+
+/// No proof covers these whole, so they test the proofs of steps and the liveness that those rest on.
+#[test]
+fn nor_are_those_with_a_branch() {
+    sweep(true);
+}
+
+fn sweep(with_branch: bool) {
     let count = std::env::var("WAVEPROOF_SWEEP").map_or(48, |count| count.parse().unwrap());
     let benches: Vec<Bench> = Target::all().map(Bench::new).collect();
     let (mut tally, mut slots) = (BTreeMap::<String, u64>::new(), [0, 0]);
@@ -75,7 +85,13 @@ fn random_sequences_are_never_costlier_and_never_differ_on_the_emulator() {
         let mut rng = Rng::with_seed(seed);
         let (length, registers) = (if rng.u8(..10) == 0 { 50 } else { rng.usize(2..=16) }, rng.usize(3..=12));
         let mut generator = Generator { rng: rng.fork(), target: bench.target, registers, last: [0, 0] };
-        let text: String = (0..length).map(|_| generator.line()).collect();
+        let mut lines: Vec<String> = (0..length).map(|_| generator.line()).collect();
+        if with_branch {
+            let label = rng.usize(..=length);
+            lines.insert(label, "skip:\n".into());
+            lines.insert(rng.usize(..=label.min(2)), "s_cbranch_scc1 skip\n".into());
+        }
+        let text = lines.concat();
         let names = (0..registers).flat_map(|index| [format!("v{index}"), format!("s{index}")]);
         let mut live: Vec<String> = names.chain(["scc".into(), "vcc".into()]).filter(|_| rng.u8(..3) == 0).collect();
         live.push(format!("v{}", generator.last[0]));

@@ -76,7 +76,7 @@ pub struct Optimized {
     pub after: Cost,
     /// The names of the rules that were used. Dropping dead code and copies, and choosing encodings, takes none.
     pub rules: Vec<String>,
-    /// How many proofs lead from the input to `assembly`: 1 if it was proved whole, and 0 if it is the input.
+    /// How many proofs lead from the input to `assembly`: one for the whole, or one for each step.
     pub proofs: usize,
     /// Why `assembly` is the input, if it is.
     pub reason: Option<String>,
