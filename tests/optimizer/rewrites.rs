@@ -50,6 +50,14 @@ fn shift_add_not_and_min_min_become_three_instructions_with_any_registers_and_or
 }
 
 #[test]
+fn a_rule_that_makes_an_instruction_redundant_is_listed() {
+    let bench = Bench::new(Arch::Rdna3);
+    let result = bench.optimize("s1", &code(bench.target, "v_cmp_lt_i32 s0, v0, v1; s_and_b32 s1, exec_lo, s0"));
+    assert_eq!(result.assembly, "v_cmp_lt_i32_e64 s1, v0, v1\n");
+    assert_eq!(result.rules, ["commute_scalar", "compare_is_within_exec"]);
+}
+
+#[test]
 fn live_registers_and_flags_are_kept() {
     let shift_add = "s_lshl_b32 s2, s0, 2; s_add_u32 s2, s2, s1";
     check(
@@ -64,6 +72,8 @@ fn live_registers_and_flags_are_kept() {
             ("s0", "s_mul_i32 s0, s1, 0x100", "s_lshl_b32 s0, s1, 8"),
             ("v0", "v_add_co_u32 v0, vcc_lo, v1, v2", "v_add_nc_u32_e32 v0, v1, v2"),
             ("v0,vcc", "v_add_co_u32 v0, vcc_lo, v1, v2", "="),
+            ("", "v_not_b32 v1, v0; s_endpgm", "="),
+            ("v1", "v_not_b32 v1, v0; v_not_b32 v1, v1; v_not_b32 v2, v0; s_endpgm", "v_mov_b32_e32 v1, v0; s_endpgm"),
             ("", "v_mov_b32 v0, v0", "="),
             ("", "v_mov_b32 v0, v0; s_mov_b32 s0, s0", "s_nop 0"),
         ],
@@ -98,6 +108,7 @@ fn results_are_encodable() {
             ("", "v_sub_nc_u32_e64 v1, v0, s0", "v_subrev_nc_u32_e32 v1, s0, v0"),
             ("", "v_fma_f32 v2, v0, v1, v2", "v_fmac_f32_e32 v2, v0, v1"),
             ("", "v_fma_f32 v3, v0, v1, v2", "="),
+            ("v4", "v_min_f32 v3, -v0, |v1|; v_min_f32 v4, v3, -v2", "v_min3_f32 v4, -v0, |v1|, -v2"),
             ("", "v_add_f16_e64 v0.h, v1.l, v2.h", "v_add_f16_e32 v0.h, v1.l, v2.h"),
             ("", "v_mul_lo_u32 v1, v0, 16", "v_lshlrev_b32_e32 v1, 4, v0"),
             ("", "v_mul_lo_u32 v1, v0, 22", "="),

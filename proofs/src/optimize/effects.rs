@@ -93,6 +93,11 @@ impl Effects {
         Some(Effects { role, reads: reads.into_iter().collect(), writes: step.writes, crosses_lanes })
     }
 
+    /// Whether it is the last instruction of a function or a kernel.
+    pub(super) fn leaves(&self) -> bool {
+        matches!(self.role, Role::Return | Role::End)
+    }
+
     /// Whether it can be part of a block.
     pub(super) fn is_straight(&self) -> bool {
         matches!(self.role, Role::Movable(_) | Role::Pinned | Role::Fence)
@@ -140,8 +145,7 @@ impl Live {
     pub(super) fn step_back(&mut self, effects: &Effects, at_exit: &Live) {
         match effects.role {
             Role::Branch | Role::Opaque => *self = Live::all(),
-            Role::Return => *self = at_exit.clone(),
-            Role::End => *self = Live::default(),
+            Role::Return | Role::End => *self = at_exit.clone(),
             Role::Boundary => *self = Live::of(self.active.union(&self.inactive).copied()),
             _ => {}
         }

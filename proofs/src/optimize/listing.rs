@@ -70,9 +70,8 @@ impl<'a> Listing<'a> {
 
     /// Whether running it from the start reaches every instruction once, so that one proof covers them all.
     pub(super) fn is_straight(&self) -> bool {
-        let leaves = |(_, effects): &Line| matches!(effects.role, Role::Return | Role::End);
         self.lines.iter().all(|(_, effects)| effects.role != Role::Branch)
-            && !self.lines.iter().rev().skip(1).any(leaves)
+            && !self.lines.iter().rev().skip(1).any(|(_, effects)| effects.leaves())
             && self.entries.range(1..self.lines.len()).next().is_none()
     }
 

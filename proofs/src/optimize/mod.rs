@@ -155,7 +155,8 @@ impl Optimizer {
             .extend(found.reached_limit.then(|| "the e-graph reached its limit before it was saturated".into()));
         let at_exit = Live::at_exit(terms);
         let writes_live = |(_, effects): &listing::Line| effects.data_writes().any(|reg| at_exit.contains(reg));
-        if found.statements.is_empty() && !listing.lines.iter().any(writes_live) {
+        let only_leaves = found.statements.iter().all(|statement| Effects::of(&self.forms, statement).leaves());
+        if only_leaves && !listing.lines.iter().any(writes_live) {
             return Err("nothing that it writes is live, which is more likely a mistake in the live-outs".into());
         } else if cost(&found.statements) >= result.before {
             return Err("no cheaper code was found".into());
@@ -170,7 +171,8 @@ impl Optimizer {
         if !matches!(first, Some(Verdict::Proved(_))) {
             let mut steps = Steps::new(prover, &self.forms, terms, mode, deadline);
             let checked = self.search(terms, mode, listing, input, Some(&mut steps));
-            let last = if checked.statements == found.statements { first } else { whole(&checked, brief)? };
+            // The steps are proved, but a test of the whole is cheap, and does not rest on our liveness.
+            let last = if checked.statements == found.statements { first } else { whole(&checked, brief / 4)? };
             if let Some(verdict @ Verdict::Refuted(_)) = last {
                 return Err(format!("the cheaper code was not proved: {}", describe(&verdict)));
             } else if steps.proved == 0 {

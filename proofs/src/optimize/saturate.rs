@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use egg::{Analysis, DidMerge, EGraph, Id, Language};
 use rustc_hash::FxHashMap;
-use waveproof_semantics::ir::{Op, Reg, mask};
+use waveproof_semantics::ir::{Op, Reg, Value, mask};
 
 use super::form::{FormId, Forms};
 use super::range::Range;
@@ -163,16 +163,16 @@ impl<'a> Values<'a> {
                 for &rewrite in by_root.get(&key).into_iter().flatten() {
                     let start = Match { inputs: exec.to_vec(), ..Match::default() };
                     let matches = self.match_term(&rewrite.from, term, start, &mut { MAX_VISITS });
-                    found.extend(matches.into_iter().map(|found| (class, term.clone(), rewrite, found)));
+                    found.extend(matches.into_iter().map(|found| (class, rewrite, found)));
                 }
             }
             let mut changed = false;
-            for (class, term, rewrite, found) in found {
+            for (class, rewrite, found) in found {
                 if self.egraph.nodes().len() >= limit {
                     self.rebuild();
                     return false;
                 }
-                changed |= self.apply(class, term, rewrite, found).is_some();
+                changed |= self.apply(class, rewrite, found).is_some();
             }
             self.rebuild();
             if !changed {
@@ -228,7 +228,7 @@ impl<'a> Values<'a> {
     }
 
     /// Adds the right side if the assumptions hold. `None` if that changes nothing.
-    fn apply(&mut self, class: Id, root: Term, rewrite: &'a Rewrite, mut found: Match<'a>) -> Option<()> {
+    fn apply(&mut self, class: Id, rewrite: &'a Rewrite, mut found: Match<'a>) -> Option<()> {
         let conditions = &*rewrite.conditions;
         let bounds = conditions.formulas.bounds(|value, op| match op {
             Op::Input(reg) => found.inputs.iter().find(|input| input.0 == reg).map(|input| self.egraph[input.1].data),
@@ -237,8 +237,7 @@ impl<'a> Values<'a> {
                 Some(Range::exactly(u128::from(bits) & mask(conditions.formulas.graph.width(value))))
             }
         });
-        let is =
-            |value: waveproof_semantics::ir::Value, bits: u32| bounds[value.index()].constant() == Some(bits.into());
+        let is = |value: Value, bits: u32| bounds[value.index()].constant() == Some(bits.into());
         if !found.observed.iter().all(|&(computed, bits)| is(computed.value, bits))
             || !conditions.assumptions.iter().all(|&assumption| is(assumption, 1))
         {
@@ -248,10 +247,12 @@ impl<'a> Values<'a> {
         let first_new = self.egraph.nodes().len();
         let new = self.instantiate(&rewrite.to, &found, &bounds)?;
         let is_old = usize::from(new) < first_new || self.constant(new).is_some() && self.constant(class).is_none();
-        let merged = self.egraph.union(class, new);
-        if merged && is_old {
-            self.redundant_by.entry(root).or_insert(found.rules);
+        if is_old && self.egraph.find(class) != self.egraph.find(new) {
+            for term in self.egraph[class].iter() {
+                self.redundant_by.entry(term.clone()).or_insert_with(|| found.rules.clone());
+            }
         }
+        let merged = self.egraph.union(class, new);
         (merged || self.egraph.nodes().len() > first_new).then_some(())
     }
 

@@ -13,13 +13,18 @@ use waveproof_semantics::isa::Instruction;
 use waveproof_semantics::{Mode, Target};
 
 use super::block::Block;
-use super::effects::{Effects, Live};
+use super::effects::{Effects, Live, Role};
 use super::form::Forms;
 use super::saturate::Rules;
 use crate::{Comparison, Error, LiveBits, Program, Prover, Side, Statement, Verdict, codec};
 
-/// One step gets this part of the time, so that a hard one leaves some for the others.
-const SHARE: u32 = 15;
+/// Hard steps, which are those that stay undecided or need the whole input, get this part of the time between them.
+const HARD_SHARE: u32 = 40;
+/// The time for a step once that is spent.
+const LEAST_TIME: Duration = Duration::from_millis(200);
+/// How many earlier instructions a step's second try includes.
+const NEAR: usize = 4;
+const MAX_FAILURES: usize = 20;
 
 /// What stands for no instruction at all.
 pub(super) fn or_nop(target: Target, mut statements: Vec<Statement>) -> Vec<Statement> {
@@ -38,7 +43,10 @@ pub(super) fn compare(
     time: Duration,
 ) -> Result<Verdict, Error> {
     let semantics = waveproof_snapshots::semantics(terms.target.arch());
-    let [before, after] = sides.map(|side| Program::new(or_nop(terms.target, side.to_vec())));
+    // The prover compares no register of a wave that has ended, but the live-outs must be right even so.
+    let ends = |last: &Statement| Effects::of(&Forms::new(terms.target), last).role == Role::End;
+    let cut = usize::from(sides[0].last() == sides[1].last() && sides[0].last().is_some_and(ends));
+    let [before, after] = sides.map(|side| Program::new(or_nop(terms.target, side[..side.len() - cut].to_vec())));
     let mut brief = Prover::default();
     (brief.solver, brief.memory, brief.timeout, brief.explain) = (prover.solver.clone(), prover.memory, time, false);
     Ok(brief.compare(terms, &Side::new(semantics, &before), &Side::new(semantics, &after))?.verdict)
@@ -66,11 +74,13 @@ pub(super) struct Steps<'a> {
     terms: &'a Comparison,
     mode: Mode,
     deadline: Instant,
+    /// What is left of the time for hard steps.
+    patience: Duration,
     /// Once a step has needed the terms, the last sequence that did not.
     exact: Option<Vec<Statement>>,
     refused: FxHashSet<[Vec<Instruction>; 2]>,
     pub(super) proved: usize,
-    /// Why each step that was left out is.
+    /// The first steps that were left out, and why.
     pub(super) failures: Vec<String>,
 }
 
@@ -83,12 +93,33 @@ impl<'a> Steps<'a> {
         deadline: Instant,
     ) -> Self {
         let (exact, refused, failures) = Default::default();
-        Steps { prover, forms, terms, mode, deadline, exact, refused, proved: 0, failures }
+        Steps {
+            prover,
+            forms,
+            terms,
+            mode,
+            deadline,
+            patience: prover.timeout / HARD_SHARE,
+            exact,
+            refused,
+            proved: 0,
+            failures,
+        }
     }
 
-    fn ask(&self, terms: &Comparison, sides: [&[Statement]; 2]) -> Verdict {
-        let time = self.deadline.saturating_duration_since(Instant::now()).min(self.prover.timeout / SHARE);
-        compare(self.prover, terms, sides, time).unwrap_or_else(|error| Verdict::Unknown(error.to_string()))
+    /// With the terms of a window, or else with those of the whole.
+    fn ask(&mut self, window: Option<&Comparison>, sides: [&[Statement]; 2]) -> Verdict {
+        let (start, time) = (Instant::now(), window.map_or(self.patience, |_| self.patience.max(LEAST_TIME)));
+        let time = time.min(self.deadline.saturating_duration_since(start));
+        if time.is_zero() {
+            return Verdict::Unknown("the time limit was reached".into());
+        }
+        let verdict = compare(self.prover, window.unwrap_or(self.terms), sides, time);
+        let verdict = verdict.unwrap_or_else(|error| Verdict::Unknown(error.to_string()));
+        if window.is_none() || matches!(verdict, Verdict::Unknown(_)) {
+            self.patience = self.patience.saturating_sub(start.elapsed());
+        }
+        verdict
     }
 
     /// The terms for instructions that `rest` follows.
@@ -122,16 +153,21 @@ impl<'a> Steps<'a> {
             return false;
         }
         let terms = self.window_terms(from(start), &old[old.len() - tail..], context.live);
-        let mut verdict = self.ask(&terms, from(start));
+        let mut verdict = self.ask(Some(&terms), from(start));
         // The step may rest on what earlier instructions compute, such as a constant, a copy or a bound.
-        for reach in [start.saturating_sub(4), 0].into_iter().take(if start > 4 { 2 } else { start.min(1) }) {
+        let mut reaches = vec![start, start.saturating_sub(NEAR)];
+        // Where NaNs or zeros may differ, that is the likelier cause, and long float windows are slow to refute.
+        let is_relaxed = context.around.is_some() && (self.terms.equality.any_nan || self.terms.equality.any_zero);
+        reaches.extend((!is_relaxed).then_some(0));
+        reaches.dedup();
+        for &reach in &reaches[1..] {
             if matches!(verdict, Verdict::Refuted(_)) {
-                verdict = self.ask(&terms, from(reach));
+                verdict = self.ask(Some(&terms), from(reach));
             }
         }
         if let (Some([before, after]), Verdict::Refuted(_)) = (context.around, &verdict) {
             let base = self.exact.clone().unwrap_or_else(|| [before, &old, after].concat());
-            verdict = self.ask(self.terms, [&base, &[before, &new, after].concat()]);
+            verdict = self.ask(None, [&base, &[before, &new, after].concat()]);
             if matches!(verdict, Verdict::Proved(_)) {
                 self.exact = Some(base);
             }
@@ -144,7 +180,7 @@ impl<'a> Steps<'a> {
         let by = rules.iter().copied().collect::<Vec<_>>().join(", ");
         let by = if by.is_empty() { by } else { format!(" by {by}") };
         let failure = format!("a rewrite of line {line}{by} was not proved: {}", describe(&verdict));
-        if !self.failures.contains(&failure) {
+        if self.failures.len() < MAX_FAILURES && !self.failures.contains(&failure) {
             self.failures.push(failure);
         }
         self.refused.insert(key);
