@@ -19,7 +19,7 @@ use super::saturate::Rules;
 use crate::{Comparison, Error, LiveBits, Program, Prover, Side, Statement, Verdict, codec};
 
 /// Hard steps, which are those that stay undecided or need the whole input, get this part of the time between them.
-const HARD_SHARE: u32 = 40;
+const HARD_SHARE: u32 = 60;
 /// The time for a step once that is spent.
 const LEAST_TIME: Duration = Duration::from_millis(200);
 /// How many earlier instructions a step's second try includes.
