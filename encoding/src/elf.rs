@@ -5,12 +5,12 @@ use object::read::elf::{ElfFile64, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 use waveproof_semantics::{Arch, WaveSize};
 
-/// The processor numbers in the low byte of an ELF header's flags.
+/// The processor numbers in the low byte of an ELF header's flags, that of the usual chip first.
 const MACHINES: [(Arch, &[u32]); 5] = [
     (Arch::Rdna3, &[0x41, 0x44, 0x46, 0x47, 0x54]),
     (Arch::Rdna35, &[0x43, 0x4a, 0x55, 0x58]),
-    (Arch::Rdna4, &[0x48, 0x4e, 0x59]),
-    (Arch::Cdna3, &[0x40, 0x4b, 0x4c, 0x5f]),
+    (Arch::Rdna4, &[0x4e, 0x48, 0x59]),
+    (Arch::Cdna3, &[0x4c, 0x40, 0x4b, 0x5f]),
     (Arch::Cdna4, &[0x4f]),
 ];
 
@@ -61,6 +61,11 @@ impl<'a> CodeObject<'a> {
     /// Whether the bytes start as an ELF file does.
     pub fn is_elf(bytes: &[u8]) -> bool {
         bytes.starts_with(b"\x7fELF")
+    }
+
+    /// The processor number of an architecture's usual chip.
+    pub fn machine(arch: Arch) -> u32 {
+        MACHINES.iter().find(|(other, _)| *other == arch).map_or(0, |(_, all)| all[0])
     }
 
     /// Reads a relocatable or a linked code object.

@@ -34,6 +34,7 @@ pub use elf::{CodeObject, CodeSection, ElfError};
 pub use error::{AsmError, Problem, Span};
 pub use legality::{Illegal, Rule};
 pub use listing::Listing;
+pub use parse::{Argument, Given, Misfit, Parts};
 pub use program::{Item, Kernel, Label, Program, Relocation, Statement};
 
 /// The assembler and disassembler of one architecture in one wave size. Making one costs nothing; the first line that

@@ -29,8 +29,8 @@ pub(crate) struct Draft<'c, 't> {
     pub(super) address: Vec<Location>,
     start: usize,
     /// Operands and modifiers read, and later steps passed.
-    steps: usize,
-    written: [Option<Location>; OPERANDS],
+    pub(super) steps: usize,
+    pub(super) written: [Option<Location>; OPERANDS],
     spans: [(Field, u32, u32); SPANS],
     span_count: usize,
 }
@@ -65,7 +65,7 @@ impl<'c, 't> Draft<'c, 't> {
         self.steps += 1;
     }
 
-    fn note_span(&mut self, field: Field, span: Span) {
+    pub(super) fn note_span(&mut self, field: Field, span: Span) {
         if let Some(slot) = self.spans.get_mut(self.span_count) {
             *slot = (field, (span.start - self.start) as u32, (span.end - self.start) as u32);
             self.span_count += 1;
@@ -114,6 +114,11 @@ impl<'c, 't> Draft<'c, 't> {
             self.modifiers()?;
             self.steps += 2;
         }
+        self.complete()
+    }
+
+    /// What is left to do once every operand and modifier has set its fields.
+    pub(super) fn complete(&mut self) -> Result<(), AsmError> {
         self.attach_literal()?;
         self.compare()
     }

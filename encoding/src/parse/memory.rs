@@ -5,7 +5,7 @@ use waveproof_semantics::isa::{Class, Field, Format, Location, Operand, Place, T
 use super::Draft;
 use crate::{AsmError, Problem, Rule};
 
-const ADDRESS_FIELDS: [Field; 5] = [Field::Addr, Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4];
+pub(super) const ADDRESS_FIELDS: [Field; 5] = [Field::Addr, Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4];
 
 impl Draft<'_, '_> {
     /// Whether the text leaves out the result of an atomic, or the data of a load into LDS.
@@ -37,10 +37,7 @@ impl Draft<'_, '_> {
     pub(super) fn smem_offset(&mut self, operand: &Operand) -> Result<Option<Location>, AsmError> {
         let start = self.cursor.start();
         let Some(register) = self.codec.register(&mut self.cursor)? else {
-            self.set(Field::Imm, 1);
-            if self.instruction.field(Field::Imm).is_none() {
-                self.set(Field::Soffset, self.codec.isa.off_code());
-            }
+            self.without_smem_register();
             if !self.cursor.at_end() && !self.at_modifier() {
                 self.offset()?;
             }
@@ -50,26 +47,51 @@ impl Draft<'_, '_> {
             };
         };
         self.put(operand, register).map_err(|problem| problem.at(self.cursor.since(start)))?;
-        if self.instruction.field(Field::Soe).is_some() {
-            if self.cursor.rest().contains("offset") {
-                self.set(Field::Soe, 1);
-                self.set(Field::Imm, 1);
-            } else {
-                self.set(Field::Offset, self.instruction.get(Field::Soffset));
-                self.set(Field::Soffset, 0);
-            }
-        }
+        self.with_smem_register(self.cursor.rest().contains("offset"));
         Ok(Some(register))
+    }
+
+    pub(super) fn without_smem_register(&mut self) {
+        self.set(Field::Imm, 1);
+        if self.instruction.field(Field::Imm).is_none() {
+            self.set(Field::Soffset, self.codec.isa.off_code());
+        }
+    }
+
+    /// CDNA keeps the register, which has been put, in the number's place unless there is a number too.
+    pub(super) fn with_smem_register(&mut self, and_number: bool) {
+        if self.instruction.field(Field::Soe).is_none() {
+            return;
+        }
+        if and_number {
+            self.set(Field::Soe, 1);
+            self.set(Field::Imm, 1);
+        } else {
+            self.set(Field::Offset, self.instruction.get(Field::Soffset));
+            self.set(Field::Soffset, 0);
+        }
+    }
+
+    /// The least and the greatest `Offset`, and the bits that hold it.
+    fn offset_limits(&self) -> (i64, i64, u32) {
+        let (width, signed) = self.codec.isa.offset_range(&self.instruction);
+        let stored = u32::MAX >> (32 - width);
+        match signed {
+            true => (-(1 << (width - 1)), (1 << (width - 1)) - 1, stored),
+            false => (0, (self.opcode.modifier_mask(Field::Offset) & stored).into(), stored),
+        }
+    }
+
+    pub(crate) fn put_offset(&mut self, value: i64) -> Result<(), Problem> {
+        let (min, max, stored) = self.offset_limits();
+        self.set(Field::Offset, super::within(value, min, max)? & stored);
+        Ok(())
     }
 
     /// Reads the number for `Offset`.
     pub(crate) fn offset(&mut self) -> Result<(), AsmError> {
-        let (width, signed) = self.codec.isa.offset_range(&self.instruction);
-        let stored = u32::MAX >> (32 - width);
-        let value = match signed {
-            true => self.cursor.integer_in(-(1 << (width - 1)), (1 << (width - 1)) - 1)?,
-            false => self.cursor.integer_in(0, (self.opcode.modifier_mask(Field::Offset) & stored).into())?,
-        };
+        let (min, max, stored) = self.offset_limits();
+        let value = self.cursor.integer_in(min, max)?;
         self.set(Field::Offset, value & stored);
         Ok(())
     }

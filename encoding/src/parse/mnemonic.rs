@@ -23,7 +23,7 @@ pub(super) struct Suffix {
 const DPP: &[Variant] = &[Variant::Dpp16, Variant::Dpp8];
 
 /// A suffix comes before any that it ends in. Variants are in the order in which they are tried.
-const SUFFIXES: [Suffix; 6] = [
+pub(super) const SUFFIXES: [Suffix; 6] = [
     Suffix {
         text: "",
         short: true,

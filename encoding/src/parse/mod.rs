@@ -3,6 +3,7 @@
 //! A mnemonic stands for several forms: short or VOP3, plain, DPP or SDWA. Each is tried in turn, shortest first, by
 //! reading the operands that its opcode lists. If none fits, the error of the one that got furthest is reported.
 
+mod compose;
 mod cursor;
 mod draft;
 mod expression;
@@ -12,6 +13,8 @@ mod operand;
 
 use waveproof_semantics::isa::{Class, Field, Format, Instruction, OpcodeId, Trait, Variant};
 
+pub(crate) use compose::within;
+pub use compose::{Argument, Given, Misfit, Parts};
 pub(crate) use cursor::{Cursor, is_word_byte};
 pub(crate) use draft::Draft;
 pub(crate) use expression::{Scope, Value};

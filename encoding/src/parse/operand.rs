@@ -10,7 +10,7 @@ use crate::{AsmError, Problem, Rule, symbolic};
 
 /// The modifiers that are written around a source.
 #[derive(Clone, Copy, Default)]
-struct Wrapping {
+pub(super) struct Wrapping {
     neg: bool,
     abs: bool,
     sext: bool,
@@ -19,6 +19,10 @@ struct Wrapping {
 }
 
 impl Wrapping {
+    pub(super) fn new(neg: bool, abs: bool, sext: bool) -> Self {
+        Wrapping { neg, abs, sext, ..Wrapping::default() }
+    }
+
     fn open(cursor: &mut Cursor<'_>, is_register: impl Fn(Cursor<'_>) -> bool) -> Self {
         let mut wrapping = Wrapping::default();
         let mut ahead = *cursor;
@@ -84,7 +88,7 @@ impl Draft<'_, '_> {
         Ok(Some(register))
     }
 
-    fn wrap(&mut self, operand: &Operand, wrapping: Wrapping) -> Result<(), Problem> {
+    pub(super) fn wrap(&mut self, operand: &Operand, wrapping: Wrapping) -> Result<(), Problem> {
         let wanted = [(wrapping.neg, Field::Neg), (wrapping.abs, Field::Abs), (wrapping.sext, Field::Sext)];
         for ((_, name), (field, mask)) in wanted.into_iter().zip(self.form.wrappers).filter(|((wanted, _), _)| *wanted)
         {
@@ -152,7 +156,7 @@ impl Draft<'_, '_> {
         }))
     }
 
-    fn constant(&mut self, operand: &Operand, mut wrapping: Wrapping) -> Result<(), AsmError> {
+    fn constant(&mut self, operand: &Operand, wrapping: Wrapping) -> Result<(), AsmError> {
         let start = self.cursor.start();
         let class = operand.class;
         let is_literal = operand.field == Field::Literal;
@@ -169,32 +173,48 @@ impl Draft<'_, '_> {
             number = Number::Integer(value.number.wrapping_sub(scope.here() + self.instruction.size() as i64));
         }
         let span = self.cursor.since(start);
+        if self.put_constant(operand, number, wrapping, (forced, value.late)).map_err(|problem| problem.at(span))? {
+            self.note(Field::Literal, start);
+        }
+        Ok(())
+    }
+
+    /// Sets the fields that make the operand this number, and says whether that took a literal. It does if the number
+    /// is `forced` to be one, or is `late`: not known until labels are.
+    pub(super) fn put_constant(
+        &mut self,
+        operand: &Operand,
+        number: Number,
+        mut wrapping: Wrapping,
+        (forced, late): (bool, bool),
+    ) -> Result<bool, Problem> {
+        let is_literal = operand.field == Field::Literal;
         // A short encoding has no bits for these, so they are applied to the constant.
         let folds = self.opcode.format.is_short_vector() || self.opcode.format == Format::Vopd;
         let (mut abs, mut neg) = (false, false);
-        if folds && self.instruction.variant() == Variant::Plain && operand.ty.is_float() && !value.late && !is_literal
-        {
+        if folds && self.instruction.variant() == Variant::Plain && operand.ty.is_float() && !late && !is_literal {
             (abs, neg) = (std::mem::take(&mut wrapping.abs), std::mem::take(&mut wrapping.neg));
         }
-        self.wrap(operand, wrapping).map_err(|problem| problem.at(span))?;
-        let ty = if value.late { ValueType::B32 } else { operand.written_as };
-        let encodings = constant::encodings(number, ty, abs, neg).map_err(|problem| problem.at(span))?;
-        let code = match encodings.inline.filter(|_| !forced && !value.late && !is_literal) {
+        self.wrap(operand, wrapping)?;
+        let encodings = constant::encodings(number, if late { ValueType::B32 } else { operand.written_as }, abs, neg)?;
+        let code = match encodings.inline.filter(|_| !forced && !late && !is_literal) {
             Some(code) => code.into(),
-            None if !is_literal && !class.takes_literal() => return Err(Problem::Illegal(Rule::NoLiteral).at(span)),
+            None if !is_literal && !operand.class.takes_literal() => return Err(Problem::Illegal(Rule::NoLiteral)),
             None => {
-                let literal = match (number, encodings.literal.map_err(|problem| problem.at(span))?) {
+                let literal = match (number, encodings.literal?) {
                     // LLVM keeps the sign of a 16-bit constant that is an operand of its own.
                     (Number::Integer(whole), _) if is_literal => whole as u32,
                     (_, literal) => literal,
                 };
                 if self.literal.replace(literal).is_some_and(|earlier| earlier != literal) {
-                    return Err(Problem::Illegal(Rule::OneLiteral).at(span));
+                    return Err(Problem::Illegal(Rule::OneLiteral));
                 }
-                self.note(Field::Literal, start);
                 LITERAL_CODE
             }
         };
-        if is_literal { Ok(()) } else { self.store(operand, code).map_err(|problem| problem.at(span)) }
+        if !is_literal {
+            self.store(operand, code)?;
+        }
+        Ok(code == LITERAL_CODE)
     }
 }

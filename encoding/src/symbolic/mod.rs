@@ -17,11 +17,22 @@ use crate::parse::{Cursor, Draft};
 use crate::print::Text;
 use crate::{AsmError, Codec, Problem, constant};
 
+/// The least and the greatest number that may be given for an immediate.
+pub(crate) fn immediate_range(draft: &Draft<'_, '_>, operand: &Operand) -> (i64, u32) {
+    let stored = draft.codec.isa.layout_of(&draft.instruction).placement(operand.field).map_or(0, |at| at.mask());
+    let heeded = if draft.opcode.takes(operand.field) { draft.opcode.modifier_mask(operand.field) } else { !0 };
+    let least = match operand.class {
+        Class::Hex if operand.ty == ValueType::U16 => 0,
+        Class::Hwreg | Class::Sendmsg | Class::OptionalNumber | Class::GprIdx => 0,
+        _ if operand.field == Field::Simm16 => -0x8000,
+        _ => 0,
+    };
+    (least, stored & heeded)
+}
+
 /// Reads an operand that stands for itself, by name or as a number.
 pub(crate) fn parse_immediate(draft: &mut Draft<'_, '_>, operand: &Operand) -> Result<(), AsmError> {
-    let stored = draft.codec.isa.layout_of(&draft.instruction).placement(operand.field).map_or(0, |at| at.mask());
-    let stored =
-        if draft.opcode.takes(operand.field) { stored & draft.opcode.modifier_mask(operand.field) } else { stored };
+    let (least, stored) = immediate_range(draft, operand);
     let (cursor, dialect) = (&mut draft.cursor, draft.codec.dialect);
     let start = cursor.start();
     let is_call = {
@@ -46,9 +57,7 @@ pub(crate) fn parse_immediate(draft: &mut Draft<'_, '_>, operand: &Operand) -> R
             draft.instruction.set(Field::AttrChan, channel);
             attribute
         }
-        Class::Hex if operand.ty == ValueType::U16 => cursor.integer_in(0, 0xffff)?,
-        Class::Hwreg | Class::Sendmsg | Class::OptionalNumber => cursor.integer_in(0, stored.into())?,
-        _ if operand.field == Field::Simm16 => cursor.integer_in(-0x8000, 0xffff)? & 0xffff,
+        _ if least < 0 => cursor.integer_in(-0x8000, 0xffff)? & 0xffff,
         _ => cursor.integer_in(0, stored.into())?,
     };
     if value > stored {

@@ -1,5 +1,7 @@
 //! The modifiers that follow the operands: one table a family of formats, in LLVM's order, read in both directions.
 
+mod given;
+
 use waveproof_semantics::isa::{Class, Field, Format, Instruction, Opcode, Place, Trait, ValueType, Variant};
 
 use crate::form::heeded;
@@ -323,6 +325,11 @@ impl Draft<'_, '_> {
             self.modifier(word, modifier, mask)?;
             self.cursor.eat(b',');
         }
+        self.default_modifiers(seen)
+    }
+
+    /// Gives their defaults to the modifiers whose bits in `seen` are clear, if they have one.
+    fn default_modifiers(&mut self, seen: u32) -> Result<(), AsmError> {
         if self.instruction.variant() == Variant::Plain && self.instruction.field(Field::Dim).is_none() {
             return Ok(());
         }
