@@ -8,4 +8,13 @@ pub mod optimizer;
 #[cfg(feature = "prover")]
 pub mod proofs;
 
+#[cfg(any(
+    feature = "builder-rdna3",
+    feature = "builder-rdna3-5",
+    feature = "builder-rdna4",
+    feature = "builder-cdna3",
+    feature = "builder-cdna4"
+))]
+#[doc(inline)]
+pub use waveproof_builder as builder;
 pub use waveproof_semantics::{Arch, Mode, ModeError, Target, TargetError, WaveSize};

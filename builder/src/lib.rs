@@ -1,0 +1,65 @@
+//! Typed instruction builders, generated from the same tables as the assembler.
+//!
+//! Each architecture has a cargo feature, and a module with its `Builder`. [`amd`] has what those share.
+#![cfg(feature = "amd")]
+
+pub mod amd;
+mod error;
+mod sequence;
+
+pub use error::{Error, ErrorKind};
+pub use sequence::{Cursor, Position};
+
+/// A module with the builder of one of AMD's architectures.
+macro_rules! architecture {
+    ($module:ident, $feature:literal, $arch:ident, $name:literal $(, $wave64:ident)?) => {
+        #[cfg(feature = $feature)]
+        #[doc = concat!("The builder for ", $name, ".")]
+        pub mod $module {
+            use waveproof_semantics::Arch;
+
+            use crate::amd::generated::*;
+
+            #[doc = concat!("Builds ", $name, " code. What every architecture has comes from [`crate::amd::Builder`].")]
+            #[derive(Debug)]
+            pub struct Builder(crate::amd::Builder);
+
+            impl Builder {
+                /// An empty builder for the usual wave size: 32 on RDNA and 64 on CDNA.
+                pub fn new() -> Self {
+                    Builder(crate::amd::Builder::new(Arch::$arch))
+                }
+
+                $(
+                    /// An empty builder for waves of 64 lanes.
+                    pub fn $wave64() -> Self {
+                        let target = waveproof_semantics::Target::new(Arch::$arch, waveproof_semantics::WaveSize::W64);
+                        Builder(crate::amd::Builder::new(target.expect("RDNA has both wave sizes")))
+                    }
+                )?
+            }
+
+            impl Default for Builder {
+                fn default() -> Self {
+                    Builder::new()
+                }
+            }
+
+            impl std::ops::Deref for Builder {
+                type Target = crate::amd::Builder;
+
+                fn deref(&self) -> &crate::amd::Builder {
+                    &self.0
+                }
+            }
+
+            include!(concat!(env!("OUT_DIR"), "/", stringify!($module), ".rs"));
+        }
+    };
+}
+
+architecture!(rdna3, "rdna3", Rdna3, "RDNA3", wave64);
+architecture!(rdna3_5, "rdna3-5", Rdna35, "RDNA3.5", wave64);
+architecture!(rdna4, "rdna4", Rdna4, "RDNA4", wave64);
+architecture!(cdna3, "cdna3", Cdna3, "CDNA3");
+architecture!(cdna4, "cdna4", Cdna4, "CDNA4");
