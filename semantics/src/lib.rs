@@ -1,5 +1,6 @@
 //! The typed IR, the ISA model and the lifter of waveproof. This crate does no I/O.
 
+pub mod bifrost;
 mod catalog;
 pub mod definition;
 pub mod ir;

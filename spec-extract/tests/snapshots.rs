@@ -16,12 +16,16 @@ fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
-fn manual(file: &str) -> Option<Manual> {
+fn data(file: &str) -> Option<Vec<u8>> {
     let Some(data) = std::env::var_os("WAVEPROOF_DATA") else {
         eprintln!("skipped: WAVEPROOF_DATA is not set");
         return None;
     };
-    let bytes = std::fs::read(root().join(data).join("manuals").join(file)).expect("the manual");
+    Some(std::fs::read(root().join(data).join(file)).unwrap_or_else(|error| panic!("{file}: {error}")))
+}
+
+fn manual(file: &str) -> Option<Manual> {
+    let bytes = data(&format!("manuals/{file}"))?;
     Some(read(&bytes).unwrap_or_else(|error| panic!("{file}: {error}")))
 }
 
@@ -73,6 +77,15 @@ fn cdna3() {
 #[test]
 fn cdna4() {
     check(Arch::Cdna4, "cdna4.md");
+}
+
+#[test]
+fn bifrost() {
+    let Some(bytes) = data("bifrost/ISA.xml") else { return };
+    let description = waveproof_spec_extract::bifrost::read(&bytes).unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!((description.table.entries().len(), description.skipped), (362, Vec::new()));
+    compare("bifrost", waveproof_semantics::bifrost::text::render(&description.table));
+    assert!(&description.table == waveproof_snapshots::bifrost(), "the snapshots lose something");
 }
 
 const MANUALS: [&str; 6] = ["rdna3.pdf", "rdna3.5.pdf", "rdna3.5.md", "rdna4.md", "cdna3.md", "cdna4.md"];

@@ -1,13 +1,13 @@
-//! `waveproof extract`: a manual to snapshots, written out or compared with the built-in ones.
+//! `waveproof extract`: a manual, or Bifrost's ISA.xml, to snapshots, written out or compared with the built-in ones.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::json;
-use waveproof_semantics::Library;
+use serde_json::{Value, json};
+use waveproof_semantics::{Library, bifrost};
 use waveproof_spec_extract::meanings::Sources;
-use waveproof_spec_extract::{extract, read, tables};
+use waveproof_spec_extract::{bifrost as xml, extract, read, tables};
 
 use super::{Outcome, files};
 
@@ -17,7 +17,7 @@ const HEADER: &str = "---\nsource: spec-extract/tests/snapshots.rs\n---\n";
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("action").required(true))]
 pub(super) struct Args {
-    /// One of AMD's manuals, as PDF or Markdown [default: standard input].
+    /// One of AMD's manuals, as PDF or Markdown, or Mesa's ISA.xml for Bifrost [default: standard input].
     file: Option<PathBuf>,
     /// Write the snapshots into this folder.
     #[arg(long, value_name = "DIR", group = "action")]
@@ -62,13 +62,35 @@ fn write(root: &Path, (folder, extracted): &Folder) -> Result<()> {
     extracted.iter().try_for_each(file)
 }
 
-pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let label = files::label(args.file.as_deref());
-    let manual = read(&files::read_bytes(args.file.as_deref())?).with_context(|| label.clone())?;
-    let sources = Sources::builtin()?;
-    let isa = extract(&manual, &sources).with_context(|| label.clone())?;
-    let folders = [(manual.arch.name(), tables::render(&isa)), (Library::FOLDER, sources.render_library()?)];
+/// The folders, what to say of them, and the same for `--json`.
+type Extracted = (Vec<Folder>, String, Value);
+
+fn from_manual(bytes: &[u8]) -> Result<Extracted> {
+    let (manual, sources) = (read(bytes)?, Sources::builtin()?);
+    let (isa, arch, edition) = (extract(&manual, &sources)?, manual.arch.name(), &manual.edition);
     let (entries, opcodes) = (manual.instructions.len(), isa.opcodes().len());
+    Ok((
+        vec![(arch, tables::render(&isa)), (Library::FOLDER, sources.render_library()?)],
+        format!("{arch} of {edition}: {entries} entries, {opcodes} opcodes"),
+        json!({"arch": arch, "edition": edition, "entries": entries, "opcodes": opcodes}),
+    ))
+}
+
+fn from_xml(bytes: &[u8], label: &str) -> Result<Extracted> {
+    let xml::Description { table, skipped } = xml::read(bytes)?;
+    skipped.iter().for_each(|note| eprintln!("warning: {label}: {note}"));
+    let (entries, opcodes) = (table.entries().len(), table.entries().iter().filter(|entry| !entry.is_pseudo()).count());
+    Ok((
+        vec![(bifrost::NAME, bifrost::text::render(&table))],
+        format!("{}: {entries} entries, {opcodes} with an encoding", bifrost::NAME),
+        json!({"arch": bifrost::NAME, "edition": null, "entries": entries, "opcodes": opcodes}),
+    ))
+}
+
+pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
+    let (label, bytes) = (files::label(args.file.as_deref()), files::read_bytes(args.file.as_deref())?);
+    let extracted = if xml::is_xml(&bytes) { from_xml(&bytes, &label) } else { from_manual(&bytes) };
+    let (folders, summary, mut document) = extracted.context(label)?;
     let mut found = Vec::new();
     let outcome = match &args.out {
         Some(root) => {
@@ -85,16 +107,11 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         }
     };
     if json {
-        let (arch, edition) = (manual.arch.name(), &manual.edition);
-        files::print_json(
-            &json!({"arch": arch, "edition": edition, "entries": entries, "opcodes": opcodes, "differences": found}),
-        )?;
+        document["differences"] = json!(found);
+        files::print_json(&document)?;
     } else {
         let lines: String = found.iter().map(|line| format!("{line}\n")).collect();
-        files::print(format!(
-            "{lines}{} of {}: {entries} entries, {opcodes} opcodes, {outcome}\n",
-            manual.arch, manual.edition
-        ))?;
+        files::print(format!("{lines}{summary}, {outcome}\n"))?;
     }
     Ok(if found.is_empty() { Outcome::Success } else { Outcome::Differs })
 }

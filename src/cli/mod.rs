@@ -1,6 +1,7 @@
 //! Parses the command line, runs one command, and turns its outcome into an exit code.
 
 mod asm;
+mod bifrost;
 mod coverage;
 mod dataflow;
 mod diff;
@@ -53,7 +54,7 @@ enum Command {
     Diff(diff::Args),
     /// Count the opcodes that have a meaning, by origin.
     Coverage(coverage::Args),
-    /// Turn a manual into snapshots, or check it against the built-in ones.
+    /// Turn a manual or Bifrost's ISA.xml into snapshots, or check it against the built-in ones.
     Extract(extract::Args),
     /// Assemble text in LLVM's syntax.
     Asm(asm::Args),

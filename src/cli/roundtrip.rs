@@ -5,31 +5,41 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use waveproof::Arch;
 use waveproof_proofs::roundtrip::{self, Obligation, Verdict};
-use waveproof_semantics::isa::{Isa, Layout};
 use waveproof_smt::Limits;
 
+use super::bifrost::{self, AnyArch};
 use super::{Outcome, files};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, or an LLVM name such as gfx1100.
+    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, an LLVM name such as gfx1100, or bifrost.
     #[arg(long, value_name = "A")]
-    arch: Arch,
+    arch: AnyArch,
     /// The time limit of each query.
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let semantics = waveproof_snapshots::semantics(args.arch);
-    let all =
-        roundtrip::prove(semantics, Limits { time: Duration::from_secs(args.timeout.into()), ..Limits::default() });
+    let limits = Limits { time: Duration::from_secs(args.timeout.into()), ..Limits::default() };
+    let (name, heading, all, masks) = match args.arch {
+        AnyArch::Amd(arch) => {
+            let (semantics, isa) = (waveproof_snapshots::semantics(arch), waveproof_snapshots::isa(arch));
+            let heading = format!("{arch}: {} layouts, {} opcodes", isa.layouts().len(), isa.opcodes().len());
+            let masks =
+                isa.layouts().iter().map(|one| (format!("{} {}", one.format, one.variant), one.ignored_bits().into()));
+            (arch.name(), heading, roundtrip::prove(semantics, limits), masks.collect())
+        }
+        AnyArch::Bifrost => {
+            let table = waveproof_snapshots::bifrost();
+            ("bifrost", bifrost::heading(table), roundtrip::prove_bifrost(table, limits), bifrost::ignored_bits(table))
+        }
+    };
     if json {
-        files::print_json(&document(semantics.isa(), &all))?;
+        files::print_json(&document(name, &all, ignored(masks)))?;
     } else {
-        files::print(summary(semantics.isa(), &all)?)?;
+        files::print(summary(&heading, &all, ignored(masks))?)?;
     }
     let any = |word| all.iter().any(|obligation| describe(&obligation.verdict).0 == word);
     Ok(if any("refuted") {
@@ -52,21 +62,21 @@ fn describe(verdict: &Verdict) -> (&'static str, Option<String>) {
     }
 }
 
-/// Each layout that ignores bits, with their ranges.
-fn ignored(isa: &Isa) -> impl Iterator<Item = (String, Vec<String>)> {
-    let ranges = |layout: &Layout| {
-        let masks = layout.ignored_bits();
+/// Layouts or encodings, each with the ranges of bits that it ignores.
+type Ignored = Vec<(String, Vec<String>)>;
+
+fn ignored(masks: Vec<(String, Vec<u32>)>) -> Ignored {
+    let ranges = |masks: Vec<u32>| {
         let bits: Vec<usize> = (0..32 * masks.len()).filter(|bit| masks[bit / 32] >> (bit % 32) & 1 != 0).collect();
         let range =
             |run: &[usize]| if let [low, .., high] = run { format!("{high}:{low}") } else { run[0].to_string() };
         bits.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>()
     };
-    let all = isa.layouts().iter().map(move |layout| (format!("{} {}", layout.format, layout.variant), ranges(layout)));
-    all.filter(|(_, ranges)| !ranges.is_empty())
+    masks.into_iter().map(|(name, masks)| (name, ranges(masks))).filter(|(_, ranges)| !ranges.is_empty()).collect()
 }
 
-fn summary(isa: &Isa, all: &[Obligation]) -> Result<String> {
-    let mut text = format!("{}: {} layouts, {} opcodes\n\n", isa.arch(), isa.layouts().len(), isa.opcodes().len());
+fn summary(heading: &str, all: &[Obligation], ignored: Ignored) -> Result<String> {
+    let mut text = format!("{heading}\n\n");
     let mut sorted: Vec<&Obligation> = all.iter().collect();
     sorted.sort_by_key(|obligation| obligation.property);
     for group in sorted.chunk_by(|a, b| a.property == b.property) {
@@ -78,15 +88,15 @@ fn summary(isa: &Isa, all: &[Obligation]) -> Result<String> {
             }
         }
     }
-    text += "\nignored bits:\n";
-    ignored(isa).try_for_each(|(layout, ranges)| writeln!(text, "    {layout:<18} {}", ranges.join(" ")))?;
+    text += if ignored.is_empty() { "\nignored bits: none\n" } else { "\nignored bits:\n" };
+    ignored.iter().try_for_each(|(layout, ranges)| writeln!(text, "    {layout:<18} {}", ranges.join(" ")))?;
     Ok(text)
 }
 
-fn document(isa: &Isa, all: &[Obligation]) -> Value {
+fn document(arch: &str, all: &[Obligation], ignored: Ignored) -> Value {
     let results = all.iter().map(|obligation| {
         let (verdict, detail) = describe(&obligation.verdict);
         json!({"property": obligation.property.name(), "subject": obligation.subject, "verdict": verdict, "detail": detail})
     });
-    json!({"arch": isa.arch().name(), "results": Value::from_iter(results), "ignored_bits": Value::from_iter(ignored(isa))})
+    json!({"arch": arch, "results": Value::from_iter(results), "ignored_bits": Value::from_iter(ignored)})
 }

@@ -2,15 +2,16 @@
 
 use std::fmt::Write;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
-use waveproof::Target;
+use waveproof::WaveSize;
 use waveproof_encoding::Codec;
 use waveproof_semantics::definition::{Action, Meaning};
 use waveproof_semantics::isa::text::render_operand;
 use waveproof_semantics::isa::{Isa, Layout, Opcode, OpcodeId, Variant};
 use waveproof_semantics::{Mode, Semantics};
 
+use super::bifrost::{self, AnyArch};
 use super::options::TargetArgs;
 use super::{Outcome, dataflow, files};
 
@@ -18,8 +19,12 @@ use super::{Outcome, dataflow, files};
 pub(super) struct Args {
     /// A mnemonic, with or without _e32 or _e64. With --dot, a whole instruction will do too.
     name: String,
-    #[command(flatten)]
-    target: TargetArgs,
+    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, an LLVM name such as gfx1100, or bifrost.
+    #[arg(long, value_name = "A")]
+    arch: AnyArch,
+    /// Lanes in a wave [default: 32 on RDNA, 64 on CDNA].
+    #[arg(long, value_name = "32|64")]
+    wave: Option<WaveSize>,
     /// Draw what the instruction computes, in Graphviz's language.
     #[arg(long)]
     dot: bool,
@@ -143,7 +148,13 @@ fn describe(text: &mut String, document: &Value) -> std::fmt::Result {
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let target: Target = args.target.target()?;
+    let target = match args.arch {
+        AnyArch::Amd(arch) => TargetArgs { arch, wave: args.wave }.target()?,
+        AnyArch::Bifrost if args.dot || args.helpers || args.wave.is_some() => {
+            bail!("--dot, --helpers and --wave are about semantics, and Bifrost's table has none")
+        }
+        AnyArch::Bifrost => return bifrost::show(&args.name, json),
+    };
     let semantics = waveproof_snapshots::semantics(target.arch());
     let codec = Codec::new(semantics.isa(), target.wave()).with_relatives(waveproof_snapshots::isa);
     let mut ids = opcodes_named(semantics.isa(), &args.name);

@@ -1,6 +1,7 @@
 //! The IR's values as the codec's bits, and claims about them that the solver tries to refute.
 
 use waveproof_semantics::WaveSize;
+use waveproof_semantics::bifrost::Choose;
 use waveproof_semantics::ir::{Graph, Op, Type, Value};
 use waveproof_semantics::isa::bits::{Bits, NumberSet};
 use waveproof_smt::{Answer, Limits, check};
@@ -78,6 +79,16 @@ impl Claims {
             failure,
             values: values.map(|((name, _), bits)| (name, bits.into())).collect(),
         })
+    }
+}
+
+impl Choose for Claims {
+    fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
+        self.graph.select(condition, a, b)
+    }
+
+    fn less(&mut self, a: Value, b: Value) -> Value {
+        self.graph.binary(Op::Ult, a, b)
     }
 }
 

@@ -6,6 +6,7 @@
 //!
 //! [`Bits`]: waveproof_semantics::isa::bits::Bits
 
+mod bifrost;
 mod claims;
 mod layouts;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::fmt;
 use waveproof_semantics::Semantics;
 use waveproof_smt::Limits;
 
+pub use bifrost::prove_bifrost;
 pub use layouts::prove_layouts;
 pub use twins::prove_twins;
 
@@ -106,7 +108,7 @@ pub enum Verdict {
 pub struct Obligation {
     /// What is proved.
     pub property: Property,
-    /// A format and a variant, or an opcode.
+    /// A format and a variant, an opcode, or one of Bifrost's entries.
     pub subject: String,
     /// How it ended.
     pub verdict: Verdict,
