@@ -9,6 +9,7 @@ pub mod optimizer;
 pub mod proofs;
 
 #[cfg(any(
+    feature = "builder-bifrost",
     feature = "builder-rdna3",
     feature = "builder-rdna3-5",
     feature = "builder-rdna4",

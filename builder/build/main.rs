@@ -2,6 +2,8 @@
 
 #[cfg(feature = "amd")]
 mod amd;
+#[cfg(feature = "bifrost")]
+mod bifrost;
 #[cfg(feature = "amd")]
 mod calls;
 
@@ -13,6 +15,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let generators: &[fn() -> Vec<File>] = &[
         #[cfg(feature = "amd")]
         amd::generate,
+        #[cfg(feature = "bifrost")]
+        bifrost::generate,
     ];
     let folder = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
     for (name, text) in generators.iter().flat_map(|generate| generate()) {

@@ -1,9 +1,12 @@
 //! Typed instruction builders, generated from the same tables as the assembler.
 //!
-//! Each architecture has a cargo feature, and a module with its `Builder`. [`amd`] has what those share.
-#![cfg(feature = "amd")]
+//! Each architecture has a cargo feature, and a module with its `Builder`. `amd` has what AMD's share.
+#![cfg(any(feature = "amd", feature = "bifrost"))]
 
+#[cfg(feature = "amd")]
 pub mod amd;
+#[cfg(feature = "bifrost")]
+pub mod bifrost;
 mod error;
 mod sequence;
 
