@@ -3,7 +3,8 @@
 //! Bifrost code can be built and encoded. It cannot be run or proved equivalent, since its table has no semantics.
 //!
 //! ```
-//! use waveproof_builder::bifrost::{Builder, Selector, Unit, Word, modifiers::Round, r};
+//! # use waveproof_builder as builder;
+//! use builder::bifrost::{Builder, Selector, Unit, Word, modifiers::Round, r};
 //!
 //! let b = Builder::new();
 //! let sum = b.fadd_f32(r(0), 1.5).round(Round::Rtz).neg0();

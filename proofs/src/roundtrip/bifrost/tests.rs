@@ -1,6 +1,8 @@
 //! The shipped table passes but for three known entries, and each fault that is planted in it gets a counterexample.
 
-use waveproof_semantics::bifrost::text;
+use std::collections::{BTreeMap, BTreeSet};
+
+use waveproof_semantics::bifrost::{Unit, text};
 
 use super::*;
 
@@ -21,16 +23,25 @@ fn every_entry_is_proved_but_three_whose_large_indices_are_other_instructions() 
     let failures = failures(table);
     let names: Vec<&str> = failures.iter().map(|(subject, ..)| subject.as_str()).collect();
     assert_eq!(names, ["+LD_VAR_FLAT_IMM", "+LD_VAR_IMM", "+LEA_TEX_IMM"]);
-    for (subject, property, found) in &failures {
-        assert_eq!(*property, Property::DecodeAfterEncode);
-        assert!(found.failure.contains(&format!("decodes as `{} ", subject.trim_end_matches("_IMM"))), "{found}");
-        let entry = table.entries().iter().find(|entry| entry.full_name() == *subject).unwrap();
-        let mut fields = map(&entry.field_names(), |name| value(found, name));
-        for index in 0..32 {
-            fields.immediates[0] = index;
-            assert_eq!(table.encode(entry, &fields).is_some(), index < 24, "{subject} {index}");
+    assert!(failures.iter().all(|(_, property, _)| *property == Property::DecodeAfterEncode));
+    // Every word of those entries, to see all that they collide with and at which indices.
+    let mut collisions = BTreeMap::<_, BTreeSet<u32>>::new();
+    for (entry, encoding) in table.candidates(Unit::Add).filter(|(entry, _)| names.contains(&&*entry.full_name())) {
+        for word in (0..1 << Unit::Add.bits()).filter(|word| word & encoding.mask == encoding.exact) {
+            let (true, fields) = entry.read(&mut Concrete, encoding, word) else { continue };
+            let (other, _) = table.decode(Unit::Add, word).unwrap();
+            if other.name != entry.name {
+                collisions.entry((&*entry.name, &*other.name)).or_default().insert(fields.immediates[0]);
+            }
         }
     }
+    let expected = [
+        (("LD_VAR_FLAT_IMM", "LD_VAR_FLAT"), Vec::from_iter(24..32)),
+        (("LD_VAR_IMM", "LD_VAR"), Vec::from_iter(24..32)),
+        (("LD_VAR_IMM", "LD_VAR_SPECIAL"), vec![20, 22, 23]),
+        (("LEA_TEX_IMM", "LEA_TEX"), Vec::from_iter(24..32)),
+    ];
+    assert_eq!(collisions, expected.map(|(names, indices)| (names, BTreeSet::from_iter(indices))).into());
 }
 
 /// The first failure of some entries, which pass as they are, after the first `old` in them is replaced.
