@@ -38,7 +38,7 @@ pub(crate) struct Code {
 
 impl Code {
     pub(crate) fn ends_at(&self, pc: u64) -> bool {
-        self.open_ended && pc == self.base + self.bytes.len() as u64
+        self.open_ended && pc == self.base.wrapping_add(self.bytes.len() as u64)
     }
 
     pub(crate) fn fetch(&self, isa: &Isa, pc: u64) -> Result<Instruction, Cause> {

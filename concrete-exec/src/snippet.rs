@@ -1,5 +1,7 @@
 //! One wave on a piece of machine code, outside any launch.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use waveproof_semantics::Target;
 use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::Reg;
@@ -12,6 +14,8 @@ use crate::{Cause, Executor, Fault, Wave};
 
 /// The size of LDS, and of each lane's scratch.
 const MEMORY_BYTES: u32 = 64 << 10;
+/// How much of the budget is used between two looks at the flag that stops a run.
+const SLICE: i64 = 200_000;
 
 /// A wave that runs code at address 0 until it ends or runs off the last instruction.
 ///
@@ -70,31 +74,39 @@ impl Snippet {
 
     /// Runs to the end, and tells how many instructions that took.
     pub fn run(&mut self) -> Result<u64, Box<Fault>> {
+        self.run_until(&AtomicBool::new(false))
+    }
+
+    /// Like [`Snippet::run`], but returns early once another thread sets `stop`. A later run goes on from there.
+    pub fn run_until(&mut self, stop: &AtomicBool) -> Result<u64, Box<Fault>> {
         if self.executor == Executor::Reference {
-            return self.interpret(None);
+            return self.interpret(None, stop);
         }
         let mut engine = FastEngine::new(self.wave.target(), self.code.clone());
         engine.portable = self.executor == Executor::Portable;
-        self.finish(&mut engine)
+        self.finish(&mut engine, stop)
     }
 
     /// Runs to the end on the reference interpreter, and gives `line` each instruction with what it changed.
     pub fn trace(&mut self, mut line: impl FnMut(&str)) -> Result<u64, Box<Fault>> {
-        self.interpret(Some(&mut line))
+        self.interpret(Some(&mut line), &AtomicBool::new(false))
     }
 
-    fn interpret(&mut self, tracer: Option<Tracer<'_>>) -> Result<u64, Box<Fault>> {
-        self.finish(&mut Stepper::new(self.wave.target(), self.code.clone(), tracer))
+    fn interpret(&mut self, tracer: Option<Tracer<'_>>, stop: &AtomicBool) -> Result<u64, Box<Fault>> {
+        self.finish(&mut Stepper::new(self.wave.target(), self.code.clone(), tracer), stop)
     }
 
-    fn finish(&mut self, engine: &mut dyn Engine) -> Result<u64, Box<Fault>> {
+    fn finish(&mut self, engine: &mut dyn Engine, stop: &AtomicBool) -> Result<u64, Box<Fault>> {
         let left = self.budget.map_or(DEFAULT_BUDGET, |instructions| instructions.min(i64::MAX as u64) as i64);
         let mut meter = Meter { left, weighted: self.budget.is_none(), instructions: 0 };
-        while !self.ended {
+        while !self.ended && !stop.load(Ordering::Relaxed) {
             if meter.left <= 0 {
                 return Err(self.fault(self.wave.get(Reg::Pc, 0), Cause::BudgetExhausted));
             }
+            let held_back = (meter.left - SLICE).max(0);
+            meter.left -= held_back;
             self.advance(engine, &mut meter)?;
+            meter.left += held_back;
             meter.charge(0, 100);
         }
         Ok(meter.instructions)

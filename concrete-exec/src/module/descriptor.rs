@@ -69,6 +69,15 @@ impl Default for RawKernel {
     }
 }
 
+impl RawKernel {
+    /// The float settings in a value of `COMPUTE_PGM_RSRC1`.
+    pub fn mode_of_rsrc1(rsrc1: u32) -> Mode {
+        let flags = [(21, Mode::DX10_CLAMP), (23, Mode::IEEE), (26, Mode::FP16_OVERFLOW)];
+        let set = flags.iter().filter(|(bit, _)| rsrc1 >> bit & 1 != 0);
+        Mode::from_register(set.fold(rsrc1 >> 12 & 0xff, |mode, (_, flag)| mode | flag), !0)
+    }
+}
+
 impl Descriptor {
     pub(super) fn read(arch: Arch, image: &[u8], offset: usize) -> Result<(Descriptor, WaveSize), LoadError> {
         let bytes = image
@@ -81,18 +90,13 @@ impl Descriptor {
             USER_SGPRS.into_iter().zip(0..).filter(|(_, bit)| properties >> bit & 1 != 0).map(|(preset, _)| preset);
         let preloaded = (preload >> 7..(preload >> 7) + (preload & 0x7f)).map(Preset::Preloaded);
         let entry = (offset as u64).wrapping_add(u64::from(dword(20)) << 32 | u64::from(dword(16)));
-        let flags = [(21, Mode::DX10_CLAMP), (23, Mode::IEEE), (26, Mode::FP16_OVERFLOW)];
-        let mode = flags
-            .iter()
-            .filter(|(bit, _)| rsrc1 >> bit & 1 != 0)
-            .fold(rsrc1 >> 12 & 0xff, |mode, (_, flag)| mode | flag);
         let descriptor = Descriptor {
             entry: entry.wrapping_add(if preload & 0x7f != 0 { PRELOAD_PROLOGUE } else { 0 }),
             lds_bytes: dword(0),
             scratch_bytes: dword(4),
             kernarg_bytes: dword(8),
             dynamic_stack: properties >> 11 & 1 != 0,
-            mode: mode & Mode::float_bits(arch),
+            mode: RawKernel::mode_of_rsrc1(rsrc1).register(arch),
             user_sgprs: enabled.chain(preloaded).collect(),
             rsrc2: dword(52),
         };

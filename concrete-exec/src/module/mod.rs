@@ -61,10 +61,10 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
-    fn new(bytes: Vec<u8>, text: Vec<std::ops::Range<usize>>, open_ended: bool) -> Arc<Loaded> {
+    fn new(base: u64, bytes: Vec<u8>, text: Vec<std::ops::Range<usize>>, open_ended: bool) -> Arc<Loaded> {
         let memory = Mutex::new(Storage::copy_of(&bytes));
         Arc::new(Loaded {
-            code: Code { base: address_of(IMAGE), bytes: bytes.into(), text, open_ended },
+            code: Code { base, bytes: bytes.into(), text, open_ended },
             memory,
             engines: Mutex::default(),
         })
@@ -105,8 +105,14 @@ impl Kernel {
 
     /// A kernel that is only machine code, with what a descriptor would say given beside it.
     pub fn from_code(target: impl Into<Target>, code: &[u8], raw: &RawKernel) -> Kernel {
+        Kernel::from_code_at(target, address_of(IMAGE), code, raw)
+    }
+
+    /// Like [`Kernel::from_code`], but the PC starts at this address. On a device with host addresses, give the
+    /// code's own, so that it finds the constants that lie around it.
+    pub fn from_code_at(target: impl Into<Target>, address: u64, code: &[u8], raw: &RawKernel) -> Kernel {
         let (target, loaded) =
-            (target.into(), Loaded::new(code.to_vec(), std::iter::once(0..code.len()).collect(), true));
+            (target.into(), Loaded::new(address, code.to_vec(), std::iter::once(0..code.len()).collect(), true));
         Kernel {
             name: "<code>".into(),
             target,
@@ -155,7 +161,7 @@ impl Module {
             return Err(LoadError::Architecture { wanted, found: vec![arch.to_string()] });
         }
         let mut parameters = metadata::parameters(image.metadata)?;
-        let loaded = Loaded::new(image.bytes, image.text, false);
+        let loaded = Loaded::new(address_of(IMAGE), image.bytes, image.text, false);
         let kernel = |(name, offset): (String, usize)| {
             let (descriptor, wave) = Descriptor::read(arch, &loaded.code.bytes, offset)?;
             let (target, parameters) = (Target::new(arch, wave).map_err(malformed)?, parameters.remove(&name));
