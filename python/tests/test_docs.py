@@ -1,0 +1,16 @@
+import doctest
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.S | re.M)
+
+
+def test_the_manuals_examples(clang, monkeypatch):
+    monkeypatch.chdir(clang(blocks("python.md", "c")[0], name="saxpy").parent)
+    examples = doctest.DocTestParser().get_doctest("\n".join(blocks("python.md", "pycon")), {}, "python.md", None, 0)
+    failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
+    assert not failed and tried > 10

@@ -1,0 +1,38 @@
+"""Executable, provable semantics for AMD GPU assembly.
+
+An `arch` is `rdna3`, `rdna3.5`, `rdna4`, `cdna3` or `cdna4`, or a chip such as `gfx1100`. A `wave` is 32 or 64; by
+default it is 32 on RDNA and 64 on CDNA.
+"""
+
+from . import _native
+from ._assembly import assemble, disassemble
+from ._errors import AssemblyError, Error, Fault, LaunchError, LoadError, ProofError
+from ._kernel import Kernel, Local, Module, Statistics, Value
+from ._proofs import Report, RuleReport, equiv, prove
+from ._wave import Wave, execute
+
+__version__: str = _native.VERSION
+Z3_VERSION: str = _native.Z3_VERSION
+
+__all__ = [
+    "Z3_VERSION",
+    "AssemblyError",
+    "Error",
+    "Fault",
+    "Kernel",
+    "LaunchError",
+    "LoadError",
+    "Local",
+    "Module",
+    "ProofError",
+    "Report",
+    "RuleReport",
+    "Statistics",
+    "Value",
+    "Wave",
+    "assemble",
+    "disassemble",
+    "equiv",
+    "execute",
+    "prove",
+]

@@ -1,0 +1,41 @@
+"""The exceptions, which the extension module raises by name."""
+
+from __future__ import annotations
+
+
+class Error(Exception):
+    """The base of waveproof's own exceptions."""
+
+
+class AssemblyError(Error, ValueError):
+    """A line of assembly is wrong. `line` and `column` count from 1."""
+
+    line: int
+    column: int
+
+
+class LoadError(Error, ValueError):
+    """A file is no code object that can run, or lacks the kernel that was asked for."""
+
+
+class LaunchError(Error, ValueError):
+    """The grid or the arguments do not fit the kernel. Nothing has run."""
+
+
+class ProofError(Error, ValueError):
+    """The question cannot be asked: its text is wrong, or any answer would be vacuous."""
+
+
+class Fault(Error):
+    """Guest code faulted. Arrays hold what it had written by then.
+
+    `kind` is `out_of_bounds`, `undefined`, `outside_code`, `deadlock` or `budget_exhausted`. `address` and
+    `instruction` are those of the instruction. Under tinygrad there is only the message.
+    """
+
+    kind: str | None = None
+    address: int | None = None
+    instruction: str | None = None
+    workgroup: tuple[int, int, int] | None = None
+    wave: int | None = None
+    lane: int | None = None
