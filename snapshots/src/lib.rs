@@ -25,6 +25,13 @@ pub fn folder(name: &str) -> &'static [File] {
     FOLDERS.iter().find(|(other, _)| *other == name).map_or(&[], |(_, files)| files)
 }
 
+/// The date on the title page of the manual that an architecture's snapshots come from. The snapshot tests check it.
+pub fn edition(arch: Arch) -> &'static str {
+    const DATES: [&str; Arch::ALL.len()] =
+        ["15-August-2023", "23-July-2024", "7-April-2025", "5-August-2025", "5-August-2025"];
+    DATES[arch as usize]
+}
+
 /// The functions that the definitions of all architectures call.
 pub fn library() -> &'static Library {
     static PARSED: OnceLock<Library> = OnceLock::new();

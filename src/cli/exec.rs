@@ -12,9 +12,6 @@ use super::options::{EmulatorArgs, TargetArgs};
 use super::{Outcome, asm, files};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  echo 'v_add_f32 v0, v1, s2' | waveproof exec --arch rdna3 --lanes 2 --set v1=1.0,2.0 --set s2=0.5"
-)]
 pub(super) struct Args {
     /// Assembly in LLVM's syntax [default: standard input].
     file: Option<PathBuf>,

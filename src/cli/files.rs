@@ -62,11 +62,13 @@ pub(super) fn write_whole(path: &Path, contents: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Writes to standard output. Unlike `print!`, a closed pipe is an error and not a panic.
+/// Writes to standard output. If nobody reads it, the command goes on, so that its exit code still says what it found.
 pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
     let mut out = std::io::stdout().lock();
-    out.write_all(text.as_ref())?;
-    Ok(out.flush()?)
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        other => Ok(other?),
+    }
 }
 
 /// Writes one JSON document to standard output.

@@ -1,5 +1,15 @@
 //! Parses the command line, runs one command, and turns its outcome into an exit code.
 
+// The standard `eprint!` and `eprintln!` panic on a closed pipe, which would lose the exit code. These take their place
+// in every module below.
+macro_rules! eprint {
+    ($($part:tt)*) => {{ _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!($($part)*)); }};
+}
+macro_rules! eprintln {
+    ($($part:tt)*) => { eprint!("{}\n", format_args!($($part)*)) };
+}
+
+mod about;
 mod asm;
 mod bifrost;
 mod coverage;
@@ -15,6 +25,7 @@ mod optimize;
 mod options;
 mod prove;
 mod proving;
+mod report;
 mod roundtrip;
 mod selfcheck;
 mod show;
@@ -23,9 +34,18 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+macro_rules! examples {
+    ($($line:literal),+ $(,)?) => { concat!("Examples:", $("\n  ", $line),+) };
+}
+
 /// Executable, provable semantics for AMD GPU assembly.
 #[derive(Parser)]
-#[command(name = "waveproof", version)]
+#[command(name = "waveproof", version, long_version = about::long_version())]
+#[command(after_help = examples![
+    "waveproof equiv before.s after.s --arch gfx1100 --live-out v4",
+    "waveproof show v_fma_f32 --arch rdna4",
+    "waveproof prove my.rules",
+])]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -37,31 +57,94 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Prove two instruction sequences equal, or find an input on which they differ.
+    #[command(after_help = examples![
+        "waveproof equiv before.s after.s --arch gfx1100 --live-out v4",
+        "waveproof equiv before.s after.s --arch rdna4 --assume 'v1.u32 < 32' --nan any",
+        "waveproof equiv old.s new.s --arch gfx942 --ir test.ll",
+        "waveproof equiv old/test.ll new/test.ll --check-prefixes GFX11",
+        "waveproof equiv before.mir after.mir --arch gfx1201",
+    ])]
     Equiv(equiv::Args),
     /// Prove rewrite rules on every target where they apply.
+    #[command(after_help = examples![
+        "waveproof prove my.rules",
+        "waveproof prove rules/ --arch rdna4,cdna4 --junit results.xml",
+        "waveproof prove --only lshl_add --verbose",
+    ])]
     Prove(prove::Args),
     /// Make assembly cheaper with the rule library, and prove the result equal.
+    #[command(after_help = examples![
+        "waveproof optimize block.s --arch rdna3 --live-out v4",
+        "waveproof optimize block.s --arch cdna3 --mode default --nan any --rules my.rules",
+    ])]
     Optimize(optimize::Args),
     /// Run a snippet on one wave, and print its registers.
+    #[command(after_help = examples![
+        "echo 'v_add_f32 v0, v1, s2' | waveproof exec --arch rdna3 --lanes 2 --set v1=1.0,2.0 --set s2=0.5",
+        "waveproof exec loop.s --arch cdna4 --set s0=3 --trace",
+    ])]
     Exec(exec::Args),
     /// Launch a kernel from a code object, and check its buffers.
     Run(launch::Args),
     /// Check that the emulator and Z3 agree on every primitive and ALU instruction.
+    #[command(after_help = examples!["waveproof selfcheck --arch rdna4 --sample 20"])]
     Selfcheck(selfcheck::Args),
     /// Print an instruction's encoding, operands and meaning.
+    #[command(after_help = examples![
+        "waveproof show v_div_scale_f32 --arch rdna4 --helpers",
+        "waveproof show 'v_fma_f32 v0, -v1, v2, 1.0' --arch rdna3 --dot | dot -Tsvg > fma.svg",
+        "waveproof show FMA.f32 --arch bifrost",
+    ])]
     Show(show::Args),
     /// Compare two architectures or snapshot folders.
+    #[command(after_help = examples![
+        "waveproof diff rdna3 rdna4 v_min_f32",
+        "waveproof diff rdna3 new-edition/",
+    ])]
     Diff(diff::Args),
+    /// Write an HTML reference: instructions, differences between generations, and rule verdicts.
+    #[command(after_help = examples![
+        "waveproof report --out reference --no-diffs --no-rules",
+        "waveproof report --out reference --arch rdna3,rdna4 --only v_min",
+        "waveproof report my.rules --out reference --arch rdna4",
+    ])]
+    Report(report::Args),
     /// Count the opcodes that have a meaning, by origin.
+    #[command(after_help = examples![
+        "waveproof coverage",
+        "waveproof coverage --arch cdna4 --json",
+    ])]
     Coverage(coverage::Args),
     /// Turn a manual or Bifrost's ISA.xml into snapshots, or check it against the built-in ones.
+    #[command(after_help = examples![
+        "waveproof extract rdna3.pdf --check",
+        "waveproof extract rdna4.md --out new-edition/",
+    ])]
     Extract(extract::Args),
     /// Assemble text in LLVM's syntax.
+    #[command(after_help = examples![
+        "echo 'v_mov_b32 v1, v3' | waveproof asm --arch rdna3 --hex",
+        "waveproof asm kernel.s --arch gfx942 -o kernel.bin",
+    ])]
     Asm(asm::Args),
     /// Disassemble raw bytes, hex or an ELF code object.
+    #[command(after_help = examples![
+        "echo 0303027e | waveproof disasm --arch rdna3 --hex",
+        "waveproof disasm kernel.o",
+    ])]
     Disasm(disasm::Args),
     /// Prove the encoder and the decoder.
+    #[command(after_help = examples![
+        "waveproof roundtrip --arch rdna4",
+        "waveproof roundtrip --arch bifrost",
+    ])]
     Roundtrip(roundtrip::Args),
+    /// Print a script that completes commands and flags in a shell.
+    #[command(after_help = examples![
+        "waveproof completions bash > ~/.local/share/bash-completion/completions/waveproof",
+        "waveproof completions fish > ~/.config/fish/completions/waveproof.fish",
+    ])]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command ended. An `Err` in its place means bad input.
@@ -85,23 +168,44 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Selfcheck(args) => selfcheck::run(args, cli.json),
         Command::Show(args) => show::run(args, cli.json),
         Command::Diff(args) => diff::run(args, cli.json),
+        Command::Report(args) => report::run(args, cli.json),
         Command::Coverage(args) => coverage::run(args, cli.json),
         Command::Extract(args) => extract::run(args, cli.json),
         Command::Asm(args) => asm::run(args, cli.json),
         Command::Disasm(args) => disasm::run(args, cli.json),
         Command::Roundtrip(args) => roundtrip::run(args, cli.json),
+        Command::Completions { shell } => about::completions(shell, cli.json),
     }
 }
 
 pub(crate) fn main() -> ExitCode {
     let outcome = run(Cli::parse()).unwrap_or_else(|error| {
-        let closed_pipe =
-            error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::BrokenPipe);
-        if closed_pipe {
-            return Outcome::Success;
-        }
         eprintln!("error: {error:#}");
         Outcome::BadInput
     });
     ExitCode::from(outcome as u8)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        let root = Cli::command();
+        for command in root.get_subcommands().chain([&root]) {
+            let name = command.get_name();
+            let help = command.get_after_help().unwrap_or_else(|| panic!("{name} has no example")).to_string();
+            assert!(help.starts_with("Example") && help.lines().count() > 1, "{name}: {help}");
+            for line in help.lines().skip(1) {
+                let words = shlex::split(line).unwrap();
+                let mut stages = words.split(|word| word == "|" || word == ">");
+                let ours = stages.find(|stage| stage[0] == "waveproof").unwrap();
+                assert!(ours.iter().take(2).any(|word| word == name), "{name}: {line}");
+                Cli::try_parse_from(ours).unwrap_or_else(|error| panic!("{line}\n{error}"));
+            }
+        }
+    }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use waveproof::{Arch, Target, WaveSize};
-use waveproof_proofs::batch::{Batch, Cache, Shard, Status, Summary, junit};
+use waveproof_proofs::batch::{Batch, Cache, Entry, Shard, Status, Summary, junit};
 use waveproof_proofs::rules::{self, Line, Rule};
 use waveproof_semantics::Mode;
 
@@ -18,49 +18,76 @@ const MAX_DEPTH: usize = 32;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    #[command(flatten)]
+    rules: RuleArgs,
+    /// Prove only the i-th of n parts.
+    #[arg(long, value_name = "i/n")]
+    shard: Option<Shard>,
+    /// Write the results as JUnit XML too.
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Show what each proof relies on, and the counterexamples of expected failures.
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+// Which rules to prove, where and how. `report` takes these too.
+#[derive(clap::Args)]
+pub(super) struct RuleArgs {
     /// Rule files, folders of *.rules files, or - for standard input [default: the built-in library].
     #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     /// Only on these architectures [default: all].
     #[arg(long, value_name = "A", value_delimiter = ',')]
-    arch: Vec<Arch>,
+    pub(super) arch: Vec<Arch>,
     /// Only in this wave size [default: both].
     #[arg(long, value_name = "32|64")]
-    wave: Option<WaveSize>,
+    pub(super) wave: Option<WaveSize>,
     /// Float settings for whatever a rule's own `mode` does not name.
     #[arg(long, value_name = "M")]
     mode: Vec<Mode>,
     /// Only the rules whose name contains this text, or that have it as a tag.
     #[arg(long, value_name = "TEXT")]
-    only: Vec<String>,
+    pub(super) only: Vec<String>,
     /// How many instances to prove at once [default: one for each core].
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Prove only the i-th of n parts.
-    #[arg(long, value_name = "i/n")]
-    shard: Option<Shard>,
     /// End the whole run after this long; whatever is left is unknown.
     #[arg(long, value_name = "SECONDS", value_parser = proving::seconds)]
     deadline: Option<Duration>,
-    /// Write the results as JUnit XML too.
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
     /// Where verdicts are kept [default: $WAVEPROOF_CACHE, or waveproof in the user's cache folder].
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
     /// Neither read nor write the cache.
     #[arg(long, conflicts_with = "cache")]
     no_cache: bool,
-    /// Show what each proof relies on, and the counterexamples of expected failures.
-    #[arg(long, short)]
-    verbose: bool,
     #[command(flatten)]
     prover: ProverArgs,
 }
 
+/// The name and the text of a rule file, and its rules.
+pub(super) struct RuleFile {
+    pub(super) name: String,
+    pub(super) text: String,
+    rules: Vec<Rule>,
+}
+
+impl RuleFile {
+    fn parse(name: String, text: String) -> Result<RuleFile> {
+        Ok(RuleFile { rules: rules::parse(&name, &text)?, name, text })
+    }
+}
+
 pub(super) fn read_rules(path: &Path, depth: usize, rules: &mut Vec<Rule>) -> Result<()> {
+    let mut found = Vec::new();
+    read_files(path, depth, &mut found)?;
+    rules.extend(found.into_iter().flat_map(|file| file.rules));
+    Ok(())
+}
+
+fn read_files(path: &Path, depth: usize, found: &mut Vec<RuleFile>) -> Result<()> {
     if !path.is_dir() {
-        rules.extend(rules::parse(&files::label(Some(path)), &files::read_text(Some(path))?)?);
+        found.push(RuleFile::parse(files::label(Some(path)), files::read_text(Some(path))?)?);
         return Ok(());
     } else if depth > MAX_DEPTH {
         bail!("{} is more than {MAX_DEPTH} folders deep", path.display());
@@ -71,16 +98,19 @@ pub(super) fn read_rules(path: &Path, depth: usize, rules: &mut Vec<Rule>) -> Re
         entry.is_dir() && !entry.is_symlink() || entry.extension().is_some_and(|extension| extension == "rules")
     });
     entries.sort();
-    entries.iter().try_for_each(|entry| read_rules(entry, depth + 1, rules))
+    entries.iter().try_for_each(|entry| read_files(entry, depth + 1, found))
 }
 
-impl Args {
-    fn rules(&self) -> Result<Vec<Rule>> {
-        let mut rules = if self.paths.is_empty() { rules::library()? } else { Vec::new() };
+impl RuleArgs {
+    pub(super) fn files(&self) -> Result<Vec<RuleFile>> {
+        if self.paths.is_empty() {
+            return rules::LIBRARY.iter().map(|&(name, text)| RuleFile::parse(name.into(), text.into())).collect();
+        }
+        let mut found = Vec::new();
         for path in &self.paths {
-            let count = rules.len();
-            read_rules(path, 0, &mut rules)?;
-            if rules.len() == count {
+            let count = found.len();
+            read_files(path, 0, &mut found)?;
+            if found[count..].iter().all(|file| file.rules.is_empty()) {
                 bail!(
                     "{} has no rule{}",
                     files::label(Some(path)),
@@ -88,18 +118,21 @@ impl Args {
                 );
             }
         }
+        Ok(found)
+    }
+
+    /// The rules that `--only` leaves, with `--mode` applied.
+    pub(super) fn choose(&self, files: &[RuleFile]) -> Vec<Rule> {
+        let mut rules: Vec<Rule> = files.iter().flat_map(|file| file.rules.clone()).collect();
         rules.retain(|rule| {
             self.only.is_empty() || self.only.iter().any(|text| rule.name.contains(text) || rule.tags.contains(text))
         });
-        if rules.is_empty() {
-            bail!("no rule matches --only");
-        }
         for rule in &mut rules {
             let lines: Vec<Line> =
                 self.mode.iter().map(|mode| Line { number: rule.line, text: format!("mode {mode}") }).collect();
             rule.directives.splice(0..0, lines);
         }
-        Ok(rules)
+        rules
     }
 
     /// The program's own bytes hold the semantics and the prover, so they tell one build's verdicts from another's.
@@ -112,29 +145,47 @@ impl Args {
         let program = std::fs::read("/proc/self/exe").or_else(|_| std::fs::read(std::env::current_exe()?));
         Some(Cache::new(folder, &program.ok()?))
     }
+
+    pub(super) fn prove<'a>(&self, rules: &'a [Rule], shard: Option<Shard>) -> Result<Vec<Entry<'a>>> {
+        let (start, mut batch) = (Instant::now(), Batch::new(self.prover.prover()?));
+        batch.targets.retain(|target| {
+            (self.arch.is_empty() || self.arch.contains(&target.arch()))
+                && self.wave.is_none_or(|wave| wave == target.wave())
+        });
+        if let (Some(&arch), Some(wave), true) = (self.arch.first(), self.wave, batch.targets.is_empty()) {
+            Target::new(arch, wave)?;
+        }
+        (batch.jobs, batch.shard, batch.cache) = (self.jobs.unwrap_or(batch.jobs), shard, self.cache());
+        batch.prover.deadline = self.deadline.map(|deadline| start + deadline);
+        let entries = batch.run(rules, &proving::progress("variants"))?;
+        for (number, entry) in entries.iter().enumerate() {
+            self.prover.emit(&format!("{}-{}", number + 1, entry.title()), &entry.report)?;
+        }
+        Ok(entries)
+    }
+}
+
+pub(super) const NOTHING_APPLIES: &str = "no rule applies on the chosen targets, so nothing was proved";
+
+pub(super) fn outcome(summary: &Summary<'_>) -> Outcome {
+    match summary.status() {
+        Some(Status::Failed) => Outcome::Differs,
+        Some(Status::Proved | Status::Permitted | Status::FailedAsExpected) | None => Outcome::Success,
+        Some(_) => Outcome::Unknown,
+    }
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let start = Instant::now();
-    let (rules, mut batch) = (args.rules()?, Batch::new(args.prover.prover()?));
-    batch.targets.retain(|target| {
-        (args.arch.is_empty() || args.arch.contains(&target.arch()))
-            && args.wave.is_none_or(|wave| wave == target.wave())
-    });
-    if let (Some(&arch), Some(wave), true) = (args.arch.first(), args.wave, batch.targets.is_empty()) {
-        Target::new(arch, wave)?;
+    let rules = args.rules.choose(&args.rules.files()?);
+    if rules.is_empty() {
+        bail!("no rule matches --only");
     }
-    (batch.jobs, batch.shard, batch.cache) = (args.jobs.unwrap_or(batch.jobs), args.shard, args.cache());
-    batch.prover.deadline = args.deadline.map(|deadline| start + deadline);
-    let entries = batch.run(&rules, &proving::progress("variants"))?;
+    let entries = args.rules.prove(&rules, args.shard)?;
     if entries.is_empty() && args.shard.is_none() {
-        bail!("no rule applies on the chosen targets, so nothing was proved");
-    }
-    for (number, entry) in entries.iter().enumerate() {
-        args.prover.emit(&format!("{}-{}", number + 1, entry.title()), &entry.report)?;
+        bail!(NOTHING_APPLIES);
     }
     let summary = Summary { entries: &entries, rules: rules.len() };
-    proving::print(if json {
+    files::print(if json {
         format!("{:#}\n", summary.json())
     } else {
         format!("{}\n{summary}", summary.text(args.verbose))
@@ -142,9 +193,5 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     if let Some(path) = &args.junit {
         files::write_whole(path, junit(&entries).as_bytes())?;
     }
-    Ok(match summary.status() {
-        Some(Status::Failed) => Outcome::Differs,
-        Some(Status::Proved | Status::Permitted | Status::FailedAsExpected) | None => Outcome::Success,
-        Some(_) => Outcome::Unknown,
-    })
+    Ok(outcome(&summary))
 }

@@ -8,12 +8,12 @@ use waveproof::WaveSize;
 use waveproof_encoding::Codec;
 use waveproof_semantics::definition::{Action, Meaning};
 use waveproof_semantics::isa::text::render_operand;
-use waveproof_semantics::isa::{Isa, Layout, Opcode, OpcodeId, Variant};
+use waveproof_semantics::isa::{Instruction, Isa, Layout, Opcode, OpcodeId, Variant};
 use waveproof_semantics::{Mode, Semantics};
 
 use super::bifrost::{self, AnyArch};
 use super::options::TargetArgs;
-use super::{Outcome, dataflow, files};
+use super::{Outcome, asm, dataflow, files};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -46,12 +46,25 @@ pub(super) fn opcodes_named(isa: &Isa, name: &str) -> Vec<OpcodeId> {
     isa.named(base).filter(|&id| short.is_none_or(|short| isa.opcode(id).format.is_short_vector() == short)).collect()
 }
 
-/// The runs of bits of an opcode's plain encoding, from the top: each one's highest bit, lowest bit and contents.
+/// A typical instruction. An opcode that can only be the second half of a dual-issue pair gets a move as the first.
+pub(super) fn specimen(isa: &Isa, id: OpcodeId, variant: Variant) -> Option<Instruction> {
+    isa.specimen(id, variant).or_else(|| {
+        let first = isa.named("v_dual_mov_b32").next()?;
+        let mut pair = isa.pair(first, id, variant)?;
+        isa.specimen(first, variant)?.fields().for_each(|(field, value)| _ = pair.set(field, value));
+        Some(pair)
+    })
+}
+
+/// The runs of bits of one of an opcode's encodings, from the top: each one's highest bit, lowest bit and contents.
 pub(super) fn bit_fields(layout: &Layout, opcode: &Opcode) -> Vec<(u32, u32, String)> {
     let mut names = vec![String::new(); usize::from(layout.dwords) * 32];
     let fields = layout.fields.iter().map(|(field, at)| (field.to_string(), at));
-    for (name, at) in fields.chain(layout.opcodes.iter().map(|field| (format!("opcode={}", opcode.number), &field.at)))
-    {
+    let labels = match layout.opcodes.len() {
+        2 => vec!["opcode_x".into(), "opcode_y".into()],
+        _ => vec![format!("opcode={}", opcode.number)],
+    };
+    for (name, at) in fields.chain(labels.into_iter().zip(layout.opcodes.iter().map(|field| &field.at))) {
         at.pieces
             .iter()
             .map(|piece| piece.range())
@@ -85,9 +98,9 @@ fn called(semantics: &Semantics, id: OpcodeId, all: bool) -> Vec<String> {
     names.into_iter().filter_map(|name| semantics.library().function(name)).map(ToString::to_string).collect()
 }
 
-fn document(semantics: &Semantics, codec: &Codec, id: OpcodeId, all_helpers: bool) -> Result<Value> {
+pub(super) fn document(semantics: &Semantics, codec: &Codec, id: OpcodeId, all_helpers: bool) -> Result<Value> {
     let (isa, opcode) = (semantics.isa(), semantics.isa().opcode(id));
-    let example = isa.specimen(id, Variant::Plain).ok_or_else(|| anyhow!("{} has no plain encoding", opcode.name))?;
+    let example = specimen(isa, id, Variant::Plain).ok_or_else(|| anyhow!("{} has no plain encoding", opcode.name))?;
     let run = |(high, low, contents): (u32, u32, String)| {
         if high == low { format!("[{low}] {contents}") } else { format!("[{high}:{low}] {contents}") }
     };
@@ -156,10 +169,10 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         AnyArch::Bifrost => return bifrost::show(&args.name, json),
     };
     let semantics = waveproof_snapshots::semantics(target.arch());
-    let codec = Codec::new(semantics.isa(), target.wave()).with_relatives(waveproof_snapshots::isa);
+    let codec = asm::codec(target);
     let mut ids = opcodes_named(semantics.isa(), &args.name);
     // The assembler's message for an unknown mnemonic suggests the right one.
-    let instruction = match ids.first().and_then(|&id| semantics.isa().specimen(id, Variant::Plain)) {
+    let instruction = match ids.first().and_then(|&id| specimen(semantics.isa(), id, Variant::Plain)) {
         Some(specimen) => specimen,
         None => codec.parse(&args.name)?,
     };

@@ -5,15 +5,20 @@ use std::fmt::Write;
 use super::{Entry, Status};
 use crate::Advice;
 
-/// Text for an attribute or an element. XML cannot hold most control characters at all.
+/// Text for an element. XML cannot hold most control characters at all.
 fn escape(text: &str) -> String {
     let escape = |c: char| match c {
-        '&' | '<' | '>' | '"' | '\'' => format!("&#{};", u32::from(c)),
+        '&' | '<' | '>' | '"' | '\'' | '\r' => format!("&#{};", u32::from(c)),
         '\n' | '\t' => c.to_string(),
         _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => '\u{fffd}'.to_string(),
         _ => c.to_string(),
     };
     text.chars().map(escape).collect()
+}
+
+/// Text for an attribute, where a reader would turn a plain line end or tab into a space.
+fn attribute(text: &str) -> String {
+    escape(text).replace('\n', "&#10;").replace('\t', "&#9;")
 }
 
 /// One suite for each rule file, and one case for each entry. An unknown is an error, never a pass.
@@ -31,12 +36,12 @@ pub fn junit(entries: &[Entry<'_>]) -> String {
     let mut xml =
         format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"waveproof\" {}>\n", counts(entries));
     for suite in entries.chunk_by(|a, b| a.rule.file == b.rule.file) {
-        let file = escape(&suite[0].rule.file);
+        let file = attribute(&suite[0].rule.file);
         let _ = writeln!(xml, r#"  <testsuite name="{file}" {}>"#, counts(suite));
         for entry in suite {
-            let (name, line, time) = (escape(&entry.title()), entry.rule.line, entry.report.time.as_secs_f64());
+            let (name, line, time) = (attribute(&entry.title()), entry.rule.line, entry.report.time.as_secs_f64());
             let (headline, details) =
-                (escape(&entry.report.headline(Advice::Directives)), escape(&entry.report.details()));
+                (attribute(&entry.report.headline(Advice::Directives)), escape(&entry.report.details()));
             let inside = match entry.status() {
                 Status::Proved => String::new(),
                 Status::Failed if entry.rule.expects_refutation => {

@@ -9,8 +9,8 @@ use waveproof_semantics::isa::{Isa, text};
 
 use crate::cli::files;
 
-pub(super) struct Edition {
-    pub(super) label: String,
+pub(in crate::cli) struct Edition {
+    pub(in crate::cli) label: String,
     pub(super) isa: Isa,
     pub(super) library: Library,
 }
@@ -63,7 +63,7 @@ fn open(given: &str) -> Result<Vec<Edition>> {
 }
 
 /// One of each, or else those of the same architecture.
-pub(super) fn pairs(a: &str, b: &str) -> Result<Vec<(Edition, Edition)>> {
+pub(in crate::cli) fn pairs(a: &str, b: &str) -> Result<Vec<(Edition, Edition)>> {
     let (old, mut new) = (open(a)?, open(b)?);
     let any = old.len() == 1 && new.len() == 1;
     let mut partner = |old: &Edition| new.extract_if(.., |new| any || new.isa.arch() == old.isa.arch()).next();

@@ -8,7 +8,7 @@ pub(super) struct Matching {
     pub(super) added: Vec<OpcodeId>,
 }
 
-pub(super) fn names(opcode: &Opcode) -> impl Iterator<Item = &str> {
+pub(in crate::cli) fn names(opcode: &Opcode) -> impl Iterator<Item = &str> {
     std::iter::once(&opcode.name).chain(&opcode.llvm_name).chain(&opcode.aliases).map(String::as_str)
 }
 

@@ -6,19 +6,20 @@ mod matching;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use edition::Edition;
-use matching::{match_opcodes, names};
+
+pub(super) use edition::{Edition, pairs};
+use matching::match_opcodes;
+pub(super) use matching::names;
 use serde_json::{Value, json};
 use waveproof::{Mode, Target, WaveSize};
 use waveproof_encoding::Codec;
 use waveproof_proofs::{Advice, Comparison, Counterexample, Program, Prover, Reading, Side, Statement, Verdict};
 use waveproof_semantics::Semantics;
-use waveproof_semantics::isa::{Isa, Opcode, OpcodeId, Variant};
+use waveproof_semantics::isa::{Format, Isa, Opcode, OpcodeId, Variant};
 
-use super::{Outcome, files};
+use super::{Outcome, files, proving, show};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  waveproof diff rdna3 rdna4 v_min_f32\n  waveproof diff rdna3 new-edition/")]
 pub(super) struct Args {
     /// An architecture, or a folder that `extract --out` wrote.
     a: String,
@@ -32,7 +33,7 @@ pub(super) struct Args {
 }
 
 /// The sections of a report, in order, each with its heading.
-const SECTIONS: [(&str, &str); 7] = [
+pub(super) const SECTIONS: [(&str, &str); 7] = [
     ("added", "Added"),
     ("removed", "Removed"),
     ("renamed", "Renamed"),
@@ -43,10 +44,16 @@ const SECTIONS: [(&str, &str); 7] = [
 ];
 
 /// A section's key, a line for a person, and the same as JSON.
-type Finding = (&'static str, String, Value);
+pub(super) type Finding = (&'static str, String, Value);
 
 fn place(opcode: &Opcode) -> String {
     format!("{} {}", opcode.format, opcode.number)
+}
+
+/// Where a format's fields lie. A layout also knows which opcode numbers are taken, but a new opcode moves nothing.
+fn bits(isa: &Isa, format: Format) -> Option<impl PartialEq> {
+    let layout = isa.layout(format, Variant::Plain)?;
+    Some((layout.dwords, &layout.pattern, &layout.fields, Vec::from_iter(layout.opcodes.iter().map(|field| &field.at))))
 }
 
 /// The architectures' common ground: one wave size, and the settings of MODE that both have.
@@ -94,7 +101,7 @@ fn meaning(
         [Some(error), _] | [_, Some(error)] => return unknown(error.to_string()),
     }
     let programs = sides.map(|(semantics, id)| {
-        let (isa, instruction) = (semantics.isa(), semantics.isa().specimen(id, Variant::Plain)?);
+        let (isa, instruction) = (semantics.isa(), show::specimen(semantics.isa(), id, Variant::Plain)?);
         Some(Program::new(vec![Statement::new(instruction, Codec::new(isa, terms.target.wave()).print(&instruction))]))
     });
     let [Some(before), Some(after)] = &programs else { return unknown("it has no plain form".into()) };
@@ -113,8 +120,15 @@ fn meaning(
     }
 }
 
-fn findings(a: &Edition, b: &Edition, name: Option<&str>, prover: &Prover) -> Result<Option<Vec<Finding>>> {
-    let wanted = |opcode: &Opcode| name.is_none_or(|name| names(opcode).any(|own| own == name));
+/// What differs among the opcodes with a name that is `wanted`, or `None` if neither side has such an opcode.
+pub(super) fn findings(
+    a: &Edition,
+    b: &Edition,
+    wanted: &dyn Fn(&str) -> bool,
+    seconds: u32,
+) -> Result<Option<Vec<Finding>>> {
+    let (wanted, mut prover) = (|opcode: &Opcode| names(opcode).any(wanted), Prover::default());
+    (prover.timeout, prover.explain) = (Duration::from_secs(seconds.into()), false);
     let (mut matching, terms) = (match_opcodes(&a.isa, &b.isa), terms(&a.isa, &b.isa)?);
     matching.pairs.retain(|&(old, new)| wanted(a.isa.opcode(old)) || wanted(b.isa.opcode(new)));
     let mut found = Vec::new();
@@ -129,7 +143,8 @@ fn findings(a: &Edition, b: &Edition, name: Option<&str>, prover: &Prover) -> Re
     }
     let semantics = [a, b].map(|edition| Semantics::new(&edition.isa, &edition.library));
     let mut formats = Vec::new();
-    for (old_id, new_id) in matching.pairs {
+    let progress = proving::progress("opcodes compared");
+    for (index, &(old_id, new_id)) in matching.pairs.iter().enumerate() {
         let (old, new) = (a.isa.opcode(old_id), b.isa.opcode(new_id));
         let names = if old.name == new.name { old.name.clone() } else { format!("{} -> {}", old.name, new.name) };
         let title = format!("{names} ({})", old.format);
@@ -143,7 +158,7 @@ fn findings(a: &Edition, b: &Edition, name: Option<&str>, prover: &Prover) -> Re
         }
         if old.format == new.format && !formats.contains(&old.format) {
             formats.push(old.format);
-            if a.isa.layout(old.format, Variant::Plain) != b.isa.layout(old.format, Variant::Plain) {
+            if bits(&a.isa, old.format) != bits(&b.isa, old.format) {
                 found.push((
                     "moved",
                     format!("the fields of {}", old.format),
@@ -151,17 +166,18 @@ fn findings(a: &Edition, b: &Edition, name: Option<&str>, prover: &Prover) -> Re
                 ));
             }
         }
-        found.extend(meaning(prover, &terms, [(&semantics[0], old_id), (&semantics[1], new_id)], &title, entry));
+        found.extend(meaning(&prover, &terms, [(&semantics[0], old_id), (&semantics[1], new_id)], &title, entry));
+        progress(index + 1, matching.pairs.len());
     }
     Ok(Some(found))
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let (name, mut prover) = (args.name.as_deref().map(str::to_ascii_lowercase), Prover::default());
-    (prover.timeout, prover.explain) = (Duration::from_secs(args.timeout.into()), false);
+    let name = args.name.as_deref().map(str::to_ascii_lowercase);
+    let wanted = |own: &str| name.as_deref().is_none_or(|name| name == own);
     let (mut documents, mut keys) = (Vec::new(), Vec::new());
-    for (a, b) in edition::pairs(&args.a, &args.b)? {
-        let Some(found) = findings(&a, &b, name.as_deref(), &prover)? else { continue };
+    for (a, b) in pairs(&args.a, &args.b)? {
+        let Some(found) = findings(&a, &b, &wanted, args.timeout)? else { continue };
         let mut document = json!({"a": a.label, "b": b.label});
         let mut text = format!("{} -> {}{}\n", a.label, b.label, if found.is_empty() { ": no difference" } else { "" });
         for (key, heading) in SECTIONS {
