@@ -27,6 +27,7 @@ const address = (path) => "#" + path.map(encodeURIComponent).join("/");
 const link = (path, ...children) => Object.assign(el("a", children), { href: address(path) });
 const badge = ([words, tone]) => el(`span.badge.${tone}`, words);
 const spaced = (items, gap = ", ") => items.map((item, index) => [index > 0 && gap, item]);
+const breakable = (name) => name.split(/(?<=_)/).map((piece) => [piece, el("wbr")]);
 const part = (title, items) => items.length > 0 && [el("h2", title), items];
 
 /** Our own prose, in which backticks mark code. */
@@ -65,7 +66,7 @@ function diagram({ dwords, runs }, number) {
       const isFixed = /^[01]+$/.test(name);
       const width = high - low + 1;
       let label = isFixed ? name.slice(from - high, from - low + 1) : name;
-      if (name === "opcode" && isWhole) label = `${width < 5 ? "op" : name} = ${number}`;
+      if (name === "opcode" && isWhole && width > from - to) label = `${width < 5 ? "op" : name} = ${number}`;
       const kind = isFixed ? "fixed" : name.startsWith("opcode") ? "opcode" : "field";
       const upright = !isFixed && label.length > 2 * width ? ".upright" : "";
       const bits = el("span.bits", el("span", high), width > 1 && el("span", low));

@@ -45,7 +45,7 @@ function showList() {
   const found = matches(group.items);
   const entry = (item, index) => [
     item.heading !== found[index - 1]?.heading && el("h3", item.heading),
-    link([section.id, group.id, item.id], el("code", item.label), item.badge && badge(item.badge), item.note && el("span.faint", item.note)),
+    link([section.id, group.id, item.id], el("code", breakable(item.label)), item.badge && badge(item.badge), item.note && el("span.faint", item.note)),
   ];
   const elsewhere = () => section.groups.filter((other) => matches(other.items).length > 0);
   const nothing = (others) => {
