@@ -60,9 +60,6 @@ enum Command {
     #[command(after_help = examples![
         "waveproof equiv before.s after.s --arch gfx1100 --live-out v4",
         "waveproof equiv before.s after.s --arch rdna4 --assume 'v1.u32 < 32' --nan any",
-        "waveproof equiv old.s new.s --arch gfx942 --ir test.ll",
-        "waveproof equiv old/test.ll new/test.ll --check-prefixes GFX11",
-        "waveproof equiv before.mir after.mir --arch gfx1201",
     ])]
     Equiv(equiv::Args),
     /// Prove rewrite rules on every target where they apply.
