@@ -108,6 +108,11 @@ def test_bad_launches_are_refused(module, grid, arguments, error, words):
         module["saxpy"].launch(grid, 64, *arguments)
 
 
+def test_a_module_lists_its_kernels(module):
+    assert list(module) == ["reverse", "saxpy", "where"] and "daxpy" not in module
+    assert (module.arch, module["saxpy"].wave) == ("rdna3", 32)
+
+
 def test_bad_modules_are_refused(clang):
     path = clang(SOURCE)
     with pytest.raises(wp.LoadError, match="it has code for: rdna3"):

@@ -82,6 +82,15 @@ def test_rules():
         wp.prove(RULES, arch="gfx950")
 
 
+def test_rough_text():
+    def rough(text):
+        return "\ufeff" + text.replace("\n", " // né\r\n").replace(", ", ",\xa0\t")
+
+    assert wp.assemble("rdna3", rough(MASK)) == wp.assemble("rdna3", MASK)
+    assert wp.equiv("rdna3", rough(MASK), rough(MASK))
+    assert [report.as_expected for report in wp.prove(rough(RULES), arch="rdna3", wave=32)] == [True, True]
+
+
 def test_threads_and_forks_get_their_own_answers():
     suffixes, verdicts = ["u32", "i32"] * 2, ["proved", "refuted"] * 2
     with ThreadPoolExecutor(2) as pool:

@@ -6,7 +6,7 @@ import ctypes
 import operator
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -159,6 +159,9 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<waveproof.Module for {self.arch} with {', '.join(self.kernels)}>"
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kernels)
 
     def __getitem__(self, name: str) -> Kernel:
         if name not in self.kernels:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
 from . import _native, _prover
+from ._assembly import as_text
 from ._errors import ProofError
 
 
@@ -93,8 +94,8 @@ def equiv(
     question = {
         "arch": arch,
         "wave": wave,
-        "before": before,
-        "after": after,
+        "before": as_text(before),
+        "after": as_text(after),
         "live_out": [name.strip() for names in _strings(live_out) for name in str.split(names, ",")],
         "assume": _strings(assume),
         "mode": mode,
@@ -117,7 +118,7 @@ def prove(
     named = [target for name in _strings(arch) for target in _native.targets(name)] or _native.targets(None)
     targets = [target for target in dict.fromkeys(named) if wave in (None, target[1])]
     question = {
-        "text": rules,
+        "text": as_text(rules),
         "archs": [name for name, _ in targets],
         "waves": [lanes for _, lanes in targets],
         "timeout": float(timeout),
