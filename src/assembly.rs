@@ -15,11 +15,11 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::OnceLock;
 
-use waveproof_encoding::{AsmError, Codec};
+use waveproof_concrete_exec::codec;
+use waveproof_encoding::AsmError;
 
-use crate::{Arch, Target, WaveSize};
+use crate::Target;
 
 /// What is wrong with a line of assembly.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,13 +69,4 @@ pub fn assemble(target: impl Into<Target>, text: &str) -> Result<Vec<u8>, Assemb
 pub fn disassemble(target: impl Into<Target>, bytes: &[u8]) -> Disassembly {
     let listing = codec(target.into()).disassemble(bytes);
     Disassembly { text: listing.text, undecoded: listing.undecoded.into_iter().map(|(offset, _)| offset).collect() }
-}
-
-/// The codec of a target, kept so that its index of mnemonics is built once.
-pub(crate) fn codec(target: Target) -> &'static Codec<'static> {
-    static CODECS: [[OnceLock<Codec<'static>>; 2]; Arch::ALL.len()] =
-        [const { [OnceLock::new(), OnceLock::new()] }; Arch::ALL.len()];
-    let isa = waveproof_snapshots::isa;
-    CODECS[target.arch() as usize][usize::from(target.wave() == WaveSize::W64)]
-        .get_or_init(|| Codec::new(isa(target.arch()), target.wave()).with_relatives(isa))
 }

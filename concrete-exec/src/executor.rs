@@ -96,7 +96,7 @@ pub(crate) type Tracer<'a> = &'a mut dyn FnMut(&str);
 /// The reference interpreter, which can also tell what each instruction changes.
 pub(crate) struct Stepper<'a> {
     interpreter: Interpreter<'static>,
-    codec: Codec<'static>,
+    codec: &'static Codec<'static>,
     code: Code,
     tracer: Option<Tracer<'a>>,
     who: String,
@@ -108,7 +108,7 @@ const STEP_WEIGHT: u32 = 1500;
 impl<'a> Stepper<'a> {
     pub(crate) fn new(target: Target, code: Code, tracer: Option<Tracer<'a>>) -> Self {
         let semantics = waveproof_snapshots::semantics(target.arch());
-        let (interpreter, codec) = (Interpreter::new(semantics), Codec::new(semantics.isa(), target.wave()));
+        let (interpreter, codec) = (Interpreter::new(semantics), crate::codec(target));
         Stepper { interpreter, codec, code, tracer, who: String::new() }
     }
 

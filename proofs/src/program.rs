@@ -1,8 +1,8 @@
 //! A sequence of instructions, and where its branches lead.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 
+use waveproof_concrete_exec::codec;
 use waveproof_encoding::{AsmError, Codec, Item, Problem};
 use waveproof_semantics::definition::{Action, Named, Storage};
 use waveproof_semantics::ir::{Graph, Reg, Value};
@@ -10,20 +10,11 @@ use waveproof_semantics::isa::{
     Access, Class, Field, Instruction, Isa, LITERAL_CODE, Place, Trait, ValueType, Variant,
 };
 use waveproof_semantics::lift::{Symbolic, constant_operand};
-use waveproof_semantics::{Arch, Semantics, Target, WaveSize};
+use waveproof_semantics::{Semantics, Target, WaveSize};
 
 use crate::Error;
 
 const MAX_STATEMENTS: usize = 1 << 20;
-
-/// The assembler of a target, kept so that its index of mnemonics is built once.
-pub fn codec(target: Target) -> &'static Codec<'static> {
-    static CODECS: [[OnceLock<Codec<'static>>; 2]; Arch::ALL.len()] =
-        [const { [OnceLock::new(), OnceLock::new()] }; Arch::ALL.len()];
-    let isa = waveproof_snapshots::isa;
-    CODECS[target.arch() as usize][usize::from(target.wave() == WaveSize::W64)]
-        .get_or_init(|| Codec::new(isa(target.arch()), target.wave()).with_relatives(isa))
-}
 
 /// How control leaves a sequence.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

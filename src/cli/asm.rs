@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use waveproof::Target;
+use waveproof_concrete_exec::codec;
 use waveproof_encoding::{AsmError, Codec, Item, Program, push_hex};
 
 use super::options::TargetArgs;
@@ -29,10 +29,6 @@ pub(super) struct Args {
     /// Write to this file instead of standard output.
     #[arg(short, long, value_name = "OUT")]
     out: Option<PathBuf>,
-}
-
-pub(super) fn codec(target: Target) -> Codec<'static> {
-    Codec::new(waveproof_snapshots::isa(target.arch()), target.wave()).with_relatives(waveproof_snapshots::isa)
 }
 
 /// Shows errors, each given with its line number and the text that its span is in.
@@ -72,7 +68,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         }
     }
     if json {
-        files::print_json(&document(&codec, &program))?;
+        files::print_json(&document(codec, &program))?;
     }
     Ok(if failed { Outcome::BadInput } else { Outcome::Success })
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use waveproof::{Arch, Target, WaveSize};
+use waveproof_concrete_exec::codec;
 use waveproof_encoding::{AsmError, CodeObject, Codec, Listing, Problem, Span, parse_hex};
 
-use super::asm::{codec, report};
+use super::asm::report;
 use super::{Outcome, files};
 
 #[derive(clap::Args)]
@@ -68,7 +69,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     } else {
         let codec = codec_for(args.arch.context("--arch is needed unless the input is an ELF file")?, args.wave)?;
         if args.hex {
-            output = from_hex(&codec, &file, &files::decode_text(&bytes), args.keep_going);
+            output = from_hex(codec, &file, &files::decode_text(&bytes), args.keep_going);
         } else {
             output.add(codec.disassemble(&bytes), 0);
         }

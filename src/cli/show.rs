@@ -13,7 +13,7 @@ use waveproof_semantics::{Mode, Semantics};
 
 use super::bifrost::{self, AnyArch};
 use super::options::TargetArgs;
-use super::{Outcome, asm, dataflow, files};
+use super::{Outcome, dataflow, files};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -169,7 +169,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         AnyArch::Bifrost => return bifrost::show(&args.name, json),
     };
     let semantics = waveproof_snapshots::semantics(target.arch());
-    let codec = asm::codec(target);
+    let codec = waveproof_concrete_exec::codec(target);
     let mut ids = opcodes_named(semantics.isa(), &args.name);
     // The assembler's message for an unknown mnemonic suggests the right one.
     let instruction = match ids.first().and_then(|&id| specimen(semantics.isa(), id, Variant::Plain)) {

@@ -7,7 +7,7 @@ use waveproof_semantics::isa::{Isa, OpcodeId, Variant};
 use waveproof_spec_extract::meanings::Sources;
 use waveproof_spec_extract::tables;
 
-use crate::cli::{asm, diff, show};
+use crate::cli::{diff, show};
 
 /// The names of the layouts that an opcode can have, each of which is in `layouts` afterwards.
 fn layouts_of(isa: &Isa, id: OpcodeId, layouts: &mut Map<String, Value>) -> Vec<String> {
@@ -30,7 +30,7 @@ fn layouts_of(isa: &Isa, id: OpcodeId, layouts: &mut Map<String, Value>) -> Vec<
 }
 
 fn architecture(target: Target, wanted: &dyn Fn(&str) -> bool, helpers: &mut Map<String, Value>) -> Result<Value> {
-    let (arch, codec) = (target.arch(), asm::codec(target));
+    let (arch, codec) = (target.arch(), waveproof_concrete_exec::codec(target));
     let (semantics, mut layouts, mut opcodes) = (waveproof_snapshots::semantics(arch), Map::new(), Vec::new());
     for (id, opcode) in semantics.isa().opcodes().filter(|(_, opcode)| diff::names(opcode).any(wanted)) {
         let (mut document, functions) =
