@@ -6,7 +6,7 @@ use waveproof_semantics::ir::{FloatFormat, Graph, Reg, Space, Type, Value};
 use waveproof_semantics::lift::State;
 use waveproof_semantics::{Mode, Semantics, Target};
 
-use crate::{Error, Program, names};
+use crate::{Error, FixedMemory, Program, names};
 
 /// One of the two sequences.
 #[derive(Clone, Debug)]
@@ -43,12 +43,14 @@ pub struct LiveBits {
     pub when: Option<Value>,
     /// If the register holds a lane mask, the half of EXEC that goes with it.
     pub mask_of: Option<Reg>,
+    /// What counts as the same here, if not [`Comparison::equality`].
+    pub equality: Option<Equality>,
 }
 
 impl LiveBits {
     /// All of a register.
     pub fn whole(reg: Reg) -> LiveBits {
-        LiveBits { reg, after: reg, bits: !0, format: None, when: None, mask_of: None }
+        LiveBits { reg, after: reg, bits: !0, format: None, when: None, mask_of: None, equality: None }
     }
 }
 
@@ -128,6 +130,8 @@ pub struct Comparison {
     pub dead: Vec<Reg>,
     /// Memory that is not compared.
     pub dead_memory: Vec<DeadMemory>,
+    /// Memory whose contents are known. Loads that plainly read it do not see stores.
+    pub fixed_memory: Option<FixedMemory>,
     /// What counts as the same.
     pub equality: Equality,
     /// What may differ even so. With any, the best verdict is [`Verdict::Permitted`](crate::Verdict::Permitted).
@@ -153,6 +157,7 @@ impl Comparison {
             others_live: true,
             dead: Vec::new(),
             dead_memory: Vec::new(),
+            fixed_memory: None,
             equality: Equality::default(),
             permissions: Vec::new(),
             allow_no_effect: false,
@@ -173,7 +178,8 @@ impl Comparison {
         self.expression_with(text, &|_, _| None)
     }
 
-    pub(crate) fn expression_with(
+    /// Like [`Comparison::expression`], where `own` resolves names before the registers do.
+    pub fn expression_with(
         &mut self,
         text: &str,
         own: &dyn Fn(&mut Graph, &str) -> Option<Value>,

@@ -15,7 +15,7 @@ pub enum Error {
         message: String,
     },
     /// An assumption or a computed constant is wrong.
-    #[error("in `{text}` at column {column}: {message}")]
+    #[error("in `{text:.200}` at column {column}: {message}")]
     Expression {
         /// The expression.
         text: String,

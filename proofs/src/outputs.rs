@@ -8,10 +8,12 @@ use waveproof_semantics::ir::{Access, FloatFormat, Graph, Op, Reg, Type, Value, 
 use crate::program::Exit;
 use crate::run::Run;
 use crate::typing::{Typing, alike, join};
-use crate::{Comparison, LiveBits};
+use crate::{Comparison, Equality, LiveBits};
 
 /// How many selections are looked through to pair the halves of a 64-bit result.
 const JOIN_BUDGET: u32 = 64;
+/// With more stores than this, a float is looked for only at the very same address, or the work would be quadratic.
+const MAX_ALIASES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
@@ -38,6 +40,8 @@ struct Builder<'a> {
     comparison: &'a Comparison,
     runs: &'a [Run; 2],
     typing: Typing,
+    /// What counts as the same in the output at hand.
+    equality: Equality,
     /// Whether both sides got to an exit.
     finished: Value,
     outputs: Vec<Output>,
@@ -64,7 +68,8 @@ pub(crate) fn live_registers(comparison: &Comparison, written: &BTreeSet<Reg>) -
 pub(crate) fn outputs(g: &mut Graph, comparison: &Comparison, runs: &[Run; 2], live: &[LiveBits]) -> Vec<Output> {
     let unfinished = g.or(runs[0].unfinished, runs[1].unfinished);
     let finished = g.not(unfinished);
-    let mut builder = Builder { g, comparison, runs, typing: Typing::default(), finished, outputs: Vec::new() };
+    let (typing, equality) = (Typing::default(), comparison.equality);
+    let mut builder = Builder { g, comparison, runs, typing, equality, finished, outputs: Vec::new() };
     builder.control();
     live.iter().for_each(|&bits| builder.register(bits, live));
     builder.memory();
@@ -88,7 +93,7 @@ impl Builder<'_> {
     }
 
     fn relaxed(&self) -> bool {
-        self.comparison.equality.any_nan || self.comparison.equality.any_zero
+        self.equality.any_nan || self.equality.any_zero
     }
 
     fn control(&mut self) {
@@ -113,26 +118,25 @@ impl Builder<'_> {
     /// Whether these bits are floats that count as the same. A declared format stands in for the IR's.
     fn excuse(&mut self, declared: Option<FloatFormat>, format: FloatFormat, low: u32, values: [Value; 2]) -> Value {
         match declared {
-            Some(declared) if declared == format => alike(self.g, self.comparison.equality, format, low, values),
+            Some(declared) if declared == format => alike(self.g, self.equality, format, low, values),
             Some(_) => self.g.truth(false),
-            None => self.typing.excuse(self.g, self.comparison.equality, format, low, values),
+            None => self.typing.excuse(self.g, self.equality, format, low, values),
         }
     }
 
     /// The excuse for a whole register: as an `f32`, or as either half of an `f64`.
-    fn dword_excuse(&mut self, live: LiveBits, all: &[LiveBits], whole: [Value; 2]) -> Value {
-        let mut excused = self.excuse(live.format, FloatFormat::F32, 0, whole);
+    fn dword_excuse(&mut self, live: LiveBits, is_high_half: bool, whole: [Value; 2]) -> Value {
+        let declared = live.format.or(is_high_half.then_some(FloatFormat::F64));
+        let mut excused = self.excuse(declared, FloatFormat::F32, 0, whole);
         for by in [1, -1] {
             let others = [live.reg, live.after].map(|reg| neighbour(reg, by));
             let [Some(a), Some(b)] = others else { continue };
+            if declared == Some(FloatFormat::F64) && is_high_half != (by == -1) {
+                continue;
+            }
             let other = self.values([a, b]);
             let (high, low) = if by == 1 { (other, whole) } else { (whole, other) };
             let pairs = [0, 1].map(|side| join(self.g, high[side], low[side], &mut { JOIN_BUDGET }));
-            let of_low =
-                if by == 1 { live.format } else { all.iter().find(|live| live.reg == a).and_then(|live| live.format) };
-            let declared = of_low
-                .filter(|&format| by == 1 || format == FloatFormat::F64)
-                .or(live.format.filter(|&format| format != FloatFormat::F64));
             let as_pair = self.excuse(declared, FloatFormat::F64, 0, pairs);
             excused = self.g.or(excused, as_pair);
         }
@@ -144,25 +148,30 @@ impl Builder<'_> {
         if whole[0] == whole[1] {
             return;
         }
+        self.equality = live.equality.unwrap_or(self.comparison.equality);
         let g = &mut *self.g;
         let ended = self.runs[0].exits.get(&Exit::Ends).copied().unwrap_or(g.truth(false));
         let mut enable = g.not(ended);
         enable = live.when.map_or(enable, |when| g.and(enable, when));
         let mut values = whole;
-        if self.comparison.equality.active_lanes && matches!(live.reg, Reg::Vgpr(_)) {
+        if self.equality.active_lanes && matches!(live.reg, Reg::Vgpr(_)) {
             let exec = self.runs[0].exec(g);
             let active = g.lane_bit(exec);
             enable = g.and(enable, active);
-        } else if let Some(half) = live.mask_of.filter(|_| self.comparison.equality.active_lanes) {
+        } else if let Some(half) = live.mask_of.filter(|_| self.equality.active_lanes) {
             let exec = self.runs[0].result(g, half);
             values = whole.map(|value| g.and(value, exec));
         }
         let width = g.width(whole[0]);
+        let holds_low_half =
+            |other: &LiveBits| neighbour(live.reg, -1) == Some(other.reg) && other.format == Some(FloatFormat::F64);
+        let is_high_half = live.format.is_none() && all.iter().any(holds_low_half);
         let mut excused = g.truth(false);
         if self.relaxed() && width == 32 {
-            excused = self.dword_excuse(live, all, whole);
+            excused = self.dword_excuse(live, is_high_half, whole);
         }
-        self.fields(place, whole, values, (live.bits.into(), live.format), enable, excused);
+        let format = live.format.or(is_high_half.then_some(FloatFormat::F64));
+        self.fields(place, whole, values, (live.bits.into(), format), enable, excused);
     }
 
     /// Compares live bits in as few fields as the floats in them allow. `excused` covers them all.
@@ -204,6 +213,7 @@ impl Builder<'_> {
 
     /// Memory can differ only where one of the sides has stored, so those places are read back from both.
     fn memory(&mut self) {
+        self.equality = self.comparison.equality;
         let mut seen = BTreeSet::new();
         for &store in self.runs.iter().flat_map(|run| &run.stores) {
             let node = *self.g.node(store);
@@ -244,14 +254,16 @@ impl Builder<'_> {
 
     /// The stores of a side that have this shape, each with its address, enable and value. Two neighbouring dwords
     /// count as one value, with the position of the stored dword in it.
-    fn stored(&mut self, side: usize, access: Access) -> Vec<([Value; 3], Value, u32)> {
+    fn stored(&mut self, side: usize, access: Access, address: Value) -> Vec<([Value; 3], Value, u32)> {
         let nodes = self.runs[side].stores.iter().map(|&store| *self.g.node(store));
         let stores: Vec<[Value; 3]> = nodes
             .filter(|node| node.op == Op::Store(access))
             .map(|node| [1, 2, 3].map(|index| node.args()[index]))
             .collect();
-        let mut all: Vec<_> = stores.iter().map(|&store| (store, store[2], 0)).collect();
-        for pair in stores.windows(2).filter(|_| access.bytes == 4) {
+        let may_be_it = |store: &[Value; 3]| stores.len() <= MAX_ALIASES || store[0] == address;
+        let mut all: Vec<_> =
+            stores.iter().filter(|store| may_be_it(store)).map(|&store| (store, store[2], 0)).collect();
+        for pair in stores.windows(2).filter(|pair| access.bytes == 4 && pair.iter().any(may_be_it)) {
             let wide = join(self.g, pair[1][2], pair[0][2], &mut { JOIN_BUDGET });
             all.extend([(pair[0], wide, 0), (pair[1], wide, 32)]);
         }
@@ -263,7 +275,7 @@ impl Builder<'_> {
     fn stored_floats(&mut self, access: Access, address: Value, read: [Value; 2]) -> Value {
         let width = u32::from(access.bytes) * 8;
         let mut excused = self.g.int(width, 0);
-        let stores = [0, 1].map(|side| self.stored(side, access));
+        let stores = [0, 1].map(|side| self.stored(side, access, address));
         for format in FloatFormat::ALL {
             let (size, split) = (format.width(), format.width() > width);
             for low in
@@ -286,7 +298,7 @@ impl Builder<'_> {
                     }
                     (typed, float)
                 });
-                let conditions = [b, alike(self.g, self.comparison.equality, format, 0, [x, y])];
+                let conditions = [b, alike(self.g, self.equality, format, 0, [x, y])];
                 let same = conditions.into_iter().fold(a, |all, condition| self.g.and(all, condition));
                 let with = self.g.with(Op::Or, excused, if split { u128::MAX } else { mask(size) << low });
                 excused = self.g.select(same, with, excused);

@@ -88,6 +88,7 @@ impl<'a> Question<'a> {
             side.entry.iter().for_each(|(reg, value)| state.set(reg, value));
             state
         });
+        let fixed = comparison.fixed_memory.as_ref();
         let mut starts = entries.clone().map(|state| Run::start(&mut graph, state));
         if std::ptr::eq(sides[0].semantics, sides[1].semantics) && entries[0] == entries[1] {
             // The same instructions from the same state have the same set of outcomes. If the rest agrees after each
@@ -101,11 +102,12 @@ impl<'a> Question<'a> {
             let aligned =
                 (1..=count).take_while(|&index| sides[0].program.offset(index) == sides[1].program.offset(index));
             let count = aligned.count();
-            Runner { g: &mut graph, side: sides[0], epochs: &mut epochs, unroll }.run_prefix(&mut starts[0], count)?;
+            Runner { g: &mut graph, side: sides[0], epochs: &mut epochs, fixed, unroll }
+                .run_prefix(&mut starts[0], count)?;
             starts[1] = starts[0].clone();
         }
         let mut finish = |side: usize| {
-            Runner { g: &mut graph, side: sides[side], epochs: &mut epochs, unroll }.finish(starts[side].clone())
+            Runner { g: &mut graph, side: sides[side], epochs: &mut epochs, fixed, unroll }.finish(starts[side].clone())
         };
         let runs = [finish(0)?, finish(1)?];
         let preset = sides.iter().flat_map(|side| side.entry.iter().map(|(reg, _)| reg));
@@ -270,6 +272,10 @@ impl Prover {
             let (report, findings) = self.answer(&question, until)?;
             if covered || findings.is_some() {
                 return Ok((report, findings));
+            } else if Instant::now() >= deadline {
+                let why =
+                    format!("the time limit was reached, and a loop was not shown to end within {unroll} iterations");
+                return Ok((Report::unknown(why), None));
             }
         }
         Ok((

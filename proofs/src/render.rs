@@ -60,7 +60,8 @@ fn write_trace(text: &mut String, title: &str, trace: &[TraceLine]) {
 }
 
 impl Counterexample {
-    fn write(&self, text: &mut String) {
+    /// Appends indented lines with the input, both traces and the results.
+    pub fn write(&self, text: &mut String) {
         let _ = writeln!(text, "  input, with --mode {}:", self.mode);
         for input in &self.inputs {
             let others =

@@ -185,7 +185,13 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn unknown(why: impl Into<String>) -> Report {
-        Report { verdict: Verdict::Unknown(why.into()), rung: None, time: Duration::ZERO, scripts: Vec::new() }
+    /// A verdict that took no time.
+    pub fn new(verdict: Verdict, rung: Option<Rung>) -> Report {
+        Report { verdict, rung, time: Duration::ZERO, scripts: Vec::new() }
+    }
+
+    /// No verdict, for this reason.
+    pub fn unknown(why: impl Into<String>) -> Report {
+        Report::new(Verdict::Unknown(why.into()), None)
     }
 }

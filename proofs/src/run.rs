@@ -13,8 +13,8 @@ use waveproof_semantics::isa::{Field, Instruction};
 use waveproof_semantics::lift::{State, Step};
 use waveproof_semantics::{Semantics, Target};
 
-use crate::Side;
 use crate::program::{Exit, Next};
+use crate::{FixedMemory, Side};
 
 /// The most instructions that one side may run, and the most nodes that it may make.
 const MAX_STEPS: usize = 20_000;
@@ -93,6 +93,7 @@ pub(crate) struct Runner<'a> {
     pub(crate) side: &'a Side<'a>,
     /// Shared by both sides.
     pub(crate) epochs: &'a mut Vec<Value>,
+    pub(crate) fixed: Option<&'a FixedMemory>,
     /// How often a branch may go back on an unknown condition.
     pub(crate) unroll: usize,
 }
@@ -229,6 +230,12 @@ impl Runner<'_> {
             let node = *g.node(access);
             let (Op::Load(shape) | Op::Store(shape) | Op::Atomic(shape)) = node.op else { continue };
             let mut args = g.substitute(node.args(), &replaced);
+            let fixed = self.fixed.filter(|_| node.op == Op::Load(shape) && shape.space == Space::Global);
+            if let Some(known) = fixed.and_then(|fixed| fixed.read(g, args[1], shape.bytes.into())) {
+                let zero = g.like(known, 0);
+                replaced.push((access, g.select(args[2], known, zero)));
+                continue;
+            }
             if shape.space != Space::Scratch {
                 let mut epoch = g.int(64, 0);
                 for (position, &offset) in self.epochs.iter().enumerate() {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use waveproof_concrete_exec::fast::Function;
 use waveproof_semantics::ir::{Graph, Op, Value, mask};
 
 use super::attempts::Pending;
@@ -10,13 +11,13 @@ use crate::Rung;
 use crate::goal::rebuild;
 
 /// The most values that one obligation may compute.
-const MAX_WORK: u128 = 300_000_000;
+const MAX_WORK: u128 = 1_000_000_000;
 
-/// The nodes to compute, and the bits of each free value that they depend on. A lane's bit of a mask and the lane's
+/// How many nodes there are to compute, and the bits of each free value that they depend on. A lane's bit of a mask and the lane's
 /// number count as free, which can only add cases.
-fn inputs(g: &Graph, roots: &[Value]) -> Option<(Vec<Value>, BTreeMap<Value, u128>)> {
+fn inputs(g: &Graph, roots: &[Value]) -> Option<(usize, BTreeMap<Value, u128>)> {
     let mut wanted: BTreeMap<Value, u128> = roots.iter().map(|&root| (root, 1)).collect();
-    let (mut order, mut free) = (Vec::new(), BTreeMap::new());
+    let (mut nodes, mut free) = (0, BTreeMap::new());
     while let Some((value, bits)) = wanted.pop_last() {
         let node = g.node(value);
         match node.op {
@@ -24,7 +25,7 @@ fn inputs(g: &Graph, roots: &[Value]) -> Option<(Vec<Value>, BTreeMap<Value, u12
             Op::LaneId => _ = free.insert(value, bits & u128::from(g.wave().lanes() - 1)),
             op if matches!(op, Op::Approx(_)) || !op.is_lane_local() => return None,
             op => {
-                order.push(value);
+                nodes += 1;
                 let constant = node.args().get(1).and_then(|&arg| g.as_const(arg));
                 for (position, &arg) in node.args().iter().enumerate() {
                     let used = match (op, constant) {
@@ -41,8 +42,17 @@ fn inputs(g: &Graph, roots: &[Value]) -> Option<(Vec<Value>, BTreeMap<Value, u12
             }
         }
     }
-    order.reverse();
-    Some((order, free))
+    Some((nodes, free))
+}
+
+/// Counts through the subsets of each value's bits, like an odometer.
+fn advance(case: &mut [u128], free: &BTreeMap<Value, u128>) {
+    for (value, &bits) in case.iter_mut().zip(free.values()) {
+        *value = value.wrapping_sub(bits) & bits;
+        if *value != 0 {
+            break;
+        }
+    }
 }
 
 impl Ladder<'_> {
@@ -73,40 +83,36 @@ impl Ladder<'_> {
         let roots = rebuild(g, &all, |g, value, args| {
             (g.node(value).op == Op::Select && obligation.contains(&g.node(value).args()[0])).then(|| args[1])
         });
-        let Some((order, free)) = inputs(g, &roots) else { return Ok(false) };
+        let Some((nodes, free)) = inputs(g, &roots) else { return Ok(false) };
         let count: u32 = free.values().map(|bits| bits.count_ones()).sum();
-        if count > 32 || (order.len() as u128) << count > MAX_WORK {
+        if count > 32 || (nodes as u128) << count > MAX_WORK {
             return Ok(false);
         }
-        let (g, mut values) = (&self.goal.graph, vec![0; self.goal.graph.len()]);
-        for case in 0..1u64 << count {
-            if case % 1024 == 0 && self.left().is_zero() {
+        // Each lane of the fast executor takes a case of its own.
+        let spread: Vec<(Value, Value)> = free.keys().map(|&leaf| (leaf, g.var(g.ty(leaf), true))).collect();
+        let holds = g.substitute(&roots, &spread).into_iter().fold(g.truth(true), |all, root| g.and(all, root));
+        let (lanes, Some(mut function)) = (g.wave().lanes(), Function::new(g, &[holds])) else { return Ok(false) };
+        let (mut next, mut cases) = (vec![0; free.len()], vec![vec![0; free.len()]; lanes as usize]);
+        for batch in 0..(1u64 << count).div_ceil(lanes.into()) {
+            if batch % 64 == 0 && self.left().is_zero() {
                 return Ok(false);
             }
-            for &value in &order {
-                let mut args = [0; 5];
-                args.iter_mut().zip(g.node(value).args()).for_each(|(bits, arg)| *bits = values[arg.index()]);
-                values[value.index()] = g.apply(value, &args[..g.node(value).args().len()]);
+            for case in &mut cases {
+                case.copy_from_slice(&next);
+                advance(&mut next, &free);
             }
-            if roots.iter().all(|root| values[root.index()] == 1) {
+            for (index, &(_, variable)) in spread.iter().enumerate() {
+                function.set(variable, |lane| cases[lane as usize][index]);
+            }
+            function.run();
+            if let Some(lane) = (0..lanes).find(|&lane| function.get(holds, lane) == 1) {
                 let mut sample = self.search.admissible.clone().unwrap_or_default();
-                sample.leaves.extend(
-                    free.keys()
-                        .filter(|leaf| self.search.plan.leaves.contains(leaf))
-                        .map(|&leaf| (leaf, vec![values[leaf.index()]])),
-                );
+                let values = free.keys().zip(&cases[lane as usize]).map(|(&leaf, &bits)| (leaf, vec![bits]));
+                sample.leaves.extend(values.filter(|(leaf, _)| self.search.plan.leaves.contains(leaf)));
                 let found = [u64::MAX, 0]
                     .into_iter()
                     .find_map(|exec| self.search.try_sample(self.search.with_exec(&sample, exec)));
                 return self.refute(Rung::Enumeration, found).map(|()| false);
-            }
-            // Counts through the subsets of each value's bits, like an odometer.
-            for (leaf, &bits) in &free {
-                let value = &mut values[leaf.index()];
-                *value = value.wrapping_sub(bits) & bits;
-                if *value != 0 {
-                    break;
-                }
             }
         }
         Ok(true)

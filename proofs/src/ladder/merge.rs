@@ -5,10 +5,11 @@
 //!  f(b) ── g ─► after           then both sides are g(f(a))
 //! ```
 //!
-//! Values on a few inputs suggest the pairs. Nothing is merged without a proof.
+//! A thorough pass does the same for every other value. Values on a few inputs suggest the pairs, and nothing is merged
+//! without a proof.
 
 use std::hash::BuildHasher;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use waveproof_semantics::ir::{Graph, Op, Type, Value};
@@ -41,40 +42,45 @@ fn worthwhile(op: Op) -> (&'static [usize], Option<usize>) {
 type Behaviour = (Type, bool, Value, u64);
 
 impl Ladder<'_> {
-    /// Whether anything was merged.
-    pub(super) fn merge(&mut self) -> bool {
+    /// Whether anything was merged. A thorough pass spends up to a third of the time that is left on plain values.
+    pub(super) fn merge(&mut self, thorough: bool) -> bool {
+        let until = Instant::now() + if thorough { self.left() / 3 } else { Duration::ZERO };
         let (roots, mut graph) = (self.goal.roots(), self.goal.graph.clone());
         let plan = Plan::new(&graph, roots.iter().copied());
-        let samples: Vec<_> =
-            (0..SAMPLES).filter_map(|_| self.search.next()).map(|sample| plan.evaluate(&graph, &sample)).collect();
+        let mut samples = Vec::new();
+        for _ in 0..SAMPLES {
+            if self.left().is_zero() {
+                return false;
+            }
+            samples.extend(self.search.next().map(|sample| plan.evaluate(&graph, &sample)));
+        }
         let (lanes, always) = (graph.wave().lanes(), graph.truth(true));
         let mut classes: FxHashMap<Behaviour, Vec<Value>> = FxHashMap::default();
         let mut settled: FxHashMap<(Value, Value), Value> = FxHashMap::default();
         let mut atomics: FxHashMap<(Op, Vec<Value>), [Value; 2]> = FxHashMap::default();
+        // `new` stands for `old`, which has the samples. `guard` is where it matters, likewise as it was and as it is.
+        let mut settle =
+            |ladder: &mut Self, g: &mut Graph, (old, new): (Value, Value), guard: Option<(Value, Value)>| {
+                let condition = guard.map_or(always, |(_, new)| new);
+                *settled.entry((new, condition)).or_insert_with(|| {
+                    let seen = samples.iter().flat_map(|values| {
+                        (0..lanes)
+                            .map(move |lane| values.get(old, lane) * guard.map_or(1, |(old, _)| values.get(old, lane)))
+                    });
+                    let hash = FxBuildHasher.hash_one(seen.collect::<Vec<_>>());
+                    let class = classes.entry((g.ty(new), g.node(new).per_lane, condition, hash)).or_default();
+                    let mut candidates = class.iter().rev().take(CANDIDATES).copied();
+                    let equal = candidates.find(|&earlier| ladder.are_equal(g, condition, earlier, new));
+                    class.extend(equal.is_none().then_some(new));
+                    equal.unwrap_or(new)
+                })
+            };
         let merged = rebuild(&mut graph, &roots, |g, value, args| {
             let old = *g.node(value);
             let (positions, enable) = worthwhile(old.op);
             for &position in positions {
-                let guard = enable.filter(|&enable| enable != position);
-                let (arg, condition) = (args[position], guard.map_or(always, |guard| args[guard]));
-                args[position] = *settled.entry((arg, condition)).or_insert_with(|| {
-                    let seen = samples.iter().flat_map(|values| {
-                        (0..lanes).map(move |lane| {
-                            values.get(old.args()[position], lane)
-                                * guard.map_or(1, |guard| values.get(old.args()[guard], lane))
-                        })
-                    });
-                    let hash = FxBuildHasher.hash_one(seen.collect::<Vec<_>>());
-                    let class = classes.entry((g.ty(arg), g.node(arg).per_lane, condition, hash)).or_default();
-                    let equal = class
-                        .iter()
-                        .rev()
-                        .take(CANDIDATES)
-                        .copied()
-                        .find(|&earlier| self.are_equal(g, condition, earlier, arg));
-                    class.extend(equal.is_none().then_some(arg));
-                    equal.unwrap_or(arg)
-                });
+                let guard = enable.filter(|&enable| enable != position).map(|guard| (old.args()[guard], args[guard]));
+                args[position] = settle(self, g, (old.args()[position], args[position]), guard);
             }
             if matches!(old.op, Op::Atomic(_)) {
                 // Each atomic has a bound value of its own. An earlier one on the same memory is of the other side.
@@ -84,7 +90,12 @@ impl Ladder<'_> {
                     (args[3], args[4]) = (bound, update);
                 }
             }
-            None
+            // A few inputs cannot tell narrow values apart, and each false pair costs a query.
+            let is_plain = old.op.is_lane_local() && !args.is_empty() && old.ty.width() >= 8;
+            (is_plain && Instant::now() < until).then(|| {
+                let new = g.add_node(old.op, old.ty, args);
+                settle(self, g, (value, new), None)
+            })
         });
         self.goal.graph = graph;
         self.goal.set_roots(&merged);
@@ -94,6 +105,24 @@ impl Ladder<'_> {
     fn are_equal(&mut self, g: &mut Graph, condition: Value, a: Value, b: Value) -> bool {
         let [a, b] = [a, b].map(|value| g.to_bits(value));
         let same = g.eq(a, b);
+        // What the costly operations under both compute seldom matters, and the query is far smaller without them.
+        let under_first = g.reachable([a]);
+        let is_shared = |value: &Value| {
+            let node = g.node(*value);
+            !worthwhile(node.op).0.is_empty() && node.ty.width() > 0 && under_first.binary_search(value).is_ok()
+        };
+        let mut shared: Vec<Value> = g.reachable([b]).into_iter().filter(is_shared).collect();
+        // An atomic's update has another value each time that it is computed, so no one variable can stand for it.
+        if g.reachable([same]).iter().any(|&value| matches!(g.node(value).op, Op::Atomic(_))) {
+            shared.clear();
+        }
+        let cuts: Vec<_> =
+            shared.into_iter().map(|value| (value, g.var(g.ty(value), g.node(value).per_lane))).collect();
+        let cut = g.substitute(&[same], &cuts)[0];
+        cut != same && self.always_holds(g, condition, cut) || self.always_holds(g, condition, same)
+    }
+
+    fn always_holds(&mut self, g: &mut Graph, condition: Value, same: Value) -> bool {
         let somewhere = [condition, g.not(same)];
         let multiplies = g.reachable([same]).iter().any(|&value| g.node(value).op == Op::Mul);
         for arithmetic in [Arithmetic::Abstract, Arithmetic::Integers].into_iter().take(1 + usize::from(multiplies)) {

@@ -159,17 +159,21 @@ impl Ladder<'_> {
     }
 
     /// What is left to prove. If nothing is, this rung has decided.
-    fn pending(&mut self, rung: Rung) -> Vec<Pending> {
+    fn pending(&mut self, rung: Rung) -> Climb<Vec<Pending>> {
         let obligations = self.goal.obligations();
         if obligations.is_empty() {
             self.reached(rung);
         }
-        obligations.into_iter().map(|obligation| self.plan(obligation)).collect()
+        let plan = |obligation| match self.left().is_zero() {
+            true => Err(Outcome::Unknown(self.why_unknown())),
+            false => Ok(self.plan(obligation)),
+        };
+        obligations.into_iter().map(plan).collect()
     }
 
     fn climb(&mut self) -> Climb {
         self.check_assumptions()?;
-        let mut pending = self.pending(Rung::Identical);
+        let mut pending = self.pending(Rung::Identical)?;
         if !pending.is_empty() {
             self.test(QUICK_TEST)?;
         }
@@ -178,15 +182,16 @@ impl Ladder<'_> {
             let roots = propagate::propagate(&mut self.goal.graph, &self.goal.assumptions, &roots);
             self.goal.set_roots(&roots);
             normalise::normalise(&mut self.goal);
-            pending = self.pending(Rung::Normalisation);
+            pending = self.pending(Rung::Normalisation)?;
         }
         // Stores and atomics that are the same on both sides are slow to compare byte by byte, and quick to merge.
         let merge_first = self.goal.has(|op| matches!(op, Op::Store(_) | Op::Atomic(_)));
         let mut slice = FIRST_SLICE;
         for round in 0.. {
-            if self.uses(Rung::Merging) && round == usize::from(!merge_first) && !pending.is_empty() && self.merge() {
+            let merges = round == 1 || round == 0 && merge_first;
+            if self.uses(Rung::Merging) && merges && !pending.is_empty() && self.merge(round == 1) {
                 self.reached(Rung::Merging);
-                pending = self.pending(Rung::Merging);
+                pending = self.pending(Rung::Merging)?;
             }
             if round == 1 && self.uses(Rung::Enumeration) {
                 pending = self.enumerate(pending)?;

@@ -1,4 +1,5 @@
-//! Evaluates a goal's graph on one input. Unlike a wave's, such a graph has two histories of memory.
+//! Evaluates a goal's graph on one input, where the executors cannot: such a graph has two histories of memory, and
+//! an input may choose the results of approximate functions.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
@@ -66,6 +67,8 @@ pub(crate) fn bytes_of(access: Access, lane: u32, address: u64) -> impl DoubleEn
 pub(crate) struct Plan {
     pub(crate) order: Vec<Value>,
     pub(crate) leaves: Vec<Value>,
+    /// For each state of memory, the last node that needs it. That one can change it in place.
+    last_users: FxHashMap<Value, Value>,
 }
 
 /// The values of a plan's nodes.
@@ -117,9 +120,14 @@ impl Values {
         result.into()
     }
 
-    fn access(&mut self, graph: &Graph, value: Value, access: Access, sample: &Sample) {
+    /// The bytes written in a state of memory, which is forgotten if this is its last use.
+    fn memory(&mut self, state: Value, is_last_use: bool) -> Rc<FxHashMap<Byte, u8>> {
+        if is_last_use { self.memories.remove(&state) } else { self.memories.get(&state).cloned() }.unwrap_or_default()
+    }
+
+    fn access(&mut self, graph: &Graph, value: Value, access: Access, sample: &Sample, is_last_use: bool) {
         let node = graph.node(value);
-        let mut memory = self.memories.get(&node.args()[0]).cloned().unwrap_or_default();
+        let mut memory = self.memory(node.args()[0], is_last_use);
         for lane in 0..if access.per_lane { graph.wave().lanes() } else { 1 } {
             let [_, address, enabled, stored, _] = self.args(graph, value, lane);
             let bytes = || bytes_of(access, lane, address as u64).filter(|_| enabled != 0);
@@ -145,7 +153,9 @@ impl Values {
             }
             self.bits.push(old);
         }
-        self.memories.insert(value, memory);
+        if node.op != Op::Load(access) {
+            self.memories.insert(value, memory);
+        }
     }
 
     /// An atomic's update, computed again for what this lane read.
@@ -167,10 +177,13 @@ impl Plan {
             matches!(graph.node(value).op, Op::Input(_) | Op::Var { .. } | Op::Unspecified { .. })
                 && graph.width(value) > 0
         };
-        Plan { leaves: order.iter().copied().filter(is_leaf).collect(), order }
+        let uses_memory =
+            |value: &&Value| matches!(graph.node(**value).op, Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::After);
+        let last_users = order.iter().filter(uses_memory).map(|&value| (graph.node(value).args()[0], value)).collect();
+        Plan { leaves: order.iter().copied().filter(is_leaf).collect(), order, last_users }
     }
 
-    /// The prover's one way of running a graph. A value that is the same in all lanes is computed once.
+    /// A value that is the same in all lanes is computed once.
     pub(crate) fn evaluate(&self, graph: &Graph, sample: &Sample) -> Values {
         let lanes = graph.wave().lanes();
         let places = vec![(0, 0); self.order.last().map_or(0, |last| last.index() + 1)];
@@ -201,9 +214,12 @@ impl Plan {
                     let count = if node.per_lane { count } else { 1 };
                     (0..count).for_each(|lane| v.bits.push(v.get(args[0], v.get(args[1], lane) as u32 % lanes)));
                 }
-                Op::Load(access) | Op::Store(access) | Op::Atomic(access) => v.access(graph, value, access, sample),
+                Op::Load(access) | Op::Store(access) | Op::Atomic(access) => {
+                    v.access(graph, value, access, sample, self.last_users[&args[0]] == value)
+                }
                 Op::After => {
-                    v.memories.insert(value, v.memories[&args[0]].clone());
+                    let memory = v.memory(args[0], self.last_users[&args[0]] == value);
+                    v.memories.insert(value, memory);
                     v.bits.push(0);
                 }
                 _ => (0..count).for_each(|lane| {

@@ -47,15 +47,19 @@ fn format_of(ty: ValueType) -> Option<FloatFormat> {
     formats.into_iter().find(|&(element, _)| element == ty.element()).map(|(_, format)| format)
 }
 
+fn float_text(format: FloatFormat, bits: u64) -> String {
+    match format.to_f64(bits) {
+        nan if nan.is_nan() && bits & format.quiet_bit() == 0 => "signalling NaN".into(),
+        value if format == FloatFormat::F64 => format!("{value:?}"),
+        value => format!("{:?}", value as f32),
+    }
+}
+
 fn number(ty: ValueType, bits: u128) -> String {
     let width = u32::from(ty.bits());
     let bits = bits & mask(width);
     match format_of(ty) {
-        Some(format) => match format.to_f64(bits as u64) {
-            nan if nan.is_nan() && bits as u64 & format.quiet_bit() == 0 => "signalling NaN".into(),
-            value if format == FloatFormat::F64 => format!("{value:?}"),
-            value => format!("{:?}", value as f32),
-        },
+        Some(format) => float_text(format, bits as u64),
         None if matches!(ty, ValueType::I16 | ValueType::I32 | ValueType::I64) => sign_extend(bits, width).to_string(),
         None => bits.to_string(),
     }
@@ -256,6 +260,7 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
             .copied()
             .chain([Reg::EXEC_LO, Reg::EXEC_HI, Reg::Mode].map(|reg| question.input(reg))),
     );
+    roots.extend(comparison.fixed_memory.iter().flat_map(|fixed| fixed.bytes().iter().copied().chain([fixed.start()])));
     let plan = Plan::new(graph, roots);
     // Where EXEC or MODE does not matter, it has its usual value.
     let mut sample = sample.clone();
@@ -285,8 +290,16 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
         registers.for_each(|(reg, value)| wave.set_lanes(reg, |lane| values.get(value, lane) as u64));
         wave
     });
+    let mut whole_input = sample.clone();
+    if let Some(fixed) = &comparison.fixed_memory {
+        let addresses =
+            (0..).map(|offset| (Space::Global, 0, (values.get(fixed.start(), 0) as u64).wrapping_add(offset)));
+        whole_input.bytes.extend(addresses.zip(fixed.bytes().iter().map(|&byte| values.get(byte, 0) as u8)));
+    }
     let runs = [0, 1].map(|side| {
-        replay(question.sides[side], entries[side].clone(), &sample, &question.epochs, &|value| values.get(value, 0))
+        replay(question.sides[side], entries[side].clone(), &whole_input, &question.epochs, &|value| {
+            values.get(value, 0)
+        })
     });
     let [Some(first), Some(second)] = runs else { return None };
     let (runs, presenter, entry) = ([first, second], Presenter { question, lane }, &entries[0]);
@@ -314,10 +327,11 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
         shown.into_iter().map(|reg| presenter.reading(entry, reg, read.get(&reg).copied(), true)).collect();
     for (name, value) in &comparison.variables {
         let bits = values.get(*value, lane);
-        readings.push(Reading {
-            meaning: sign_extend(bits, graph.width(*value).max(32)).to_string(),
-            ..plain(name.clone(), format!("{bits:#x}"))
-        });
+        let meaning = match graph.ty(*value).float() {
+            Some(format) => float_text(format, bits as u64),
+            None => sign_extend(bits, graph.width(*value).max(32)).to_string(),
+        };
+        readings.push(Reading { meaning, ..plain(name.clone(), format!("{bits:#x}")) });
     }
     readings.push(plain("exec".into(), format!("{:#x}", entry.exec())));
     let bytes = sample.bytes.iter().filter(|&(_, &byte)| byte != 0);
@@ -361,8 +375,11 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
         }
         _ => false,
     };
-    let runnable =
-        approximations.is_empty() && !other_waves && bytes.count() == 0 && !plan.order.iter().any(beyond_exec);
+    let runnable = approximations.is_empty()
+        && !other_waves
+        && comparison.fixed_memory.is_none()
+        && bytes.count() == 0
+        && !plan.order.iter().any(beyond_exec);
     let commands: Option<Vec<String>> =
         (0..2).map(|side| presenter.command(side, &entries[side], &runs[side], &mode)).collect();
 

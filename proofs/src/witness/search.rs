@@ -1,5 +1,8 @@
 //! Looks for an input that meets the assumptions and on which the sides differ.
 
+use std::cell::OnceCell;
+
+use waveproof_concrete_exec::fast::Function;
 use waveproof_semantics::ir::{Graph, Op, Reg, Value, mask};
 use waveproof_smt::{Collisions, Model};
 
@@ -9,6 +12,10 @@ use crate::goal::Goal;
 
 /// How many choices of the unspecified values a difference must survive.
 const OPEN_TRIALS: u64 = 12;
+/// How many inputs a round of testing tries, however large the goal.
+const LEAST_TRIALS: usize = 6;
+/// How many values on the fast executor count as one of work. Primitives without a vector loop keep this low.
+const FAST_SHARE: usize = 4;
 
 /// An input, and the first output and lane that differ on it.
 #[derive(Clone, Debug)]
@@ -23,6 +30,8 @@ pub(crate) struct Search<'a> {
     pub(crate) plan: Plan,
     assumed: Plan,
     generator: Generator,
+    /// The outputs on the fast executor, unless they depend on memory.
+    compiled: OnceCell<Option<Function>>,
     trials: usize,
     /// The work that went into meeting the assumptions, since it was last counted.
     mending: usize,
@@ -37,7 +46,17 @@ impl<'a> Search<'a> {
         let plan = Plan::new(&goal.graph, goal.roots().into_iter().chain(goal.assumptions.iter().copied()));
         let (assumed, generator) =
             (Plan::new(&goal.graph, goal.assumptions.iter().copied()), Generator::new(&goal.graph, &plan, 1));
-        Search { goal, plan, assumed, generator, trials: 0, mending: 0, admissible: None, differs_when_open: false }
+        Search {
+            goal,
+            plan,
+            assumed,
+            generator,
+            compiled: OnceCell::new(),
+            trials: 0,
+            mending: 0,
+            admissible: None,
+            differs_when_open: false,
+        }
     }
 
     fn graph(&self) -> &'a Graph {
@@ -97,17 +116,46 @@ impl<'a> Search<'a> {
     /// Tries inputs until so many values have been computed.
     pub(crate) fn run(&mut self, work: usize) -> Option<Difference> {
         let (mut spent, first) = (0, self.trials);
-        while spent < work || self.trials < first + 3 {
+        while spent < work || self.trials < first + LEAST_TRIALS {
             let sample = self.next();
             spent += 1 + std::mem::take(&mut self.mending);
             let Some(sample) = sample else { continue };
+            spent += 300 + 4 * sample.leaves.values().map(Vec::len).sum::<usize>();
+            if self.plainly_agrees(&sample) {
+                spent += self.plan.order.len() * self.lanes().len() / FAST_SHARE;
+                continue;
+            }
             let values = self.plan.evaluate(self.graph(), &sample);
-            spent += values.work() + 300 + 4 * sample.leaves.values().map(Vec::len).sum::<usize>();
-            if let Some(difference) = self.judge(sample, &values) {
-                return Some(difference);
+            spent += values.work();
+            // Where races are ruled out, one of the racing lanes alone is an input that counts.
+            let differs =
+                |&lane: &u32| (0..self.goal.outputs.len()).any(|output| self.differing(&values, output, lane) != 0);
+            let is_excluded = self.goal.collisions == Collisions::Absent && values.has_race();
+            let found = match self.lanes().find(differs) {
+                Some(lane) if is_excluded => self.try_sample(self.with_exec(&sample, 1 << lane)),
+                _ => self.judge(sample, &values),
+            };
+            if found.is_some() {
+                return found;
             }
         }
         None
+    }
+
+    /// Whether the fast executor can run this input, and finds the sides equal.
+    fn plainly_agrees(&mut self, sample: &Sample) -> bool {
+        let (goal, mut lanes) = (self.goal, self.lanes());
+        self.compiled.get_or_init(|| Function::new(&goal.graph, &goal.roots()));
+        let Some(Some(function)) = self.compiled.get_mut().filter(|_| sample.result_seed == 0) else { return false };
+        for &leaf in &self.plan.leaves {
+            let values = sample.leaves.get(&leaf).map_or(&[0][..], Vec::as_slice);
+            function.set(leaf, |lane| values[lane as usize % values.len()]);
+        }
+        function.run();
+        lanes.all(|lane| {
+            let get = |value| function.get(value, lane);
+            goal.outputs.iter().all(|output| get(output.enable) == 0 || get(output.bits[0]) == get(output.bits[1]))
+        })
     }
 
     /// The difference that an input shows, if it is admissible and shows one.

@@ -88,3 +88,10 @@ fn the_emulators_order_of_colliding_lanes_proves_nothing() {
         ),
     );
 }
+
+#[test]
+fn values_that_come_from_an_atomic_can_be_merged() {
+    let rest = "v_mul_lo_u32 %p, %old, %old ; v_mul_lo_u32 %q, %t, %p ; global_store_b32 %a, %q, off";
+    let side = |twice: &str| format!("ds_add_rtn_u32 %old, %l, %x ; ds_load_b32 %y, %l ; {twice} ; {rest}");
+    expect("proved", "rdna3", &format!("{} => {}", side("v_add_nc_u32 %t, %y, %y"), side("v_lshlrev_b32 %t, 1, %y")));
+}
