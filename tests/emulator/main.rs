@@ -5,6 +5,7 @@ mod compiled;
 mod executors;
 mod faults;
 mod generated;
+mod memory;
 mod recorded;
 
 use std::io::Write;

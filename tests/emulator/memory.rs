@@ -1,0 +1,87 @@
+//! The fast executor against the reference interpreter, on the instructions that need a launch for their memory.
+
+use waveproof::Target;
+use waveproof::assembly::assemble;
+use waveproof::emulator::{Device, Executor, Kernel, Launch, RawKernel};
+use waveproof_semantics::isa::{Field, Format, Instruction, Variant};
+
+use crate::mix;
+
+/// Accesses go to the buffer's first KiB. From this byte on, each lane has 128 bytes for its registers.
+const REGISTERS: u32 = 2048;
+const WORDS: u64 = 4096;
+
+fn instructions(target: Target) -> Vec<Instruction> {
+    use Format::{Flat, Global, Mtbuf, Mubuf, Scratch, Smem};
+    let semantics = waveproof_snapshots::semantics(target.arch());
+    let opcodes = semantics.isa().opcodes().filter(|&(id, opcode)| {
+        matches!(opcode.format, Smem | Mubuf | Mtbuf | Flat | Global | Scratch) && semantics.definition(id).is_ok()
+    });
+    opcodes.filter_map(|(id, _)| semantics.isa().specimen(id, Variant::Plain)).collect()
+}
+
+/// The instruction between code that fills the registers of a specimen from the buffer, and code that writes them back.
+fn program(target: Target, mut instruction: Instruction, exec: u64) -> Vec<u8> {
+    let (isa, is_cdna) = (waveproof_snapshots::isa(target.arch()), target.arch().is_cdna());
+    let format = isa.opcode(instruction.opcode()).format;
+    // Atomics return their old value.
+    if isa.opcode(instruction.opcode()).takes(Field::Th) || isa.opcode(instruction.opcode()).takes(Field::Glc) {
+        _ = instruction.set(Field::Glc, 1) | instruction.set(Field::Th, 1);
+    }
+    let groups = || [0, 4, 64, 68, 96, 32].into_iter().zip((REGISTERS..).step_by(16));
+    let mut before = String::from("v_lshlrev_b32 v200, 7, v0\n");
+    before.extend(groups().map(|(v, at)| format!("global_load_dwordx4 v[{v}:{}], v200, s[0:1] offset:{at}\n", v + 3)));
+    // Lanes collide, and some fall outside the range of the buffer's descriptor.
+    before += "v_and_b32 v32, 0x3f0, v32\ns_mov_b32 s64, 16\n";
+    for first in [16, 48] {
+        let flags = if is_cdna { 0x2_7fac } else { 0x3101_6fac };
+        let words = ["s0".into(), "s1".into(), "900".into(), flags.to_string()].into_iter().zip(first..);
+        before.extend(words.map(|(word, sgpr)| format!("s_mov_b32 s{sgpr}, {word}\n")));
+    }
+    before += match format {
+        Format::Scratch => "s_mov_b32 s48, 32\nscratch_store_dwordx4 v32, v[96:99], s48 offset:4\n",
+        // The buffer has 4 GiB of addresses to itself.
+        Format::Flat => "v_or_b32 v32, s0, v32\nv_mov_b32 v33, s1\n",
+        _ => "",
+    };
+    before += &format!("s_mov_b32 exec_lo, {:#x}\ns_mov_b32 exec_hi, {:#x}\n", exec as u32, exec >> 32);
+    let mut after = format!("s_mov_b32 exec_lo, -1\ns_mov_b32 exec_hi, {:#x}\n", target.wave().full_mask() >> 32);
+    match format {
+        Format::Scratch => after += "scratch_load_dwordx4 v[96:99], v32, s48 offset:8\n",
+        Format::Smem => after.extend((0..16).map(|lane| format!("v_writelane_b32 v96, s{}, {lane}\n", 32 + lane))),
+        _ => {}
+    }
+    after.extend(groups().map(|(v, at)| format!("global_store_dwordx4 v200, v[{v}:{}], s[0:1] offset:{at}\n", v + 3)));
+    let words = isa.encode_words(&instruction).unwrap().into_iter().take(instruction.size() / 4);
+    let [before, after] = [before, after + "s_endpgm"].map(|text| assemble(target, &text).unwrap());
+    [before, words.flat_map(u32::to_le_bytes).collect(), after].concat()
+}
+
+/// Each target takes every fourth instruction, or in a sweep all of them.
+#[test]
+fn each_instruction_gives_the_same_memory_and_registers() {
+    let step = if std::env::var_os("WAVEPROOF_SWEEP").is_some() { 1 } else { 4 };
+    let (mut ran, mut all) = (0, 0);
+    for (first, target) in Target::all().enumerate() {
+        for (instruction, seed) in instructions(target).into_iter().zip(0u64..).skip(first % step).step_by(step) {
+            let exec = if seed % 3 == 0 { u64::MAX } else { mix(seed) } & target.wave().full_mask();
+            let (code, words) =
+                (program(target, instruction, exec), (0..WORDS).map(|at| mix(seed * WORDS + at) as u32));
+            let [want, got] = [Executor::Reference, Executor::Fast].map(|executor| {
+                let (mut device, mut raw) = (Device::new(), RawKernel::default());
+                let buffer = device.upload(&Vec::from_iter(words.clone())).unwrap();
+                raw.user_sgprs = vec![buffer.address() as u32, (buffer.address() >> 32) as u32];
+                let launch = Launch::new([1; 3], [target.wave().lanes(), 1, 1]).executor(executor);
+                device
+                    .launch(&Kernel::from_code(target, &code, &raw), &launch)
+                    .ok()
+                    .map(|_| device.read(buffer).to_vec())
+            });
+            assert!(want == got, "{target}: {}", waveproof_concrete_exec::codec(target).print(&instruction));
+            (ran, all) = (ran + usize::from(want.is_some()), all + 1);
+        }
+    }
+    // The others fault on both executors, for want of LDS addresses or of a format in the descriptor.
+    assert!(ran * 10 > all * 9, "only {ran} of {all} instructions ran");
+    eprintln!("{ran} of {all} instructions ran");
+}
