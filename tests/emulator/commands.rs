@@ -72,6 +72,7 @@ fn run_reads_structs_and_numpy_files_and_reports_a_difference() {
         (code, out + &error)
     };
     assert_eq!(run(&|_| {}).0, 0);
+    assert_eq!(run(&|launch| (launch["work_items"], launch["args"][2]["bytes"]) = (json!([6.0]), json!(120.0))).0, 0);
     assert_eq!(fs::read(path("out/arg0.bin")).unwrap(), want);
     let fails = |change: &dyn Fn(&mut Value), code, message: &str| {
         let (got, text) = run(change);
@@ -82,6 +83,7 @@ fn run_reads_structs_and_numpy_files_and_reports_a_difference() {
     fails(&|launch| launch["args"][0]["type"] = json!("f32"), 2, "the launch file says f32");
     fails(&|launch| launch["args"][0]["expect"] = json!("x"), 2, "unknown field `expect`");
     fails(&|launch| launch["work_items"] = json!([7]), 2, "offset 24 of argument 0 (24 bytes)");
+    fails(&|launch| launch["work_items"] = json!([6.5]), 2, "floating point `6.5`");
     fails(&|launch| launch["kernel"] = json!("nope"), 2, "there is no kernel `nope`");
     fails(&|launch| launch["version"] = json!(2), 2, "format version 2");
 }

@@ -69,11 +69,28 @@ pub(super) fn read(path: &Path) -> Result<LaunchFile> {
     if let Some(version) = document.get("version").filter(|version| **version != VERSION) {
         bail!("{label} is of format version {version}, and this waveproof reads version {VERSION}");
     }
-    let file: LaunchFile = serde_json::from_str(&text).with_context(|| label.clone())?;
+    // Only an error from the text has a line.
+    let file: LaunchFile = serde_json::from_str(&text)
+        .or_else(|error| serde_json::from_value(with_whole_sizes(document)).map_err(|_| error))
+        .with_context(|| label.clone())?;
     for key in file.others.keys().filter(|key| !REMARKS.contains(&key.as_str())) {
         eprintln!("warning: {label}: the key `{key}` means nothing here");
     }
     Ok(file)
+}
+
+/// Makes integers of numbers such as `2.0`, which Python's division gives. A scalar's value stays as it is.
+fn with_whole_sizes(value: Value) -> Value {
+    let member =
+        |(key, value): (String, Value)| if key == "value" { (key, value) } else { (key, with_whole_sizes(value)) };
+    match value {
+        Value::Array(items) => items.into_iter().map(with_whole_sizes).collect(),
+        Value::Object(members) => members.into_iter().map(member).collect(),
+        _ => value
+            .as_f64()
+            .filter(|&number| value.is_f64() && number == number as u32 as f64)
+            .map_or(value, |number| (number as u32).into()),
+    }
 }
 
 /// One to three sizes, with 1 for those left out.
