@@ -26,6 +26,7 @@ mod options;
 mod prove;
 mod proving;
 mod report;
+mod review;
 mod roundtrip;
 mod selfcheck;
 mod show;
@@ -60,6 +61,9 @@ enum Command {
     #[command(after_help = examples![
         "waveproof equiv before.s after.s --arch gfx1100 --live-out v4",
         "waveproof equiv before.s after.s --arch rdna4 --assume 'v1.u32 < 32' --nan any",
+        "waveproof equiv dag.s gisel.s --ir kernel.ll --markdown",
+        "waveproof equiv old.ll new.ll --check-prefixes GFX11",
+        "waveproof equiv before.mir after.mir --arch gfx942",
     ])]
     Equiv(equiv::Args),
     /// Prove rewrite rules on every target where they apply.

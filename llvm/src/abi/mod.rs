@@ -1,0 +1,87 @@
+//! LLVM's calling conventions for AMDGPU: where arguments and results are, and what else a caller relies on.
+
+mod kernel;
+mod mode;
+mod registers;
+mod results;
+
+use std::collections::BTreeMap;
+
+use waveproof_encoding::Kernel;
+use waveproof_proofs::Comparison;
+use waveproof_semantics::ir::Value;
+use waveproof_semantics::lift::State;
+
+pub(crate) use self::mode::{descriptor_mode, function_mode};
+use crate::ll::Function;
+use crate::model::Inputs;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Convention {
+    Callable,
+    /// `amdgpu_gfx`, for functions that shaders call.
+    Graphics,
+    Shader,
+    PixelShader,
+    Kernel,
+}
+
+impl Convention {
+    /// The error is a convention that is not modelled.
+    pub(crate) fn of(function: &Function<'_>) -> Result<Convention, String> {
+        let is_convention =
+            |name: &&str| name.ends_with("cc") || name.starts_with("amdgpu_") || name.starts_with("spir_");
+        Ok(match function.prefix.0.iter().map(|&(name, _)| name).find(is_convention) {
+            None | Some("ccc" | "fastcc" | "coldcc") => Convention::Callable,
+            Some("amdgpu_gfx") => Convention::Graphics,
+            Some("amdgpu_ps") => Convention::PixelShader,
+            Some("amdgpu_cs" | "amdgpu_vs" | "amdgpu_gs" | "amdgpu_hs" | "amdgpu_es" | "amdgpu_ls") => {
+                Convention::Shader
+            }
+            Some("amdgpu_kernel" | "spir_kernel") => Convention::Kernel,
+            Some(other) => return Err(format!("the calling convention `{other}` is not modelled")),
+        })
+    }
+
+    pub(crate) fn has_caller(self) -> bool {
+        matches!(self, Convention::Callable | Convention::Graphics)
+    }
+
+    pub(crate) fn is_shader(self) -> bool {
+        matches!(self, Convention::Shader | Convention::PixelShader)
+    }
+}
+
+/// Sets up a comparison for one function.
+pub(crate) struct Interface<'a, 't> {
+    pub(crate) comparison: &'a mut Comparison,
+    pub(crate) function: &'a Function<'t>,
+    pub(crate) convention: Convention,
+    /// This lane's bit of EXEC on entry.
+    pub(crate) active: Value,
+    pub(crate) inputs: Inputs,
+    /// What the two sides start with, where that can differ.
+    pub(crate) entries: [State; 2],
+    /// What has been assumed, in words.
+    pub(crate) notes: Vec<String>,
+}
+
+/// What a kernel's entry depends on besides its IR.
+pub(crate) struct Launch<'a> {
+    pub(crate) descriptors: [Option<&'a Kernel>; 2],
+    pub(crate) triple: &'a str,
+    /// How many low bits of some parameters are known to be 0.
+    pub(crate) aligned: &'a BTreeMap<usize, u32>,
+}
+
+impl Interface<'_, '_> {
+    /// Gives the function its arguments, and takes its own stack out of the comparison.
+    pub(crate) fn enter(&mut self, launch: &Launch<'_>) -> Result<(), String> {
+        match self.convention {
+            Convention::Kernel => self.launch(launch)?,
+            _ => self.pass_arguments()?,
+        }
+        self.give_stack();
+        Ok(())
+    }
+}

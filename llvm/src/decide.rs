@@ -1,0 +1,87 @@
+//! Asks the prover, and makes sure that a difference is one that LLVM does not allow.
+
+use std::time::Instant;
+
+use waveproof_proofs::{Comparison, Error as ProofError, Program, Prover, Report, Side, Verdict};
+use waveproof_semantics::lift::State;
+
+use crate::{Error, Finding, Options};
+
+/// A comparison with its two sides.
+#[derive(Clone)]
+pub(crate) struct Question {
+    pub(crate) comparison: Comparison,
+    pub(crate) programs: [Program; 2],
+    pub(crate) entries: [State; 2],
+}
+
+impl Question {
+    pub(crate) fn ask(&self, prover: &Prover) -> Result<Report, ProofError> {
+        let semantics = waveproof_snapshots::semantics(self.comparison.target.arch());
+        let [before, after] = [0, 1].map(|index| {
+            let mut side = Side::new(semantics, &self.programs[index]);
+            side.entry = self.entries[index].clone();
+            side
+        });
+        prover.compare(&self.comparison, &before, &after)
+    }
+
+    /// What the comparison itself takes for granted, in words.
+    fn terms(&self) -> Vec<String> {
+        let (comparison, equality) = (&self.comparison, self.comparison.equality);
+        let terms = [
+            (comparison.mode.named_bits() != 0, format!("mode {}", comparison.mode)),
+            (equality.any_nan, "a float's NaN equals any other".into()),
+            (equality.any_zero, "the sign of zero does not matter".into()),
+            (equality.active_lanes, "only active lanes matter".into()),
+            (equality.no_races, "no lane touches memory that another lane writes".into()),
+        ];
+        let terms = terms.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text);
+        comparison.assumptions.iter().map(|(text, _)| text.clone()).chain(terms).collect()
+    }
+}
+
+/// What a difference may rest on, and the question with all of that ruled out. There is none if nothing would be left.
+pub(crate) struct Doubts {
+    pub(crate) reasons: Vec<String>,
+    pub(crate) without: Option<Question>,
+}
+
+/// Fills in a finding. `doubts` is asked only after a refutation, which then stands only if one is found without them.
+pub(crate) fn decide(
+    options: &Options<'_>,
+    question: &Question,
+    doubts: impl FnOnce() -> Doubts,
+    mut finding: Finding,
+) -> Result<Finding, Error> {
+    let (start, prover) = (Instant::now(), options.prover);
+    finding.assumptions.extend(question.terms());
+    finding.report = match question.ask(prover) {
+        Err(error @ ProofError::Contradiction(_)) if options.assumptions_for(&finding.name).next().is_some() => {
+            return Err(Error::Function(finding.name, error));
+        }
+        Err(ProofError::Contradiction(_)) => Report::unknown("the IR is undefined on every input"),
+        other => other.unwrap_or_else(|error| Report::unknown(error.to_string())),
+    };
+    match &mut finding.report.verdict {
+        Verdict::Proved(reliance) => reliance.assumptions = finding.assumptions.clone(),
+        Verdict::Refuted(first) => {
+            let (example, Doubts { reasons, without }) = (first.counterexample.clone(), doubts());
+            let second = without.filter(|_| !reasons.is_empty()).and_then(|question| question.ask(prover).ok());
+            match second {
+                _ if reasons.is_empty() => {}
+                Some(second) if matches!(second.verdict, Verdict::Refuted(_)) => finding.report = second,
+                _ => {
+                    let is_settled = second.is_some_and(|second| matches!(second.verdict, Verdict::Proved(_)));
+                    let link = if is_settled { "only in ways that" } else { "in a way that" };
+                    finding.report =
+                        Report::unknown(format!("the sides differ, but {link} may rest on {}", reasons.join("; or ")));
+                    finding.difference = Some(example);
+                }
+            }
+        }
+        _ => {}
+    }
+    finding.report.time = start.elapsed();
+    Ok(finding)
+}

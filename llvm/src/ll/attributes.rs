@@ -1,0 +1,67 @@
+//! Attributes, flags and attached metadata, which are all names with optional arguments.
+
+use super::{Cursor, Module, Token};
+
+/// In the order of the text. The name of metadata lacks its `!`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Attributes<'t>(pub(crate) Vec<(&'t str, Cursor<'t>)>);
+
+impl<'t> Attributes<'t> {
+    pub(crate) fn get(&self, name: &str) -> Option<Cursor<'t>> {
+        self.0.iter().rev().find(|(other, _)| *other == name).map(|&(_, arguments)| arguments)
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    /// The value of `"name"="value"`.
+    pub(crate) fn text(&self, name: &str) -> Option<&'t str> {
+        if let Token::Text(text) = self.get(name)?.peek()? { Some(text) } else { None }
+    }
+
+    pub(crate) fn is_true(&self, name: &str) -> bool {
+        self.text(name) == Some("true")
+    }
+
+    pub(crate) fn number(&self, name: &str) -> Option<u64> {
+        self.get(name)?.number().ok()
+    }
+
+    /// The integers among the arguments, as of `range(i32 0, 8)` or `!{i32 64, i32 1}`.
+    pub(crate) fn integers(&self, name: &str) -> Option<Vec<i128>> {
+        Some(self.get(name)?.words().filter_map(|word| word.parse().ok()).collect())
+    }
+}
+
+impl<'t> Module<'t> {
+    /// Reads attributes up to the first token that `stops`, or that can be none.
+    pub(crate) fn attributes(&self, cursor: &mut Cursor<'t>, stops: impl Fn(Token<'t>) -> bool) -> Attributes<'t> {
+        let mut all = Attributes::default();
+        while let Some(token) = cursor.peek().filter(|&token| !stops(token)) {
+            let (before, _) = (*cursor, cursor.next());
+            let one = |cursor: &mut Cursor<'t>| Cursor(cursor.0.split_off(..cursor.0.len().min(1)).unwrap_or_default());
+            match token {
+                Token::Word(name @ ("align" | "cc" | "section" | "gc")) if cursor.peek() != Some(Token::Mark('(')) => {
+                    all.0.push((name, one(cursor)))
+                }
+                Token::Word(name) | Token::Text(name) if cursor.eat('=') => all.0.push((name, one(cursor))),
+                Token::Word(name) | Token::Text(name) => all.0.push((name, cursor.group('(').unwrap_or_default())),
+                Token::Group(name) => all.0.extend(self.groups.get(name).into_iter().flat_map(|group| &group.0)),
+                Token::Meta(name) => {
+                    let node = match cursor.next() {
+                        Some(Token::Meta("")) => cursor.group('{'),
+                        Some(Token::Meta(id)) => self.metadata.get(id).copied(),
+                        _ => None,
+                    };
+                    all.0.push((name, node.unwrap_or_default()));
+                }
+                _ => {
+                    *cursor = before;
+                    break;
+                }
+            }
+        }
+        all
+    }
+}

@@ -1,0 +1,132 @@
+//! Tokens, and a cursor over them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Token<'t> {
+    /// A keyword or a number.
+    Word(&'t str),
+    /// `%name`
+    Local(&'t str),
+    /// `@name`
+    Global(&'t str),
+    /// `!name`, where the name may be empty.
+    Meta(&'t str),
+    /// `#0`
+    Group(&'t str),
+    /// A string, without its quotes.
+    Text(&'t str),
+    Mark(char),
+}
+
+pub(crate) struct Tokens<'t> {
+    pub(super) tokens: Vec<Token<'t>>,
+    /// The line of each, from 1.
+    pub(super) lines: Vec<usize>,
+}
+
+fn is_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._$-+".contains(c)
+}
+
+/// A quoted or plain name, and what follows it.
+fn name(text: &str) -> (&str, &str) {
+    match text.strip_prefix('"') {
+        Some(rest) => rest.split_once('"').unwrap_or((rest, "")),
+        None => text.split_at(text.find(|c| !is_word(c)).unwrap_or(text.len())),
+    }
+}
+
+impl<'t> Tokens<'t> {
+    pub(crate) fn new(text: &'t str) -> Self {
+        let (mut tokens, mut lines) = (Vec::new(), Vec::new());
+        for (line, number) in text.lines().zip(1..) {
+            let mut rest = line.trim_start();
+            while let Some(first) = rest.chars().next().filter(|&first| first != ';') {
+                let after = &rest[first.len_utf8()..];
+                let (make, (word, next)): (fn(&'t str) -> Token<'t>, _) = match first {
+                    '%' => (Token::Local, name(after)),
+                    '@' => (Token::Global, name(after)),
+                    '!' => (Token::Meta, name(after)),
+                    '#' => (Token::Group, name(after)),
+                    '"' => (Token::Text, name(rest)),
+                    _ if is_word(first) => (Token::Word, name(rest)),
+                    _ => (|mark| Token::Mark(mark.chars().next().unwrap_or(' ')), rest.split_at(first.len_utf8())),
+                };
+                tokens.push(make(word));
+                lines.push(number);
+                rest = next.trim_start();
+            }
+        }
+        Tokens { tokens, lines }
+    }
+}
+
+/// The tokens that are yet to be read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cursor<'t>(pub(crate) &'t [Token<'t>]);
+
+impl Token<'_> {
+    /// 1 for an opening bracket, and -1 for a closing one.
+    pub(crate) fn nesting(self) -> isize {
+        match self {
+            Token::Mark('(' | '[' | '{' | '<') => 1,
+            Token::Mark(')' | ']' | '}' | '>') => -1,
+            _ => 0,
+        }
+    }
+}
+
+impl<'t> Cursor<'t> {
+    pub(crate) fn peek(&self) -> Option<Token<'t>> {
+        self.0.first().copied()
+    }
+
+    pub(crate) fn next(&mut self) -> Option<Token<'t>> {
+        self.0.split_off_first().copied()
+    }
+
+    pub(crate) fn eat(&mut self, mark: char) -> bool {
+        self.peek() == Some(Token::Mark(mark)) && self.next().is_some()
+    }
+
+    pub(crate) fn eat_word(&mut self, word: &str) -> bool {
+        self.peek() == Some(Token::Word(word)) && self.next().is_some()
+    }
+
+    pub(crate) fn expect(&mut self, mark: char) -> Result<(), String> {
+        if self.eat(mark) { Ok(()) } else { Err(format!("expected `{mark}`")) }
+    }
+
+    pub(crate) fn number(&mut self) -> Result<u64, String> {
+        match self.next() {
+            Some(Token::Word(word)) if let Ok(number) = word.parse() => Ok(number),
+            _ => Err("expected a number".into()),
+        }
+    }
+
+    /// Takes what lies between this opening bracket and its partner, if the bracket comes next and has one.
+    pub(crate) fn group(&mut self, open: char) -> Option<Cursor<'t>> {
+        self.peek().filter(|&token| token == Token::Mark(open) && token.nesting() == 1)?;
+        let mut depth = 0;
+        let close = self.0.iter().position(|token| {
+            depth += token.nesting();
+            depth == 0
+        })?;
+        let inside = Cursor(&self.0[1..close]);
+        self.0 = &self.0[close + 1..];
+        Some(inside)
+    }
+
+    /// The runs between the commas that are outside all brackets.
+    pub(crate) fn items(self) -> impl Iterator<Item = Cursor<'t>> {
+        let mut depth = 0;
+        let splits = self.0.split(move |&token| {
+            depth += token.nesting();
+            depth == 0 && token == Token::Mark(',')
+        });
+        splits.filter(|item| !item.is_empty()).map(Cursor)
+    }
+
+    pub(crate) fn words(self) -> impl Iterator<Item = &'t str> {
+        self.0.iter().filter_map(|token| if let Token::Word(word) = token { Some(*word) } else { None })
+    }
+}

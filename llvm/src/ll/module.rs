@@ -1,0 +1,118 @@
+//! The functions of a file, and what they refer to.
+
+use std::collections::HashMap;
+
+use super::{Attributes, Cursor, Token, Tokens, Ty};
+
+/// The most tokens in a node of metadata or a group of attributes, so that unclosed ones cannot take long.
+const MAX_GROUP: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Parameter<'t> {
+    pub(crate) ty: Ty,
+    pub(crate) attributes: Attributes<'t>,
+    /// Without its `%`.
+    pub(crate) name: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Function<'t> {
+    /// The linkage, the calling convention and the result's attributes.
+    pub(crate) prefix: Attributes<'t>,
+    pub(crate) result: Ty,
+    pub(crate) parameters: Vec<Parameter<'t>>,
+    pub(crate) attributes: Attributes<'t>,
+    pub(crate) body: Cursor<'t>,
+}
+
+#[derive(Default)]
+pub(crate) struct Module<'t> {
+    pub(crate) triple: Option<&'t str>,
+    /// Each definition, or what its signature has that is not modelled.
+    pub(crate) functions: Vec<(&'t str, Result<Function<'t>, String>)>,
+    pub(super) types: HashMap<&'t str, Cursor<'t>>,
+    pub(super) groups: HashMap<&'t str, Attributes<'t>>,
+    pub(super) metadata: HashMap<&'t str, Cursor<'t>>,
+}
+
+impl<'t> Module<'t> {
+    /// The error is a line and what is wrong there.
+    pub(crate) fn parse(tokens: &'t Tokens<'t>) -> Result<Module<'t>, (usize, String)> {
+        use Token::*;
+        let (mut module, mut starts) = (Module::default(), Vec::new());
+        for index in 0..tokens.tokens.len() {
+            let inside = |skipped: usize| {
+                let rest = &tokens.tokens[index + skipped..];
+                Cursor(&rest[..rest.len().min(MAX_GROUP)]).group('{').unwrap_or_default()
+            };
+            match tokens.tokens[index..] {
+                [Word("define"), next, ..] if next != Mark(':') => starts.push(index),
+                [Word("target"), Word("triple"), Mark('='), Text(triple), ..] => module.triple = Some(triple),
+                [Local(name), Mark('='), Word("type"), ..] => {
+                    module.types.insert(name, Cursor(&tokens.tokens[index + 3..]));
+                }
+                [Meta(id), Mark('='), Meta(""), ..] => _ = module.metadata.insert(id, inside(3)),
+                [Word("attributes"), Group(name), Mark('='), ..] => {
+                    let group = module.attributes(&mut inside(3), |_| false);
+                    module.groups.insert(name, group);
+                }
+                _ => {}
+            }
+        }
+        for (position, &start) in starts.iter().enumerate() {
+            let end = starts.get(position + 1).copied().unwrap_or(tokens.tokens.len());
+            let function = module.definition(&tokens.tokens[start + 1..end]);
+            module.functions.push(function.map_err(|what| (tokens.lines[start], format!("this `define` {what}")))?);
+        }
+        Ok(module)
+    }
+
+    pub(crate) fn function(&self, name: &str) -> Option<&Result<Function<'t>, String>> {
+        self.functions.iter().find(|(other, _)| *other == name).map(|(_, function)| function)
+    }
+
+    fn definition(&self, tokens: &'t [Token<'t>]) -> Result<(&'t str, Result<Function<'t>, String>), &'static str> {
+        let named = tokens.iter().enumerate().find_map(|(index, token)| match token {
+            Token::Global(name) => Some((index, *name)),
+            _ => None,
+        });
+        let (at, name) = named.ok_or("has no name")?;
+        let (mut head, mut rest) = (Cursor(&tokens[..at]), Cursor(&tokens[at + 1..]));
+        let list = rest.group('(').ok_or("has no list of parameters")?;
+        let attributes = self.attributes(&mut rest, |_| false);
+        rest.0 = &rest.0[rest.0.iter().position(|&token| token == Token::Mark('{')).unwrap_or(0)..];
+        let body = rest.group('{').ok_or("has no body, or the body does not end")?;
+        let prefix = self.attributes(&mut head, Token::starts_type);
+        let mut unnamed = 0;
+        let parameter = |mut item: Cursor<'t>| {
+            let ty = self.ty(&mut item).map_err(|what| if item.eat_word("...") { "`...`".into() } else { what })?;
+            let attributes = self.attributes(&mut item, |_| false);
+            let name = if let Some(Token::Local(name)) = item.next() { name.to_owned() } else { unnamed.to_string() };
+            unnamed = name.parse::<u64>().map_or(unnamed, |number| number.saturating_add(1));
+            Ok::<_, String>(Parameter { ty, attributes, name })
+        };
+        let parameters = list.items().map(parameter).collect::<Result<Vec<_>, _>>();
+        let function = parameters
+            .and_then(|parameters| Ok(Function { prefix, result: self.ty(&mut head)?, parameters, attributes, body }));
+        Ok((name, function))
+    }
+}
+
+impl Function<'_> {
+    /// Whether two definitions say the same, whatever numbers their metadata and groups of attributes have.
+    pub(crate) fn says_the_same(&self, module: &Module<'_>, other: &Function<'_>, other_module: &Module<'_>) -> bool {
+        fn resolved<'t>(body: Cursor<'t>, module: &Module<'t>) -> Vec<Token<'t>> {
+            let resolve = |&token: &Token<'t>| match token {
+                Token::Meta(id) if let Some(node) = module.metadata.get(id) => node.words().map(Token::Word).collect(),
+                Token::Group(name) if let Some(group) = module.groups.get(name) => {
+                    group.0.iter().flat_map(|(name, rest)| [&[Token::Word(name)], rest.0].concat()).collect()
+                }
+                _ => vec![token],
+            };
+            body.0.iter().flat_map(resolve).collect()
+        }
+        (&self.prefix, &self.result, &self.parameters, &self.attributes)
+            == (&other.prefix, &other.result, &other.parameters, &other.attributes)
+            && resolved(self.body, module) == resolved(other.body, other_module)
+    }
+}

@@ -1,0 +1,117 @@
+//! The operands of loads, stores and atomics, whose order in MIR depends on the format and the name's suffixes.
+
+use waveproof_semantics::Arch;
+use waveproof_semantics::isa::{Access, Field, Format, Half, Trait};
+
+use super::alu::written_bits;
+use super::lower::{Lowering, Operands, Result, number, unexpected};
+use super::opcodes::Form;
+
+/// The fields of the operands that come before the numbers, where the instruction has them.
+fn register_order(form: &Form<'_>) -> Option<Vec<Field>> {
+    use Field::{Addr, Data0, Data1, Saddr, Sbase, Soffset, Srsrc};
+    let sends = form.opcode.operand(Data0).is_some_and(|data| matches!(data.access, Access::Read | Access::Atomic));
+    let order: &[(Field, bool)] = match form.opcode.format {
+        Format::Ds => &[(Addr, true), (Data0, true), (Data1, true)],
+        Format::Smem if !sends => &[(Sbase, true), (Soffset, form.has("sgpr"))],
+        Format::Flat | Format::Global if sends => &[(Addr, true), (Data0, true), (Saddr, form.has("saddr"))],
+        Format::Flat | Format::Global => &[(Saddr, form.has("saddr")), (Addr, true)],
+        Format::Scratch => &[
+            (Data0, sends),
+            (Addr, !form.has("saddr") && !form.has("st")),
+            (Saddr, form.has("saddr") || form.has("svs")),
+        ],
+        Format::Mubuf => &[(Data0, sends), (Addr, !form.has("offset")), (Srsrc, true), (Soffset, true)],
+        _ => return None,
+    };
+    Some(
+        order
+            .iter()
+            .filter(|&&(field, has)| has && form.opcode.operand(field).is_some())
+            .map(|&(field, _)| field)
+            .collect(),
+    )
+}
+
+impl Lowering<'_> {
+    pub(super) fn memory(&mut self, form: &Form<'_>, Operands { results, uses, .. }: Operands<'_>) -> Result {
+        let (opcode, order) = (form.opcode, register_order(form).ok_or("is not modelled")?);
+        let (registers, mut rest) = uses.split_at_checked(order.len()).ok_or_else(unexpected)?;
+        let mut next_number = || number(rest.split_off_first().ok_or_else(unexpected)?);
+        let mut modifiers = Vec::new();
+        let offset = match opcode.format {
+            Format::Smem if !form.has("imm") => 0,
+            _ if opcode.has(Trait::TwoOffsets) => {
+                modifiers.extend([format!("offset0:{}", next_number()?), format!("offset1:{}", next_number()?)]);
+                0
+            }
+            Format::Ds => next_number()? & 0xffff,
+            _ => next_number()?,
+        };
+        if opcode.format == Format::Ds && next_number().is_ok_and(|gds| gds != 0) {
+            return Err("uses the global data share, which is out of scope".into());
+        }
+        modifiers.extend(
+            ["idxen", "offen"].into_iter().filter(|&mode| form.has(mode) || form.has("bothen")).map(String::from),
+        );
+        modifiers.extend(
+            (offset != 0 && (opcode.format != Format::Smem || form.has("sgpr"))).then(|| format!("offset:{offset}")),
+        );
+        let is_atomic = opcode.has(Trait::Atomic);
+        if is_atomic && form.has("rtn") && opcode.format != Format::Ds {
+            let arch = self.codec.isa().arch();
+            modifiers.push(
+                if arch.is_cdna() {
+                    "sc0"
+                } else if arch == Arch::Rdna4 {
+                    "th:TH_ATOMIC_RETURN"
+                } else {
+                    "glc"
+                }
+                .into(),
+            );
+        }
+        let sends = order.contains(&Field::Data0);
+        self.stores |= sends;
+        self.has_atomics |= is_atomic
+            || sends
+                && opcode.format == Format::Ds
+                && !opcode.has(Trait::Store)
+                && !opcode.name.contains("store")
+                && !opcode.name.contains("write");
+
+        // A buffer atomic returns in the registers that it sends, and a 16-bit load keeps the other half of its input.
+        let in_place =
+            opcode.operand(Field::Data0).is_some_and(|data| data.access == Access::Atomic) && !results.is_empty();
+        let tied = rest.iter().find(|operand| number(operand).is_err()).or(registers.first().filter(|_| in_place));
+        if let (Some(tied), Some(result)) = (tied, results.first()) {
+            self.tie(result, tied)?;
+        }
+        let (mut results, mut words) = (results.into_iter(), Vec::new());
+        for operand in opcode.operands.iter().filter(|operand| !operand.class.is_hidden()) {
+            let given = order
+                .iter()
+                .position(|&field| field == operand.field)
+                .filter(|_| !(in_place && operand.field == Field::Data0));
+            let (text, half) = match (given, operand.access) {
+                (Some(position), _) => self.source(registers[position], operand.ty)?,
+                (None, Access::Read) if opcode.format == Format::Smem => (offset.to_string(), None),
+                (None, Access::Read) if opcode.format == Format::Flat => continue,
+                (None, Access::Read) => ("off".into(), None),
+                _ if let Some(result) = results.next() => {
+                    (self.define(result, written_bits(&opcode.name))?, self.place(result)?.half)
+                }
+                _ if is_atomic => continue,
+                _ => return Err(unexpected()),
+            };
+            if half.is_some_and(|half| (half == Half::Hi) != opcode.name.contains("d16_hi")) {
+                return Err(unexpected());
+            }
+            words.push(text);
+        }
+        if results.next().is_some() {
+            return Err(unexpected());
+        }
+        self.emit_text(&format!("{} {} {}", form.mnemonic(), words.join(", "), modifiers.join(" ")))
+    }
+}

@@ -1,0 +1,211 @@
+//! Reads a MIR file: its YAML documents, and the instructions of their bodies.
+
+use std::collections::HashMap;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Register {
+    /// With its `%` or `$`.
+    pub(super) name: String,
+    /// A subregister index, such as `sub1`.
+    pub(super) part: Option<String>,
+    pub(super) is_def: bool,
+    pub(super) is_implicit: bool,
+    pub(super) is_dead: bool,
+    pub(super) is_undef: bool,
+    pub(super) is_tied: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Operand {
+    Register(Register),
+    Number(i64),
+    /// A block, a symbol, a subregister index and the like.
+    Other(String),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Instruction {
+    pub(super) line: usize,
+    /// Without what it says about memory.
+    pub(super) text: String,
+    pub(super) flags: Vec<String>,
+    pub(super) opcode: String,
+    /// The results first.
+    pub(super) operands: Vec<Operand>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct MachineFunction {
+    pub(super) name: String,
+    pub(super) instructions: Vec<Instruction>,
+    /// The class of each virtual register.
+    pub(super) classes: HashMap<String, String>,
+    /// The virtual registers that are listed before the body, as `llc` lists them all.
+    pub(super) listed: Vec<String>,
+    /// Its `key: true` and `key: false` lines, among which is the float mode.
+    pub(super) switches: HashMap<String, bool>,
+}
+
+impl Register {
+    pub(super) fn named(name: impl Into<String>) -> Register {
+        Register { name: name.into(), ..Register::default() }
+    }
+
+    pub(super) fn is_virtual(&self) -> bool {
+        self.name.starts_with('%')
+    }
+}
+
+impl Instruction {
+    pub(super) fn registers(&self) -> impl Iterator<Item = &Register> {
+        self.operands.iter().filter_map(|operand| if let Operand::Register(it) = operand { Some(it) } else { None })
+    }
+
+    pub(super) fn registers_mut(&mut self) -> impl Iterator<Item = &mut Register> {
+        self.operands.iter_mut().filter_map(|operand| if let Operand::Register(it) = operand { Some(it) } else { None })
+    }
+}
+
+/// Whether a text has the body of a machine function.
+pub fn is_mir(text: &str) -> bool {
+    text.lines().any(|line| line.trim_start().strip_prefix("body:").is_some_and(|rest| rest.trim().starts_with('|')))
+}
+
+/// The IR that a file begins with, if it does.
+pub(super) fn embedded_ir(text: &str) -> &str {
+    let rest = text.split_once("--- |").map_or("", |(_, rest)| rest);
+    &rest[..["\n...", "\n---"].iter().filter_map(|end| rest.find(end)).min().unwrap_or(rest.len())]
+}
+
+/// The error is a line and what is wrong there.
+pub(super) fn functions(text: &str) -> Result<Vec<MachineFunction>, (usize, String)> {
+    let (mut all, mut in_body, mut branch) = (Vec::<MachineFunction>::new(), false, None);
+    let mut indent = 0;
+    for (line, number) in text.lines().zip(1..) {
+        let (trimmed, depth) = (line.trim(), line.len() - line.trim_start().len());
+        in_body &= trimmed.is_empty() || depth > indent;
+        if let Some(name) = trimmed.strip_prefix("name:").filter(|_| !in_body && depth == 0) {
+            let name = name.split(" #").next().unwrap_or_default().trim().trim_matches(['\'', '"']);
+            all.push(MachineFunction { name: name.into(), ..MachineFunction::default() });
+        }
+        let Some(function) = all.last_mut() else { continue };
+        if !in_body {
+            (in_body, indent) = (trimmed.starts_with("body:"), depth);
+            function.header_line(trimmed);
+            continue;
+        }
+        let code = without_comments(trimmed);
+        let code = code.trim().trim_end_matches(['{', '}']).trim_end();
+        if let Some(block) = code.strip_prefix("bb.") {
+            // A branch to the next block keeps the code straight.
+            let number = block.split(|c: char| !c.is_ascii_digit()).next();
+            if branch.take().as_deref() == number {
+                function.instructions.pop();
+            }
+        } else if !code.is_empty() && !["liveins:", "successors:"].iter().any(|key| code.starts_with(key)) {
+            let instruction = function.instruction(code, number).map_err(|message| (number, message))?;
+            branch = code.strip_prefix("S_BRANCH %bb.").and_then(|to| to.split(['.', ',']).next()).map(str::to_owned);
+            function.instructions.push(instruction);
+        }
+    }
+    Ok(all)
+}
+
+fn without_comments(line: &str) -> String {
+    let mut pieces = line.split(';').next().unwrap_or_default().split("/*");
+    let first = pieces.next().unwrap_or_default();
+    pieces.fold(first.to_owned(), |text, piece| text + piece.split_once("*/").map_or("", |(_, rest)| rest))
+}
+
+/// The pieces between the commas that are outside all brackets.
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let is_separator = move |c: char| {
+        depth += i32::from("(<".contains(c)) - i32::from(")>".contains(c));
+        c == ',' && depth == 0
+    };
+    text.split(is_separator).map(str::trim).filter(|item| !item.is_empty())
+}
+
+impl MachineFunction {
+    fn header_line(&mut self, line: &str) {
+        let field = |key: &str| line.split_once(key)?.1.split([',', '}']).next().map(str::trim);
+        if let (Some(id), Some(class)) = (field(" id:").or(field("{id:")), field("class:")) {
+            self.listed.push(format!("%{id}"));
+            self.classes.insert(format!("%{id}"), class.into());
+        }
+        for (key, value) in line.split(['{', ',', '}']).filter_map(|pair| pair.rsplit_once(':')) {
+            self.switches.extend(value.trim().parse().map(|value| (key.trim().to_owned(), value)));
+        }
+    }
+
+    fn instruction(&mut self, code: &str, line: usize) -> Result<Instruction, String> {
+        let text = code.split("::").next().unwrap_or_default().trim();
+        let (results, mut rest) =
+            text.split_once('=').filter(|(results, _)| !results.contains(['&', '"'])).unwrap_or(("", text));
+        let mut operands: Vec<Operand> = items(results).map(|item| self.operand(item, true)).collect();
+        let mut flags = Vec::new();
+        let opcode = loop {
+            let (word, after) = rest.trim_start().split_once(char::is_whitespace).unwrap_or((rest.trim_start(), ""));
+            rest = after;
+            match word.chars().next() {
+                Some('a'..='z') => flags.push(word.to_owned()),
+                Some('A'..='Z') if operands.iter().all(|operand| matches!(operand, Operand::Register(_))) => {
+                    break word;
+                }
+                _ => return Err("expected registers, `=` and an opcode in capitals".into()),
+            }
+        };
+        let is_operand = |item: &&str| {
+            !["debug-", "pcsections", "mmra", "cfi-type", "heap-alloc"].iter().any(|key| item.starts_with(key))
+        };
+        operands.extend(items(rest).filter(is_operand).map(|item| self.operand(item, false)));
+        Ok(Instruction { line, text: text.into(), flags, opcode: opcode.into(), operands })
+    }
+
+    fn operand(&mut self, item: &str, is_def: bool) -> Operand {
+        let other = Operand::Other(item.into());
+        let Some(start) = item.find(['%', '$']) else {
+            let digits = item.strip_prefix("0x").map(|digits| u64::from_str_radix(digits, 16));
+            let number = item.parse().or(digits.unwrap_or(item.parse()).map(|bits| bits as i64));
+            return number.map_or(other, Operand::Number);
+        };
+        let (flags, word) = (item[..start].split_whitespace().collect::<Vec<_>>(), &item[start..]);
+        let word = word.split(['(', ' ']).next().unwrap_or_default();
+        let (word, class) = word.split_once(':').map_or((word, None), |(word, class)| (word, Some(class)));
+        let (name, part) = word.split_once('.').map_or((word, None), |(name, part)| (name, Some(part.to_owned())));
+        if ["%bb", "%subreg", "%stack", "%fixed-stack", "%const", "%ir", "%ir-block"].contains(&name) && part.is_some()
+            || item[..start].contains('(')
+        {
+            return other;
+        }
+        self.classes.extend(class.map(|class| (name.to_owned(), class.to_owned())));
+        let has = |flag| flags.contains(&flag);
+        Operand::Register(Register {
+            name: name.into(),
+            part,
+            is_def: is_def || has("def") || has("implicit-def"),
+            is_implicit: has("implicit") || has("implicit-def"),
+            is_dead: has("dead"),
+            is_undef: has("undef"),
+            is_tied: item.contains("tied-def"),
+        })
+    }
+
+    /// Numbers the virtual registers as `llc` does when it reads them: in the order in which they first appear.
+    pub(super) fn renumber(&mut self) {
+        let mentioned = self.instructions.iter().flat_map(Instruction::registers).filter(|it| it.is_virtual());
+        let (mut names, mut count) = (HashMap::new(), 0);
+        for name in self.listed.iter().chain(mentioned.map(|register| &register.name)) {
+            names.entry(name.clone()).or_insert_with(|| {
+                count += 1;
+                if name[1..].parse::<u32>().is_ok() { format!("%{}", count - 1) } else { name.clone() }
+            });
+        }
+        for register in self.instructions.iter_mut().flat_map(Instruction::registers_mut) {
+            register.name = names.get(&register.name).unwrap_or(&register.name).clone();
+        }
+        self.classes =
+            self.classes.drain().filter_map(|(name, class)| Some((names.get(&name)?.clone(), class))).collect();
+    }
+}

@@ -1,0 +1,318 @@
+//! Float arithmetic, conversions and intrinsics, with the fast-math flags.
+
+use waveproof_semantics::ir::{Class, FloatFormat, Graph, Op, Rounding, Type, Value};
+
+use super::{Evaluator, Holds, Result, Scalar};
+use crate::ll::Ty;
+use crate::logic::Logic;
+
+/// The predicates of `fcmp`, where bits 0 to 3 of the position allow equal, greater, less and unordered.
+const PREDICATES: [&str; 16] =
+    ["false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une", "true"];
+
+const ROUNDINGS: [(&str, Rounding); 6] = [
+    ("floor", Rounding::Down),
+    ("ceil", Rounding::Up),
+    ("trunc", Rounding::Zero),
+    ("rint", Rounding::NearestEven),
+    ("nearbyint", Rounding::NearestEven),
+    ("roundeven", Rounding::NearestEven),
+];
+
+const EXTREMES: [&str; 6] = ["minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum"];
+
+/// How many operands a float intrinsic has, if it is modelled.
+pub(super) fn float_operands(name: &str) -> Option<usize> {
+    match name {
+        "fabs" | "canonicalize" | "sqrt" | "round" => Some(1),
+        "copysign" | "ldexp" => Some(2),
+        "fma" | "fmuladd" => Some(3),
+        _ if EXTREMES.contains(&name) => Some(2),
+        _ => ROUNDINGS.iter().any(|(other, _)| *other == name).then_some(1),
+    }
+}
+
+fn rounded(g: &mut Graph, op: Op, ty: Type, args: &[Value]) -> Value {
+    let nearest = g.int(2, Rounding::NearestEven as u128);
+    g.add_node(op, ty, &[args, &[nearest]].concat())
+}
+
+/// Whether fusing `a * b + c` changes its value.
+fn fusing_matters(g: &mut Graph, [a, b]: [Value; 2], c: Value) -> Value {
+    let ty = g.ty(c);
+    let (fused, product) = (rounded(g, Op::Fma, ty, &[a, b, c]), rounded(g, Op::FMul, ty, &[a, b]));
+    let split = rounded(g, Op::FAdd, ty, &[product, c]);
+    let ([x, y], nans) = ([fused, split].map(|x| g.to_bits(x)), [fused, split].map(|x| g.is(Class::Nan, x)));
+    let (differ, both_nan) = (g.differ(x, y), g.all(nans));
+    g.and_not(differ, both_nan)
+}
+
+impl Evaluator<'_, '_> {
+    /// A scalar as a float, for an operation that keeps or ignores a NaN's payload.
+    fn as_float(&mut self, scalar: Scalar, format: FloatFormat) -> Result<Value> {
+        if self.g.width(scalar.bits) != format.width() {
+            return Err("a float of another type than it is given".into());
+        }
+        match scalar.holds {
+            Holds::Results(other) | Holds::Floats(other) if other != format => _ = self.exposed(scalar),
+            _ => self.doubt_undef(scalar),
+        }
+        Ok(self.g.cast(scalar.bits, Type::Float(format)))
+    }
+
+    /// Where the mode flushes denormals, a compiler may also keep them, for instance by dropping a multiply by 1.
+    fn doubt_denormal(&mut self, scalar: Scalar, x: Value) -> Value {
+        let wide = matches!(self.g.ty(x).float(), Some(FloatFormat::F32 | FloatFormat::Bf16));
+        let (field, inputs) = if wide { (0x30, 0x10) } else { (0xc0, 0x40) };
+        let (named, register) = (self.mode.named_bits(), self.mode.register(waveproof_semantics::Arch::Rdna3));
+        if named & register & field != field {
+            let denormal = self.g.is(Class::Denormal, x);
+            self.doubt_unless_poison(scalar, denormal, "a denormal, which this mode may or may not flush");
+        }
+        let flushes = self.g.truth(named & !register & inputs != 0);
+        self.g.add_node(Op::FFlush, self.g.ty(x), &[x, flushes])
+    }
+
+    /// `nnan` and `ninf`, on an operand or on the result.
+    pub(super) fn exclude_classes(&mut self, result: &mut Scalar, x: Value) {
+        for (flag, class, cause) in
+            [("nnan", Class::Nan, "a NaN under `nnan`"), ("ninf", Class::Infinite, "an infinity under `ninf`")]
+        {
+            if self.has(flag) && self.g.ty(x).float().is_some() {
+                let excluded = self.g.is(class, x);
+                self.poison(result, excluded, cause);
+            }
+        }
+    }
+
+    /// Finishes a float operation: its poison, and what `nsz` on it or before it leaves open.
+    fn float_result(&mut self, value: Value, operands: &[Scalar], floats: &[Value]) -> Scalar {
+        let mut result = self.derived(value, operands);
+        floats.iter().chain([&value]).for_each(|&x| self.exclude_classes(&mut result, x));
+        if let Some(format) = self.g.ty(value).float() {
+            result.holds = Holds::Results(format);
+            result.any_zero = self.g.truth(self.has("nsz"));
+        }
+        result
+    }
+
+    /// Whether an operand is a zero that may have either sign.
+    fn is_either_zero(&mut self, scalar: Scalar, x: Value) -> Value {
+        let zero = self.g.is(Class::Zero, x);
+        if self.has("nsz") { zero } else { self.g.and(zero, scalar.any_zero) }
+    }
+
+    /// An instruction or intrinsic whose first operand is a float of this type.
+    pub(super) fn float(&mut self, name: &str, ty: &Ty, operands: &[Scalar]) -> Result<Scalar> {
+        let format = ty.format().ok_or(format!("`{name}` on `{ty}`"))?;
+        let count = if name == "ldexp" { 1 } else { operands.len() };
+        let raw =
+            operands[..count].iter().map(|&operand| self.as_float(operand, format)).collect::<Result<Vec<_>>>()?;
+        if matches!(name, "fneg" | "fabs" | "copysign") {
+            return Ok(self.sign_change(name, operands, &raw));
+        }
+        let x: Vec<Value> = raw.iter().zip(operands).map(|(&x, &operand)| self.doubt_denormal(operand, x)).collect();
+        let value = self.float_value(name, operands, &x)?;
+        let mut result = self.float_result(value, operands, &raw);
+        if name == "fcmp" {
+            return Ok(result);
+        }
+        self.doubt_denormal(result, value);
+        let zeros: Vec<Value> = operands.iter().zip(&x).map(|(&operand, &x)| self.is_either_zero(operand, x)).collect();
+        let any = self.g.any(zeros.iter().copied());
+        if x.len() == 1 || name == "fmul" {
+            result.any_zero = self.g.or(result.any_zero, any);
+        } else {
+            let is_zero = self.g.is(Class::Zero, value);
+            let unexcused = self.g.and_not(is_zero, result.any_zero);
+            let shows = if name == "fdiv" { self.g.or(unexcused, zeros[1]) } else { unexcused };
+            let shows = self.g.and(shows, any);
+            self.doubt_unless_poison(result, shows, "the sign of a zero under `nsz`");
+        }
+        self.doubt_relaxation(name, &mut result, operands, &x);
+        Ok(result)
+    }
+
+    fn sign_change(&mut self, name: &str, operands: &[Scalar], x: &[Value]) -> Scalar {
+        let value = match name {
+            "copysign" => {
+                let (signed, magnitude) = (self.exposed(operands[1]), self.g.unary(Op::FAbs, x[0]));
+                if self.has("nsz") {
+                    let zero = self.g.is(Class::Zero, x[1]);
+                    self.doubt_unless_poison(operands[1], zero, "the sign of a zero under `nsz`");
+                }
+                let (negative, negated) = (self.g.is_negative(signed), self.g.unary(Op::FNeg, magnitude));
+                self.g.select(negative, negated, magnitude)
+            }
+            _ => self.g.unary(if name == "fneg" { Op::FNeg } else { Op::FAbs }, x[0]),
+        };
+        let mut result = self.float_result(value, operands, x);
+        if operands[0].holds != result.holds {
+            result.holds = self.g.ty(value).float().map_or(Holds::Bits, Holds::Floats);
+        }
+        if name == "fneg" {
+            result.any_zero = self.g.or(result.any_zero, operands[0].any_zero);
+            result.factors = operands[0].factors.map(|[a, b]| [self.g.unary(Op::FNeg, a), b]);
+        }
+        result
+    }
+
+    fn float_value(&mut self, name: &str, operands: &[Scalar], x: &[Value]) -> Result<Value> {
+        let (ty, g) = (self.g.ty(x[0]), &mut *self.g);
+        Ok(match name {
+            "fadd" => rounded(g, Op::FAdd, ty, x),
+            "fsub" => {
+                let negated = g.unary(Op::FNeg, x[1]);
+                rounded(g, Op::FAdd, ty, &[x[0], negated])
+            }
+            "fmul" => rounded(g, Op::FMul, ty, x),
+            "fdiv" => rounded(g, Op::FDiv, ty, x),
+            "sqrt" => rounded(g, Op::FSqrt, ty, x),
+            "fma" | "fmuladd" => rounded(g, Op::Fma, ty, x),
+            "canonicalize" => g.unary(Op::FQuiet, x[0]),
+            "ldexp" if g.width(operands[1].bits) <= 32 => {
+                let exponent = self.exposed(operands[1]);
+                let exponent = self.g.sext(exponent, 32);
+                rounded(self.g, Op::FScale, ty, &[x[0], exponent])
+            }
+            "fcmp" => {
+                let is_given = |predicate: &&str| self.flags.has(predicate);
+                let allowed = PREDICATES.iter().position(is_given).ok_or("a comparison without a predicate")?;
+                let nans = [x[0], x[1]].map(|x| g.is(Class::Nan, x));
+                let cases =
+                    [(Op::FEq, 0, 1), (Op::FLt, 1, 0), (Op::FLt, 0, 1)].map(|(op, a, b)| g.binary(op, x[a], x[b]));
+                let cases = cases.into_iter().chain([g.any(nans)]).zip(0..);
+                g.any(cases.filter(|(_, bit)| allowed >> bit & 1 != 0).map(|(case, _)| case))
+            }
+            _ if EXTREMES.contains(&name) => self.extreme(name, operands, [x[0], x[1]]),
+            _ if let Some(&(_, rounding)) = ROUNDINGS.iter().find(|(other, _)| *other == name) => {
+                let rounding = g.int(2, rounding as u128);
+                g.add_node(Op::FRound, ty, &[x[0], rounding])
+            }
+            _ => {
+                if name == "frem" {
+                    self.doubt_always("the precision of `frem`");
+                }
+                let bits = self.unknown(ty.width(), &format!("the result of `{name}`"));
+                self.g.cast(bits, ty)
+            }
+        })
+    }
+
+    fn extreme(&mut self, name: &str, operands: &[Scalar], [a, b]: [Value; 2]) -> Value {
+        let g = &mut *self.g;
+        let ([a_nan, b_nan], zeros) = ([a, b].map(|x| g.is(Class::Nan, x)), [a, b].map(|x| g.is(Class::Zero, x)));
+        let (both_zero, [a_negative, b_negative]) = (g.all(zeros), [a, b].map(|x| g.is_negative(x)));
+        let (less, lower_zero) = (g.binary(Op::FLt, a, b), g.and(both_zero, a_negative));
+        let a_is_less = g.or(less, lower_zero);
+        let ordered = if name.starts_with("min") { g.select(a_is_less, a, b) } else { g.select(a_is_less, b, a) };
+        let [for_a_nan, for_b_nan] = if name.ends_with("num") { [b, a] } else { [a, b] };
+        let value = g.select(b_nan, for_b_nan, ordered);
+        let value = g.select(a_nan, for_a_nan, value);
+        if name.len() == "minnum".len() {
+            let opposite = g.xor(a_negative, b_negative);
+            let opposite = g.and(both_zero, opposite);
+            if !self.has("nsz") {
+                self.doubt(opposite, format!("which zero `llvm.{name}` picks"));
+            }
+            for (&operand, x) in operands.iter().zip([a, b]) {
+                // Arithmetic need not have made a NaN quiet.
+                let class = if matches!(operand.holds, Holds::Results(_)) { Class::Nan } else { Class::Signalling };
+                let signalling = self.g.is(class, x);
+                let allowed = self.g.truth(!self.has("nnan"));
+                let signalling = self.g.and(signalling, allowed);
+                self.doubt_unless_poison(operand, signalling, format!("a signalling NaN in `llvm.{name}`"));
+            }
+        }
+        value
+    }
+
+    /// The flags that let a compiler compute something else.
+    fn doubt_relaxation(&mut self, name: &str, result: &mut Scalar, operands: &[Scalar], x: &[Value]) {
+        let flags: &[&str] = match name {
+            "fdiv" | "sqrt" => &["afn", "arcp", "contract", "reassoc", "fpmath"],
+            "fadd" | "fsub" | "fmul" | "fma" | "fmuladd" => &["reassoc"],
+            _ => &[],
+        };
+        if let Some(flag) = flags.iter().find(|flag| self.has(flag)) {
+            self.doubt_always(format!("what `{flag}` allows"));
+        }
+        let mut fusions = Vec::new();
+        match name {
+            "fmuladd" => fusions.push(([x[0], x[1]], x[2])),
+            "fmul" if self.has("contract") => result.factors = Some([x[0], x[1]]),
+            "fadd" | "fsub" if self.has("contract") => {
+                let signed = |g: &mut Graph, x| if name == "fsub" { g.unary(Op::FNeg, x) } else { x };
+                fusions.extend(operands[0].factors.map(|factors| (factors, signed(self.g, x[1]))));
+                fusions.extend(operands[1].factors.map(|[a, b]| ([signed(self.g, a), b], x[0])));
+            }
+            _ => {}
+        }
+        for (factors, addend) in fusions {
+            let matters =
+                if self.g.ty(factors[0]) == self.g.ty(addend) && self.g.ty(addend) != Type::Float(FloatFormat::Bf16) {
+                    fusing_matters(self.g, factors, addend)
+                } else {
+                    self.g.truth(true)
+                };
+            self.doubt_unless_poison(
+                *result,
+                matters,
+                "whether a multiply and an add are fused, which the IR leaves open",
+            );
+        }
+    }
+
+    /// A conversion to or from a float.
+    pub(super) fn convert(&mut self, opcode: &str, scalar: Scalar, from: &Ty, to: &Ty) -> Result<Scalar> {
+        match (opcode, from.format(), to.format()) {
+            ("fpext" | "fptrunc", Some(narrow), Some(format)) if narrow != format => {
+                let raw = self.as_float(scalar, narrow)?;
+                let x = self.doubt_denormal(scalar, raw);
+                let value = rounded(self.g, Op::FConvert, Type::Float(format), &[x]);
+                let mut result = self.float_result(value, &[scalar], &[raw]);
+                self.doubt_denormal(result, value);
+                let either = self.is_either_zero(scalar, x);
+                result.any_zero = self.g.or(result.any_zero, either);
+                result.factors = scalar.factors.filter(|_| opcode == "fpext");
+                if opcode == "fptrunc" && self.has("afn") {
+                    self.doubt_always("what `afn` allows");
+                }
+                Ok(result)
+            }
+            ("sitofp" | "uitofp", None, Some(format)) if from.width() <= 64 => {
+                let (bits, signed) = (self.exposed(scalar), opcode == "sitofp");
+                let wide = if signed { self.g.sext(bits, 64) } else { self.g.zext(bits, 64) };
+                let op = if signed { Op::FromSigned } else { Op::FromUnsigned };
+                let value = rounded(self.g, op, Type::Float(format), &[wide]);
+                Ok(Scalar { holds: Holds::Floats(format), ..self.derived(value, &[scalar]) })
+            }
+            ("fptosi" | "fptoui", Some(format), None) => {
+                let (x, width, g) = (self.as_float(scalar, format)?, to.width(), &mut *self.g);
+                let magnitude_bits = if opcode == "fptosi" { width - 1 } else { width };
+                let limit = 2f64.powi(magnitude_bits as i32);
+                let (above, least) = (g.float(format, limit), if opcode == "fptosi" { -limit } else { 0.0 });
+                // Where the integer below the least is no float, nothing lies between it and the least.
+                let lower = match opcode == "fptoui" || magnitude_bits <= format.fraction_bits() {
+                    true => (Op::FLt, g.float(format, least - 1.0)),
+                    false if format.to_f64(format.nearest(least)).is_infinite() => (Op::FLt, g.float(format, least)),
+                    false => (Op::FLe, g.float(format, least)),
+                };
+                let bounds = [g.binary(lower.0, lower.1, x), g.binary(Op::FLt, x, above)];
+                let inside = g.all(bounds);
+                let outside = g.not(inside);
+                let bits = if width <= 64 {
+                    let op = if opcode == "fptosi" { Op::ToSigned } else { Op::ToUnsigned };
+                    let wide = g.add_node(op, Type::bits(width.next_multiple_of(32)), &[x]);
+                    g.extract(wide, 0, width)
+                } else {
+                    self.unknown(width, "a conversion to over 64 bits")
+                };
+                let mut result = self.derived(bits, &[scalar]);
+                self.poison(&mut result, outside, "a conversion of a float that is out of range");
+                Ok(result)
+            }
+            _ => Err(format!("`{opcode}` from `{from}` to `{to}`")),
+        }
+    }
+}

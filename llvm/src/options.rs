@@ -1,0 +1,107 @@
+//! What the user adds to a review.
+
+use waveproof_proofs::{Comparison, Prover};
+use waveproof_semantics::ir::{Graph, Value};
+use waveproof_semantics::{Arch, Mode, Target, WaveSize};
+
+use crate::Error;
+
+/// A file's name for messages, and its text.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    /// What to call it.
+    pub name: &'a str,
+    /// Its contents.
+    pub text: &'a str,
+}
+
+/// The terms of a review. Whatever is not set comes from the files.
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// Decides each function.
+    pub prover: &'a Prover,
+    /// The architecture.
+    pub arch: Option<Arch>,
+    /// The wave size.
+    pub wave: Option<WaveSize>,
+    /// Float settings, which override the function's own.
+    pub mode: Mode,
+    /// Whether any NaN equals any other.
+    pub any_nan: Option<bool>,
+    /// Whether the two zeros are equal.
+    pub any_zero: bool,
+    /// Without IR: the registers that matter.
+    pub live_out: Vec<String>,
+    /// Without IR: whether only active lanes matter.
+    pub active_lanes: bool,
+    /// Whether lanes are taken not to race, even where the IR does not say so.
+    pub no_races: bool,
+    /// Conditions on entry. One that starts with `@name:` is for that function alone.
+    pub assumptions: Vec<String>,
+    /// The functions to compare; all, if it is empty.
+    pub only: Vec<String>,
+    /// How many functions to decide at once.
+    pub jobs: usize,
+    /// Is told how many functions are done, and of how many.
+    pub progress: &'a (dyn Fn(usize, usize) + Sync),
+}
+
+/// The function that an assumption is for, and its condition.
+pub(crate) fn addressed(assumption: &str) -> (Option<&str>, &str) {
+    let parts = assumption.trim().strip_prefix('@').and_then(|rest| rest.split_once(':'));
+    parts.map_or((None, assumption), |(name, condition)| (Some(name.trim()), condition.trim()))
+}
+
+impl<'a> Options<'a> {
+    /// Nothing set, on one thread.
+    pub fn new(prover: &'a Prover) -> Self {
+        Options {
+            prover,
+            arch: None,
+            wave: None,
+            mode: Mode::default(),
+            any_nan: None,
+            any_zero: false,
+            live_out: Vec::new(),
+            active_lanes: false,
+            no_races: false,
+            assumptions: Vec::new(),
+            only: Vec::new(),
+            jobs: 1,
+            progress: &|_, _| {},
+        }
+    }
+
+    /// The target, given what the files name.
+    pub(crate) fn target(&self, chip: Option<&str>, wave: Option<WaveSize>) -> Result<Target, Error> {
+        let failed = |error: waveproof_semantics::TargetError| Error::Question(error.to_string());
+        let arch = match (self.arch, chip) {
+            (Some(arch), _) => arch,
+            (None, Some(chip)) => chip.parse().map_err(failed)?,
+            (None, None) => return Err(Error::Question("the files name no chip, so --arch is needed".into())),
+        };
+        self.wave.or(wave).map_or(Ok(arch.into()), |wave| Target::new(arch, wave).map_err(failed))
+    }
+
+    pub(crate) fn assumptions_for(&self, function: &str) -> impl Iterator<Item = &str> {
+        let all = self.assumptions.iter().map(|text| addressed(text));
+        all.filter(move |(name, _)| name.is_none_or(|name| name == function)).map(|(_, text)| text)
+    }
+
+    /// Adds the user's assumptions about a function. `names` has its arguments, with their `%`.
+    pub(crate) fn assume(
+        &self,
+        function: &str,
+        comparison: &mut Comparison,
+        names: &[(String, Value)],
+    ) -> Result<(), Error> {
+        let own = |_: &mut Graph, name: &str| names.iter().find(|(other, _)| other == name).map(|&(_, value)| value);
+        for text in self.assumptions_for(function) {
+            let value = comparison.expression_with(text, &own);
+            value
+                .and_then(|value| comparison.assume_value(text, value))
+                .map_err(|error| Error::Function(function.into(), error))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! MIR before and after a pass.
+
+use crate::{assert_refused, assert_verdict, llc, review};
+
+/// A machine function `f`, from instructions with `|` between them.
+fn mir(body: &str) -> String {
+    let lines: String = body.split('|').map(|line| format!("    {}\n", line.trim())).collect();
+    format!(
+        "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $vgpr0, $vgpr1, $sgpr0, $sgpr1\n{lines}...\n"
+    )
+}
+
+#[track_caller]
+fn check(before: &str, after: &str, expected: &str) {
+    assert_verdict(
+        &review(&[("a.mir", &mir(before)), ("b.mir", &mir(after))], "--arch gfx1100").1["results"][0],
+        expected,
+    );
+}
+
+/// Runs a pass, checks that it made `made`, and that this is right while the same with `wrong` is not.
+#[track_caller]
+fn check_pass(chip: &str, pass: &str, body: &str, made: &str, wrong: &str) {
+    let before = mir(body);
+    let Some(after) =
+        llc(&format!("-mtriple=amdgcn -mcpu={chip} -x mir -verify-machineinstrs -run-pass={pass}"), &before)
+    else {
+        return;
+    };
+    assert!(after.contains(made) && !before.contains(made), "{after}");
+    for (after, expected) in [(after.clone(), "proved"), (after.replace(made, wrong), "refuted")] {
+        assert_verdict(&review(&[("a.mir", &before), ("b.mir", &after)], "").1["results"][0], expected);
+    }
+}
+
+const INPUTS: &str = "%0:vgpr_32 = COPY $vgpr0 | %1:vgpr_32 = COPY $vgpr1";
+
+#[test]
+fn folding_operands() {
+    // The numbers have gaps, which `llc` closes.
+    let body = format!(
+        "{INPUTS} | %10:sreg_32 = S_MOV_B32 1078530011 | %11:sreg_32 = COPY $sgpr0
+        | %12:sreg_64 = REG_SEQUENCE %11, %subreg.sub0, %10, %subreg.sub1 | %13:vgpr_32 = COPY %12.sub1
+        | %14:vgpr_32 = nofpexcept V_SUB_F32_e64 2, %0, 1, %13, 0, 0, implicit $mode, implicit $exec"
+    );
+    check_pass("gfx1100", "si-fold-operands", &body, "1, 1078530011", "0, 1078530011");
+    let clamp = format!(
+        "{INPUTS} | %2:vgpr_32 = nofpexcept V_MUL_F32_e64 0, %0, 0, %1, 0, 0, implicit $mode, implicit $exec
+        | %3:vgpr_32 = nofpexcept V_MAX_F32_e64 0, %2, 0, %2, 1, 0, implicit $mode, implicit $exec | S_ENDPGM 0, implicit %3"
+    );
+    check_pass("gfx942", "si-fold-operands", &clamp, "%1, 1, 0", "%1, 0, 0");
+}
+
+#[test]
+fn shrinking_instructions() {
+    let body = "$vcc_lo = V_CMP_LT_I32_e64 $vgpr0, $sgpr0, implicit $exec
+        | $vgpr2 = V_CNDMASK_B32_e64 0, $vgpr0, 0, $vgpr1, $vcc_lo, implicit $exec
+        | $sgpr1 = S_AND_B32 $sgpr1, -65, implicit-def dead $scc | S_ENDPGM 0, implicit $vgpr2, implicit $sgpr1";
+    check_pass("gfx1100", "si-shrink-instructions", body, "V_CMP_GT_I32_e32", "V_CMP_LT_I32_e32");
+    check_pass("gfx1201", "si-shrink-instructions", body, "S_BITSET0_B32 6", "S_BITSET0_B32 7");
+}
+
+#[test]
+fn peepholes_for_sdwa() {
+    let body = format!(
+        "{INPUTS} | %2:vgpr_32 = V_ASHRREV_I32_e64 16, %0, implicit $exec | %3:vgpr_32 = V_BFE_U32_e64 %1, 8, 8, implicit $exec
+        | %4:vgpr_32 = V_MUL_I32_I24_e32 %2, %3, implicit $exec | %5:vgpr_32 = V_LSHLREV_B32_e64 24, %4, implicit $exec
+        | S_ENDPGM 0, implicit %5"
+    );
+    check_pass("gfx942", "si-peephole-sdwa", &body, "3, 0, 5, 1", "3, 0, 4, 1");
+}
+
+#[test]
+fn combining_dpp() {
+    let body = format!(
+        "{INPUTS} | %2:vgpr_32 = V_MOV_B32_e32 -1, implicit $exec
+        | %3:vgpr_32 = V_MOV_B32_dpp %2, %0, 273, 15, 14, 0, implicit $exec | %4:vgpr_32 = V_MIN_U32_e32 %3, %1, implicit $exec"
+    );
+    check_pass("gfx1100", "gcn-dpp-combine", &body, "V_MIN_U32_dpp %1", "V_MIN_U32_dpp %0");
+    check_pass("gfx942", "gcn-dpp-combine", &body, "V_MIN_U32_dpp", "V_MIN_I32_dpp");
+}
+
+#[test]
+fn the_dpp_combiner_takes_1_for_the_identity_of_a_24_bit_multiply() {
+    let before = include_str!("../../docs/examples/mul24.mir");
+    let Some(after) = llc("-mtriple=amdgcn -mcpu=gfx1100 -x mir -run-pass=gcn-dpp-combine", before) else { return };
+    let (code, document) = review(&[("a.mir", before), ("b.mir", &after)], "");
+    let value = |side: &str| {
+        u32::from_str_radix(&document["results"][0]["counterexample"][side]["value"].as_str().unwrap()[2..], 16)
+            .unwrap()
+    };
+    assert_eq!((code, value("before")), (1, value("after") & 0xff_ffff));
+}
+
+#[test]
+fn dead_flags_and_unread_results_decide_what_counts() {
+    let sum = |flag: &str| format!("$sgpr2 = S_ADD_U32 $sgpr0, $sgpr1, implicit-def {flag} $scc");
+    let signed = "$sgpr2 = S_ADD_I32 $sgpr0, $sgpr1, implicit-def $scc";
+    check(&sum("dead"), signed, "proved");
+    check(&sum(""), signed, "refuted");
+    let not = |source| {
+        format!("{INPUTS} | %2:vgpr_32 = V_NOT_B32_e32 %{source}, implicit $exec | S_NOP 0, implicit %0, implicit %1")
+    };
+    check(&not(0), &not(1), "refuted");
+    check(&not(0).replace("%2:", "dead %2:"), &not(1), "proved");
+    check("dead %0:sreg_32 = S_MOV_B32 1", "S_ENDPGM 0", "unknown: no result that both sides define");
+}
+
+#[test]
+fn undefined_values_may_become_anything_but_not_the_reverse() {
+    let pair = |high: &str| {
+        format!(
+            "%0:vgpr_32 = COPY $vgpr0 | %1:vgpr_32 = {high} | %2:vreg_64 = REG_SEQUENCE %0, %subreg.sub0, %1, %subreg.sub1 | S_ENDPGM 0, implicit %2"
+        )
+    };
+    check(&pair("IMPLICIT_DEF"), &pair("COPY $vgpr1"), "proved");
+    check(&pair("COPY $vgpr1"), &pair("IMPLICIT_DEF"), "refuted");
+    check(&pair("COPY $vgpr1"), &pair("COPY undef $vgpr1"), "refuted");
+    let masked = "%0:vgpr_32 = IMPLICIT_DEF | %1:vgpr_32 = V_AND_B32_e32 15, %0, implicit $exec";
+    let constant = |value| format!("%1:vgpr_32 = V_MOV_B32_e32 {value}, implicit $exec");
+    check(masked, &constant(15), "unknown: leaves undefined");
+    check(masked, &constant(16), "refuted");
+}
+
+#[test]
+fn what_cannot_be_mapped_is_unknown_by_name() {
+    let same = |body: &str, expected| check(body, body, expected);
+    same(
+        "%0:vgpr_32 = V_SET_INACTIVE_B32 0, $vgpr0, 0, 0, undef $sgpr0, implicit $exec",
+        "unknown: `V_SET_INACTIVE_B32`",
+    );
+    same("%0:_(s32) = G_CONSTANT i32 1", "unknown: the class `_`");
+    same(
+        "$sgpr2 = S_MOV_B32 1 | S_CBRANCH_SCC1 %bb.0, implicit $scc",
+        "unknown: `S_CBRANCH_SCC1` on line 8 is a branch",
+    );
+    assert_refused(
+        &[("a.mir", &mir("%0:sreg_32 = 5")), ("b.mir", &mir(INPUTS))],
+        "--arch gfx1100",
+        "a.mir:7: expected registers",
+    );
+    assert_refused(&[("a.mir", &mir(INPUTS)), ("b.mir", &mir(INPUTS))], "", "--arch is needed");
+}
