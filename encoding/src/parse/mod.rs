@@ -3,6 +3,7 @@
 //! A mnemonic stands for several forms: short or VOP3, plain, DPP or SDWA. Each is tried in turn, shortest first, by
 //! reading the operands that its opcode lists. If none fits, the error of the one that got furthest is reported.
 
+mod case;
 mod compose;
 mod cursor;
 mod draft;
@@ -20,7 +21,7 @@ pub(crate) use draft::Draft;
 pub(crate) use expression::{Scope, Value};
 pub(crate) use mnemonic::Mnemonics;
 
-use crate::{AsmError, Codec, Problem, Rule};
+use crate::{AsmError, Codec, Problem, Rule, Span};
 
 impl Codec<'_> {
     /// Reads one instruction, which may be followed by a comment, and checks that it is legal.
@@ -33,7 +34,21 @@ impl Codec<'_> {
         self.statement(Cursor::new(crate::program::without_comment(line), 0), false)
     }
 
-    pub(crate) fn statement(&self, mut cursor: Cursor<'_>, checked: bool) -> Result<Instruction, AsmError> {
+    pub(crate) fn statement(&self, cursor: Cursor<'_>, checked: bool) -> Result<Instruction, AsmError> {
+        // To LLVM, `V1` is a symbol, so it is a register only in a line that has no other meaning.
+        self.as_written(cursor, checked).or_else(|error| {
+            let Some(text) = self.in_lower_case(cursor) else { return Err(error) };
+            let mut folded = Cursor::new(&text, 0);
+            folded.scope = cursor.scope;
+            let moved = |at| at + cursor.start();
+            self.as_written(folded, checked).map_err(|mut error| {
+                error.span = Span::new(moved(error.span.start), moved(error.span.end));
+                error
+            })
+        })
+    }
+
+    fn as_written(&self, mut cursor: Cursor<'_>, checked: bool) -> Result<Instruction, AsmError> {
         let start = cursor.start();
         let (id, suffix) = self.mnemonic(&mut cursor)?;
         let (opcode, name) = (self.isa.opcode(id), cursor.since(start));

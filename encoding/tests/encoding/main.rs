@@ -1,5 +1,6 @@
 //! Tests of the assembler and the disassembler, in one binary.
 
+mod case;
 mod corpus;
 mod errors;
 mod files;
