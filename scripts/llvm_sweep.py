@@ -13,18 +13,30 @@ import re
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 CHIPS = ["gfx1100", "gfx1201", "gfx942"]
-DEFINITION = re.compile(r'^define [^@\n]*@([\w.$]+)\(.*?^}', re.MULTILINE | re.DOTALL)
+DEFINITION = re.compile(r"^define [^@\n]*@([\w.$]+)\(.*?^}", re.MULTILINE | re.DOTALL)
 # What the product says that it leaves out: calls, inline assembly, graphics, and IR that is undefined on every input.
 OUT_OF_SCOPE = re.compile(
     r"call [^@\n]*(@(?!llvm\.)|\basm\b|%\S+\()|llvm\.amdgcn\.(image|exp\.|interp|kill|\w*\.?t?buffer)"
     r"|(load|store|atomicrmw|cmpxchg|getelementptr) .*ptr( addrspace\(\d\))? (undef|poison)"
 )
-OPPOSITES = [("add", "sub"), ("and", "or"), ("min", "max"), ("lshl", "lshr"), ("_lt_", "_gt_"), ("_eq_", "_lt_"),
-             ("_i32", "_u32"), ("_lo_", "_hi_"), ("mul", "add"), ("ashr", "lshr"), ("xor", "and")]
+OPPOSITES = [
+    ("add", "sub"),
+    ("and", "or"),
+    ("min", "max"),
+    ("lshl", "lshr"),
+    ("_lt_", "_gt_"),
+    ("_eq_", "_lt_"),
+    ("_i32", "_u32"),
+    ("_lo_", "_hi_"),
+    ("mul", "add"),
+    ("ashr", "lshr"),
+    ("xor", "and"),
+]
 
 Result = dict[str, Any]
 
@@ -93,13 +105,19 @@ def mutants(args: argparse.Namespace, pair: Pair) -> list[str]:
     text, found = (pair.folder / "gisel.s").read_text(), []
     for line in re.finditer(r"^\t([vs]_\w+) ([^;\n]+)", text, re.MULTILINE):
         opcode, operands = line[1], line[2].split(", ")
-        changed = [f"{opcode.replace(a, b)} {line[2]}" for both in OPPOSITES for a, b in (both, both[::-1]) if a in opcode]
+        changed = [
+            f"{opcode.replace(a, b)} {line[2]}" for both in OPPOSITES for a, b in (both, both[::-1]) if a in opcode
+        ]
         if len(operands) >= 3 and "::" not in line[2] and operands[-1] != operands[-2]:
             changed.append(f"{opcode.removesuffix('_e32')} {', '.join([*operands[:-2], operands[-1], operands[-2]])}")
         found += [f"{text[: line.start()]}\t{new}{text[line.end() :]}" for new in changed]
     random.Random(f"{args.seed} {pair.folder.name}").shuffle(found)
-    legal = (mutant for mutant in found if run(args.waveproof, "asm", "--arch", pair.chip, "--hex", text=mutant).returncode == 0)
-    return [mutant for mutant, _ in zip(legal, range(args.mutants))]
+    legal = (
+        mutant
+        for mutant in found
+        if run(args.waveproof, "asm", "--arch", pair.chip, "--hex", text=mutant).returncode == 0
+    )
+    return list(islice(legal, args.mutants))
 
 
 def interesting(draw: random.Random) -> int:
@@ -115,9 +133,14 @@ def registers_after(args: argparse.Namespace, pair: Pair, side: str, result: Res
     code = [line.replace("s_setpc_b64 s[30:31]", "s_endpgm") for line in instructions((pair.folder / side).read_text())]
     values = [f"v{n}=" + ",".join(str(interesting(draw)) for _ in range(result["wave"])) for n in range(32)]
     values += [f"s{n}={interesting(draw)}" for n in range(30)]
-    flags = [word for value in values for word in ("--set", value)] + ["--mode", re.findall(r"mode (\S+?)(?:;|$)", terms)[0]]
+    flags = [word for value in values for word in ("--set", value)] + [
+        "--mode",
+        re.findall(r"mode (\S+?)(?:;|$)", terms)[0],
+    ]
     done = run(args.waveproof, "exec", "--arch", pair.chip, "--json", *flags, text="\n".join(code))
-    return [json.loads(done.stdout)["registers"].get(name) for name in names] if done.returncode == 0 and names else None
+    return (
+        [json.loads(done.stdout)["registers"].get(name) for name in names] if done.returncode == 0 and names else None
+    )
 
 
 def buffers_after(args: argparse.Namespace, pair: Pair, side: str, seed: int) -> object:
@@ -134,8 +157,21 @@ def buffers_after(args: argparse.Namespace, pair: Pair, side: str, seed: int) ->
         }
         arguments.append(by_kind.get(kind, {"kind": "scalar", "type": "u8", "value": list(data[: int(size)])}))
     (folder / "launch.json").write_text(json.dumps({"grid": [1], "workgroup": [1], "args": arguments}))
-    run("llvm-mc-22", "-triple=amdgcn-amd-amdhsa", f"-mcpu={pair.chip}", "-filetype=obj", pair.folder / side, "-o", folder / "k.o")
-    if run(args.waveproof, "run", folder / "k.o", "--launch", folder / "launch.json", "--out", folder / "out").returncode != 0:
+    run(
+        "llvm-mc-22",
+        "-triple=amdgcn-amd-amdhsa",
+        f"-mcpu={pair.chip}",
+        "-filetype=obj",
+        pair.folder / side,
+        "-o",
+        folder / "k.o",
+    )
+    if (
+        run(
+            args.waveproof, "run", folder / "k.o", "--launch", folder / "launch.json", "--out", folder / "out"
+        ).returncode
+        != 0
+    ):
         return None
     return [file.read_bytes() for file in sorted((folder / "out").iterdir())]
 
@@ -167,7 +203,7 @@ def main() -> None:
     parser.add_argument("--waveproof", default="waveproof")
     args = parser.parse_args()
     counts: collections.Counter[str] = collections.Counter()
-    for _, pair in zip(range(args.pairs), pairs(args)):
+    for pair in islice(pairs(args), args.pairs):
         result = compare(args, pair, "gisel.s")
         counts[result["verdict"]] += 1
         print(f"{pair.folder.name} {result.get('seconds', 0):.2f} s {result['summary']}", flush=True)

@@ -114,9 +114,9 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         let name = names.join(" => ");
         let mut result = json!({"rule": name, "arch": target.arch().name(), "wave": target.wave().lanes()});
         result.as_object_mut().into_iter().for_each(|keys| keys.extend(report.json(Advice::Flags)));
-        proving::print(format!("{:#}\n", json!({"results": [result]})))?;
+        files::print(format!("{:#}\n", json!({"results": [result]})))?;
     } else {
-        proving::print(format!("{}\n{}", report.headline(Advice::Flags), report.details()))?;
+        files::print(format!("{}\n{}", report.headline(Advice::Flags), report.details()))?;
     }
     Ok(proving::outcome(&report.verdict))
 }

@@ -94,14 +94,6 @@ pub(super) fn outcome(verdict: &Verdict) -> Outcome {
     }
 }
 
-/// Prints a verdict. If nobody reads it, the exit code must still say what it was.
-pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    let is_closed = |error: &anyhow::Error| {
-        error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
-    };
-    files::print(text).or_else(|error| if is_closed(&error) { Ok(()) } else { Err(error) })
-}
-
 /// Tells standard error how far a long job is: in place on a terminal, and otherwise a line every ten seconds.
 pub(super) fn progress(what: &'static str) -> impl Fn(usize, usize) + Sync {
     let (last, is_terminal) = (Mutex::new(Instant::now()), std::io::stderr().is_terminal());

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use waveproof_llvm::{Options, Review, Source, compare_checks, compare_mir, compare_output, has_functions, is_mir};
 
-use super::{Outcome, files, proving};
+use super::{Outcome, files};
 
 #[derive(clap::Args)]
 #[group(id = "review")]
@@ -99,7 +99,7 @@ impl Args {
     }
 
     pub(super) fn print(&self, review: &Review, json: bool) -> Result<Outcome> {
-        proving::print(match (json, self.markdown) {
+        files::print(match (json, self.markdown) {
             (true, _) => format!("{:#}\n", review.json()),
             (_, true) => review.markdown(),
             _ => review.text(),

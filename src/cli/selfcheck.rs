@@ -7,7 +7,7 @@ use serde_json::json;
 use waveproof_proofs::selfcheck::{self, Options};
 
 use super::options::TargetArgs;
-use super::{Outcome, proving};
+use super::{Outcome, files, proving};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -36,7 +36,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let tally = selfcheck::run(&options, &proving::progress("primitives and opcodes"));
     if json {
         let document = json!({"arch": target.arch().name(), "wave": target.wave().lanes(), "z3": waveproof_smt::z3_version(), "checked": tally});
-        proving::print(format!("{document:#}\n"))?;
+        files::print(format!("{document:#}\n"))?;
     } else {
         let problems = tally
             .differences
@@ -48,7 +48,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
             tally.primitives, tally.opcodes, tally.forms, tally.cases
         );
         let result = format!("{} differ, {} unchecked", tally.differences.len(), tally.unchecked.len());
-        proving::print(format!(
+        files::print(format!(
             "{}{target}, Z3 {}: {counts}: {result}\n",
             problems.collect::<String>(),
             waveproof_smt::z3_version()

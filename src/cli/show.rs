@@ -189,7 +189,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         ids.push(instruction.opcode());
     }
     let documents =
-        ids.into_iter().map(|id| document(semantics, &codec, id, args.helpers)).collect::<Result<Vec<_>>>()?;
+        ids.into_iter().map(|id| document(semantics, codec, id, args.helpers)).collect::<Result<Vec<_>>>()?;
     if json {
         files::print_json(&json!({"instructions": documents}))?;
     } else {

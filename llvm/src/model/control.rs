@@ -20,6 +20,9 @@ const UNNAMED: [&str; 9] = ["store", "call", "tail", "musttail", "notail", "fenc
 /// The most nodes in a model; a larger one would only keep the solver busy.
 const MAX_NODES: usize = 500_000;
 
+/// Gives the condition for coming from the block of some label, if there is such an edge.
+type Edges<'a> = &'a dyn Fn(&str) -> Option<Value>;
+
 struct Statement<'t> {
     name: Option<&'t str>,
     opcode: &'t str,
@@ -146,8 +149,8 @@ impl<'t> Evaluator<'_, 't> {
         Ok(())
     }
 
-    /// `edge` gives the condition for coming from a block; a loop's header has none.
-    fn phi(&mut self, mut cursor: Cursor<'t>, edge: Option<&dyn Fn(&str) -> Option<Value>>) -> Result<Vec<Scalar>> {
+    /// A loop's header has no `edge`.
+    fn phi(&mut self, mut cursor: Cursor<'t>, edge: Option<Edges<'_>>) -> Result<Vec<Scalar>> {
         self.flags = self.module.attributes(&mut cursor, Token::starts_type);
         let ty = self.module.ty(&mut cursor)?;
         let Some(edge) = edge else { return self.unknown_value(&ty, "a value that a loop carries") };

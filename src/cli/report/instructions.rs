@@ -34,7 +34,7 @@ fn architecture(target: Target, wanted: &dyn Fn(&str) -> bool, helpers: &mut Map
     let (semantics, mut layouts, mut opcodes) = (waveproof_snapshots::semantics(arch), Map::new(), Vec::new());
     for (id, opcode) in semantics.isa().opcodes().filter(|(_, opcode)| diff::names(opcode).any(wanted)) {
         let (mut document, functions) =
-            (show::document(semantics, &codec, id, false)?, &semantics.reliance(id).functions);
+            (show::document(semantics, codec, id, false)?, &semantics.reliance(id).functions);
         for function in functions.iter().filter_map(|name| semantics.library().function(name)) {
             helpers.entry(&function.name).or_insert_with(|| function.to_string().into());
         }
