@@ -70,26 +70,16 @@ impl Case {
         Ok(())
     }
 
-    /// Two launches that share nothing, which shows what the machine itself gives to a second thread.
-    fn twice_at_once(&self) -> Result<()> {
-        std::thread::scope(|scope| {
-            let other = scope.spawn(|| self.emulate(1, 10).is_ok());
-            self.emulate(1, 10)?;
-            if other.join().is_ok_and(|ran| ran) { Ok(()) } else { Err("the second launch failed".into()) }
-        })
-    }
-
-    /// The gain from two threads and from two launches, and how many times as long a tenfold grid takes. A shared machine
+    /// How many times as fast two threads are, and how many times as long a tenfold grid takes. A shared machine
     /// changes its speed, so each ratio is of runs of like length that follow each other, and the median counts.
-    fn scaling(&self) -> Result<[f64; 3]> {
+    fn scaling(&self) -> Result<[f64; 2]> {
         const ROUNDS: usize = 21;
-        let mut ratios = [const { Vec::new() }; 3];
+        let mut ratios = [Vec::new(), Vec::new()];
         for _ in 0..ROUNDS {
             let small = best(1, || (0..10).try_for_each(|_| self.emulate(1, 1)))? / 10.0;
             let (large, shared) = (best(1, || self.emulate(1, 10))?, best(1, || self.emulate(2, 10))?);
             ratios[0].push(large / shared);
-            ratios[1].push(2.0 * large / best(1, || self.twice_at_once())?);
-            ratios[2].push(large / small);
+            ratios[1].push(large / small);
         }
         Ok(ratios.map(|mut all| *all.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1))
     }
@@ -166,7 +156,7 @@ fn main() -> Result<()> {
     };
     println!("one wave: {:.2} ms the first time, then {:.3} ms", best(1, one_wave)?, best(20, one_wave)?);
     println!(
-        "| Kernel | Native | Library | Command | remu | remu / library | remu / command | Two threads | Two launches | Grid x 10 |"
+        "| Kernel | Native | Library | Command | remu | remu / library | remu / command | Two threads | Grid x 10 |"
     );
     let mut means = [1.0; 2];
     for name in ["matmul256_tinygrad", "matmul256_naive", "hash_loop", "lds_reduce"] {
@@ -176,12 +166,12 @@ fn main() -> Result<()> {
             Ok(())
         })?;
         let (one, command) = (best(15, || case.emulate(1, 1))?, best(15, || case.command())?);
-        let [two, apart, tenfold] = case.scaling()?;
+        let [two, tenfold] = case.scaling()?;
         let remu = run_asm.map_or(Ok(f64::NAN), |run_asm| best(2, || case.remu(run_asm)))?;
         let ratios = [remu / one, remu / command];
         means = [0, 1].map(|index| means[index] * ratios[index].powf(0.25));
         print!("| `{name}` | {native:.1} ms | {one:.1} ms | {command:.1} ms | {remu:.0} ms ");
-        println!("| {:.0} | {:.0} | {two:.2} | {apart:.2} | {tenfold:.1} |", ratios[0], ratios[1]);
+        println!("| {:.0} | {:.0} | {two:.2} | {tenfold:.1} |", ratios[0], ratios[1]);
     }
     println!("geometric means: {:.0} and {:.0}", means[0], means[1]);
     Ok(())
