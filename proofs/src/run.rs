@@ -19,6 +19,8 @@ use crate::{FixedMemory, Side};
 /// The most instructions that one side may run, and the most nodes that it may make.
 const MAX_STEPS: usize = 20_000;
 const MAX_NODES: usize = 1_000_000;
+/// The most stores of up to 8 bytes on one side. Each is held against all the others.
+const MAX_STORES: usize = 2048;
 
 #[derive(Clone)]
 struct Path {
@@ -175,6 +177,8 @@ impl Runner<'_> {
         run.steps += 1;
         if run.steps > MAX_STEPS || self.g.len() > MAX_NODES {
             return Err(format!("a side is too long, or loops for too long (at most {MAX_STEPS} steps are unrolled)"));
+        } else if run.stores.len() > MAX_STORES {
+            return Err(format!("a side stores more than {MAX_STORES} times"));
         }
         let step = self.lift_on_path(run, &mut path, index)?;
         run.writes.entry(index).or_default().extend(&step.writes);

@@ -90,6 +90,12 @@ fn the_emulators_order_of_colliding_lanes_proves_nothing() {
 }
 
 #[test]
+fn too_many_stores_are_unknown() {
+    let fill = "s_mov_b32 s0, 600 ; again: ; ds_store_b128 v0, v[4:7] ; s_sub_u32 s0, s0, 1 ; s_cbranch_scc0 again";
+    expect("unknown: a side stores more than 2048 times", "rdna3", &format!("{fill} => s_nop 0"));
+}
+
+#[test]
 fn values_that_come_from_an_atomic_can_be_merged() {
     let rest = "v_mul_lo_u32 %p, %old, %old ; v_mul_lo_u32 %q, %t, %p ; global_store_b32 %a, %q, off";
     let side = |twice: &str| format!("ds_add_rtn_u32 %old, %l, %x ; ds_load_b32 %y, %l ; {twice} ; {rest}");
