@@ -126,6 +126,12 @@ impl Code {
         self.program.statements().iter().enumerate().find(escapes).map(|(_, statement)| statement.text.as_str())
     }
 
+    /// The first register of the address in each scalar load.
+    pub(crate) fn scalar_bases(&self) -> Vec<Reg> {
+        let bases = self.program.statements().iter().filter_map(|statement| statement.instruction.field(Field::Sbase));
+        bases.map(|code| Reg::Sgpr(code as u8)).collect()
+    }
+
     pub(crate) fn symbols(&self) -> BTreeSet<&str> {
         self.relocations.iter().map(|relocation| relocation.symbol.as_str()).collect()
     }

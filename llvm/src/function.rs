@@ -170,7 +170,10 @@ impl Pair<'_> {
             Interface { comparison: &mut comparison, function, convention, active, inputs, entries, notes };
         let descriptors = self.code.each_ref().map(|code| code.descriptor.as_ref());
         let not_modelled = |what| format!("{what} is not modelled");
-        interface.enter(&Launch { descriptors, triple: definition.triple, aligned }).map_err(not_modelled)?;
+        let scalar_bases = self.code.each_ref().map(Code::scalar_bases);
+        interface
+            .enter(&Launch { descriptors, scalar_bases, triple: definition.triple, aligned })
+            .map_err(not_modelled)?;
         let (graph, mode) = (&mut interface.comparison.graph, mode.overridden_by(options.mode));
         let mut model = evaluate(graph, (definition.module, function), &interface.inputs, mode, active);
         if let Some(callee) = &model.callee {

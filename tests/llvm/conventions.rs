@@ -89,6 +89,15 @@ fn the_float_mode_comes_from_the_attributes_and_the_descriptor() {
 }
 
 #[test]
+fn without_a_descriptor_a_kernels_arguments_must_be_where_its_attributes_say() {
+    let ir = "define amdgpu_kernel void @f(ptr addrspace(1) %out) {\n store i32 0, ptr addrspace(1) %out\n ret void\n}";
+    for (base, verdict) in [("s[4:5]", "proved"), ("s[0:1]", "unknown: does not load its arguments through s4")] {
+        let code = format!("s_load_b64 s[0:1], {base}, 0x24 | v_mov_b32 v0, 0 | global_store_b32 v0, v0, s[0:1]");
+        check(ir, &code, &format!("s_nop 0 | {code}"), verdict);
+    }
+}
+
+#[test]
 fn a_call_is_never_proved_by_what_comes_before_it() {
     let ir = "define i32 @f(ptr %g, i32 %a) {\n %r = call i32 %g(i32 %a)\n ret i32 %r\n}";
     for call in ["s_swappc_b64 s[30:31], s[0:1]", "s_setpc_b64 s[0:1]"] {

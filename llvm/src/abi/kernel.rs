@@ -8,7 +8,7 @@ use waveproof_semantics::Arch;
 use waveproof_semantics::ir::{Graph, Op, Reg, Type, Value};
 
 use super::{Interface, Launch};
-use crate::ll::{Attributes, Ty};
+use crate::ll::{Attributes, Token, Ty};
 
 const MAX_ARGUMENT_BYTES: u64 = 4096;
 const HIDDEN_ARGUMENT_BYTES: u64 = 256;
@@ -72,12 +72,20 @@ impl Interface<'_, '_> {
             groups = [x, y, z];
         }
         let mut places = Vec::new();
-        for (side, entry) in requests.iter().zip(&mut self.entries) {
+        let reads_packet = self.function.body.0.contains(&Token::Global("llvm.amdgcn.dispatch.ptr"));
+        for ((side, entry), bases) in requests.iter().zip(&mut self.entries).zip(&launch.scalar_bases) {
             let mut next = 0;
             for (name, dwords) in USER_SGPRS.into_iter().filter(|(name, _)| side.has_user_sgpr(name)) {
                 let value = *shared.entry(name).or_insert_with(|| g.var(Type::bits(32 * u32::from(dwords)), false));
                 (0..dwords)
                     .for_each(|dword| entry.set(Reg::Sgpr(next + dword), g.extract(value, 32 * u32::from(dword), 32)));
+                // Older versions of `llc` dropped inputs that the attributes do not rule out.
+                let is_elsewhere = !bases.is_empty() && !bases.contains(&Reg::Sgpr(next)) && !reads_packet;
+                if value == start && side.0.is_none() && is_elsewhere && !self.function.parameters.is_empty() {
+                    return Err(format!(
+                        "a kernel without a descriptor that does not load its arguments through s{next}"
+                    ));
+                }
                 places.extend((value == start).then(|| format!("s[{next}:{}]", next + 1)));
                 next += dwords;
             }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use waveproof_encoding::Kernel;
 use waveproof_proofs::Comparison;
-use waveproof_semantics::ir::Value;
+use waveproof_semantics::ir::{Reg, Value};
 use waveproof_semantics::lift::State;
 
 pub(crate) use self::mode::{descriptor_mode, function_mode};
@@ -69,6 +69,8 @@ pub(crate) struct Interface<'a, 't> {
 /// What a kernel's entry depends on besides its IR.
 pub(crate) struct Launch<'a> {
     pub(crate) descriptors: [Option<&'a Kernel>; 2],
+    /// The first register of each address that a side gives a scalar load.
+    pub(crate) scalar_bases: [Vec<Reg>; 2],
     pub(crate) triple: &'a str,
     /// How many low bits of some parameters are known to be 0.
     pub(crate) aligned: &'a BTreeMap<usize, u32>,

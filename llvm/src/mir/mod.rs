@@ -85,7 +85,11 @@ pub fn compare_mir(sides: [Source<'_>; 2], options: &Options<'_>) -> Result<Revi
                 switch.map_or(mode, |&is_on| mode.overridden_by(Mode::from_register(if is_on { bit } else { 0 }, bit)));
         }
         let mut sides = [first.clone(), second.clone()];
-        if second.listed.len() > first.listed.len() && second.switches.contains_key("exposesReturnsTwice") {
+        // `llc` lists its numbered registers in order, having closed the gaps in its input's numbers.
+        let numbers: Option<Vec<u32>> = second.listed.iter().map(|name| name[1..].parse().ok()).collect();
+        let is_dense =
+            numbers.is_some_and(|numbers| !numbers.is_empty() && numbers.into_iter().eq(0..second.listed.len() as u32));
+        if is_dense || second.switches.contains_key("exposesReturnsTwice") {
             sides[0].renumber();
         }
         pairs.push(Pair { sides, target: options.target(chip, wave)?, mode: mode.overridden_by(options.mode) });
