@@ -57,7 +57,7 @@ fn damaged(text: &str, random: &mut fastrand::Rng) -> String {
 
 /// Reviews damaged copies of some texts, of which some must be taken and some refused.
 fn sweep(texts: &[String], review: impl Fn(Source<'_>, Source<'_>, &Options<'_>) -> Result<Review, Error>) {
-    let count = std::env::var("WAVEPROOF_SWEEP").ok().and_then(|count| count.parse().ok()).unwrap_or(300);
+    let count = std::env::var("WAVEPROOF_SWEEP").ok().and_then(|count| count.parse().ok()).unwrap_or(1000);
     let mut prover = Prover::default();
     (prover.rungs, prover.timeout, prover.explain) = (Vec::new(), Duration::ZERO, false);
     let options = Options { arch: Some(Arch::Rdna3), ..Options::new(&prover) };

@@ -61,7 +61,6 @@ fn program(target: Target, mut instruction: Instruction, exec: u64) -> Vec<u8> {
 #[test]
 fn each_instruction_gives_the_same_memory_and_registers() {
     let step = if std::env::var_os("WAVEPROOF_SWEEP").is_some() { 1 } else { 4 };
-    let (mut ran, mut all) = (0, 0);
     for (first, target) in Target::all().enumerate() {
         for (instruction, seed) in instructions(target).into_iter().zip(0u64..).skip(first % step).step_by(step) {
             let exec = if seed % 3 == 0 { u64::MAX } else { mix(seed) } & target.wave().full_mask();
@@ -77,11 +76,11 @@ fn each_instruction_gives_the_same_memory_and_registers() {
                     .ok()
                     .map(|_| device.read(buffer).to_vec())
             });
-            assert!(want == got, "{target}: {}", waveproof_concrete_exec::codec(target).print(&instruction));
-            (ran, all) = (ran + usize::from(want.is_some()), all + 1);
+            assert!(
+                want.is_some() && want == got,
+                "{target}: {}",
+                waveproof_concrete_exec::codec(target).print(&instruction)
+            );
         }
     }
-    // The others fault on both executors, for want of LDS addresses or of a format in the descriptor.
-    assert!(ran * 10 > all * 9, "only {ran} of {all} instructions ran");
-    eprintln!("{ran} of {all} instructions ran");
 }

@@ -134,6 +134,9 @@ fn what_is_not_modelled_is_named_and_not_called_a_miscompile() {
         "v_mul_f32 v0, 0x3eaaaaaa, v0",
         "unknown: `arcp`",
     );
+    let indexed = integers("%v = insertelement <2 x i32> zeroinitializer, i32 %a, i32 %b | %r = add i32 %a, 0");
+    let beyond = "v_cmp_gt_u32 vcc_lo, 2, v1 | v_cndmask_b32 v0, 0, v0, vcc_lo";
+    check(&indexed, "s_nop 0", beyond, "unknown: an index outside its vector");
     let frozen = integers("%s = shl i32 %a, %b | %r = freeze i32 %s");
     check(&frozen, "v_lshlrev_b32 v0, v1, v0", "v_lshlrev_b64 v[0:1], v1, v[0:1]", "unknown: `freeze`");
 }
