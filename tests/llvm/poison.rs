@@ -151,3 +151,10 @@ fn nothing_is_proved_for_want_of_a_defined_input() {
     );
     check_with(&trap, ["s_nop 0", "v_max_u32 v0, 1, v0"], "", "unknown: `llvm.trap`");
 }
+
+#[test]
+fn a_function_knows_where_its_workgroups_id_is() {
+    let ir = returning("i32", "", "%id = call i32 @llvm.amdgcn.workgroup.id.y() | %r = shl nuw i32 %id, 24");
+    check(&ir, "v_mov_b32 v0, 0", "v_lshrrev_b32 v0, 8, s13", "proved");
+    check(&ir, "v_mov_b32 v0, 0", "v_lshrrev_b32 v0, 8, s12", "refuted");
+}

@@ -52,6 +52,13 @@ impl Requests<'_> {
     }
 }
 
+/// The workgroup's ids on RDNA4, where they stay in trap temporaries.
+pub(super) fn architected_ids(g: &mut Graph) -> [Value; 3] {
+    let (x, both) = (g.input(Reg::ttmp(9)), g.input(Reg::ttmp(7)));
+    let [y, z] = [0, 16].map(|low| g.extract(both, low, 16)).map(|id| g.zext(id, 32));
+    [x, y, z]
+}
+
 fn bytes_of(g: &mut Graph, value: Value) -> Vec<Value> {
     (0..g.width(value) / 8).map(|byte| g.extract(value, 8 * byte, 8)).collect()
 }
@@ -65,12 +72,7 @@ impl Interface<'_, '_> {
         let requests = launch.descriptors.map(|descriptor| Requests(descriptor, &self.function.attributes));
         let (g, is_rdna4) = (&mut self.comparison.graph, self.comparison.target.arch() == Arch::Rdna4);
         let mut shared = BTreeMap::from([("kernarg_segment_ptr", start)]);
-        let mut groups = AXES.map(|_| g.var(Type::B32, false));
-        if is_rdna4 {
-            let (x, both) = (g.input(Reg::ttmp(9)), g.input(Reg::ttmp(7)));
-            let [y, z] = [0, 16].map(|low| g.extract(both, low, 16)).map(|id| g.zext(id, 32));
-            groups = [x, y, z];
-        }
+        let groups = if is_rdna4 { architected_ids(g) } else { AXES.map(|_| g.var(Type::B32, false)) };
         let mut places = Vec::new();
         let reads_packet = self.function.body.0.contains(&Token::Global("llvm.amdgcn.dispatch.ptr"));
         for ((side, entry), bases) in requests.iter().zip(&mut self.entries).zip(&launch.scalar_bases) {

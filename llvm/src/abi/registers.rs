@@ -3,8 +3,10 @@
 use std::collections::{HashSet, VecDeque};
 
 use waveproof_proofs::DeadMemory;
+use waveproof_semantics::Arch;
 use waveproof_semantics::ir::{Reg, Space, Type, Value};
 
+use super::kernel::architected_ids;
 use super::{Convention, Interface};
 use crate::ll::{Attributes, Function, Token, Ty};
 
@@ -123,10 +125,13 @@ impl Interface<'_, '_> {
             self.notes.push("`zeroext` and `signext` arguments fill their registers".into());
         }
         if self.convention == Convention::Callable {
-            let ids = self.comparison.graph.input(Reg::Vgpr(31));
-            for (axis, low) in [("x", 0), ("y", 10), ("z", 20)] {
-                let id = self.comparison.graph.extract(ids, low, 10);
-                self.inputs.intrinsics.insert(format!("workitem.id.{axis}"), self.comparison.graph.zext(id, 32));
+            let g = &mut self.comparison.graph;
+            let (ids, is_rdna4) = (g.input(Reg::Vgpr(31)), self.comparison.target.arch() == Arch::Rdna4);
+            let groups = if is_rdna4 { architected_ids(g) } else { [12, 13, 14].map(|code| g.input(Reg::Sgpr(code))) };
+            for ((axis, low), group) in [("x", 0), ("y", 10), ("z", 20)].into_iter().zip(groups) {
+                let id = g.extract(ids, low, 10);
+                self.inputs.intrinsics.insert(format!("workitem.id.{axis}"), g.zext(id, 32));
+                self.inputs.intrinsics.insert(format!("workgroup.id.{axis}"), group);
             }
         }
         Ok(())

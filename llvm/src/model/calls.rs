@@ -8,8 +8,16 @@ use super::{Evaluator, Result, Scalar};
 use crate::ll::{Cursor, Token, Ty};
 
 /// Intrinsics that have no bearing on values.
-const IGNORED: [&str; 7] =
-    ["dbg.", "lifetime.", "donothing", "sideeffect", "amdgcn.sched.", "amdgcn.s.wait", "amdgcn.wave.barrier"];
+const IGNORED: [&str; 8] = [
+    "dbg.",
+    "lifetime.",
+    "experimental.noalias.scope.decl",
+    "donothing",
+    "sideeffect",
+    "amdgcn.sched.",
+    "amdgcn.s.wait",
+    "amdgcn.wave.barrier",
+];
 
 /// Words in the names of intrinsics after which a lane may not go on.
 const ENDING: [&str; 8] = ["trap", "endpgm", "kill", "demote", "halt", "chain", "unreachable", "sendmsg"];

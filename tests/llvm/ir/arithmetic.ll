@@ -109,3 +109,12 @@ define amdgpu_kernel void @kernel(ptr addrspace(1) noalias %out, i8 %count, ptr 
   store i32 %r, ptr addrspace(1) %to
   ret void
 }
+
+define i64 @global_index() {
+  %group = call i32 @llvm.amdgcn.workgroup.id.y()
+  %item = call i32 @llvm.amdgcn.workitem.id.x()
+  %first = shl nsw i32 %group, 8
+  %index = add nsw i32 %first, %item
+  %r = zext nneg i32 %index to i64
+  ret i64 %r
+}
