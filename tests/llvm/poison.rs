@@ -158,3 +158,21 @@ fn a_function_knows_where_its_workgroups_id_is() {
     check(&ir, "v_mov_b32 v0, 0", "v_lshrrev_b32 v0, 8, s13", "proved");
     check(&ir, "v_mov_b32 v0, 0", "v_lshrrev_b32 v0, 8, s12", "refuted");
 }
+
+#[test]
+fn the_size_of_the_workgroup_bounds_a_work_items_id() {
+    let ir = returning("i32", "", "%r = call i32 @llvm.amdgcn.workitem.id.x()");
+    let bounded = ir.replace("@f()", r#"@f() "amdgpu-flat-work-group-size"="1,256""#);
+    check(&bounded, "v_and_b32 v0, 0x3ff, v31", "v_and_b32 v0, 0xff, v31", "proved");
+    check(&bounded, "v_and_b32 v0, 0x3ff, v31", "v_and_b32 v0, 0x7f, v31", "refuted");
+    check(&ir, "v_and_b32 v0, 0x3ff, v31", "v_and_b32 v0, 0xff, v31", "refuted");
+}
+
+#[test]
+fn type_tags_cast_no_doubt_on_a_load_and_a_store_of_one_address() {
+    let ir = "define void @f(ptr addrspace(1) %p) {\n %a = load i32, ptr addrspace(1) %p, !tbaa !0
+        %r = add i32 %a, 1\n store i32 %r, ptr addrspace(1) %p, !tbaa !0\n ret void\n}";
+    let add =
+        |n| format!("global_load_b32 v2, v[0:1], off | v_add_nc_u32 v2, {n}, v2 | global_store_b32 v[0:1], v2, off");
+    check(ir, &add(1), &add(2), "refuted");
+}

@@ -59,6 +59,14 @@ pub(super) fn architected_ids(g: &mut Graph) -> [Value; 3] {
     [x, y, z]
 }
 
+/// What the work-item's ids are below, by the size of workgroup that a function allows.
+pub(super) fn id_limits(attributes: &Attributes<'_>) -> [u128; 3] {
+    let flat =
+        attributes.text("amdgpu-flat-work-group-size").and_then(|text| text.rsplit(',').next()?.trim().parse().ok());
+    let required = attributes.integers("reqd_work_group_size").unwrap_or_default();
+    [0, 1, 2].map(|axis| required.get(axis).copied().or(flat).unwrap_or(1024).clamp(1, 1024) as u128)
+}
+
 fn bytes_of(g: &mut Graph, value: Value) -> Vec<Value> {
     (0..g.width(value) / 8).map(|byte| g.extract(value, 8 * byte, 8)).collect()
 }
@@ -162,25 +170,20 @@ impl Interface<'_, '_> {
 
     /// Packs the work-item's ids into `v0`, as many as each side has asked for.
     fn give_ids(&mut self, axes: [usize; 2]) {
-        let (attributes, g) = (&self.function.attributes, &mut self.comparison.graph);
-        let flat = attributes
-            .text("amdgpu-flat-work-group-size")
-            .and_then(|text| text.rsplit(',').next()?.trim().parse().ok());
-        let required = attributes.integers("reqd_work_group_size").unwrap_or_default();
+        let (limits, g) = (id_limits(&self.function.attributes), &mut self.comparison.graph);
         let input = g.input(Reg::Vgpr(0));
-        let (mut packed, mut limits) = (input, Vec::new());
-        for (index, axis) in AXES.into_iter().enumerate() {
-            let limit = required.get(index).copied().or(flat).unwrap_or(1024).clamp(1, 1024) as u128;
+        let mut packed = input;
+        for (index, (axis, limit)) in AXES.into_iter().zip(limits).enumerate() {
             let field = g.extract(input, 10 * index as u32, 10);
             let id = if limit < 1024 { g.with(Op::URem, field, limit) } else { field };
             packed = g.insert(packed, 10 * index as u32, id);
             self.inputs.intrinsics.insert(format!("workitem.id.{axis}"), g.zext(id, 32));
-            limits.push(limit.to_string());
         }
         for (count, entry) in axes.into_iter().zip(&mut self.entries) {
             let ids = g.extract(packed, 0, if count == 3 { 32 } else { 10 * count as u32 });
             entry.set(Reg::Vgpr(0), g.zext(ids, 32));
         }
-        self.notes.push(format!("v0 has the work-item's ids, below {}", limits.join(", ")));
+        self.notes
+            .push(format!("v0 has the work-item's ids, below {}", limits.map(|limit| limit.to_string()).join(", ")));
     }
 }

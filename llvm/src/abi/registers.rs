@@ -4,9 +4,9 @@ use std::collections::{HashSet, VecDeque};
 
 use waveproof_proofs::DeadMemory;
 use waveproof_semantics::Arch;
-use waveproof_semantics::ir::{Reg, Space, Type, Value};
+use waveproof_semantics::ir::{Op, Reg, Space, Type, Value};
 
-use super::kernel::architected_ids;
+use super::kernel::{architected_ids, id_limits};
 use super::{Convention, Interface};
 use crate::ll::{Attributes, Function, Token, Ty};
 
@@ -128,8 +128,14 @@ impl Interface<'_, '_> {
             let g = &mut self.comparison.graph;
             let (ids, is_rdna4) = (g.input(Reg::Vgpr(31)), self.comparison.target.arch() == Arch::Rdna4);
             let groups = if is_rdna4 { architected_ids(g) } else { [12, 13, 14].map(|code| g.input(Reg::Sgpr(code))) };
-            for ((axis, low), group) in [("x", 0), ("y", 10), ("z", 20)].into_iter().zip(groups) {
-                let id = g.extract(ids, low, 10);
+            let axes = [("x", 0), ("y", 10), ("z", 20)].into_iter().zip(id_limits(&function.attributes));
+            for (((axis, low), limit), group) in axes.zip(groups) {
+                let (id, name) = (g.extract(ids, low, 10), format!("llvm.amdgcn.workitem.id.{axis}"));
+                if limit < 1024 && function.body.0.contains(&Token::Global(&name)) {
+                    let (within, inactive) = (g.with(Op::Ult, id, limit), g.not(self.active));
+                    let text = format!("the work-item's id along {axis} is below {limit}");
+                    self.comparison.assumptions.push((text, g.or(within, inactive)));
+                }
                 self.inputs.intrinsics.insert(format!("workitem.id.{axis}"), g.zext(id, 32));
                 self.inputs.intrinsics.insert(format!("workgroup.id.{axis}"), group);
             }

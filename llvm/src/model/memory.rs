@@ -341,7 +341,7 @@ impl<'t> Evaluator<'_, 't> {
                 if apart && certain {
                     let meets = overlap(self.g, a.extent, b.extent);
                     self.undefined(meets, "a store to constant memory, or an overlap with a `noalias` argument");
-                } else if apart || a.is_tagged || b.is_tagged {
+                } else if (apart || a.is_tagged || b.is_tagged) && a.extent.start != b.extent.start {
                     let meets = overlap(self.g, a.extent, b.extent);
                     self.doubt(meets, "whether two accesses may alias");
                 }
