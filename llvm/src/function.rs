@@ -109,7 +109,14 @@ impl Pair<'_> {
             let reasons = reasons.into_iter().map(|(text, _)| text.clone()).collect();
             Doubts { reasons, without: certain.is_empty().then_some(without) }
         };
-        decide(options, &question, doubts, finding)
+        let first = decide(options, &question, doubts, finding.clone())?;
+        if first.difference.is_none() || model.stored_floats.is_empty() {
+            return Ok(first);
+        }
+        // One side may make a stored float with integer instructions. Allowing for that is slow, so it comes last.
+        question.comparison.stored_floats = model.stored_floats;
+        let second = decide(options, &question, || Doubts { reasons: Vec::new(), without: None }, finding)?;
+        Ok(if matches!(second.report.verdict, Verdict::Proved(_)) { second } else { first })
     }
 
     fn question(&self, mut comparison: Comparison, mut entries: [State; 2], options: &Options<'_>) -> Question {

@@ -106,6 +106,19 @@ pub struct DeadMemory {
     pub length: Value,
 }
 
+/// A place in memory that holds a float at the end, whatever instructions have put it there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StoredFloat {
+    /// Where it is.
+    pub space: Space,
+    /// Its address.
+    pub address: Value,
+    /// Its format.
+    pub format: FloatFormat,
+    /// The lanes in which that is so, as a `b1`.
+    pub when: Value,
+}
+
 /// Everything about a question but its two sides.
 ///
 /// Besides the live registers, EXEC, MODE, hardware registers, memory, barriers, messages and the exit are compared.
@@ -130,6 +143,8 @@ pub struct Comparison {
     pub dead: Vec<Reg>,
     /// Memory that is not compared.
     pub dead_memory: Vec<DeadMemory>,
+    /// Floats in memory, to which `equality` applies as it does to a register with a format.
+    pub stored_floats: Vec<StoredFloat>,
     /// Memory whose contents are known. Loads that plainly read it do not see stores.
     pub fixed_memory: Option<FixedMemory>,
     /// What counts as the same.
@@ -157,6 +172,7 @@ impl Comparison {
             others_live: true,
             dead: Vec::new(),
             dead_memory: Vec::new(),
+            stored_floats: Vec::new(),
             fixed_memory: None,
             equality: Equality::default(),
             permissions: Vec::new(),

@@ -45,7 +45,7 @@ pub mod selfcheck;
 mod typing;
 mod witness;
 
-pub use comparison::{Comparison, DeadMemory, Equality, LiveBits, Permission, Side};
+pub use comparison::{Comparison, DeadMemory, Equality, LiveBits, Permission, Side, StoredFloat};
 pub use error::Error;
 pub use fixed::FixedMemory;
 pub use program::{Program, Statement};

@@ -8,7 +8,7 @@ use waveproof_semantics::ir::{Access, FloatFormat, Graph, Op, Reg, Type, Value, 
 use crate::program::Exit;
 use crate::run::Run;
 use crate::typing::{Typing, alike, join};
-use crate::{Comparison, Equality, LiveBits};
+use crate::{Comparison, DeadMemory, Equality, LiveBits, StoredFloat};
 
 /// How many selections are looked through to pair the halves of a 64-bit result.
 const JOIN_BUDGET: u32 = 64;
@@ -214,7 +214,8 @@ impl Builder<'_> {
     /// Memory can differ only where one of the sides has stored, so those places are read back from both.
     fn memory(&mut self) {
         self.equality = self.comparison.equality;
-        let mut seen = BTreeSet::new();
+        let (mut seen, mut dead) = (BTreeSet::new(), self.comparison.dead_memory.clone());
+        dead.extend(self.comparison.stored_floats.iter().map(|&float| self.dead_if_alike(float)));
         for &store in self.runs.iter().flat_map(|run| &run.stores) {
             let node = *self.g.node(store);
             let (Op::Store(access) | Op::Atomic(access)) = node.op else { continue };
@@ -225,7 +226,7 @@ impl Builder<'_> {
             }
             let ty = Type::Bits(access.bytes * 8);
             let whole = memories.map(|memory| self.g.add_node(Op::Load(access), ty, &[memory, address, enable]));
-            let live = self.live_bytes(access, address);
+            let live = self.live_bytes(access, address, &dead);
             let mut excused = self.g.int(ty.width(), 0);
             if self.relaxed() {
                 excused = self.stored_floats(access, address, whole);
@@ -237,11 +238,23 @@ impl Builder<'_> {
         }
     }
 
+    /// The bytes of a float, if the two sides leave floats there that count as the same.
+    fn dead_if_alike(&mut self, StoredFloat { space, address, format, when }: StoredFloat) -> DeadMemory {
+        let (access, ty) =
+            (Access { space, bytes: (format.width() / 8) as u8, per_lane: true }, Type::bits(format.width()));
+        let memories = self.values([Reg::Memory(space); 2]);
+        let floats = memories.map(|memory| self.g.add_node(Op::Load(access), ty, &[memory, address, when]));
+        let same = alike(self.g, self.equality, format, 0, floats);
+        let (same, [bytes, none]) =
+            (self.g.and(when, same), [access.bytes, 0].map(|count| self.g.like(address, count.into())));
+        DeadMemory { space, start: address, length: self.g.select(same, bytes, none) }
+    }
+
     /// A mask of the bytes of an access that lie in no dead range.
-    fn live_bytes(&mut self, access: Access, address: Value) -> Value {
+    fn live_bytes(&mut self, access: Access, address: Value, dead: &[DeadMemory]) -> Value {
         let g = &mut *self.g;
         let mut live = g.int(u32::from(access.bytes) * 8, u128::MAX);
-        for dead in self.comparison.dead_memory.iter().filter(|dead| dead.space == access.space) {
+        for dead in dead.iter().filter(|dead| dead.space == access.space) {
             for byte in 0..u128::from(access.bytes) {
                 let at = g.with(Op::Add, address, byte);
                 let distance = g.sub(at, dead.start);

@@ -47,7 +47,9 @@ fn globalisel_copies_the_low_half_into_the_high_one() {
 #[test]
 fn the_other_findings_reproduce() {
     let ir = include_str!("../../docs/examples/findings.ll");
-    for (chip, name) in [("gfx942", "extend_48"), ("gfx1100", "uniform_halves"), ("gfx942", "insert_double")] {
+    for (chip, name) in
+        [("gfx942", "extend_48"), ("gfx1100", "uniform_halves"), ("gfx942", "insert_double"), ("gfx942", "multiply_33")]
+    {
         let Some([first, second]) = both(&format!("-mtriple=amdgcn -mcpu={chip}"), ir) else { return };
         assert_verdict(&results([&first, &second], ir, &format!("--function {name}"))[0], "refuted");
     }

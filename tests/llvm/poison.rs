@@ -176,3 +176,30 @@ fn type_tags_cast_no_doubt_on_a_load_and_a_store_of_one_address() {
         |n| format!("global_load_b32 v2, v[0:1], off | v_add_nc_u32 v2, {n}, v2 | global_store_b32 v[0:1], v2, off");
     check(ir, &add(1), &add(2), "refuted");
 }
+
+#[test]
+fn a_stored_nan_equals_any_other_however_it_is_made() {
+    let ir = |rest| {
+        format!(
+            "define void @f(ptr addrspace(1) %p, float %a) {{\n %r = fsub float -0.0, %a\n store float %r, ptr addrspace(1) %p\n{rest}\n ret void\n}}"
+        )
+    };
+    let stored = |code: &str| format!("{code} | global_store_b32 v[0:1], v2, off");
+    let (flipped, subtracted) = (stored("v_xor_b32 v2, 0x80000000, v2"), stored("v_sub_f32 v2, 0x80000000, v2"));
+    check(&ir(""), &flipped, &subtracted, "proved");
+    // A NaN may not become a number.
+    check(
+        &ir(""),
+        &flipped,
+        &stored("v_cmp_o_f32 vcc_lo, v2, v2 | v_cndmask_b32 v2, 0, -v2, vcc_lo"),
+        "unknown: the payload of a NaN",
+    );
+    check(&ir("store float %a, ptr addrspace(1) %p"), &flipped, &subtracted, "unknown: the payload of a NaN");
+}
+
+#[test]
+fn a_bit_field_outside_its_register_is_in_doubt() {
+    let ir = integers("%r = call i32 @llvm.amdgcn.ubfe.i32(i32 %a, i32 %b, i32 4)");
+    check(&ir, "v_bfe_u32 v0, v0, v1, 4", "v_min_u32 v1, 31, v1 | v_bfe_u32 v0, v0, v1, 4", "unknown: a field outside");
+    check(&ir, "v_bfe_u32 v0, v0, v1, 4", "v_bfe_i32 v0, v0, v1, 4", "refuted");
+}

@@ -1,11 +1,12 @@
 //! Calls of intrinsics.
 
-use waveproof_semantics::ir::Type;
+use waveproof_semantics::ir::{Op, Type};
 
 use super::floats::float_operands;
 use super::values::in_classes;
 use super::{Evaluator, Result, Scalar};
 use crate::ll::{Cursor, Token, Ty};
+use crate::logic::Logic;
 
 /// Intrinsics that have no bearing on values.
 const IGNORED: [&str; 8] = [
@@ -131,6 +132,13 @@ impl<'t> Evaluator<'_, 't> {
                 for &operand in values.iter().flatten() {
                     self.exposed(operand);
                     self.doubt(operand.poison, format!("poison that is passed to {unknown}"));
+                }
+                if let ("amdgcn.ubfe" | "amdgcn.sbfe", [value, offset, width]) = (name, &values.concat()[..]) {
+                    let size = self.g.width(value.bits).into();
+                    let within = [offset, width].map(|field| self.g.with(Op::Ult, field.bits, size));
+                    let within = self.g.all(within);
+                    let beyond = self.g.not(within);
+                    self.doubt(beyond, format!("a field outside its register in {unknown}"));
                 }
                 self.unknown_value(&result, &format!("the result of {unknown}"))?
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use waveproof_proofs::DeadMemory;
+use waveproof_proofs::{DeadMemory, StoredFloat};
 use waveproof_semantics::ir::{Access, Graph, Op, Reg, Space, Type, Value};
 
 use super::integers::overflows;
@@ -109,6 +109,7 @@ impl<'t> Evaluator<'_, 't> {
     /// After an instruction that is not modelled, nothing is known of memory, nor of where poison is still left.
     pub(super) fn forget_memory(&mut self) {
         self.memory.contents.clear();
+        self.model.stored_floats.clear();
         let stored: Vec<Value> = self.memory.open.drain(..).map(|(_, open)| open).collect();
         let (open, path) = (self.g.any(stored), std::mem::replace(&mut self.path, self.g.truth(true)));
         self.doubt(open, "poison or `undef` in memory");
@@ -266,6 +267,15 @@ impl<'t> Evaluator<'_, 't> {
             self.doubt(covered, "poison or `undef` in memory");
             self.memory.open[index].1 = self.g.and_not(open, meets);
         }
+        for float in &mut self.model.stored_floats {
+            let bytes = (float.format.width() / 8).into();
+            let meets = overlap(
+                self.g,
+                extent,
+                Extent { space: Some(float.space), start: float.address, bytes, path: float.when },
+            );
+            float.when = self.g.and_not(float.when, meets);
+        }
         if extent.space.is_none() {
             self.memory.contents.clear();
         }
@@ -303,6 +313,15 @@ impl<'t> Evaluator<'_, 't> {
             let zero = if is_one { self.g.with(Op::Eq, magnitude, 0) } else { self.g.truth(true) };
             let either = self.g.all([zero, scalar.any_zero, self.path]);
             self.memory.zeros.push((scalar.any_zero, either));
+        }
+        if let (Holds::Results(format), Some(space), false) = (scalar.holds, extent.space, self.memory.in_loop)
+            && self.model.stored_floats.len() < MAX_ACCESSES
+        {
+            for offset in (0..extent.bytes).step_by(format.width() as usize / 8) {
+                let (address, when) =
+                    (self.g.with(Op::Add, extent.start, offset.into()), self.g.and(self.active, self.path));
+                self.model.stored_floats.push(StoredFloat { space, address, format, when });
+            }
         }
         let open = self.g.and(open, self.path);
         if extent.space.is_none() || self.memory.in_loop || self.memory.open.len() >= 4 * MAX_ACCESSES {

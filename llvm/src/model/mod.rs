@@ -16,7 +16,7 @@ mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use waveproof_proofs::{DeadMemory, FixedMemory};
+use waveproof_proofs::{DeadMemory, FixedMemory, StoredFloat};
 use waveproof_semantics::Mode;
 use waveproof_semantics::ir::{Graph, Type, Value};
 
@@ -55,6 +55,8 @@ pub(crate) struct Model {
     pub(crate) doubts: Vec<Condition>,
     /// Where the last store is of poison.
     pub(crate) dead_memory: Vec<DeadMemory>,
+    /// Where the last store is of a result of float arithmetic.
+    pub(crate) stored_floats: Vec<StoredFloat>,
     /// Whether it stores anything that is not plainly poison.
     pub(crate) has_effects: bool,
     /// Whether every float that it stores may have either zero.
