@@ -11,9 +11,10 @@ define amdgpu_ps <2 x half> @uniform_halves(<2 x half> inreg %a) {
   ret <2 x half> %r
 }
 
-define amdgpu_ps i33 @multiply_33(i33 inreg %a, i33 inreg %b) {
-  %r = mul i33 %a, %b
-  ret i33 %r
+define amdgpu_ps i64 @multiply_33(i33 inreg %a, i33 inreg %b) {
+  %product = mul i33 %a, %b
+  %r = sext i33 %product to i64
+  ret i64 %r
 }
 
 define amdgpu_ps <8 x double> @insert_double(<8 x double> inreg %a, i32 inreg %index) {
