@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use waveproof::{Arch, Target, WaveSize};
+use waveproof::{Arch, WaveSize};
 use waveproof_concrete_exec::codec;
 use waveproof_encoding::{AsmError, CodeObject, Codec, Listing, Problem, Span, parse_hex};
 
 use super::asm::report;
-use super::{Outcome, files};
+use super::{Outcome, files, options};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -51,8 +51,7 @@ impl Output {
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let (file, bytes) = (files::label(args.file.as_deref()), files::read_bytes(args.file.as_deref())?);
-    let codec_for =
-        |arch: Arch, wave: Option<WaveSize>| wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave)).map(codec);
+    let codec_for = |arch: Arch, wave: Option<WaveSize>| options::target(arch, wave).map(codec);
     let mut output = Output::default();
     if CodeObject::is_elf(&bytes) {
         let object = CodeObject::read(&bytes).with_context(|| file.clone())?;

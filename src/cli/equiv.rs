@@ -6,11 +6,11 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 use waveproof_llvm::{Options, Source, has_functions};
 use waveproof_proofs::{Advice, Comparison, Program, Side};
-use waveproof_semantics::{Arch, Mode, Target, WaveSize};
+use waveproof_semantics::{Arch, Mode, WaveSize};
 
 use super::proving::{self, ProverArgs};
 use super::review::{self, Kind};
-use super::{Outcome, files};
+use super::{Outcome, files, options};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Nan {
@@ -61,7 +61,7 @@ pub(super) struct Args {
 
 impl Args {
     fn mode(&self) -> Mode {
-        self.mode.iter().fold(Mode::default(), |mode, &later| mode.overridden_by(later))
+        options::mode(Mode::default(), &self.mode)
     }
 
     fn functions(&self, kind: Kind, sides: [Source<'_>; 2], json: bool) -> Result<Outcome> {
@@ -80,8 +80,7 @@ impl Args {
 
     fn comparison(&self) -> Result<Comparison> {
         let arch = self.arch.context("--arch is needed, such as --arch gfx1100")?;
-        let target = self.wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave))?;
-        let mut comparison = Comparison::new(target, self.mode());
+        let mut comparison = Comparison::new(options::target(arch, self.wave)?, self.mode());
         let equality = &mut comparison.equality;
         (equality.any_nan, equality.any_zero) = (self.nan == Some(Nan::Any), self.nsz);
         (equality.active_lanes, equality.no_races) = (self.active_lanes, self.no_races);

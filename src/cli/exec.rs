@@ -9,7 +9,7 @@ use waveproof::{Mode, Target};
 use waveproof_encoding::parse_hex;
 
 use super::options::{EmulatorArgs, TargetArgs};
-use super::{Outcome, asm, files};
+use super::{Outcome, asm, files, options};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -129,7 +129,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let (most, lanes) = (target.wave().lanes(), args.lanes.unwrap_or(target.wave().lanes()));
     ensure!(lanes <= most, "--lanes {lanes} is more than the {most} lanes of the wave");
     snippet.wave.set_exec(u64::MAX.checked_shr(64 - lanes).unwrap_or(0));
-    let mode = args.mode.iter().fold(Mode::STANDARD, |mode, &later| mode.overridden_by(later));
+    let mode = options::mode(Mode::STANDARD, &args.mode);
     snippet.wave.set(Reg::Mode, mode.register(target.arch()).into());
     for assignment in &args.set {
         set(&mut snippet.wave, assignment).with_context(|| format!("--set {assignment}"))?;

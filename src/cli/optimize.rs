@@ -11,7 +11,7 @@ use waveproof_proofs::optimize::{Optimized, Optimizer};
 use waveproof_proofs::{Comparison, Prover, rules};
 use waveproof_semantics::Mode;
 
-use super::options::TargetArgs;
+use super::options::{self, TargetArgs};
 use super::{Outcome, files, prove, proving};
 
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ pub(super) struct Args {
 
 impl Args {
     fn terms(&self) -> Result<Comparison> {
-        let mode = self.mode.iter().fold(Mode::default(), |mode, &later| mode.overridden_by(later));
+        let mode = options::mode(Mode::default(), &self.mode);
         let mut terms = Comparison::new(self.target.target()?, mode);
         (terms.equality.any_nan, terms.equality.any_zero) = (self.nan == "any", self.nsz);
         self.live_out.iter().try_for_each(|register| terms.live_out(register))?;

@@ -1,7 +1,7 @@
 //! Flags that several commands share.
 
 use waveproof::emulator::Executor;
-use waveproof::{Arch, Target, TargetError, WaveSize};
+use waveproof::{Arch, Mode, Target, TargetError, WaveSize};
 
 #[derive(clap::Args)]
 pub(super) struct TargetArgs {
@@ -15,8 +15,18 @@ pub(super) struct TargetArgs {
 
 impl TargetArgs {
     pub(super) fn target(&self) -> Result<Target, TargetError> {
-        self.wave.map_or(Ok(self.arch.into()), |wave| Target::new(self.arch, wave))
+        target(self.arch, self.wave)
     }
+}
+
+/// An architecture in the given wave size, or else in its usual one.
+pub(super) fn target(arch: Arch, wave: Option<WaveSize>) -> Result<Target, TargetError> {
+    wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave))
+}
+
+/// A mode with each `--mode` applied in turn.
+pub(super) fn mode(start: Mode, flags: &[Mode]) -> Mode {
+    flags.iter().copied().fold(start, Mode::overridden_by)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
