@@ -3,8 +3,10 @@
 use std::time::Instant;
 
 use waveproof_proofs::{Comparison, Error as ProofError, Program, Prover, Report, Side, Verdict};
+use waveproof_semantics::ir::Value;
 use waveproof_semantics::lift::State;
 
+use crate::logic::Logic;
 use crate::{Error, Finding, Options};
 
 /// A comparison with its two sides.
@@ -41,7 +43,15 @@ impl Question {
     }
 }
 
+/// Assumes that some lane is active on entry, and gives whether this lane is.
+pub(crate) fn assume_running(comparison: &mut Comparison) -> Value {
+    let exec = State::default().exec(&mut comparison.graph);
+    comparison.assumptions.push(("EXEC is not empty".into(), comparison.graph.is_nonzero(exec)));
+    comparison.graph.lane_bit(exec)
+}
+
 /// What a difference may rest on, and the question with all of that ruled out. There is none if nothing would be left.
+#[derive(Default)]
 pub(crate) struct Doubts {
     pub(crate) reasons: Vec<String>,
     pub(crate) without: Option<Question>,

@@ -9,9 +9,8 @@ use waveproof_semantics::lift::State;
 
 use crate::abi::{Convention, Interface, Launch, descriptor_mode, function_mode};
 use crate::code::Code;
-use crate::decide::{Doubts, Question, decide};
+use crate::decide::{Doubts, Question, assume_running, decide};
 use crate::ll::{Function, Module, Ty};
-use crate::logic::Logic;
 use crate::model::{Inputs, Model, evaluate};
 use crate::review::Finding;
 use crate::{Error, Options};
@@ -66,6 +65,20 @@ fn rule_out(comparison: &mut Comparison, active: Value, text: String, condition:
     comparison.assumptions.push((text, g.not(here)));
 }
 
+/// The doubts that hold on every input, if there are any; otherwise all, and the question without them.
+fn doubts(question: &Question, model: &Model, active: Value) -> Doubts {
+    let certain = model.doubts.iter().filter(|&&(_, holds)| question.comparison.graph.as_const(holds) == Some(1));
+    let reasons: Vec<String> = certain.map(|(text, _)| text.clone()).collect();
+    if !reasons.is_empty() {
+        return Doubts { reasons, without: None };
+    }
+    let mut without = question.clone();
+    for (text, condition) in &model.doubts {
+        rule_out(&mut without.comparison, active, text.clone(), *condition);
+    }
+    Doubts { reasons: model.doubts.iter().map(|(text, _)| text.clone()).collect(), without: Some(without) }
+}
+
 impl Pair<'_> {
     pub(crate) fn compare(&self, options: &Options<'_>) -> Result<Finding, Error> {
         let mut finding = Finding::new(&self.name, self.target);
@@ -85,37 +98,27 @@ impl Pair<'_> {
         }
         let Some(definition) = &self.definition else { return self.compare_registers(options, finding) };
         // A first evaluation finds the pointers that must be aligned, so that the second can make them so.
-        let prepared =
-            self.prepare(definition, options, &BTreeMap::new()).and_then(|first| match first.model.aligned {
-                aligned if !aligned.is_empty() && first.question.comparison.fixed_memory.is_some() => {
-                    self.prepare(definition, options, &aligned)
-                }
-                aligned => Ok(Prepared { model: Model { aligned, ..first.model }, ..first }),
-            });
+        let prepared = self.prepare(definition, options, &BTreeMap::new()).and_then(|first| {
+            let is_kernel = first.question.comparison.fixed_memory.is_some();
+            if is_kernel && !first.model.aligned.is_empty() {
+                self.prepare(definition, options, &first.model.aligned)
+            } else {
+                Ok(first)
+            }
+        });
         let Prepared { mut question, model, notes, arguments, active } = match prepared {
             Ok(prepared) => prepared,
             Err(why) => return Ok(Finding { report: Report::unknown(why), ..finding }),
         };
         options.assume(&self.name, &mut question.comparison, &arguments)?;
         finding.assumptions = notes;
-        let doubts = || {
-            let graph = &question.comparison.graph;
-            let certain: Vec<_> = model.doubts.iter().filter(|&&(_, holds)| graph.as_const(holds) == Some(1)).collect();
-            let mut without = question.clone();
-            for (text, condition) in &model.doubts {
-                rule_out(&mut without.comparison, active, text.clone(), *condition);
-            }
-            let reasons = if certain.is_empty() { model.doubts.iter().collect() } else { certain.clone() };
-            let reasons = reasons.into_iter().map(|(text, _)| text.clone()).collect();
-            Doubts { reasons, without: certain.is_empty().then_some(without) }
-        };
-        let first = decide(options, &question, doubts, finding.clone())?;
+        let first = decide(options, &question, || doubts(&question, &model, active), finding.clone())?;
         if first.difference.is_none() || model.stored_floats.is_empty() {
             return Ok(first);
         }
         // One side may make a stored float with integer instructions. Allowing for that is slow, so it comes last.
         question.comparison.stored_floats = model.stored_floats;
-        let second = decide(options, &question, || Doubts { reasons: Vec::new(), without: None }, finding)?;
+        let second = decide(options, &question, Doubts::default, finding)?;
         Ok(if matches!(second.report.verdict, Verdict::Proved(_)) { second } else { first })
     }
 
@@ -151,7 +154,7 @@ impl Pair<'_> {
         }
         options.assume(&self.name, &mut question.comparison, &[])?;
         finding.assumptions.push(format!("of the registers, only {} matter", options.live_out.join(", ")));
-        decide(options, &question, || Doubts { reasons: Vec::new(), without: None }, finding)
+        decide(options, &question, Doubts::default, finding)
     }
 
     /// The error is the reason for "unknown".
@@ -167,9 +170,7 @@ impl Pair<'_> {
         (comparison.others_live, comparison.allow_no_effect) = (false, true);
         (comparison.equality.any_nan, comparison.equality.any_zero) =
             (options.any_nan != Some(false), options.any_zero);
-        let exec = State::default().exec(&mut comparison.graph);
-        let (active, is_running) = (comparison.graph.lane_bit(exec), comparison.graph.is_nonzero(exec));
-        comparison.assumptions.push(("EXEC is not empty".into(), is_running));
+        let active = assume_running(&mut comparison);
 
         let inputs = Inputs { flags: definition.flags.clone(), ..Inputs::default() };
         let (entries, notes) = Default::default();

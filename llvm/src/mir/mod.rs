@@ -17,16 +17,14 @@ mod tests;
 
 use waveproof_proofs::{Comparison, LiveBits, Report};
 use waveproof_semantics::ir::{Reg, Type};
-use waveproof_semantics::lift::State;
 use waveproof_semantics::{Mode, Target};
 
 pub use self::parse::is_mir;
 use self::parse::{MachineFunction, Register};
 use self::places::Places;
 use crate::abi::{Convention, function_mode};
-use crate::decide::{Doubts, Question, decide};
+use crate::decide::{Doubts, Question, assume_running, decide};
 use crate::ll::{Module, Tokens};
-use crate::logic::Logic;
 use crate::output::{wave_in, wave_of};
 use crate::review::{Finding, Review};
 use crate::{Error, Options, Source};
@@ -135,8 +133,7 @@ impl Pair {
                 "it has no result that both sides define; add one as an `implicit` operand of its terminator".into()
             );
         }
-        let exec = State::default().exec(&mut comparison.graph);
-        comparison.assumptions.push(("EXEC is not empty".into(), comparison.graph.is_nonzero(exec)));
+        assume_running(&mut comparison);
         (comparison.equality.any_nan, comparison.equality.any_zero) =
             (options.any_nan != Some(false), options.any_zero);
         comparison.equality.no_races = options.no_races || before.stores && !before.has_atomics;
