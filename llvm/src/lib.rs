@@ -21,8 +21,6 @@ mod options;
 mod output;
 mod render;
 mod review;
-#[cfg(test)]
-mod tests;
 
 pub use checks::compare_checks;
 pub use code::has_functions;

@@ -5,37 +5,7 @@ use waveproof_spec_extract::manual::{BitRange, Position, SourceKind};
 use waveproof_spec_extract::{ReadError, read};
 
 use crate::texts;
-use crate::typesetter::Font::{Bold, Prose};
-use crate::typesetter::Typesetter;
-
-const LONG: &str =
-    "cloth = S1.u32 + 1000000001U + 1000000002U + 1000000003U + 1000000004U + 1000000005U + 1000000006U +";
-const FULL: &str =
-    "cloth += S1.u32 + 1000000001U + 1000000002U + 1000000003U + 1000000004U + 1000000005U + 1000000006U;";
-
-/// The instructions come before the tables, as in the CDNA manuals.
-fn manual() -> Typesetter {
-    let fields = ["Field Name", "Bits", "Format or Description"];
-    let mut pdf = Typesetter::default();
-    pdf.page().heading("\"AMD Instinct MI300\" Instruction Set\nArchitecture").prose("1-May-2031");
-
-    pdf.page().heading("Chapter 1. Instructions").heading("1.1. VOP1\nInstructions");
-    pdf.row(Bold, &["V_WEAVE_\nB32", "4"]).prose("Weaves two hand-\nspun strands\ninto one.");
-    pdf.code(&format!("for row in 0 : 3 do\n    // Over, then under.\n    skip(row)\nendfor;\n\n{LONG}"));
-    pdf.page().code(&format!("1000000007U;\n{FULL}\nD0.u32 = cloth"));
-    pdf.prose("Notes").mixed("skip()", "is slow.").prose("Frays at");
-    pdf.page().prose("the edges.").prose("Some examples:").code("V_WEAVE_B32(0x1) => 0x3");
-    pdf.row(Bold, &["V_REST", "9"]).prose("Rests.").code("v_rest 3 // a while");
-
-    pdf.page().heading("Chapter 2. Microcode Formats").heading("2.1. VOP1").prose("Table 1. VOP1 Fields");
-    pdf.row(Bold, &fields).row(Prose, &["SRC0", "[8:0]\n0-9", "The yarn.\nSGPR0 - SGPR9: Spools."]);
-    pdf.page().row(Bold, &fields).row(Prose, &["", "10", "WARP"]).row(Prose, &["ENCODING", "[31:29]", "'b101"]);
-    pdf.prose("Table 2. VOP1 Opcodes");
-    pdf.page()
-        .row(Bold, &["Opcode #", "Name", "", "Opcode #", "Name"])
-        .row(Prose, &["4", "V_WEAVE_\nB32", "", "9", "V_REST"]);
-    pdf
-}
+use crate::typesetter::{FULL, LONG, Typesetter, manual};
 
 #[test]
 fn tables_run_across_pages() {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use waveproof::emulator::{Buffer, Device, Launch};
+use waveproof_concrete_exec::{Buffer, Device, Launch};
 
 use super::element::Element;
-use super::file::{Argument, BufferArgument, contents};
+use super::file::{Argument, BufferArgument, LaunchFile, contents, extent};
 
 pub(super) struct Placed {
     /// `arg2`, or `arg2.1` for a field of a struct.
@@ -19,14 +19,28 @@ pub(super) struct Placed {
 }
 
 pub(super) struct Arguments<'a> {
-    /// What file names are relative to.
-    pub(super) folder: &'a Path,
+    /// Gives the bytes of a file that the launch file names.
+    pub(super) read: &'a dyn Fn(&Path) -> Result<Vec<u8>>,
     pub(super) device: Device<'static>,
     pub(super) buffers: Vec<Placed>,
 }
 
 impl Arguments<'_> {
-    pub(super) fn pass(&mut self, launch: Launch, position: usize, argument: &Argument) -> Result<Launch> {
+    pub(super) fn launch(&mut self, file: &LaunchFile) -> Result<Launch> {
+        let workgroup = extent("workgroup", &file.workgroup)?;
+        let launch = match (&file.grid, &file.work_items) {
+            (Some(grid), None) => Launch::new(extent("grid", grid)?, workgroup),
+            (None, Some(items)) => Launch::of_work_items(extent("work_items", items)?, workgroup),
+            _ => bail!("give either `grid`, in workgroups, or `work_items`"),
+        };
+        let launch = file.stack_bytes.into_iter().fold(launch.dynamic_lds(file.dynamic_lds), Launch::stack_bytes);
+        file.args
+            .iter()
+            .enumerate()
+            .try_fold(launch, |launch, (position, argument)| self.pass(launch, position, argument))
+    }
+
+    fn pass(&mut self, launch: Launch, position: usize, argument: &Argument) -> Result<Launch> {
         let name = format!("arg{position}");
         let passed = match argument {
             Argument::Buffer(buffer) => self.place(name, buffer).map(|buffer| launch.buffer(buffer)),
@@ -66,7 +80,7 @@ impl Arguments<'_> {
     fn place(&mut self, name: String, argument: &BufferArgument) -> Result<Buffer<u8>> {
         let &BufferArgument { element, rtol, atol, .. } = argument;
         let read =
-            |file: &Option<PathBuf>| file.as_ref().map(|file| contents(&self.folder.join(file), element)).transpose();
+            |file: &Option<PathBuf>| file.as_ref().map(|file| contents(file, (self.read)(file)?, element)).transpose();
         let (input, expected) = (read(&argument.input)?, read(&argument.expected)?);
         let given = [("input", &input), ("expected", &expected)];
         let mut sizes = given.map(|(key, bytes)| Some((key, bytes.as_ref()?.len() as u64))).into_iter().flatten();

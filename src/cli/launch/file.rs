@@ -8,10 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::element::Element;
-use crate::cli::files;
 
 /// The newest format. A file without a version is of the first.
-const VERSION: u64 = 1;
+const VERSION: u32 = 1;
 /// Keys that say where a file came from.
 const REMARKS: [&str; 5] = ["version", "comment", "expected_from", "wave_instructions", "tinygrad_bit_exact"];
 
@@ -62,21 +61,23 @@ pub(super) struct BufferArgument {
     pub(super) atol: Option<f64>,
 }
 
-pub(super) fn read(path: &Path) -> Result<LaunchFile> {
-    let (text, label) = (files::read_text(Some(path))?, files::label(Some(path)));
-    let document: Value = serde_json::from_str(&text).with_context(|| format!("{label} is not JSON"))?;
-    ensure!(document.is_object(), "{label} is not a JSON object");
-    if let Some(version) = document.get("version").filter(|version| **version != VERSION) {
-        bail!("{label} is of format version {version}, and this waveproof reads version {VERSION}");
+impl LaunchFile {
+    pub(super) fn parse(label: &str, text: &str) -> Result<LaunchFile> {
+        let document: Value = serde_json::from_str(text).with_context(|| format!("{label} is not JSON"))?;
+        ensure!(document.is_object(), "{label} is not a JSON object");
+        if let Some(version) = document.get("version").filter(|version| version.as_f64() != Some(VERSION.into())) {
+            bail!("{label} is of format version {version}, and this waveproof reads version {VERSION}");
+        }
+        // Only an error from the text has a line.
+        serde_json::from_str(text)
+            .or_else(|error| serde_json::from_value(with_whole_sizes(document)).map_err(|_| error))
+            .with_context(|| label.to_owned())
     }
-    // Only an error from the text has a line.
-    let file: LaunchFile = serde_json::from_str(&text)
-        .or_else(|error| serde_json::from_value(with_whole_sizes(document)).map_err(|_| error))
-        .with_context(|| label.clone())?;
-    for key in file.others.keys().filter(|key| !REMARKS.contains(&key.as_str())) {
-        eprintln!("warning: {label}: the key `{key}` means nothing here");
+
+    /// The keys that have no meaning, which may be misspelt ones.
+    pub(super) fn unknown_keys(&self) -> impl Iterator<Item = &str> {
+        self.others.keys().map(String::as_str).filter(|key| !REMARKS.contains(key))
     }
-    Ok(file)
 }
 
 /// Makes integers of numbers such as `2.0`, which Python's division gives. A scalar's value stays as it is.
@@ -100,8 +101,7 @@ pub(super) fn extent(key: &str, sizes: &[u32]) -> Result<[u32; 3]> {
 }
 
 /// The elements of a raw or a `.npy` file, in little-endian bytes.
-pub(super) fn contents(path: &Path, element: Element) -> Result<Vec<u8>> {
-    let bytes = files::read_bytes(Some(path))?;
+pub(super) fn contents(path: &Path, bytes: Vec<u8>, element: Element) -> Result<Vec<u8>> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
         ensure!(!bytes.starts_with(b"\x93NUMPY"), "{} looks like NumPy's format; name it `.npy`", path.display());
         return Ok(bytes);

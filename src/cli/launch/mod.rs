@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use arguments::Arguments;
-use file::{LaunchFile, extent};
+use file::LaunchFile;
 use serde_json::{Value, json};
 use waveproof::Arch;
 use waveproof::emulator::{Device, Kernel, Launch, LaunchError, Module, Progress, Statistics};
@@ -56,20 +56,6 @@ fn kernel(args: &Args, file: &LaunchFile) -> Result<Kernel> {
     }
 }
 
-fn launch(file: &LaunchFile, arguments: &mut Arguments<'_>) -> Result<Launch> {
-    let workgroup = extent("workgroup", &file.workgroup)?;
-    let launch = match (&file.grid, &file.work_items) {
-        (Some(grid), None) => Launch::new(extent("grid", grid)?, workgroup),
-        (None, Some(items)) => Launch::of_work_items(extent("work_items", items)?, workgroup),
-        _ => bail!("give either `grid`, in workgroups, or `work_items`"),
-    };
-    let launch = file.stack_bytes.into_iter().fold(launch.dynamic_lds(file.dynamic_lds), Launch::stack_bytes);
-    file.args
-        .iter()
-        .enumerate()
-        .try_fold(launch, |launch, (position, argument)| arguments.pass(launch, position, argument))
-}
-
 /// Launches, and once that has taken a second, counts the workgroups on the terminal.
 fn watched(device: &mut Device<'_>, kernel: &Kernel, launch: Launch) -> Result<Statistics, LaunchError> {
     let (progress, (running, ended)) = (Arc::new(Progress::default()), mpsc::channel::<()>());
@@ -90,11 +76,14 @@ fn watched(device: &mut Device<'_>, kernel: &Kernel, launch: Launch) -> Result<S
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let file = file::read(&args.launch)?;
+    let label = files::label(Some(&args.launch));
+    let file = LaunchFile::parse(&label, &files::read_text(Some(&args.launch))?)?;
+    file.unknown_keys().for_each(|key| eprintln!("warning: {label}: the key `{key}` means nothing here"));
     let kernel = kernel(&args, &file).with_context(|| files::label(Some(&args.code_object)))?;
     let folder = args.launch.parent().unwrap_or(Path::new(""));
-    let mut arguments = Arguments { folder, device: Device::new(), buffers: Vec::new() };
-    let launch = launch(&file, &mut arguments).with_context(|| files::label(Some(&args.launch)))?;
+    let read = |name: &Path| files::read_bytes(Some(&folder.join(name)));
+    let mut arguments = Arguments { read: &read, device: Device::new(), buffers: Vec::new() };
+    let launch = arguments.launch(&file).context(label)?;
     let launch = launch.threads(args.threads.map_or(0, usize::from)).executor(args.emulator.executor());
     let launch = args.emulator.budget.into_iter().fold(launch, Launch::budget);
     let Arguments { mut device, buffers, .. } = arguments;
