@@ -16,8 +16,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use waveproof_concrete_exec::codec;
-use waveproof_encoding::AsmError;
+use waveproof_encoding::{AsmError, codec};
+use waveproof_semantics::text::{origin, plain};
 
 use crate::Target;
 
@@ -36,9 +36,10 @@ pub struct AssemblyError {
 }
 
 impl AssemblyError {
-    pub(crate) fn new(error: &AsmError, text: &str) -> Self {
-        let (line, column) = error.position(text);
-        AssemblyError { line, column, span: error.span.start..error.span.end, message: error.to_string() }
+    fn new(error: &AsmError, text: &str) -> Self {
+        let (line, column) = error.position(&plain(text));
+        let span = origin(text, error.span.start)..origin(text, error.span.end);
+        AssemblyError { line, column, span, message: error.to_string() }
     }
 }
 
@@ -62,11 +63,11 @@ pub struct Disassembly {
 
 /// Assembles instructions, labels and directives, and checks that the target allows each instruction.
 pub fn assemble(target: impl Into<Target>, text: &str) -> Result<Vec<u8>, AssemblyError> {
-    codec(target.into()).assemble(text).map(|program| program.bytes).map_err(|error| AssemblyError::new(&error, text))
+    codec(target).assemble(&plain(text)).map(|program| program.bytes).map_err(|error| AssemblyError::new(&error, text))
 }
 
 /// Disassembles machine code.
 pub fn disassemble(target: impl Into<Target>, bytes: &[u8]) -> Disassembly {
-    let listing = codec(target.into()).disassemble(bytes);
+    let listing = codec(target).disassemble(bytes);
     Disassembly { text: listing.text, undecoded: listing.undecoded.into_iter().map(|(offset, _)| offset).collect() }
 }

@@ -18,6 +18,7 @@
 pub use waveproof_proofs::optimize::{Cost, Optimized};
 use waveproof_proofs::rules::{self, Rule};
 use waveproof_proofs::{Error, optimize};
+use waveproof_semantics::text::plain;
 
 use crate::proofs::Equivalence;
 
@@ -35,15 +36,15 @@ impl Optimizer {
 
     /// Adds the rules in a text, in the language of `docs/rules.md`. A wrong one cannot make a result wrong.
     pub fn with_rules(mut self, text: &str) -> Result<Self, Error> {
-        self.own.extend(rules::parse("rules", text)?);
+        self.own.extend(rules::parse("rules", &plain(text))?);
         Ok(self)
     }
 
     /// Gives cheaper assembly that is equal to `text` on these terms, or `text` itself with the reason. The terms'
-    /// timeout is for all the proofs together.
+    /// timeout is for the search, and again for all the proofs together.
     pub fn optimize(&self, terms: &Equivalence, text: &str) -> Result<Optimized, Error> {
         let (comparison, prover) = terms.question()?;
         let optimizer = optimize::Optimizer::new(comparison.target, &[&self.own[..], &rules::library()?].concat())?;
-        optimizer.optimize(&prover, &comparison, "input", text)
+        optimizer.optimize(&prover, &comparison, "input", &plain(text))
     }
 }

@@ -25,11 +25,11 @@ pub use waveproof_proofs::{
     Verdict,
 };
 use waveproof_proofs::{Comparison, Equality, Program, Prover, Side, rules};
-pub use waveproof_semantics::Mode;
+use waveproof_semantics::text::plain;
 
-use crate::Target;
+use crate::{Mode, Target};
 
-/// The terms on which two sequences are compared. They start as: any state, any float mode, every bit of every register.
+/// The terms on which two sequences are compared. They start as any state, any float mode, and every register's bits.
 #[derive(Clone, Debug)]
 pub struct Equivalence {
     target: Target,
@@ -60,10 +60,10 @@ impl Equivalence {
         Equivalence { mode, ..self }
     }
 
-    /// Names a live register or part, such as `v1`, `s[2:3]` or `v0.l`. Once one is named, the others are dead.
+    /// Names live registers or parts, such as `v1` or `s[2:3],v0.l`. Once one is named, the others are dead.
     #[must_use]
-    pub fn live_out(mut self, register: impl Into<String>) -> Self {
-        self.live_out.push(register.into());
+    pub fn live_out(mut self, registers: impl Into<String>) -> Self {
+        self.live_out.extend(registers.into().split(',').map(|register| register.trim().to_owned()));
         self
     }
 
@@ -110,8 +110,10 @@ impl Equivalence {
 
     /// Compares two texts in LLVM's syntax.
     pub fn check(&self, before: &str, after: &str) -> Result<Report, Error> {
-        let (before, after) =
-            (Program::parse(self.target, "before", before)?, Program::parse(self.target, "after", after)?);
+        let (before, after) = (
+            Program::parse(self.target, "before", &plain(before))?,
+            Program::parse(self.target, "after", &plain(after))?,
+        );
         let ((comparison, prover), semantics) = (self.question()?, waveproof_snapshots::semantics(self.target.arch()));
         prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))
     }
@@ -144,16 +146,19 @@ pub struct RuleReport {
 }
 
 /// Proves the rules in a text, in the language of `docs/rules.md`, on those of the targets where they apply.
-/// `timeout` is for each variant on each target.
+/// `timeout` is for each variant on each target. The list is never empty, so a claim about all of it means something.
 pub fn prove_rules(
     text: &str,
     targets: impl IntoIterator<Item = Target>,
     timeout: Duration,
 ) -> Result<Vec<RuleReport>, Error> {
-    let (rules, mut batch) = (rules::parse("rules", text)?, Batch::new(Prover::default()));
+    let (rules, mut batch) = (rules::parse("rules", &plain(text))?, Batch::new(Prover::default()));
     (batch.targets, batch.prover.timeout) = (targets.into_iter().collect(), timeout);
-    let entries = batch.run(&rules, &|_, _| {})?.into_iter();
-    let reports = entries.map(|entry| RuleReport {
+    let entries = batch.run(&rules, &|_, _| {})?;
+    if entries.is_empty() {
+        return Err(Error::NothingApplies);
+    }
+    let reports = entries.into_iter().map(|entry| RuleReport {
         rule: entry.rule.name.clone(),
         variant: entry.variant,
         target: entry.target,

@@ -108,7 +108,7 @@ const STEP_WEIGHT: u32 = 1500;
 impl<'a> Stepper<'a> {
     pub(crate) fn new(target: Target, code: Code, tracer: Option<Tracer<'a>>) -> Self {
         let semantics = waveproof_snapshots::semantics(target.arch());
-        let (interpreter, codec) = (Interpreter::new(semantics), crate::codec(target));
+        let (interpreter, codec) = (Interpreter::new(semantics), waveproof_encoding::codec(target));
         Stepper { interpreter, codec, code, tracer, who: String::new() }
     }
 

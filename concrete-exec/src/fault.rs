@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use waveproof_encoding::Codec;
+use waveproof_encoding::codec;
 use waveproof_semantics::Target;
 use waveproof_semantics::ir::Space;
 use waveproof_semantics::lift::LiftError;
@@ -144,8 +144,7 @@ impl Fault {
             };
         }
         let isa = waveproof_snapshots::isa(target.arch());
-        let disassembly =
-            code.fetch(isa, pc).ok().map(|instruction| Codec::new(isa, target.wave()).print(&instruction));
+        let disassembly = code.fetch(isa, pc).ok().map(|instruction| codec(target).print(&instruction));
         Fault {
             cause,
             kernel: String::new(),

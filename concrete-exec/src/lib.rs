@@ -3,7 +3,6 @@
 //! [`reference`] is plainly right, and [`fast`] is tested against it. Either is an executor of one wave; `launch`
 //! runs grids of them over the buffers of a [`Device`].
 
-mod codec;
 mod device;
 mod executor;
 pub mod fast;
@@ -16,7 +15,6 @@ mod region;
 mod snippet;
 mod wave;
 
-pub use codec::codec;
 pub use device::{AllocationError, Buffer, Device};
 pub use executor::Executor;
 pub use fault::{Cause, Fault, NearestBuffer};

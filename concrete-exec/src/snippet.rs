@@ -37,7 +37,8 @@ pub struct Snippet {
 
 impl Snippet {
     /// Starts with every lane active, the standard float mode, and zeros in the other registers and in memory.
-    pub fn new(target: Target, code: &[u8]) -> Snippet {
+    pub fn new(target: impl Into<Target>, code: &[u8]) -> Snippet {
+        let target = target.into();
         let mut wave = Wave::new(target);
         set_apertures(&mut wave);
         Snippet {

@@ -24,7 +24,7 @@ pub(crate) fn uniform_index(reg: Reg) -> Option<usize> {
         Reg::Hw(HwReg::PrivateAperture) => HARDWARE + 1,
         Reg::Hw(HwReg::FirstAtBarrier) => HARDWARE + 2,
         Reg::Hw(HwReg::Numbered(id)) => NUMBERED + usize::from(id) % 64,
-        Reg::Vgpr(_) | Reg::Memory(_) => return None,
+        _ => return None,
     })
 }
 
@@ -39,6 +39,7 @@ pub struct Wave {
 
 impl Wave {
     /// A wave with every lane active, the standard float mode, and 0 in every other register.
+    #[doc(hidden)]
     pub fn new(target: Target) -> Wave {
         let mut wave = Wave { target, uniforms: [0; UNIFORMS], vgprs: Vec::new() };
         wave.set(Reg::Mode, Mode::STANDARD.register(target.arch()).into());

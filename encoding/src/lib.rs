@@ -27,7 +27,7 @@ mod symbolic;
 use std::sync::OnceLock;
 
 use waveproof_semantics::isa::Isa;
-use waveproof_semantics::{Arch, WaveSize};
+use waveproof_semantics::{Arch, Target, WaveSize};
 
 pub use bytes::{DecodeError, parse_hex, push_hex};
 pub use elf::{CodeObject, CodeSection, ElfError};
@@ -45,25 +45,12 @@ pub struct Codec<'a> {
     dialect: &'static dialect::Dialect,
     mnemonics: OnceLock<parse::Mnemonics>,
     forms: OnceLock<form::Forms>,
-    relatives: Option<fn(Arch) -> &'static Isa>,
 }
 
 impl<'a> Codec<'a> {
     /// A codec for this instruction set.
     pub fn new(isa: &'a Isa, wave: WaveSize) -> Self {
-        Codec {
-            isa,
-            wave,
-            dialect: dialect::of(isa.arch()),
-            mnemonics: OnceLock::new(),
-            forms: OnceLock::new(),
-            relatives: None,
-        }
-    }
-
-    /// Lets errors say which architectures have an unknown mnemonic, and what it is called here.
-    pub fn with_relatives(self, isa_of: fn(Arch) -> &'static Isa) -> Self {
-        Codec { relatives: Some(isa_of), ..self }
+        Codec { isa, wave, dialect: dialect::of(isa.arch()), mnemonics: OnceLock::new(), forms: OnceLock::new() }
     }
 
     /// The instruction set.
@@ -75,4 +62,13 @@ impl<'a> Codec<'a> {
     pub fn wave(&self) -> WaveSize {
         self.wave
     }
+}
+
+/// The codec of a target on the built-in snapshots, kept so that its index of mnemonics is built once.
+pub fn codec(target: impl Into<Target>) -> &'static Codec<'static> {
+    static CODECS: [[OnceLock<Codec<'static>>; 2]; Arch::ALL.len()] =
+        [const { [OnceLock::new(), OnceLock::new()] }; Arch::ALL.len()];
+    let target = target.into();
+    CODECS[target.arch() as usize][usize::from(target.wave() == WaveSize::W64)]
+        .get_or_init(|| Codec::new(waveproof_snapshots::isa(target.arch()), target.wave()))
 }

@@ -33,7 +33,7 @@ impl Codec<'_> {
     }
 
     /// The offset to which the instruction at `offset` may branch, if that is not before the start.
-    pub fn branch_target(&self, instruction: &Instruction, offset: usize) -> Option<usize> {
+    pub(crate) fn branch_target(&self, instruction: &Instruction, offset: usize) -> Option<usize> {
         let operands = &self.isa.opcode(instruction.opcode()).operands;
         let label = operands.iter().find(|operand| operand.class == Class::Label)?;
         (offset + instruction.size()).checked_add_signed(4 * isize::from(instruction.get(label.field) as i16))

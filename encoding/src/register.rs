@@ -23,13 +23,6 @@ impl Codec<'_> {
         }
     }
 
-    /// A register's name.
-    pub fn register_name(&self, location: Location) -> String {
-        let mut text = String::new();
-        self.print_register(&mut text, location);
-        text
-    }
-
     /// The first and last code of the SGPRs or of the trap temporaries.
     pub(crate) fn scalar_file(&self, kind: CodeKind) -> (u8, u8) {
         self.isa.codes().iter().find(|run| run.kind == kind).map_or((0, 0), |run| (run.first, run.last))

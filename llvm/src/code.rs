@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use waveproof_encoding::{Item, Kernel, Relocation};
-use waveproof_proofs::{Program, Statement, codec};
+use waveproof_encoding::{Item, Kernel, Relocation, codec};
+use waveproof_proofs::{Program, Statement};
 use waveproof_semantics::ir::{Graph, Op, Reg, Type, Value};
 use waveproof_semantics::isa::{Access, Class, Field};
 use waveproof_semantics::lift::Symbolic;
@@ -47,7 +47,9 @@ pub(crate) fn wave_of_code(text: &str, arch: Arch) -> Option<WaveSize> {
         Some("0" | "64" | "0x40") => Some(WaveSize::W64),
         Some("1" | "32" | "0x20") => Some(WaveSize::W32),
         _ if mentions(["exec", "vcc"]) && !mentions(["exec_lo", "vcc_lo"]) => Some(WaveSize::W64),
-        _ => (errors(WaveSize::W64)? < errors(WaveSize::W32)?).then_some(WaveSize::W64),
+        _ => errors(WaveSize::W32)
+            .filter(|&in_32| in_32 > 0 && errors(WaveSize::W64) < Some(in_32))
+            .map(|_| WaveSize::W64),
     }
 }
 

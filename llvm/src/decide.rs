@@ -27,20 +27,6 @@ impl Question {
         });
         prover.compare(&self.comparison, &before, &after)
     }
-
-    /// What the comparison itself takes for granted, in words.
-    fn terms(&self) -> Vec<String> {
-        let (comparison, equality) = (&self.comparison, self.comparison.equality);
-        let terms = [
-            (comparison.mode.named_bits() != 0, format!("mode {}", comparison.mode)),
-            (equality.any_nan, "a float's NaN equals any other".into()),
-            (equality.any_zero, "the sign of zero does not matter".into()),
-            (equality.active_lanes, "only active lanes matter".into()),
-            (equality.no_races, "no lane touches memory that another lane writes".into()),
-        ];
-        let terms = terms.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text);
-        comparison.assumptions.iter().map(|(text, _)| text.clone()).chain(terms).collect()
-    }
 }
 
 /// Assumes that some lane is active on entry, and gives whether this lane is.
@@ -65,7 +51,7 @@ pub(crate) fn decide(
     mut finding: Finding,
 ) -> Result<Finding, Error> {
     let (start, prover) = (Instant::now(), options.prover);
-    finding.assumptions.extend(question.terms());
+    finding.assumptions.extend(question.comparison.terms(true));
     finding.report = match question.ask(prover) {
         Err(error @ ProofError::Contradiction(_)) if options.assumptions_for(&finding.name).next().is_some() => {
             return Err(Error::Function(finding.name, error));

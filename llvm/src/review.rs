@@ -1,8 +1,6 @@
 //! The verdicts on a file's functions.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use waveproof_proofs::{Counterexample, Report, Verdict};
+use waveproof_proofs::{Counterexample, Report, Verdict, parallel};
 use waveproof_semantics::Target;
 
 use crate::options::addressed;
@@ -104,27 +102,7 @@ impl Review {
                 self.skipped.iter().map(|skipped| format!("\n  {}: {}", skipped.name, skipped.reason)).collect();
             return Err(Error::Question(format!("no function can be compared{reasons}")));
         }
-        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let work = || {
-            let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-                .take_while(|&index| index < pairs.len());
-            let decide = |index: usize| {
-                let finding = compare(&pairs[index]).inspect_err(|_| next.store(pairs.len(), Ordering::Relaxed));
-                (options.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, pairs.len());
-                (index, finding)
-            };
-            indices.map(decide).collect::<Vec<_>>()
-        };
-        let mut findings: Vec<_> = std::thread::scope(|scope| {
-            let threads: Vec<_> = (1..options.jobs.min(pairs.len())).map(|_| scope.spawn(work)).collect();
-            let own = work();
-            let others = threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            others.flatten().chain(own).collect()
-        });
-        findings.sort_by_key(|&(index, _)| index);
-        self.findings = findings.into_iter().map(|(_, finding)| finding).collect::<Result<_, _>>()?;
+        self.findings = parallel::map(pairs, options.jobs, options.progress, |_, pair| compare(pair))?;
         // A misspelt name would otherwise drop an assumption, or a function, without a word.
         let assumed =
             options.assumptions.iter().filter_map(|text| addressed(text).0).filter(|_| options.only.is_empty());

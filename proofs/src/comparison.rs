@@ -183,7 +183,7 @@ impl Comparison {
     }
 
     /// The state on entry, MODE included.
-    pub fn initial_state(&mut self) -> State {
+    pub(crate) fn initial_state(&mut self) -> State {
         let mut state = State::with_mode(&mut self.graph, self.target.arch(), self.mode);
         self.entry.iter().for_each(|(reg, value)| state.set(reg, value));
         state
@@ -227,6 +227,20 @@ impl Comparison {
         self.live.extend(bits);
         self.others_live = false;
         Ok(())
+    }
+
+    /// The assumptions, the mode and the kind of equality, in words. Races matter only to sides that may store.
+    pub fn terms(&self, may_store: bool) -> Vec<String> {
+        let mode = if self.mode == Mode::STANDARD { "mode default".into() } else { format!("mode {}", self.mode) };
+        let terms = [
+            (self.mode.named_bits() != 0, mode.as_str()),
+            (self.equality.any_nan, "any NaN equals any other"),
+            (self.equality.any_zero, "the sign of zero does not matter"),
+            (self.equality.active_lanes, "only active lanes matter"),
+            (self.equality.no_races && may_store, "no lane touches memory that another lane writes"),
+        ];
+        let terms = terms.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text);
+        self.assumptions.iter().map(|(text, _)| text.as_str()).chain(terms).map(str::to_owned).collect()
     }
 
     pub(crate) fn name(&self, reg: Reg) -> String {

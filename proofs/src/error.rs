@@ -36,4 +36,10 @@ pub enum Error {
     /// Neither side changes anything that is compared.
     #[error("neither side writes anything that is live, so a proof would be vacuous")]
     NothingToCompare,
+    /// There is no rule, or none for the targets that were chosen.
+    #[error("no rule applies on the chosen targets, so nothing was proved")]
+    NothingApplies,
+    /// An input is beyond a limit in `docs/limits.md`. The text says which.
+    #[error("{0}")]
+    TooLarge(String),
 }

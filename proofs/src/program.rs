@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use waveproof_concrete_exec::codec;
-use waveproof_encoding::{AsmError, Codec, Item, Problem};
+use waveproof_encoding::{AsmError, Codec, Item, Problem, codec};
 use waveproof_semantics::definition::{Action, Named, Storage};
 use waveproof_semantics::ir::{Graph, Reg, Value};
 use waveproof_semantics::isa::{

@@ -232,7 +232,7 @@ impl Prover {
     }
 
     /// The solver's name and version.
-    pub fn solver_name(&self) -> &str {
+    pub(crate) fn solver_name(&self) -> &str {
         self.solver_name.get_or_init(|| self.solver.describe())
     }
 

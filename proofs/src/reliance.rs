@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use waveproof_semantics::Mode;
 use waveproof_semantics::ir::{Op, Reg, Type};
 
 use crate::ladder::Record;
@@ -37,7 +36,7 @@ pub(crate) fn gather(prover: &Prover, question: &Question<'_>, record: &Record) 
     let approximations: BTreeSet<String> = nodes.iter().filter_map(|node| approximation(node.op, node.ty)).collect();
 
     let (equality, stores) = (comparison.equality, has(|op| matches!(op, Op::Store(_) | Op::Atomic(_))));
-    let mut assumptions: Vec<String> = comparison.assumptions.iter().map(|(text, _)| text.clone()).collect();
+    let mut assumptions = comparison.terms(stores);
     let written: BTreeSet<_> = question.runs.iter().flat_map(|run| run.written()).collect();
     let is_dead = |reg: &&_| !matches!(reg, Reg::Memory(_)) && question.live.iter().all(|live| live.reg != **reg);
     let dead: Vec<String> = written.iter().filter(is_dead).map(|&reg| comparison.name(reg)).collect();
@@ -47,19 +46,8 @@ pub(crate) fn gather(prover: &Prover, question: &Question<'_>, record: &Record) 
         .filter(|live| live.bits != !0)
         .map(|live| format!("only bits {:#x} of {} are live", live.bits, comparison.name(live.reg)));
     assumptions.extend(partial);
-    let conditions = [
-        (
-            comparison.mode.named_bits() != 0,
-            if comparison.mode == Mode::STANDARD { "mode default".into() } else { format!("mode {}", comparison.mode) },
-        ),
-        (!dead.is_empty(), format!("dead afterwards: {}", dead.join(", "))),
-        (!comparison.dead_memory.is_empty(), "some memory is dead afterwards".into()),
-        (equality.any_nan, "any NaN equals any other".into()),
-        (equality.any_zero, "the sign of zero does not matter".into()),
-        (equality.active_lanes, "only active lanes matter".into()),
-        (equality.no_races && stores, "no lane touches memory that another lane writes".into()),
-    ];
-    assumptions.extend(conditions.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text));
+    assumptions.extend((!dead.is_empty()).then(|| format!("dead afterwards: {}", dead.join(", "))));
+    assumptions.extend((!comparison.dead_memory.is_empty()).then(|| "some memory is dead afterwards".into()));
 
     let makes_nans = has(|op| op.takes_rounding() && !matches!(op, Op::FromSigned | Op::FromUnsigned));
     let trusted = [

@@ -1,6 +1,6 @@
 //! Reports as text for people, and as JSON.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 use serde_json::{Map, Value, json};
 
@@ -11,6 +11,7 @@ const MAX_TRACE_LINES: usize = 60;
 
 /// Whether advice is given as flags of `waveproof equiv` or as directives of a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Advice {
     /// `--nan any`
     Flags,
@@ -61,6 +62,7 @@ fn write_trace(text: &mut String, title: &str, trace: &[TraceLine]) {
 
 impl Counterexample {
     /// Appends indented lines with the input, both traces and the results.
+    #[doc(hidden)]
     pub fn write(&self, text: &mut String) {
         let _ = writeln!(text, "  input, with --mode {}:", self.mode);
         for input in &self.inputs {
@@ -93,6 +95,12 @@ impl Reliance {
             let _ = writeln!(text, "  {title}: {}", items.join(separator));
         }
         self.solver.iter().for_each(|solver| _ = writeln!(text, "  solver: {solver}"));
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{}\n{}", self.headline(Advice::Flags), self.details()).trim_end())
     }
 }
 
@@ -129,6 +137,7 @@ impl Report {
     }
 
     /// The keys of one result in the command's JSON, but for those that name the question.
+    #[doc(hidden)]
     pub fn json(&self, advice: Advice) -> Map<String, Value> {
         let mut keys = vec![
             ("verdict", json!(self.verdict.name())),

@@ -168,7 +168,7 @@ impl Verdict {
     }
 }
 
-/// A verdict and how it was reached.
+/// A verdict and how it was reached. It prints as `waveproof equiv` prints it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -178,19 +178,22 @@ pub struct Report {
     pub rung: Option<Rung>,
     /// How long it took.
     pub time: Duration,
-    /// If [`Prover::keep_scripts`](crate::Prover::keep_scripts) is set, SMT-LIB scripts with a name for each: the
+    /// If `Prover::keep_scripts` is set, SMT-LIB scripts with a name for each: the
     /// whole `question`, then those that the solver was given.
     #[serde(skip)]
+    #[doc(hidden)]
     pub scripts: Vec<(String, String)>,
 }
 
 impl Report {
     /// A verdict that took no time.
+    #[doc(hidden)]
     pub fn new(verdict: Verdict, rung: Option<Rung>) -> Report {
         Report { verdict, rung, time: Duration::ZERO, scripts: Vec::new() }
     }
 
     /// No verdict, for this reason.
+    #[doc(hidden)]
     pub fn unknown(why: impl Into<String>) -> Report {
         Report::new(Verdict::Unknown(why.into()), None)
     }

@@ -1,4 +1,4 @@
-//! The prover, for the process that `_prover.py` keeps. Answers are the command's JSON; a bad question is a `ValueError`.
+//! The prover, for the process that `_prover.py` keeps. An answer is the command's JSON, or a `ValueError`.
 
 use std::time::Duration;
 

@@ -14,15 +14,9 @@ def as_bytes(data: Bytes) -> bytes:
     return data if isinstance(data, bytes) else memoryview(data).tobytes()
 
 
-def as_text(text: str) -> str:
-    """Text as the command reads it: without a byte-order mark, no-break spaces or carriage returns."""
-    text = str.removeprefix(text, "\ufeff").replace("\r\n", "\n")
-    return text.translate(str.maketrans("\r\u00a0\u2007\u202f", "\n   "))
-
-
 def assemble(arch: str, text: str, *, wave: int | None = None) -> bytes:
     """Assembles instructions, labels and directives, or raises `AssemblyError`."""
-    return _native.assemble(arch, wave, as_text(text))
+    return _native.assemble(arch, wave, text)
 
 
 def disassemble(arch: str, code: Bytes, *, wave: int | None = None) -> str:

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
 from . import _native, _prover
-from ._assembly import as_text
-from ._errors import ProofError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,9 +92,9 @@ def equiv(
     question = {
         "arch": arch,
         "wave": wave,
-        "before": as_text(before),
-        "after": as_text(after),
-        "live_out": [name.strip() for names in _strings(live_out) for name in str.split(names, ",")],
+        "before": before,
+        "after": after,
+        "live_out": _strings(live_out),
         "assume": _strings(assume),
         "mode": mode,
         "any_nan": any_nan,
@@ -118,12 +116,9 @@ def prove(
     named = [target for name in _strings(arch) for target in _native.targets(name)] or _native.targets(None)
     targets = [target for target in dict.fromkeys(named) if wave in (None, target[1])]
     question = {
-        "text": as_text(rules),
+        "text": rules,
         "archs": [name for name, _ in targets],
         "waves": [lanes for _, lanes in targets],
         "timeout": float(timeout),
     }
-    reports = [_report(RuleReport, keys) for keys in _prover.ask("prove", question)]
-    if not reports:
-        raise ProofError("no rule applies to any of these targets")
-    return reports
+    return [_report(RuleReport, keys) for keys in _prover.ask("prove", question)]

@@ -8,6 +8,7 @@ pub mod isa;
 pub mod lift;
 mod mode;
 mod target;
+pub mod text;
 
 pub use catalog::{Library, Reliance, Semantics};
 pub use mode::{Mode, ModeError};

@@ -60,6 +60,7 @@ impl Mode {
     pub const STANDARD: Mode = Mode { named: Self::FLOAT_BITS, bits: 0xf0 | Self::DX10_CLAMP | Self::IEEE };
 
     /// The bits of MODE that bear on float results on an architecture.
+    #[doc(hidden)]
     pub fn float_bits(arch: Arch) -> u32 {
         if arch == Arch::Rdna4 { Self::FLOAT_BITS & !(Self::DX10_CLAMP | Self::IEEE) } else { Self::FLOAT_BITS }
     }
@@ -71,6 +72,7 @@ impl Mode {
     }
 
     /// The bits that are named.
+    #[doc(hidden)]
     pub fn named_bits(self) -> u32 {
         self.named
     }

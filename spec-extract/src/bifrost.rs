@@ -8,6 +8,7 @@ use waveproof_semantics::bifrost::text::number;
 use waveproof_semantics::bifrost::{
     Choice, Condition, Derived, Encoding, Entry, Immediate, Modifier, Rewrite, Source, Swap, Table, Unit,
 };
+use waveproof_semantics::text::decode;
 
 /// The deepest nesting of elements. The real file needs far less.
 const MAX_DEPTH: usize = 24;
@@ -35,7 +36,7 @@ pub struct Description {
 /// Whether a file is XML for this reader to judge, rather than a manual, which may start with a tag too.
 pub fn is_xml(bytes: &[u8]) -> bool {
     let start = &bytes[..bytes.len().min(1 << 16)];
-    let text = encoding_rs::UTF_8.decode(start).0;
+    let text = decode(start);
     let text = text.trim_start();
     text.starts_with("<?xml")
         || (text.starts_with('<') && ["<bifrost", "<valhall"].iter().any(|root| text.contains(root)))
@@ -227,9 +228,9 @@ fn entry(node: Node<'_, '_>) -> Result<Entry, XmlError> {
     Ok(entry)
 }
 
-/// Reads the file, in UTF-8, or in UTF-16 with a byte-order mark.
+/// Reads the file, in UTF-8 or UTF-16.
 pub fn read(bytes: &[u8]) -> Result<Description, XmlError> {
-    let text = encoding_rs::UTF_8.decode(bytes).0;
+    let text = decode(bytes);
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(&text, options).map_err(|error| {
         let cut = matches!(error, roxmltree::Error::UnexpectedEndOfStream | roxmltree::Error::UnclosedRootNode);

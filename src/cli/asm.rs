@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use waveproof_concrete_exec::codec;
-use waveproof_encoding::{AsmError, Codec, Item, Program, push_hex};
+use waveproof_encoding::{AsmError, Codec, Item, Program, codec, push_hex};
 
 use super::options::TargetArgs;
 use super::{Outcome, files};

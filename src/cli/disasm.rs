@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use waveproof::{Arch, WaveSize};
-use waveproof_concrete_exec::codec;
-use waveproof_encoding::{AsmError, CodeObject, Codec, Listing, Problem, Span, parse_hex};
+use waveproof_encoding::{AsmError, CodeObject, Codec, Listing, Problem, Span, codec, parse_hex};
 
 use super::asm::report;
 use super::{Outcome, files, options};
@@ -68,7 +67,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     } else {
         let codec = codec_for(args.arch.context("--arch is needed unless the input is an ELF file")?, args.wave)?;
         if args.hex {
-            output = from_hex(codec, &file, &files::decode_text(&bytes), args.keep_going);
+            output = from_hex(codec, &file, &waveproof_semantics::text::decode(&bytes), args.keep_going);
         } else {
             output.add(codec.disassemble(&bytes), 0);
         }

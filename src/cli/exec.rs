@@ -89,7 +89,7 @@ fn code(args: &Args, target: Target) -> Result<Option<Vec<u8>>> {
         }
         ensure!(bytes.len() % 4 == 0, "{file} has {} bytes, and instructions are whole dwords", bytes.len());
     } else {
-        let program = waveproof_concrete_exec::codec(target).assemble_all(&text, true);
+        let program = waveproof_encoding::codec(target).assemble_all(&text, true);
         if program.errors().next().is_some() {
             asm::report(
                 &file,

@@ -31,18 +31,9 @@ pub(super) fn read_bytes(path: Option<&Path>) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Decodes UTF-8, or UTF-16 with a byte-order mark, into text with plain line ends and plain spaces.
-pub(super) fn decode_text(bytes: &[u8]) -> String {
-    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-    if text.is_ascii() && !text.contains('\r') {
-        return text.into_owned();
-    }
-    text.replace("\r\n", "\n").replace('\r', "\n").replace(['\u{a0}', '\u{2007}', '\u{202f}'], " ")
-}
-
 /// Reads a text file, or standard input for `-` or nothing.
 pub(super) fn read_text(path: Option<&Path>) -> Result<String> {
-    Ok(decode_text(&read_bytes(path)?))
+    Ok(waveproof_semantics::text::decode(&read_bytes(path)?))
 }
 
 /// Writes a whole file or leaves the earlier one as it was.
@@ -52,6 +43,8 @@ pub(super) fn write_whole(path: &Path, contents: &[u8]) -> Result<()> {
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return std::fs::write(path, contents);
         }
+        // A rename would replace a link, and not the file that it leads to.
+        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let create = |name: &Path| std::fs::File::create_new(name);
         let mut file = tempfile::Builder::new().make_in(folder, create)?;

@@ -30,6 +30,7 @@ mod review;
 mod roundtrip;
 mod selfcheck;
 mod show;
+mod terms;
 
 use std::process::ExitCode;
 
@@ -179,9 +180,19 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
     }
 }
 
+/// A message may quote its input, which may be one enormous line. The place is at the start, and the cause at the end.
+fn abridged(line: &str) -> String {
+    const KEPT_BYTES: usize = 500;
+    if line.len() <= 3 * KEPT_BYTES {
+        return line.to_owned();
+    }
+    let (start, end) = (line.floor_char_boundary(KEPT_BYTES), line.floor_char_boundary(line.len() - KEPT_BYTES));
+    format!("{} ... {}", &line[..start], &line[end..])
+}
+
 pub(crate) fn main() -> ExitCode {
     let outcome = run(Cli::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        format!("error: {error:#}").lines().for_each(|line| eprintln!("{}", abridged(line)));
         Outcome::BadInput
     });
     ExitCode::from(outcome as u8)

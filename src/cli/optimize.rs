@@ -1,57 +1,33 @@
 //! `waveproof optimize`: cheaper assembly that is proved equal to the input.
 
 use std::fmt::Write as _;
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde_json::json;
 use waveproof_proofs::optimize::{Optimized, Optimizer};
-use waveproof_proofs::{Comparison, Prover, rules};
-use waveproof_semantics::Mode;
+use waveproof_proofs::{Prover, rules};
 
-use super::options::{self, TargetArgs};
+use super::options::TargetArgs;
+use super::terms::TermsArgs;
 use super::{Outcome, files, prove, proving};
 
 #[derive(clap::Args)]
+#[command(mut_arg("nan", |arg| arg.help("When two NaNs are equal [default: exact]")))]
 pub(super) struct Args {
     /// The assembly, or - for standard input [default: -].
     file: Option<PathBuf>,
     #[command(flatten)]
     target: TargetArgs,
-    /// Float settings, such as `default` or `denorm32=flush,ieee=0`. The result is right for every value of the others.
-    #[arg(long, value_name = "M")]
-    mode: Vec<Mode>,
-    /// The registers that matter afterwards, such as v1,s[2:3],scc [default: all].
-    #[arg(long, value_name = "REGS", value_delimiter = ',')]
-    live_out: Vec<String>,
-    /// A condition that holds in every lane on entry, such as 'v1.u32 < 32'.
-    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
-    assume: Vec<String>,
-    /// With `any`, a float result that is a NaN may become another NaN.
-    #[arg(long, value_parser = ["exact", "any"], default_value = "exact")]
-    nan: String,
-    /// A float result that is a zero may become the other zero.
-    #[arg(long)]
-    nsz: bool,
+    #[command(flatten)]
+    terms: TermsArgs,
     /// A rule file, or a folder of *.rules files, to use besides the built-in library.
     #[arg(long, value_name = "PATH")]
     rules: Vec<PathBuf>,
-    /// The time for all the proofs; a rewrite that is not proved by then is left out.
+    /// The time for the search, and again for all the proofs. What is not reached by then stays as it is.
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = proving::seconds)]
     timeout: Duration,
-}
-
-impl Args {
-    fn terms(&self) -> Result<Comparison> {
-        let mode = options::mode(Mode::default(), &self.mode);
-        let mut terms = Comparison::new(self.target.target()?, mode);
-        (terms.equality.any_nan, terms.equality.any_zero) = (self.nan == "any", self.nsz);
-        self.live_out.iter().try_for_each(|register| terms.live_out(register))?;
-        self.assume.iter().try_for_each(|condition| terms.assume(condition))?;
-        Ok(terms)
-    }
 }
 
 fn summary(result: &Optimized, all_live: bool) -> Result<String> {
@@ -72,7 +48,7 @@ fn summary(result: &Optimized, all_live: bool) -> Result<String> {
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let (terms, file, stdin) = (args.terms()?, args.file.as_deref(), Path::new("-"));
+    let (terms, file, stdin) = (args.terms.comparison(args.target.target()?)?, args.file.as_deref(), Path::new("-"));
     if file.is_none_or(|file| file == stdin) && args.rules.iter().any(|path| path == stdin) {
         bail!("the assembly and the rules cannot both come from standard input");
     }
@@ -95,8 +71,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         files::print_json(&document)?;
     } else {
         files::print(&result.assembly)?;
-        // Nothing can be done about a closed standard error.
-        _ = std::io::stderr().write_all(summary(&result, args.live_out.is_empty())?.as_bytes());
+        eprint!("{}", summary(&result, args.terms.live_out.is_empty())?);
     }
     Ok(Outcome::Success)
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use waveproof::{Arch, Target, WaveSize};
+use waveproof_proofs::Error;
 use waveproof_proofs::batch::{Batch, Cache, Entry, Shard, Status, Summary, junit};
 use waveproof_proofs::rules::{self, Line, Rule};
 use waveproof_semantics::Mode;
@@ -165,8 +166,6 @@ impl RuleArgs {
     }
 }
 
-pub(super) const NOTHING_APPLIES: &str = "no rule applies on the chosen targets, so nothing was proved";
-
 pub(super) fn outcome(summary: &Summary<'_>) -> Outcome {
     match summary.status() {
         Some(Status::Failed) => Outcome::Differs,
@@ -182,7 +181,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     }
     let entries = args.rules.prove(&rules, args.shard)?;
     if entries.is_empty() && args.shard.is_none() {
-        bail!(NOTHING_APPLIES);
+        bail!(Error::NothingApplies);
     }
     let summary = Summary { entries: &entries, rules: rules.len() };
     files::print(if json {

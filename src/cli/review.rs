@@ -47,7 +47,7 @@ fn is_ir(text: &str) -> bool {
 }
 
 impl Args {
-    pub(super) fn kind(&self, sides: [Source<'_>; 2]) -> Result<Kind> {
+    pub(super) fn kind(&self, sides: [Source<'_>; 2], has_live_outs: bool) -> Result<Kind> {
         let own = |Source { text, .. }: Source<'_>| match text {
             _ if is_mir(text) => Kind::Mir,
             _ if is_ir(text) => Kind::Tests,
@@ -57,7 +57,13 @@ impl Args {
         let kind = match sides.map(own) {
             [first, second] if first == second => first,
             // With --live-out, a function may be held against a snippet.
-            [Kind::Snippets, Kind::Functions] | [Kind::Functions, Kind::Snippets] => Kind::Functions,
+            [Kind::Snippets, Kind::Functions] | [Kind::Functions, Kind::Snippets] => {
+                if has_live_outs {
+                    Kind::Snippets
+                } else {
+                    Kind::Functions
+                }
+            }
             _ => bail!("{} and {} must both be assembly, both LLVM IR, or both MIR", sides[0].name, sides[1].name),
         };
         match kind {
@@ -68,14 +74,11 @@ impl Args {
                 bail!("--check-prefixes is for tests in LLVM IR, and {} is none", sides[0].name)
             }
             Kind::Snippets if self.markdown || self.known.is_some() || !self.function.is_empty() => {
-                bail!("--function, --known and --markdown are for functions, and {} has none", sides[0].name)
+                let snippet = sides[usize::from(has_functions(sides[0].text))].name;
+                bail!("--function, --known and --markdown are for functions, and {snippet} has none")
             }
             _ => Ok(kind),
         }
-    }
-
-    pub(super) fn has_ir(&self) -> bool {
-        self.ir.is_some()
     }
 
     pub(super) fn review(&self, kind: Kind, sides: [Source<'_>; 2], mut options: Options<'_>) -> Result<Review> {

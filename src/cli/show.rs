@@ -169,7 +169,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         AnyArch::Bifrost => return bifrost::show(&args.name, json),
     };
     let semantics = waveproof_snapshots::semantics(target.arch());
-    let codec = waveproof_concrete_exec::codec(target);
+    let codec = waveproof_encoding::codec(target);
     let mut ids = opcodes_named(semantics.isa(), &args.name);
     // The assembler's message for an unknown mnemonic suggests the right one.
     let instruction = match ids.first().and_then(|&id| specimen(semantics.isa(), id, Variant::Plain)) {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use waveproof_encoding::codec;
 use waveproof_semantics::Target;
 use waveproof_semantics::isa::{Field, Format, Instruction};
 
 use super::allocate::Allocation;
 use super::builder::{Entry, Step};
-use super::lower::{Lowering, codec};
+use super::lower::Lowering;
 use super::operand::{Item, Reg};
 use super::{Builder, Label, Register};
 use crate::error::Caller;

@@ -1,24 +1,14 @@
 //! From a recorded step to an instruction that the target allows.
 
-use std::sync::OnceLock;
-
-use waveproof_encoding::{Argument, Codec, Given, Parts};
+use waveproof_encoding::{Argument, Given, Parts, codec};
+use waveproof_semantics::Target;
 use waveproof_semantics::isa::{CodeKind, EXEC, Half, Instruction, Location, Place, VCC};
-use waveproof_semantics::{Arch, Target, WaveSize};
 
 use super::allocate::{Allocation, capacity, scalars};
 use super::builder::Step;
 use super::operand::{File, Item, Raw, Reg};
 use crate::error::Caller;
 use crate::{Error, ErrorKind};
-
-/// The codec of a target, kept so that its index of mnemonics is built once.
-pub(super) fn codec(target: Target) -> &'static Codec<'static> {
-    static CODECS: [[OnceLock<Codec<'static>>; 2]; Arch::ALL.len()] =
-        [const { [OnceLock::new(), OnceLock::new()] }; Arch::ALL.len()];
-    CODECS[target.arch() as usize][usize::from(target.wave() == WaveSize::W64)]
-        .get_or_init(|| Codec::new(waveproof_snapshots::isa(target.arch()), target.wave()))
-}
 
 pub(super) struct Lowering<'a> {
     pub(super) target: Target,

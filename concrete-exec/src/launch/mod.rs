@@ -226,7 +226,7 @@ impl Device<'_> {
         self.run(kernel, launch, None)
     }
 
-    /// Runs a kernel on one thread of the reference interpreter, and gives `line` each instruction with what it changed.
+    /// Runs a kernel on one thread of the reference interpreter, and gives `line` each instruction and its effect.
     pub fn trace(
         &mut self,
         kernel: &Kernel,

@@ -77,7 +77,7 @@ impl Codec<'_> {
         let stem = SUFFIXES[1..].iter().find_map(|suffix| word.strip_suffix(suffix.text)).unwrap_or(&word);
         let here = |name: &str| self.mnemonics().0.get(name).map(|&id| self.isa.opcode(id).mnemonic());
         let (mut owners, mut renamed) = (Vec::new(), None);
-        for isa in self.relatives.iter().flat_map(|isa_of| Arch::ALL.iter().map(|&arch| isa_of(arch))) {
+        for isa in Arch::ALL.iter().map(|&arch| waveproof_snapshots::isa(arch)) {
             if let Some((_, opcode)) = isa.opcodes().find(|(_, opcode)| names(opcode).any(|name| name == stem)) {
                 owners.push(isa.arch().name());
                 renamed = renamed.or_else(|| names(opcode).find_map(here));

@@ -115,7 +115,7 @@ impl Program {
     }
 
     /// The program, or its first error.
-    pub fn into_result(self) -> Result<Program, AsmError> {
+    pub(crate) fn into_result(self) -> Result<Program, AsmError> {
         let first = self.errors().next().map(|(_, error)| error.clone());
         first.map_or(Ok(self), Err)
     }

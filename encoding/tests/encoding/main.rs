@@ -14,7 +14,7 @@ use waveproof_semantics::{Arch, Target};
 
 fn codec(target: impl Into<Target>) -> Codec<'static> {
     let target = target.into();
-    Codec::new(waveproof_snapshots::isa(target.arch()), target.wave()).with_relatives(waveproof_snapshots::isa)
+    Codec::new(waveproof_snapshots::isa(target.arch()), target.wave())
 }
 
 /// A file of the outside data. Says that the test is skipped if there is none.

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use waveproof_concrete_exec::{Device, Executor, Launch, Module, Snippet, codec};
-use waveproof_encoding::CodeObject;
+use waveproof_concrete_exec::{Device, Executor, Launch, Module, Snippet};
+use waveproof_encoding::{CodeObject, codec};
 use waveproof_proofs::Program;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{Instruction, Variant};
@@ -141,7 +141,7 @@ fn objects() -> Vec<Vec<u8>> {
 fn load(input: &[u8]) -> bool {
     if let Some(object) = taken(CodeObject::read(input)) {
         for section in &object.sections {
-            codec(object.arch.into()).disassemble_labelled(section.bytes, section.address, &section.symbols);
+            codec(object.arch).disassemble_labelled(section.bytes, section.address, &section.symbols);
         }
     }
     let module = taken(Module::load(input)).or_else(|| taken(Module::load_for(input, Arch::Cdna3)));

@@ -11,7 +11,8 @@ use std::sync::LazyLock;
 
 use arguments::Arguments;
 use file::LaunchFile;
-use waveproof_concrete_exec::{Device, Kernel, Progress, RawKernel, codec};
+use waveproof_concrete_exec::{Device, Kernel, Progress, RawKernel};
+use waveproof_encoding::codec;
 use waveproof_semantics::Arch;
 
 use super::{taken, text};
@@ -58,7 +59,7 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn run(input: &[u8]) -> bool {
     static KERNEL: LazyLock<Kernel> = LazyLock::new(|| {
-        let code = codec(Arch::Rdna3.into()).assemble("s_endpgm").expect("an instruction").bytes;
+        let code = codec(Arch::Rdna3).assemble("s_endpgm").expect("an instruction").bytes;
         Kernel::from_code(Arch::Rdna3, &code, &RawKernel::default())
     });
     let mut parts = input.splitn(2, |&byte| byte == DIVIDER);

@@ -7,7 +7,7 @@ mod llvm;
 mod manuals;
 mod snapshots;
 
-use std::borrow::Cow;
+use waveproof_semantics::text::decode as text;
 
 use crate::Target;
 
@@ -30,10 +30,6 @@ pub const TARGETS: [Target; 12] = [
 /// A file of the repository.
 fn file(path: &str) -> String {
     std::fs::read_to_string(format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))).expect(path)
-}
-
-fn text(input: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(input)
 }
 
 /// The GPU that an input's first byte chooses, and the rest of the input.

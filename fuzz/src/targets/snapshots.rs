@@ -6,7 +6,7 @@ use waveproof_semantics::isa::{self, Variant};
 use waveproof_semantics::lift::State;
 use waveproof_semantics::{Library, Mode, Semantics, Target as Gpu, bifrost};
 
-use super::{for_gpu, manuals, on_a_gpu, taken, text};
+use super::{for_gpu, manuals, on_a_gpu, taken};
 use crate::Target;
 
 pub(super) const SNAPSHOT: Target = Target { name: "snapshot", seeds, run };
@@ -40,7 +40,7 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn run(input: &[u8]) -> bool {
     let (gpu, input) = on_a_gpu(input);
-    let text = text(input);
+    let text = String::from_utf8_lossy(input);
     let (tables, functions) = text.split_once(DIVIDER).map_or((&*text, None), |(first, rest)| (first, Some(rest)));
     if let Some(table) = taken(bifrost::text::parse([("fma.snap", tables)])).filter(|it| !it.entries().is_empty()) {
         manuals::use_table(&table);

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use waveproof_encoding::Codec;
-use waveproof_proofs::{Program, Statement, codec};
+use waveproof_encoding::{Codec, codec};
+use waveproof_proofs::{Program, Statement};
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{self, Format, Half};
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use waveproof_proofs::codec;
+use waveproof_encoding::codec;
 use waveproof_semantics::{Arch, Target};
 
 use super::parse::{MachineFunction, functions};
@@ -34,7 +34,7 @@ fn each_machine_instruction_becomes_the_one_that_llc_prints() {
             else {
                 continue;
             };
-            let (target, codec) = (Target::from(arch), codec(arch.into()));
+            let (target, codec) = (Target::from(arch), codec(arch));
             let assembled = codec.assemble_all(&text, true);
             let printed: BTreeSet<String> = assembled.instructions().map(|(_, it)| codec.print(it)).collect();
             for instruction in functions(&mir).unwrap().into_iter().flat_map(|function| function.instructions) {

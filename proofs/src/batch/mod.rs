@@ -6,7 +6,6 @@ mod summary;
 
 use std::num::NonZeroUsize;
 use std::str::FromStr;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
 use waveproof_semantics::Target;
@@ -16,9 +15,7 @@ pub use junit::junit;
 pub use summary::Summary;
 
 use crate::rules::{Applied, Rule, Variant};
-use crate::{Error, Prover, Report, Verdict};
-
-const STACK_BYTES: usize = 16 << 20;
+use crate::{Error, Prover, Report, Verdict, parallel};
 
 /// One of several equal parts of the work, written `2/5`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,31 +122,8 @@ impl Batch {
         });
         let Shard { index, count } = self.shard.unwrap_or(Shard { index: 0, count: 1 });
         let units: Vec<_> = all.skip(index).step_by(count).collect();
-        let (next, done, stop) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
-        let work = || {
-            let mut results = Vec::new();
-            while !stop.load(Ordering::Relaxed) {
-                let position = next.fetch_add(1, Ordering::Relaxed);
-                let Some((rule, index, variant)) = units.get(position) else { break };
-                let result = self.variant(rule, variant, *index == 0);
-                stop.fetch_or(result.is_err(), Ordering::Relaxed);
-                results.push((position, result));
-                progress(done.fetch_add(1, Ordering::Relaxed) + 1, units.len());
-            }
-            results
-        };
-        let mut results = std::thread::scope(|scope| {
-            // If no more threads can be had, fewer do the work.
-            let spawn = |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
-            let threads: Vec<_> = (1..self.jobs.get().min(units.len())).map_while(spawn).collect();
-            let mut results = work();
-            threads.into_iter().for_each(|thread| {
-                results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            });
-            results
-        });
-        results.sort_by_key(|(position, _)| *position);
-        Ok(results.into_iter().map(|(_, entries)| entries).collect::<Result<Vec<_>, _>>()?.concat())
+        let each = |_, (rule, index, variant): &(&'a Rule, usize, Variant)| self.variant(rule, variant, *index == 0);
+        Ok(parallel::map(&units, self.jobs.get(), progress, each)?.concat())
     }
 
     fn variant<'a>(&self, rule: &'a Rule, variant: &Variant, is_first: bool) -> Result<Vec<Entry<'a>>, Error> {

@@ -13,8 +13,8 @@ use crate::goal::rebuild;
 /// The most values that one obligation may compute.
 const MAX_WORK: u128 = 1_000_000_000;
 
-/// How many nodes there are to compute, and the bits of each free value that they depend on. A lane's bit of a mask and the lane's
-/// number count as free, which can only add cases.
+/// How many nodes there are to compute, and the bits of each free value that they depend on. A lane's bit of a mask
+/// and the lane's number count as free, which can only add cases.
 fn inputs(g: &Graph, roots: &[Value]) -> Option<(usize, BTreeMap<Value, u128>)> {
     let mut wanted: BTreeMap<Value, u128> = roots.iter().map(|&root| (root, 1)).collect();
     let (mut nodes, mut free) = (0, BTreeMap::new());

@@ -106,14 +106,14 @@ impl Ladder<'_> {
         let [a, b] = [a, b].map(|value| g.to_bits(value));
         let same = g.eq(a, b);
         // What the costly operations under both compute seldom matters, and the query is far smaller without them.
-        let under_first = g.reachable([a]);
+        let [under_first, under_second] = [a, b].map(|value| g.reachable([value]));
         let is_shared = |value: &Value| {
             let node = g.node(*value);
             !worthwhile(node.op).0.is_empty() && node.ty.width() > 0 && under_first.binary_search(value).is_ok()
         };
-        let mut shared: Vec<Value> = g.reachable([b]).into_iter().filter(is_shared).collect();
+        let mut shared: Vec<Value> = under_second.iter().copied().filter(is_shared).collect();
         // An atomic's update has another value each time that it is computed, so no one variable can stand for it.
-        if g.reachable([same]).iter().any(|&value| matches!(g.node(value).op, Op::Atomic(_))) {
+        if under_first.iter().chain(&under_second).any(|&value| matches!(g.node(value).op, Op::Atomic(_))) {
             shared.clear();
         }
         let cuts: Vec<_> =

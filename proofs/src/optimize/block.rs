@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use egg::Id;
+use waveproof_encoding::codec;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::Instruction;
 
@@ -12,7 +13,7 @@ use super::effects::{Effects, Live, Role};
 use super::form::{FormId, Forms, Source, Split};
 use super::range::Range;
 use super::saturate::{Term, Values};
-use crate::{Statement, codec};
+use crate::Statement;
 
 /// An index into [`Block::values`].
 pub(super) type ValueId = usize;

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
+use waveproof_encoding::codec;
 use waveproof_semantics::ir::{Graph, Reg};
 use waveproof_semantics::isa::{
     Access, Class, FIRST_VGPR, Field, Format, Half, Instruction, Isa, LITERAL_CODE, Opcode, OpcodeId, Operand, Place,
@@ -19,7 +20,6 @@ use waveproof_semantics::lift::constant_operand;
 use waveproof_semantics::{Target, WaveSize};
 
 use super::signature::Signature;
-use crate::codec;
 use crate::program::inline_constants;
 
 /// The fields that say where the operands are.

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use waveproof_encoding::Item;
+use waveproof_encoding::{Item, codec};
 use waveproof_semantics::Target;
 use waveproof_semantics::ir::Reg;
 
 use super::effects::{Effects, Role};
 use super::form::Forms;
-use crate::{Error, Program, Statement, codec};
+use crate::{Error, Program, Statement};
 
 /// The most instructions in a block. Extraction takes time quadratic in this.
 const MAX_BLOCK: usize = 128;
+/// The most instructions in an input. The largest kernels that compilers make have some tens of thousands.
+const MAX_INSTRUCTIONS: usize = 100_000;
 
 pub(super) type Line = (Statement, Effects);
 
@@ -36,8 +38,14 @@ pub(super) fn statements(target: Target, file: &str, text: &str) -> Result<Vec<S
 
 impl<'a> Listing<'a> {
     pub(super) fn read(forms: &Forms, file: &str, text: &'a str) -> Result<Self, Error> {
-        let statements = statements(forms.target, file, text)?;
         let assembled = codec(forms.target).assemble_all(text, true);
+        if assembled.instructions().count().max(assembled.bytes.len() / 16) > MAX_INSTRUCTIONS {
+            return Err(Error::TooLarge(format!(
+                "{file} has more than the {MAX_INSTRUCTIONS} instructions that can be optimized at once"
+            )));
+        }
+        let statements = statements(forms.target, file, text)?;
+        let labels: BTreeSet<&str> = assembled.labels.iter().map(|label| label.name.as_str()).collect();
         let others =
             assembled.statements.iter().filter(|source| source.item == Item::Padding).map(|source| source.line);
         let marks = assembled.labels.iter().map(|label| label.line).chain(others);
@@ -48,8 +56,7 @@ impl<'a> Listing<'a> {
         let obstacle = data.map(|data| format!("line {} is data among the instructions", data.line)).or_else(|| {
             lines.iter().enumerate().find_map(|(at, (statement, effects))| {
                 let target = statement.text.split([' ', '\t', ',']).next_back().unwrap_or_default();
-                let is_label =
-                    statement.leaves_to.is_some() || assembled.labels.iter().any(|label| label.name == target);
+                let is_label = statement.leaves_to.is_some() || labels.contains(target);
                 let is_repeated = at > 0 && lines[at - 1].0.line >= statement.line;
                 let why = match effects.role {
                     Role::Branch if !is_label => "branches by a distance, not to a label",

@@ -24,6 +24,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use waveproof_encoding::codec;
 use waveproof_semantics::ir::{Op, Reg};
 use waveproof_semantics::isa::{Class, Instruction};
 use waveproof_semantics::{Mode, Target};
@@ -37,7 +38,7 @@ use self::rewrite::Rewrite;
 use self::saturate::Values;
 use self::steps::{Context, Steps, compare, describe, or_nop};
 use crate::rules::Rule;
-use crate::{Comparison, Error, Prover, Statement, Verdict, codec};
+use crate::{Comparison, Error, Prover, Statement, Verdict};
 
 /// How long the proof of the whole may take before the steps are proved one by one.
 const WHOLE_PROOF: Duration = Duration::from_millis(400);
@@ -96,6 +97,15 @@ struct Found {
     statements: Vec<Statement>,
     rules: BTreeSet<String>,
     reached_limit: bool,
+    /// The line up to which the blocks were left alone, if the time ran out.
+    unsearched: Option<usize>,
+}
+
+impl Found {
+    fn note(&self) -> Option<String> {
+        self.unsearched
+            .map(|line| format!("the time limit was reached, so the code up to line {line} was not searched"))
+    }
 }
 
 fn cost(statements: &[Statement]) -> Cost {
@@ -117,7 +127,8 @@ impl Optimizer {
         self.rewrites.iter().any(|rewrite| rewrite.conditions.rule == rule)
     }
 
-    /// Optimizes a text, which messages call `file`. The prover's timeout is for all the proofs together.
+    /// Optimizes a text, which messages call `file`. The prover's timeout is for the search, and again for all
+    /// the proofs together.
     ///
     /// # Panics
     /// If the terms are for another target.
@@ -149,7 +160,8 @@ impl Optimizer {
     ) -> Result<(), String> {
         let writes_mode = listing.lines.iter().any(|(_, effects)| effects.writes.contains(&Reg::Mode));
         let mode = if writes_mode { Mode::default() } else { terms.mode };
-        let mut found = self.search(terms, mode, listing, input, None);
+        let deadline = || Instant::now() + prover.timeout.min(Duration::from_secs(1 << 28));
+        let mut found = self.search(terms, mode, listing, input, deadline(), None);
         result
             .notes
             .extend(found.reached_limit.then(|| "the e-graph reached its limit before it was saturated".into()));
@@ -159,10 +171,10 @@ impl Optimizer {
         if only_leaves && !listing.lines.iter().any(writes_live) {
             return Err("nothing that it writes is live, which is more likely a mistake in the live-outs".into());
         } else if cost(&found.statements) >= result.before {
+            result.notes.extend(found.note());
             return Err("no cheaper code was found".into());
         }
-        let (deadline, brief) =
-            (Instant::now() + prover.timeout.min(Duration::from_secs(1 << 28)), WHOLE_PROOF.min(prover.timeout));
+        let (deadline, brief) = (deadline(), WHOLE_PROOF.min(prover.timeout));
         let whole = |found: &Found, time| {
             let verdict = listing.is_straight().then(|| compare(prover, terms, [input, &found.statements], time));
             verdict.transpose().map_err(|error| error.to_string())
@@ -170,7 +182,7 @@ impl Optimizer {
         let (first, mut proofs) = (whole(&found, brief)?, 1);
         if !matches!(first, Some(Verdict::Proved(_))) {
             let mut steps = Steps::new(prover, &self.forms, terms, mode, deadline);
-            let checked = self.search(terms, mode, listing, input, Some(&mut steps));
+            let checked = self.search(terms, mode, listing, input, deadline, Some(&mut steps));
             // The steps are proved, but a test of the whole is cheap, and does not rest on our liveness.
             let last = if checked.statements == found.statements { first } else { whole(&checked, brief / 4)? };
             if let Some(verdict @ Verdict::Refuted(_)) = last {
@@ -181,6 +193,7 @@ impl Optimizer {
             result.notes.extend(steps.failures);
             (found, proofs) = (checked, steps.proved);
         }
+        result.notes.extend(found.note());
         let statements = or_nop(terms.target, found.statements);
         if cost(&statements) >= result.before {
             return Err("no cheaper code was found".into());
@@ -200,6 +213,7 @@ impl Optimizer {
         mode: Mode,
         listing: &Listing<'_>,
         input: &[Statement],
+        deadline: Instant,
         mut steps: Option<&mut Steps<'_>>,
     ) -> Found {
         let is_straight = listing.is_straight();
@@ -213,7 +227,11 @@ impl Optimizer {
         for piece in listing.pieces().into_iter().rev() {
             start -= piece.len();
             let mut statements = input[start..start + piece.len()].to_vec();
-            if piece.iter().any(|(_, effects)| matches!(effects.role, Role::Movable(_))) {
+            if start + piece.len() < input.len() && Instant::now() >= deadline {
+                found.unsearched = statements.last().map(|last| last.line);
+                found.statements.splice(0..0, input[..start + piece.len()].iter().cloned());
+                break;
+            } else if piece.iter().any(|(_, effects)| matches!(effects.role, Role::Movable(_))) {
                 let on_entry = |reg| {
                     let is_assumed = is_straight && formulas.ops().any(|op| op == Op::Input(reg));
                     let is_kept = || listing.lines[..start].iter().all(|(_, effects)| !effects.writes.contains(&reg));

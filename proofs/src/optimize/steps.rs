@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
+use waveproof_encoding::codec;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::Instruction;
 use waveproof_semantics::{Mode, Target};
@@ -16,7 +17,7 @@ use super::block::Block;
 use super::effects::{Effects, Live, Role};
 use super::form::Forms;
 use super::saturate::Rules;
-use crate::{Comparison, Error, LiveBits, Program, Prover, Side, Statement, Verdict, codec};
+use crate::{Comparison, Error, LiveBits, Program, Prover, Side, Statement, Verdict};
 
 /// Hard steps, which are those that stay undecided or need the whole input, get this part of the time between them.
 const HARD_SHARE: u32 = 60;

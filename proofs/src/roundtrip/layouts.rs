@@ -11,7 +11,7 @@ use super::{Counterexample, Obligation, Property, Verdict};
 type Words = [Value; MAX_DWORDS];
 
 /// Proves the properties of every layout of an instruction set. The limits are for each query.
-pub fn prove_layouts(isa: &Isa, limits: Limits) -> Vec<Obligation> {
+pub(crate) fn prove_layouts(isa: &Isa, limits: Limits) -> Vec<Obligation> {
     let of_layout = |layout: &Layout| {
         let verdicts = [
             (Property::Inhabited, inhabited(isa, layout, limits)),

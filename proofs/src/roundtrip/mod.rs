@@ -19,8 +19,8 @@ use waveproof_semantics::Semantics;
 use waveproof_smt::Limits;
 
 pub use bifrost::prove_bifrost;
-pub use layouts::prove_layouts;
-pub use twins::prove_twins;
+use layouts::prove_layouts;
+use twins::prove_twins;
 
 /// What is proved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -44,7 +44,7 @@ const CASES: [(Variant, Sources); 9] = [
 const ZERO_CODE: u32 = 128;
 
 /// Compares every opcode that has a twin with it, in each wave size. The limits are for each query.
-pub fn prove_twins(semantics: &Semantics<'_>, limits: Limits) -> Vec<Obligation> {
+pub(crate) fn prove_twins(semantics: &Semantics<'_>, limits: Limits) -> Vec<Obligation> {
     let isa = semantics.isa();
     let short = isa.opcodes().filter(|(_, opcode)| opcode.format.is_short_vector());
     let obligations = short.filter_map(|(id, opcode)| {

@@ -4,20 +4,21 @@
 mod forms;
 mod primitives;
 
+use std::convert::Infallible;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use waveproof_concrete_exec::Wave;
 use waveproof_concrete_exec::fast::Function;
 use waveproof_concrete_exec::reference::{Interpreter, SparseMemory, evaluate};
+use waveproof_encoding::codec;
 use waveproof_semantics::ir::{Graph, Op, Reg, Value};
 use waveproof_semantics::isa::{Instruction, OpcodeId};
 use waveproof_semantics::lift::{LiftError, State};
 use waveproof_semantics::{Mode, Target};
 use waveproof_smt::{Limits, Probe};
 
-use crate::codec;
+use crate::parallel;
 use crate::witness::{Generator, Plan, Random};
 
 /// The most registers of one instruction that are compared; a matrix has more.
@@ -90,35 +91,22 @@ pub fn run(options: &Options, progress: &(dyn Fn(usize, usize) + Sync)) -> Tally
         Random::with_seed(options.seed).shuffle(&mut group);
         subjects.extend(group.into_iter().take(options.sample.unwrap_or(usize::MAX)));
     }
-    let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let work = || {
-        let mut checker = Checker { options, seed: 0, tally: Tally::default() };
-        loop {
-            let position = next.fetch_add(1, Ordering::Relaxed);
-            checker.seed = options.seed.wrapping_mul(1 << 20).wrapping_add(position as u64);
-            match subjects.get(position) {
-                Some(Subject::Primitive(signature)) => checker.primitive(signature),
-                Some(&Subject::Opcode(id)) => checker.opcode(id),
-                None => return checker.tally,
-            }
-            progress(done.fetch_add(1, Ordering::Relaxed) + 1, subjects.len());
+    let Ok(tallies) = parallel::map(&subjects, options.jobs.get(), progress, |position, subject| {
+        let seed = options.seed.wrapping_mul(1 << 20).wrapping_add(position as u64);
+        let mut checker = Checker { options, seed, tally: Tally::default() };
+        match subject {
+            Subject::Primitive(signature) => checker.primitive(signature),
+            &Subject::Opcode(id) => checker.opcode(id),
         }
-    };
-    let mut total = std::thread::scope(|scope| {
-        let threads: Vec<_> = (1..options.jobs.get().min(subjects.len()))
-            .map_while(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok())
-            .collect();
-        let mut total = work();
-        for tally in
-            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        {
-            (total.primitives, total.opcodes) = (total.primitives + tally.primitives, total.opcodes + tally.opcodes);
-            (total.forms, total.cases) = (total.forms + tally.forms, total.cases + tally.cases);
-            total.differences.extend(tally.differences);
-            total.unchecked.extend(tally.unchecked);
-        }
-        total
+        Ok::<_, Infallible>(checker.tally)
     });
+    let mut total = Tally::default();
+    for tally in tallies {
+        (total.primitives, total.opcodes) = (total.primitives + tally.primitives, total.opcodes + tally.opcodes);
+        (total.forms, total.cases) = (total.forms + tally.forms, total.cases + tally.cases);
+        total.differences.extend(tally.differences);
+        total.unchecked.extend(tally.unchecked);
+    }
     total.differences.sort();
     total.unchecked.sort();
     total

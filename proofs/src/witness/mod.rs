@@ -1,5 +1,6 @@
 //! Concrete inputs: finding one on which the sides differ, shrinking it, and replaying it.
 
+mod counterexample;
 mod evaluate;
 mod generate;
 mod present;
@@ -7,7 +8,7 @@ mod replay;
 mod search;
 mod shrink;
 
+pub(crate) use counterexample::{Findings, counterexample};
 pub(crate) use evaluate::{Plan, Sample};
 pub(crate) use generate::{Generator, Random};
-pub(crate) use present::{Findings, counterexample};
 pub(crate) use search::{Difference, Search};

@@ -23,6 +23,7 @@ impl Unit {
     }
 
     /// `*` or `+`.
+    #[doc(hidden)]
     pub fn sign(self) -> char {
         ['*', '+'][self as usize]
     }
@@ -33,6 +34,7 @@ impl Unit {
     }
 
     /// Takes the sign off a name, if it has one.
+    #[doc(hidden)]
     pub fn split(name: &str) -> (Option<Unit>, &str) {
         let signed = Unit::ALL.into_iter().find_map(|unit| Some((Some(unit), name.strip_prefix(unit.sign())?)));
         signed.unwrap_or((None, name))
@@ -220,7 +222,7 @@ impl Entry {
     }
 
     /// Where an encoding stores a modifier as it is.
-    pub fn start_of(&self, encoding: &Encoding, modifier: &Modifier) -> Option<u8> {
+    pub(crate) fn start_of(&self, encoding: &Encoding, modifier: &Modifier) -> Option<u8> {
         let copied = encoding.copies.iter().find(|(name, _)| *name == modifier.name).map(|(_, start)| *start);
         copied.or(modifier.start).filter(|_| !modifier.pseudo)
     }

@@ -6,7 +6,8 @@
 mod parse;
 mod print;
 
-pub use parse::{NotationError, parse_library};
+pub use parse::NotationError;
+pub(crate) use parse::parse_library;
 
 use crate::ir::{Op, Space, Type};
 use crate::isa::Field;

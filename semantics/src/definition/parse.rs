@@ -163,7 +163,7 @@ fn signature(words: &[&str]) -> Option<Function> {
 }
 
 /// Reads a file of functions. Lines that start with `#` are comments.
-pub fn parse_library(text: &str) -> Result<Vec<Function>, NotationError> {
+pub(crate) fn parse_library(text: &str) -> Result<Vec<Function>, NotationError> {
     let mut lines = lines(text);
     let mut functions = Vec::new();
     while let Some(line) = lines.next() {

@@ -5,6 +5,7 @@ use crate::{Arch, Target, WaveSize};
 
 /// One piece of state that an instruction can read or write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Reg {
     /// A scalar register by its operand code, 0 to 127. VCC, the trap temporaries, M0 and EXEC are among them.
     Sgpr(u8),
@@ -17,8 +18,10 @@ pub enum Reg {
     /// The address of the instruction that runs next.
     Pc,
     /// Other state of the wave, one dword each.
+    #[doc(hidden)]
     Hw(HwReg),
     /// An address space.
+    #[doc(hidden)]
     Memory(Space),
 }
 
@@ -83,6 +86,7 @@ impl Reg {
     }
 
     /// The type of the value that it holds.
+    #[doc(hidden)]
     pub fn ty(self) -> Type {
         match self {
             Reg::Scc => Type::BOOL,

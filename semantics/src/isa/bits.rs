@@ -204,7 +204,7 @@ impl Placement {
     }
 
     /// The bits that say that the value is this one, if it can be stored.
-    pub fn pattern_for(&self, value: u32) -> Option<Pattern> {
+    pub(crate) fn pattern_for(&self, value: u32) -> Option<Pattern> {
         let mut pattern = Pattern::default();
         self.pieces.iter().for_each(|&piece| pattern.fix(piece, (value ^ self.flipped) >> piece.to));
         self.holds(&mut Concrete, value).then_some(pattern)
@@ -257,7 +257,7 @@ impl Pattern {
 
     /// Adds the fixed bits to words that hold the fields.
     #[inline]
-    pub fn stamp<B: Bits>(&self, bits: &mut B, words: &mut Words<B>) {
+    pub(crate) fn stamp<B: Bits>(&self, bits: &mut B, words: &mut Words<B>) {
         for (word, &value) in words.iter_mut().zip(&self.value) {
             let value = bits.word(value);
             *word = bits.or(*word, value);

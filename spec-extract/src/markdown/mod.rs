@@ -6,7 +6,6 @@
 mod blocks;
 mod mend;
 mod restorations;
-mod text;
 mod twins;
 
 use std::collections::HashMap;
@@ -17,7 +16,13 @@ use crate::manual::{Manual, SourceKind};
 use restorations::Restorations;
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Manual, ReadError> {
-    read_with(&text::decode(bytes)?, include_str!("restorations.txt"))
+    let source = waveproof_semantics::text::decode(bytes);
+    // A file that was cut within a character is still text.
+    if source.strip_suffix(char::REPLACEMENT_CHARACTER).unwrap_or(&source).contains(['\0', char::REPLACEMENT_CHARACTER])
+    {
+        return Err(ReadError::NotText);
+    }
+    read_with(&source, include_str!("restorations.txt"))
 }
 
 fn read_with(source: &str, restorations: &str) -> Result<Manual, ReadError> {

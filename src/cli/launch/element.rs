@@ -52,7 +52,7 @@ impl Element {
     /// A value's bytes. JSON has no infinity, NaN or hex, so those are strings; hex gives a float's bits.
     pub(super) fn encode(self, value: &Value) -> Result<Vec<u8>> {
         let text = match value {
-            Value::String(text) => text.clone(),
+            Value::String(text) => text.to_ascii_lowercase(),
             Value::Bool(truth) => u8::from(*truth).to_string(),
             other => other.to_string(),
         };

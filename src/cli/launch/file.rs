@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -63,15 +63,17 @@ pub(super) struct BufferArgument {
 
 impl LaunchFile {
     pub(super) fn parse(label: &str, text: &str) -> Result<LaunchFile> {
-        let document: Value = serde_json::from_str(text).with_context(|| format!("{label} is not JSON"))?;
+        let document = normalised(serde_json::from_str(text).with_context(|| format!("{label} is not JSON"))?);
         ensure!(document.is_object(), "{label} is not a JSON object");
-        if let Some(version) = document.get("version").filter(|version| version.as_f64() != Some(VERSION.into())) {
+        if let Some(version) = document.get("version").filter(|version| **version != VERSION) {
             bail!("{label} is of format version {version}, and this waveproof reads version {VERSION}");
         }
-        // Only an error from the text has a line.
-        serde_json::from_str(text)
-            .or_else(|error| serde_json::from_value(with_whole_sizes(document)).map_err(|_| error))
-            .with_context(|| label.to_owned())
+        serde_json::from_value(document).map_err(|error| {
+            // Only an error from the text has a line.
+            let placed = serde_json::from_str::<LaunchFile>(text).err();
+            let placed = placed.filter(|placed| placed.to_string().starts_with(&error.to_string()));
+            anyhow!("{label}: {}", placed.unwrap_or(error))
+        })
     }
 
     /// The keys that have no meaning, which may be misspelt ones.
@@ -80,12 +82,19 @@ impl LaunchFile {
     }
 }
 
-/// Makes integers of numbers such as `2.0`, which Python's division gives. A scalar's value stays as it is.
-fn with_whole_sizes(value: Value) -> Value {
-    let member =
-        |(key, value): (String, Value)| if key == "value" { (key, value) } else { (key, with_whole_sizes(value)) };
+/// Puts keys, kinds and types in lower case, and makes integers of sizes such as `2.0`, which Python's division gives.
+fn normalised(value: Value) -> Value {
+    let member = |(key, value): (String, Value)| {
+        let key = key.to_ascii_lowercase();
+        let value = match (key.as_str(), value) {
+            ("kind" | "type", Value::String(word)) => word.to_ascii_lowercase().into(),
+            ("value", value) => value,
+            (_, value) => normalised(value),
+        };
+        (key, value)
+    };
     match value {
-        Value::Array(items) => items.into_iter().map(with_whole_sizes).collect(),
+        Value::Array(items) => items.into_iter().map(normalised).collect(),
         Value::Object(members) => members.into_iter().map(member).collect(),
         _ => value
             .as_f64()

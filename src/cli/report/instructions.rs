@@ -30,7 +30,7 @@ fn layouts_of(isa: &Isa, id: OpcodeId, layouts: &mut Map<String, Value>) -> Vec<
 }
 
 fn architecture(target: Target, wanted: &dyn Fn(&str) -> bool, helpers: &mut Map<String, Value>) -> Result<Value> {
-    let (arch, codec) = (target.arch(), waveproof_concrete_exec::codec(target));
+    let (arch, codec) = (target.arch(), waveproof_encoding::codec(target));
     let (semantics, mut layouts, mut opcodes) = (waveproof_snapshots::semantics(arch), Map::new(), Vec::new());
     for (id, opcode) in semantics.isa().opcodes().filter(|(_, opcode)| diff::names(opcode).any(wanted)) {
         let (mut document, functions) =

@@ -14,9 +14,8 @@ use serde_json::{Value, json};
 use waveproof::Arch;
 use waveproof_proofs::batch::Summary;
 
-use super::options::TargetArgs;
 use super::prove::{self, RuleArgs};
-use super::{Outcome, about, files};
+use super::{Outcome, about, files, options};
 
 #[derive(clap::Args)]
 #[command(mut_arg("arch", |arg| arg.help("Only these architectures [default: all]")))]
@@ -64,7 +63,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         given => given.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect(),
     };
     let comparisons = differences::Comparisons::open(&pairs)?;
-    let target = |&arch: &Arch| TargetArgs { arch, wave: *wave }.target().unwrap_or(arch.into());
+    let target = |&arch: &Arch| options::target(arch, *wave).unwrap_or(arch.into());
     let mut data = instructions::gather(archs.iter().map(target), &wanted)?;
     let count = |list: &Value, key: &str| -> usize {
         list.as_array().into_iter().flatten().filter_map(|item| item[key].as_array()).map(Vec::len).sum()
@@ -74,7 +73,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     std::fs::create_dir_all(&args.out).with_context(|| format!("cannot make the folder {}", args.out.display()))?;
 
     let entries = if chosen.is_empty() { Vec::new() } else { args.rules.prove(&chosen, None)? };
-    ensure!(paths.is_empty() || !entries.is_empty(), prove::NOTHING_APPLIES);
+    ensure!(paths.is_empty() || !entries.is_empty(), waveproof_proofs::Error::NothingApplies);
     let summary = Summary { entries: &entries, rules: chosen.len() };
     data["rules"] = rules::gather(&chosen, &rule_files, &entries);
     data["totals"] = json!((!chosen.is_empty()).then(|| summary.to_string()));

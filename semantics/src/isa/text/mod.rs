@@ -21,7 +21,7 @@ mod parse;
 mod render;
 
 pub use parse::{parse, parse_operand, parse_piece};
-pub use render::{render, render_opcode, render_operand};
+pub use render::{render, render_operand};
 
 /// The name of the file that holds the source codes.
 const CODES_FILE: &str = "codes.snap";

@@ -80,7 +80,7 @@ pub fn render_operand(operand: &Operand) -> String {
 }
 
 /// An opcode's block.
-pub fn render_opcode(opcode: &Opcode) -> String {
+fn render_opcode(opcode: &Opcode) -> String {
     let mut text = format!("{} {} {}\n", opcode.format, opcode.number, opcode.name);
     line(&mut text, "source", Some(&opcode.source).filter(|source| !source.is_empty()));
     line(&mut text, "llvm", &opcode.llvm_name);

@@ -1,0 +1,69 @@
+//! Text as people have it, from any editor or web page, made into what the parsers read.
+
+use std::borrow::Cow;
+
+/// The characters of the plain text, each with its offset in the given one.
+fn characters(text: &str) -> impl Iterator<Item = (usize, char)> {
+    text.char_indices().filter_map(|(at, character)| match character {
+        '\r' if text[at + 1..].starts_with('\n') => None,
+        '\r' => Some((at, '\n')),
+        // A byte-order mark is also found inside files that were joined.
+        '\u{feff}' | '\u{200b}' => None,
+        '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' => Some((at, ' ')),
+        other => Some((at, other)),
+    })
+}
+
+/// The text with `\n` for line ends, a space for each no-break or typographic one, and no byte-order mark.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() && !text.contains('\r') {
+        return text.into();
+    }
+    characters(text).map(|(_, character)| character).collect()
+}
+
+/// Where the character at an offset of the [`plain`] text is in the given one.
+pub fn origin(text: &str, mut offset: usize) -> usize {
+    let mut passed =
+        |&(_, character): &(usize, char)| offset.checked_sub(character.len_utf8()).map(|left| offset = left);
+    characters(text).find(|one| passed(one).is_none()).map_or(text.len(), |(at, _)| at)
+}
+
+/// The [`plain`] text of a file in UTF-8 or UTF-16. Whatever is neither, as in a Latin-1 comment, becomes U+FFFD.
+pub fn decode(bytes: &[u8]) -> String {
+    // Without a byte-order mark, UTF-16 shows in the zero half of its first character.
+    let unit = match bytes {
+        [0xff, 0xfe, ..] | [1..=255, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..=255, ..] => u16::from_be_bytes,
+        _ => return plain(&String::from_utf8_lossy(bytes)).into_owned(),
+    };
+    let (pairs, odd) = bytes.as_chunks();
+    let units = pairs.iter().copied().map(unit).chain(odd.iter().map(|_| 0xfffd));
+    plain(&String::from_utf16_lossy(&Vec::from_iter(units))).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_of_saving_gives_the_same_text() {
+        let text = "\u{feff}a\u{a0}b\r\n\u{feff}é\u{2009}𝛑\u{200b}\rc";
+        for start in [0, 3] {
+            let units = || text[start..].encode_utf16();
+            let [little, big] =
+                [u16::to_le_bytes, u16::to_be_bytes].map(|order| Vec::from_iter(units().flat_map(order)));
+            for bytes in [&text.as_bytes()[start..], &little, &big] {
+                assert_eq!(decode(bytes), "a b\né 𝛑\nc");
+            }
+        }
+        assert_eq!(decode(b"; caf\xe9\n"), "; caf\u{fffd}\n");
+        assert_eq!(decode(b"a\0b"), "a\u{fffd}");
+    }
+
+    #[test]
+    fn an_offset_leads_back_to_its_character() {
+        let text = "\u{feff}a\u{a0}é\r\nb";
+        assert_eq!([0, 1, 2, 4, 5, 6].map(|offset| origin(text, offset)), [3, 4, 6, 9, 10, 11]);
+    }
+}
