@@ -21,7 +21,7 @@ const LISTED: [Field; 7] =
 const MAX_NESTING: usize = 16;
 
 /// Whether a name is a constant without being declared: a capital letter, and perhaps digits.
-fn is_implicit(word: &str) -> bool {
+pub(super) fn is_implicit(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_uppercase()) && word[1..].bytes().all(|byte| byte.is_ascii_digit())
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use waveproof_encoding::codec;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::Access;
 use waveproof_semantics::{Mode, Target, WaveSize};
@@ -11,8 +12,8 @@ use super::line::{Parts, replace_words, split_outside, words};
 use super::parse::{keyword, targets};
 use super::placeholders::{Kind, Placeholders, declared};
 use super::spelling::respell;
-use super::{Line, Rule, Variant};
-use crate::{Comparison, Error, LiveBits, Permission, Program, Prover, Report, Side, codec, names};
+use super::{Line, Rule, Variant, case};
+use crate::{Comparison, Error, LiveBits, Permission, Program, Prover, Report, Side, names};
 
 /// A rule's variant on a target, ready to prove.
 #[derive(Clone, Debug)]
@@ -67,6 +68,7 @@ struct Builder<'a> {
 impl Rule {
     /// Lines with the values of a variant, and the wave size for `$W`, filled in.
     pub fn fill(&self, lines: &[Line], variant: &Variant, wave: WaveSize) -> Result<Vec<Line>, Error> {
+        let constants = self.declared_constants();
         let fill = |line: &Line| {
             let mut pieces = line.text.split('$');
             let mut text = pieces.next().unwrap_or_default().to_owned();
@@ -85,9 +87,26 @@ impl Rule {
                 })?;
                 text = text + &value.replace("$W", &wave.to_string()) + rest;
             }
-            Ok(Line { number: line.number, text: text.trim().to_owned() })
+            Ok(Line {
+                number: line.number,
+                text: case::names(
+                    text.trim(),
+                    self.directives.iter().all(|directive| directive.number != line.number),
+                    &constants,
+                ),
+            })
         };
         lines.iter().map(fill).collect()
+    }
+
+    /// The names that `const` and `let` give.
+    fn declared_constants(&self) -> Vec<&str> {
+        let declarations = self.directives.iter().map(|line| keyword(&line.text));
+        let lists = declarations.filter(|(word, _)| matches!(*word, "const" | "let"));
+        lists
+            .filter_map(|(_, rest)| rest.split([':', '=']).next())
+            .flat_map(|names| names.split(',').map(str::trim))
+            .collect()
     }
 
     /// The question that a variant asks of a target.
@@ -162,7 +181,7 @@ impl Builder<'_> {
                 let (names, ty) = list.split_once(':').unwrap_or((list, "b32"));
                 let width = ty
                     .trim()
-                    .strip_prefix('b')
+                    .strip_prefix(['b', 'B'])
                     .and_then(|width| width.parse().ok())
                     .filter(|width| (1..=64).contains(width));
                 let width = width.ok_or_else(|| format!("`{}` is no width; write b1 to b64", ty.trim()))?;

@@ -7,6 +7,7 @@
 //! A rule is assembly with holes. Families are filled in as text, placeholders get registers, and the real assembler
 //! reads the result; only then do constants and variable modifiers become symbolic parts of the instructions.
 
+mod case;
 mod constants;
 mod instance;
 mod library;

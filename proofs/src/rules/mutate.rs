@@ -1,11 +1,12 @@
 //! Small changes to a rule. Most make it wrong, so they test that nothing wrong is proved.
 
+use waveproof_encoding::codec;
 use waveproof_semantics::Target;
 
 use super::line::{Parts, Written, words};
 use super::parse::keyword;
 use super::{Line, Rule, Variant};
-use crate::{Error, codec};
+use crate::Error;
 
 /// The rule with one variant filled in, and then one operand, opcode, modifier or constant changed, or one directive
 /// dropped. Each comes with a description. Many will not assemble.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use waveproof_semantics::{Arch, Target};
 
 use super::line::split_outside;
-use super::{Family, Line, Rule};
+use super::{Family, Line, Rule, case};
 use crate::Error;
 
 /// The version of the language that this release writes and reads. A file without a `version` line has version 1.
@@ -22,7 +22,7 @@ pub(super) const DIRECTIVES: [&str; 11] =
 /// The targets that a list such as `rdna3, cdna, wave64` names: any of the architectures, in any of the wave sizes.
 pub(super) fn targets(text: &str) -> Result<Vec<Target>, String> {
     let (mut archs, mut waves) = (Vec::new(), Vec::new());
-    for word in text.split([',', ' ', '\t']).filter(|word| !word.is_empty()) {
+    for word in text.to_ascii_lowercase().split([',', ' ']).filter(|word| !word.is_empty()) {
         match word {
             "rdna" | "cdna" => archs.extend(Arch::ALL.iter().filter(|arch| arch.is_cdna() == (word == "cdna"))),
             "all" => archs.extend(Arch::ALL),
@@ -48,13 +48,14 @@ fn is_name(word: &str) -> bool {
 fn lines(text: &str) -> Vec<Line> {
     let mut lines: Vec<Line> = Vec::new();
     for (index, line) in text.lines().enumerate() {
-        let line = line.split("//").next().unwrap_or_default().split(';').next().unwrap_or_default().trim();
+        let line = line.split("//").next().unwrap_or_default().split(';').next().unwrap_or_default();
+        let line = line.trim().replace('\t', " ");
         match lines.last_mut() {
             _ if line.is_empty() || line.starts_with('#') => {}
             Some(last) if [",", "&&", "||"].iter().any(|end| last.text.ends_with(end)) => {
                 last.text += &format!(" {line}")
             }
-            _ => lines.push(Line { number: index + 1, text: line.to_owned() }),
+            _ => lines.push(Line { number: index + 1, text: case::keywords(&line) }),
         }
     }
     lines

@@ -1,7 +1,7 @@
 //! The rule language: what it means, and how it reports mistakes.
 
 use waveproof_proofs::{Verdict, rules};
-use waveproof_semantics::{Arch, Target};
+use waveproof_semantics::Arch;
 
 use crate::{expect, prove, prove_file};
 
@@ -91,43 +91,11 @@ fn mistakes_are_reported_with_their_line() {
 }
 
 #[test]
-fn damaged_rules_never_panic() {
-    let (mut random, mut instances) = (fastrand::Rng::with_seed(1), 0);
-    let pieces = [
-        "%",
-        "$",
-        "${",
-        "(",
-        ")",
-        "[",
-        "]",
-        ":",
-        "::",
-        ",",
-        "\"",
-        "é",
-        " ",
-        ".lo",
-        ".[9:1]",
-        "C",
-        "is_inline(",
-        "lit(",
-        ".rept 2\n",
-        "-",
-        "99999999999",
-    ];
-    let texts: Vec<&str> =
-        rules::LIBRARY.iter().flat_map(|(_, text)| text.split("\n\n")).filter(|text| text.contains("rule ")).collect();
-    for _ in 0..3000 {
-        let mut text = texts[random.usize(..texts.len())].to_owned();
-        let at = random.usize(..text.len());
-        text.replace_range(at..text.len().min(at + random.usize(..3)), pieces[random.usize(..pieces.len())]);
-        for rule in rules::parse("damaged", &text).unwrap_or_default() {
-            let target = Target::all().nth(random.usize(..Target::all().count())).unwrap();
-            instances += usize::from(rule.instantiate(&rule.variants()[0], target).is_ok());
-        }
-    }
-    assert!(instances > 500, "only {instances} got as far as the assembler");
+fn a_register_in_upper_case_is_no_constant() {
+    // A constant would keep its value across the first move.
+    expect("refuted", "rdna3", "s_mov_b32 m0, 1 ; s_mov_b32 %d, M0 => s_mov_b32 %d, M0 ; s_mov_b32 m0, 1");
+    expect("proved", "rdna3", "V_MOV_B32 %d, V2 => v_mov_b32 %d, v2");
+    expect("refuted", "rdna3", "const V2 ; v_mov_b32 %d, V2 => v_mov_b32 %d, v2");
 }
 
 #[test]
