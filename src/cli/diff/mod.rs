@@ -2,6 +2,7 @@
 
 mod edition;
 mod matching;
+mod unchanged;
 
 use std::time::Duration;
 
@@ -33,13 +34,14 @@ pub(super) struct Args {
 }
 
 /// The sections of a report, in order, each with its heading.
-pub(super) const SECTIONS: [(&str, &str); 7] = [
+pub(super) const SECTIONS: [(&str, &str); 8] = [
     ("added", "Added"),
     ("removed", "Removed"),
     ("renamed", "Renamed"),
     ("moved", "Encodings moved"),
     ("operands", "Operands or modifiers changed"),
     ("changed", "Meanings changed"),
+    ("restated", "Definitions changed, with the same meaning on a plain instruction"),
     ("unknown", "Meanings that could not be compared"),
 ];
 
@@ -95,6 +97,7 @@ fn meaning(
         Some(("unknown", format!("{title}: {why}"), entry.clone()))
     };
     match sides.map(|(semantics, id)| semantics.definition(id).err()) {
+        [None, None] if unchanged::is_unchanged(sides) => return None,
         [None, None] => {}
         // Out of scope on both sides.
         [Some(_), Some(_)] if sides.iter().all(|(semantics, id)| semantics.meaning(*id).is_ok()) => return None,
@@ -107,7 +110,10 @@ fn meaning(
     let [Some(before), Some(after)] = &programs else { return unknown("it has no plain form".into()) };
     match prover.compare(terms, &Side::new(sides[0].0, before), &Side::new(sides[1].0, after)) {
         Ok(report) => match &report.verdict {
-            Verdict::Proved(_) => None,
+            // The change may show with a modifier, so a reviewer must hear of it. Generations always differ in words.
+            Verdict::Proved(_) => {
+                (sides[0].0.isa().arch() == sides[1].0.isa().arch()).then(|| ("restated", title.to_owned(), entry))
+            }
             Verdict::Refuted(refutation) => {
                 let instruction = &before.statements()[0].text;
                 (entry["instruction"], entry["counterexample"]) =
@@ -186,7 +192,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
             if !section.is_empty() {
                 text += &format!("\n{heading} ({}):\n", section.len());
                 text.extend(section.iter().map(|(_, line, _)| format!("  {line}\n")));
-                keys.push(key);
+                keys.extend((key != "restated").then_some(key));
             }
         }
         documents.push(document);
