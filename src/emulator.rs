@@ -3,15 +3,7 @@
 //! A kernel from a code object:
 //!
 //! ```no_run
-//! use waveproof::emulator::{Device, Launch, Module};
-//!
-//! let module = Module::load(&std::fs::read("saxpy.o")?)?;
-//! let mut device = Device::new();
-//! let (x, y) = (device.upload(&[1.0f32; 256])?, device.upload(&[2.0f32; 256])?);
-//! let launch = Launch::new([4, 1, 1], [64, 1, 1]).value(3.0f32).buffer(x).buffer(y);
-//! device.launch(module.kernel("saxpy")?, &launch)?;
-//! assert_eq!(device.read(y), [5.0; 256]);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+#![doc = include_str!("../docs/examples/saxpy.rs")]
 //! ```
 //!
 //! One wave on a few instructions:
@@ -21,7 +13,7 @@
 //! use waveproof::{Arch, assembly::assemble};
 //!
 //! let code = assemble(Arch::Rdna3, "v_lshlrev_b32 v0, 4, v1 \n v_add_nc_u32 v0, v0, v1")?;
-//! let mut snippet = Snippet::new(Arch::Rdna3.into(), &code);
+//! let mut snippet = Snippet::new(Arch::Rdna3, &code);
 //! snippet.wave.set_lanes(Reg::Vgpr(1), u64::from);
 //! snippet.step()?;
 //! assert_eq!(snippet.wave.get(Reg::Vgpr(0), 3), 48);

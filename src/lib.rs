@@ -1,8 +1,13 @@
 //! Executable, provable semantics for AMD GPU assembly.
+//!
+//! [`assembly`] translates, [`emulator`] runs, and `proofs` compares; each has an example. Items that these pages do not
+//! show are internal, and so are the forms that serde gives to a report.
 
 pub mod assembly;
 pub mod catalog;
 pub mod emulator;
+#[cfg(doctest)]
+mod manual;
 #[cfg(feature = "prover")]
 pub mod optimizer;
 #[cfg(feature = "prover")]

@@ -10,7 +10,9 @@ def blocks(page, language):
 
 
 def test_the_manuals_examples(clang, monkeypatch):
-    monkeypatch.chdir(clang(blocks("python.md", "c")[0], name="saxpy").parent)
+    monkeypatch.chdir(clang((DOCS / "examples/saxpy.cl").read_text(), name="saxpy").parent)
+    (program,) = blocks("../README.md", "python")
+    exec(program, {})
     examples = doctest.DocTestParser().get_doctest("\n".join(blocks("python.md", "pycon")), {}, "python.md", None, 0)
     failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
     assert not failed and tried > 10

@@ -79,7 +79,7 @@ fn each_instruction_gives_the_same_memory_and_registers() {
             assert!(
                 want.is_some() && want == got,
                 "{target}: {}",
-                waveproof_concrete_exec::codec(target).print(&instruction)
+                waveproof_encoding::codec(target).print(&instruction)
             );
         }
     }

@@ -1,16 +1,12 @@
 //! The `asm`, `disasm` and `roundtrip` commands, as a script sees them.
 
-use std::io::{Seek, Write};
-use std::process::Command;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 /// The exit code, standard output and standard error.
 fn run(arguments: &str, input: impl AsRef<[u8]>) -> (i32, Vec<u8>, String) {
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(input.as_ref()).and_then(|()| file.rewind()).unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_waveproof")).args(arguments.split(' ')).stdin(file).output().unwrap();
-    (output.status.code().unwrap(), output.stdout, String::from_utf8(output.stderr).unwrap())
+    crate::run_for_bytes(Path::new("."), arguments, input)
 }
 
 fn text(arguments: &str, input: &str) -> (i32, String) {

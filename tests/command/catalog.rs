@@ -1,12 +1,11 @@
 //! `show`, `coverage`, `diff` and `extract` as scripts use them.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::Value;
 
 fn waveproof(args: &[&str]) -> (i32, String) {
-    let output = Command::new(env!("CARGO_BIN_EXE_waveproof")).args(args).output().unwrap();
+    let output = crate::waveproof(Path::new("."), args).output().unwrap();
     (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
@@ -54,6 +53,25 @@ fn diff_finds_an_edit_in_a_snapshot_folder() {
     let folder = folder.path().to_str().unwrap();
     assert_eq!(diff("rdna3", folder, "v_and_b32").0, 0);
     assert_eq!(diff("rdna3", folder, "v_xor_b32").1["changed"][0]["counterexample"]["place"], "v0");
+}
+
+#[test]
+fn diff_follows_an_edit_through_calls_and_passes_over_the_rest() {
+    let (code, text) = waveproof(&["diff", "rdna3", "snapshots/rdna3"]);
+    assert_eq!((code, text.as_str()), (0, "rdna3 -> snapshots/rdna3: no difference\n"));
+
+    let folder = tempfile::tempdir().unwrap();
+    for part in ["rdna3", "library"] {
+        std::fs::create_dir(folder.path().join(part)).unwrap();
+        for entry in Path::new("snapshots").join(part).read_dir().unwrap().map(Result::unwrap) {
+            let text = std::fs::read_to_string(entry.path()).unwrap();
+            let text = text.replace("fn @to_u32 %0:b64 -> b32\n", "fn @to_u32 %0:b64 -> b32\n  return 0:b32\n");
+            std::fs::write(folder.path().join(part).join(entry.file_name()), text).unwrap();
+        }
+    }
+    // Only `clamp` reaches that helper, through the function that saturates.
+    let (code, found) = diff("rdna3", folder.path().to_str().unwrap(), "v_add_nc_u32");
+    assert_eq!((code, &found["restated"][0]["name"]), (0, &"v_add_nc_u32".into()));
 }
 
 #[test]

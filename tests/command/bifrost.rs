@@ -1,18 +1,14 @@
 //! `extract`, `show` and `roundtrip` for Bifrost, as a script sees them.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
-const FIXTURE: &str = include_str!("fixtures/made-up.xml");
+const FIXTURE: &str = include_str!("../fixtures/made-up.xml");
 
 /// The exit code, standard output and standard error.
 fn run(folder: &Path, arguments: &str) -> (i32, String, String) {
-    let output =
-        Command::new(env!("CARGO_BIN_EXE_waveproof")).args(arguments.split(' ')).current_dir(folder).output().unwrap();
-    let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    (output.status.code().unwrap(), out, errors)
+    crate::run(folder, arguments, "")
 }
 
 /// The snapshots of a file without their headers and the warnings, or the error.

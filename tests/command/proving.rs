@@ -12,8 +12,7 @@ const WRONG: &str = "rule wrong {\nassume %a < 9 && %b > 1\ns_sub_u32 %d, %a, %b
 
 fn run(folder: &Path, files: &[(&str, &str)], args: &[&str]) -> Output {
     files.iter().for_each(|(name, text)| std::fs::write(folder.join(name), text).unwrap());
-    let mut command = Command::new(env!("CARGO_BIN_EXE_waveproof"));
-    command.current_dir(folder).env("WAVEPROOF_CACHE", folder.join("cache")).args(args).output().unwrap()
+    crate::waveproof(folder, args).output().unwrap()
 }
 
 fn equiv(before: &str, after: &str, flags: &[&str]) -> Output {

@@ -1,3 +1,0 @@
-//! End-to-end tests, through the command and the facade.
-
-mod proving;
