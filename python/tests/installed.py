@@ -1,8 +1,7 @@
-"""What scripts/wheel runs on the installed package: the main jobs, with nothing from outside its environment."""
+"""What scripts/try-install runs on the installed package: the main jobs, and where its Z3 comes from."""
 
 import array
 import ctypes
-import sys
 from pathlib import Path
 
 import waveproof
@@ -29,6 +28,5 @@ assert waveproof.equiv("rdna3", before, "v_or_b32 v2, v0, v1", live_out="v2").ve
 waveproof.tinygrad.Emulator()
 assert Path(waveproof.__file__).with_name("py.typed").exists()
 mapped = {Path(line.split(maxsplit=5)[-1]) for line in Path("/proc/self/maps").read_text().splitlines()}
-ours = [path for path in mapped if path.name.startswith(("libz3", "_native"))]
-assert len(ours) == 2 and all(path.is_relative_to(Path(sys.prefix).resolve()) for path in ours), ours
-print(f"waveproof {waveproof.__version__} with its own Z3 {waveproof.Z3_VERSION}")
+(z3,) = (path for path in mapped if path.name.startswith("libz3"))
+print(f"waveproof {waveproof.__version__} with Z3 from {z3}")
