@@ -33,13 +33,9 @@ pub struct AsmError {
 #[non_exhaustive]
 pub enum Problem {
     /// The target has no such instruction.
-    #[error("{message}")]
-    UnknownMnemonic {
-        /// The whole message, with the architectures that do have it and the suggestion.
-        message: Box<str>,
-        /// Its name on this target, or the nearest mnemonic.
-        suggestion: Option<Box<str>>,
-    },
+    /// A suggestion takes a search, so it is made only when the error is shown.
+    #[error("{}", crate::codec(*.1).unknown_mnemonic(.0))]
+    UnknownMnemonic(Box<str>, waveproof_semantics::Arch),
     /// The instruction lacks the encoding that its suffix asks for.
     #[error("the instruction has no `{0}` form on this target")]
     NoSuchForm(&'static str),

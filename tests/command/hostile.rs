@@ -31,7 +31,7 @@ fn is_refused(arguments: &str, input: impl AsRef<[u8]>, cause: &str) {
     let output = limited(folder.path(), "-v 4000000", &Vec::from_iter(arguments.split(' ')));
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(
-        output.status.code() == Some(2) && errors.contains(cause) && errors.len() < 2000,
+        output.status.code() == Some(2) && errors.contains(cause) && errors.len() < 2500,
         "{:?}: {errors:.3000}",
         output.status
     );
@@ -54,6 +54,19 @@ fn a_file_that_is_cut_short() {
 #[test]
 fn an_endless_loop() {
     is_refused("exec input --arch rdna3", "again: s_branch again", "is this an endless loop?");
+}
+
+#[test]
+fn an_endless_loop_in_a_snapshot() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = include_str!("../../snapshots/rdna3/sop2.snap");
+    let text = text.replace("    origin manual\n", "    origin manual\n    for %99 from 0 to 2000000000\n");
+    std::fs::create_dir(folder.path().join("rdna3")).unwrap();
+    std::fs::write(folder.path().join("rdna3/sop2.snap"), text).unwrap();
+    std::fs::write(folder.path().join("rdna3/codes.snap"), include_str!("../../snapshots/rdna3/codes.snap")).unwrap();
+    let output =
+        ends_with(3, &mut waveproof(folder.path(), &["diff", "rdna3", "rdna3/", "s_xor_b32", "--timeout", "300"]));
+    assert!(output.contains("it unrolls to too many statements"), "{output}");
 }
 
 #[test]
@@ -101,7 +114,39 @@ fn more_than_a_limit_allows() {
         LAUNCH.replace(": 4", ": 4294967296"),
         "cannot allocate a buffer of 4294967296",
     );
+    is_refused("asm input --arch rdna3 --hex", "v_frob\n".repeat(500_000), "and 499980 more errors");
     is_refused("asm /dev/zero --arch rdna3 --hex", "", "larger than the limit of 1 GiB");
+}
+
+#[test]
+fn a_few_lines_that_stand_for_very_many() {
+    let lists = String::from_iter((0..5000).map(|number| format!("list b{number} = $a\n")));
+    is_refused("prove input", format!("list a = 1..60000\n{lists}"), "lists and families take more than 64 MiB");
+    let rule = |number| format!("rule r{number} {{\neach A in 1..256\neach B in 1..256\ns_nop 0\n=>\ns_nop 0\n}}\n");
+    is_refused("prove input", String::from_iter((0..17).map(rule)), "more than 1048576 variants");
+    is_refused("prove input", "spell a, b\n".repeat(20_000), "more than 256 `spell` lines");
+    let (cell, uses) = ("x".repeat(16_000), "$N".repeat(8000));
+    is_refused(
+        "prove input",
+        format!("rule r {{\neach N in {cell}\ns_nop {uses}\n=>\ns_nop 0\n}}"),
+        "filled in, the line is longer",
+    );
+}
+
+#[test]
+fn a_numpy_header_that_claims_too_much() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.o"), code_object(0)).unwrap();
+    std::fs::write(folder.path().join("launch.json"), LAUNCH.replace(r#""bytes": 4"#, r#""input": "x.npy""#)).unwrap();
+    let nested = [&b"\x93NUMPY\x01\x00\x28\x00"[..], &[b'['; 40]].concat();
+    for (file, cause) in [(&nested[..], "of plain numbers"), (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{", "cut short")] {
+        std::fs::write(folder.path().join("x.npy"), file).unwrap();
+        let output = limited(folder.path(), "-v 4000000", &["run", "k.o", "--launch", "launch.json"]);
+        assert!(
+            output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains(cause),
+            "{output:?}"
+        );
+    }
 }
 
 /// The files of a folder, apart from hidden ones, which an unfinished write leaves.

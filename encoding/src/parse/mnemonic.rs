@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use waveproof_semantics::Arch;
 use waveproof_semantics::isa::{Isa, Opcode, OpcodeId, Variant};
 
-use crate::{Codec, Problem};
+use crate::Codec;
 
 /// Each name's opcode: the short one, if it has a twin.
 pub(crate) struct Mnemonics(FxHashMap<Box<str>, OpcodeId>);
@@ -72,7 +72,8 @@ impl Codec<'_> {
         Some((*self.mnemonics().0.get(&word[..word.len() - suffix.text.len()])?, *suffix))
     }
 
-    pub(super) fn unknown_mnemonic(&self, word: &str) -> Problem {
+    /// What to say of a word that is no mnemonic here: its name here, who has it, or the nearest.
+    pub(crate) fn unknown_mnemonic(&self, word: &str) -> String {
         let word: String = word.chars().take(64).collect::<String>().to_ascii_lowercase();
         let stem = SUFFIXES[1..].iter().find_map(|suffix| word.strip_suffix(suffix.text)).unwrap_or(&word);
         let here = |name: &str| self.mnemonics().0.get(name).map(|&id| self.isa.opcode(id).mnemonic());
@@ -90,14 +91,13 @@ impl Codec<'_> {
             here(name).filter(|_| distance <= 1 + stem.len() / 6)
         };
         let arch = self.isa.arch();
-        let (message, suggestion) = match (renamed, owners.join(", ")) {
-            (Some(name), _) => (format!("`{stem}` is called `{name}` on {arch}"), renamed),
-            (None, owners) if !owners.is_empty() => (format!("{arch} lacks `{stem}`, which is on {owners}"), None),
+        match (renamed, owners.join(", ")) {
+            (Some(name), _) => format!("`{stem}` is called `{name}` on {arch}"),
+            (None, owners) if !owners.is_empty() => format!("{arch} lacks `{stem}`, which is on {owners}"),
             _ => match nearest() {
-                Some(name) => (format!("`{word}` is no instruction; did you mean `{name}`?"), Some(name)),
-                None => (format!("`{word}` is no instruction"), None),
+                Some(name) => format!("`{word}` is no instruction; did you mean `{name}`?"),
+                None => format!("`{word}` is no instruction"),
             },
-        };
-        Problem::UnknownMnemonic { message: message.into(), suggestion: suggestion.map(Box::from) }
+        }
     }
 }

@@ -93,7 +93,9 @@ impl Codec<'_> {
         let start = cursor.start();
         match cursor.word() {
             "" => Err(cursor.expected("an instruction")),
-            word => self.find_mnemonic(word).ok_or_else(|| self.unknown_mnemonic(word).at(cursor.since(start))),
+            word => self
+                .find_mnemonic(word)
+                .ok_or_else(|| Problem::UnknownMnemonic(word.into(), self.isa.arch()).at(cursor.since(start))),
         }
     }
 

@@ -45,7 +45,7 @@ pub(super) fn names(line: &str, is_instruction: bool, constants: &[&str]) -> Str
     }
     let start = if is_instruction { Parts::parse(line).labels.len() } else { 0 };
     let has_label = is_instruction && keyword(&line[start..]).0.to_ascii_lowercase().contains("branch");
-    let mut result = line.to_owned();
+    let (mut result, mut depth, mut counted) = (line.to_owned(), 0, 0);
     for range in words(line).into_iter().filter(|range| range.start >= start) {
         let (before, word, rest) = (&line[..range.start], &line[range.clone()], &line[range.end..]);
         if !word.starts_with(|c: char| c.is_ascii_uppercase()) || word.contains(|c: char| c.is_ascii_lowercase()) {
@@ -53,9 +53,10 @@ pub(super) fn names(line: &str, is_instruction: bool, constants: &[&str]) -> Str
         }
         let is_suffix =
             before.strip_suffix('.').is_some_and(|it| it.ends_with(|c: char| c.is_alphanumeric() || ")]}".contains(c)));
-        let is_nested = before.matches(['(', '[']).count() > before.matches([')', ']']).count();
+        let gap = &line[std::mem::replace(&mut counted, range.start)..range.start];
+        depth += gap.matches(['(', '[']).count() as isize - gap.matches([')', ']']).count() as isize;
         let is_value =
-            is_nested || range.start > start && before.trim_end().ends_with(':') && !before.trim_end().ends_with("::");
+            depth > 0 || range.start > start && before.trim_end().ends_with(':') && !before.trim_end().ends_with("::");
         let is_lowered = match word {
             _ if is_instruction && range.start == start => true,
             _ if has_label => false,

@@ -9,7 +9,7 @@ use waveproof_semantics::{Mode, Target, WaveSize};
 
 use super::constants::{Constants, Failure};
 use super::line::{Parts, replace_words, split_outside, words};
-use super::parse::{keyword, targets};
+use super::parse::{MAX_LINE_BYTES, keyword, targets};
 use super::placeholders::{Kind, Placeholders, declared};
 use super::spelling::respell;
 use super::{Line, Rule, Variant, case};
@@ -86,6 +86,11 @@ impl Rule {
                     )
                 })?;
                 text = text + &value.replace("$W", &wave.to_string()) + rest;
+                if text.len() > MAX_LINE_BYTES {
+                    return Err(
+                        self.error(line.number, format!("filled in, the line is longer than {MAX_LINE_BYTES} bytes"))
+                    );
+                }
             }
             Ok(Line {
                 number: line.number,

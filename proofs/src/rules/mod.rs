@@ -18,6 +18,7 @@ mod placeholders;
 mod spelling;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use waveproof_semantics::Target;
 
@@ -62,7 +63,7 @@ pub struct Rule {
     /// What `each`, `any` and `alias` range over.
     pub families: Vec<Family>,
     /// The file's groups of mnemonics that stand for each other.
-    pub spellings: Vec<Vec<String>>,
+    pub spellings: Arc<Vec<Vec<String>>>,
     /// Its other directives.
     pub directives: Vec<Line>,
     /// The instructions and labels before `=>`.

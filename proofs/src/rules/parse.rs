@@ -1,6 +1,7 @@
 //! Reads a rule file.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use waveproof_semantics::{Arch, Target};
 
@@ -12,7 +13,11 @@ use crate::Error;
 pub const VERSION: u32 = 1;
 
 const MAX_VARIANTS: usize = 1 << 16;
-const MAX_LINE_BYTES: usize = 1 << 14;
+/// A few lines can stand for very many rows and variants, so a file has limits of its own.
+const MAX_FILE_VARIANTS: usize = 1 << 20;
+const MAX_ROW_BYTES: usize = 64 << 20;
+const MAX_SPELLINGS: usize = 256;
+pub(super) const MAX_LINE_BYTES: usize = 1 << 14;
 const MAX_RULE_LINES: usize = 4096;
 
 /// The directives that are read after families have been filled in.
@@ -68,7 +73,10 @@ pub(super) fn keyword(text: &str) -> (&str, &str) {
 #[derive(Default)]
 struct Parser {
     lists: BTreeMap<String, Vec<Vec<String>>>,
-    spellings: Vec<Vec<String>>,
+    spellings: Arc<Vec<Vec<String>>>,
+    /// What the rows so far take in memory, and how many variants the rules so far have.
+    row_bytes: usize,
+    variants: usize,
     names: BTreeSet<String>,
     rules: Vec<Rule>,
     /// The rule being read, and whether its `=>` has been seen.
@@ -93,6 +101,10 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Rule>, Error> {
     }
 }
 
+fn count_variants(rule: &Rule) -> usize {
+    rule.families.iter().fold(1, |count, family| count.saturating_mul(family.rows.len()))
+}
+
 impl Parser {
     fn outside(&mut self, file: &str, line: &Line, is_first: bool) -> Result<(), String> {
         match keyword(&line.text) {
@@ -101,15 +113,18 @@ impl Parser {
                 Ok(1..=VERSION) => {}
                 _ => return Err(format!("this release reads rule files of version {VERSION}, not `{number}`")),
             },
-            ("spell", names) => self
-                .spellings
+            ("spell", _) if self.spellings.len() == MAX_SPELLINGS => {
+                return Err(format!("the file has more than {MAX_SPELLINGS} `spell` lines"));
+            }
+            ("spell", names) => Arc::make_mut(&mut self.spellings)
                 .push(names.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned).collect()),
             ("list", rest) => {
                 let (name, rows) = rest
                     .split_once('=')
                     .filter(|(name, _)| is_name(name.trim()))
                     .ok_or("write `list NAME = row, row, ...`")?;
-                self.lists.insert(name.trim().to_owned(), self.rows(rows)?);
+                let rows = self.rows(rows)?;
+                self.lists.insert(name.trim().to_owned(), rows);
             }
             ("rule", rest) => {
                 let (name, targets_text) =
@@ -150,9 +165,10 @@ impl Parser {
     }
 
     /// Rows between commas, of cells between spaces. A row may be a range `1..4` or a list `$name`.
-    fn rows(&self, text: &str) -> Result<Vec<Vec<String>>, String> {
-        let mut rows = Vec::new();
+    fn rows(&mut self, text: &str) -> Result<Vec<Vec<String>>, String> {
+        let mut rows: Vec<Vec<String>> = Vec::new();
         for row in split_outside(text, |c| c == ',') {
+            let start = rows.len();
             let range = row
                 .split_once("..")
                 .and_then(|(first, last)| Some((first.parse::<i64>().ok()?, last.parse::<i64>().ok()?)));
@@ -164,14 +180,17 @@ impl Parser {
                 let cells = split_outside(row, char::is_whitespace).into_iter().filter(|cell| !cell.is_empty());
                 rows.push(cells.map(|cell| cell.trim_matches('"').to_owned()).collect());
             }
+            self.row_bytes += rows[start..].iter().flatten().map(|cell| cell.len() + 64).sum::<usize>();
             if rows.len() > MAX_VARIANTS {
                 return Err(format!("there are more than {MAX_VARIANTS} rows"));
+            } else if self.row_bytes > MAX_ROW_BYTES {
+                return Err(format!("the file's lists and families take more than {} MiB", MAX_ROW_BYTES >> 20));
             }
         }
         Ok(rows)
     }
 
-    fn families(&self, word: &str, rest: &str) -> Result<Vec<Family>, String> {
+    fn families(&mut self, word: &str, rest: &str) -> Result<Vec<Family>, String> {
         let placeholders = || {
             let names: Vec<&str> = rest.split([',', ' ']).filter(|name| !name.is_empty()).collect();
             let valid = !names.is_empty() && names.iter().all(|name| name.strip_prefix('%').is_some_and(is_name));
@@ -216,7 +235,13 @@ impl Parser {
             "}" if rule.before.is_empty() || rule.after.is_empty() => {
                 return Err("a side has no instruction; write `s_nop 0` to mean nothing".into());
             }
-            "}" => self.rules.extend(self.open.take().map(|(rule, _)| rule)),
+            "}" if self.variants + count_variants(rule) > MAX_FILE_VARIANTS => {
+                return Err(format!("the file has more than {MAX_FILE_VARIANTS} variants"));
+            }
+            "}" => {
+                self.variants += count_variants(rule);
+                self.rules.extend(self.open.take().map(|(rule, _)| rule));
+            }
             "=>" if *is_after => return Err("the rule has a second `=>`".into()),
             "=>" => *is_after = true,
             "rule" => return Err(format!("the `}}` of rule `{}` is missing", rule.name)),
@@ -228,9 +253,7 @@ impl Parser {
                 let names: Vec<&String> = rule.families.iter().flat_map(|family| &family.names).collect();
                 if names.iter().collect::<BTreeSet<_>>().len() != names.len() {
                     return Err("a name belongs to two families".into());
-                } else if rule.families.iter().fold(1, |count: usize, family| count.saturating_mul(family.rows.len()))
-                    > MAX_VARIANTS
-                {
+                } else if count_variants(rule) > MAX_VARIANTS {
                     return Err(format!("the rule has more than {MAX_VARIANTS} variants"));
                 }
             }

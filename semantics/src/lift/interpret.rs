@@ -78,13 +78,15 @@ impl Lifter<'_> {
         joined.ok_or_else(|| self.malformed("`break` outside a loop"))
     }
 
+    fn spend(&mut self) -> Result<()> {
+        self.spent += 1;
+        if self.spent > MAX_STATEMENTS { Err(self.malformed("it unrolls to too many statements")) } else { Ok(()) }
+    }
+
     /// Runs statements. Gives `None` if every path through them leaves early.
     fn run_block(&mut self, statements: &[Statement], frame: &mut Frame, mut env: Env) -> Result<Option<Env>> {
         for statement in statements {
-            self.spent += 1;
-            if self.spent > MAX_STATEMENTS {
-                return Err(self.malformed("it unrolls to too many statements"));
-            }
+            self.spend()?;
             let next = match statement {
                 Statement::Do { result, action, args } => {
                     let args = args.iter().map(|&arg| self.arg(frame, arg)).collect::<Result<Vec<_>>>()?;
@@ -159,7 +161,7 @@ impl Lifter<'_> {
         let mut rest = Some(env);
         for count in first as i32..=last as i32 {
             let Some(env) = rest else { break };
-            self.spent += 1;
+            self.spend()?;
             frame.assign(counter, self.g.int(32, count as u128));
             rest = self.run_block(body, frame, env)?;
         }

@@ -119,6 +119,13 @@ pub(super) fn contents(path: &Path, bytes: Vec<u8>, element: Element) -> Result<
 }
 
 fn npy(mut bytes: &[u8], element: Element) -> Result<Vec<u8>> {
+    // npyz allocates whatever length the header claims, and takes exponential time over nested brackets.
+    let length = if bytes.get(6) == Some(&1) { bytes.get(8..10) } else { bytes.get(8..12) }.unwrap_or_default();
+    let count = length.iter().rev().fold(0, |count, &byte| count << 8 | usize::from(byte));
+    let text = bytes.get(8 + length.len()..).and_then(|rest| rest.get(..count));
+    let brackets =
+        text.context("not a NumPy array, or one that is cut short")?.iter().filter(|byte| b"{([".contains(byte));
+    ensure!(brackets.count() <= 2, "not a NumPy array of plain numbers");
     let header = npyz::NpyHeader::from_reader(&mut bytes).context("not a NumPy array")?;
     let described = header.dtype().descr();
     let code = described.trim_matches('\'');
