@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use waveproof_concrete_exec::{Device, Executor, Launch, Module, Snippet};
-use waveproof_encoding::{CodeObject, codec};
+use waveproof_encoding::{AsmError, CodeObject, Problem, codec};
 use waveproof_proofs::Program;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{Instruction, Variant};
@@ -57,10 +57,16 @@ fn assemble(input: &[u8]) -> bool {
     let (gpu, input) = on_a_gpu(input);
     let (codec, text) = (codec(gpu), text(input));
     let program = codec.assemble_all(&text, true);
-    program.errors().for_each(|(_, error)| assert!(error.render("file", &text).contains('^')));
+    // The search for a suggestion takes as long as a hundred inputs, so only a few get one.
+    let is_slow = |error: &AsmError| matches!(error.problem, Problem::UnknownMnemonic(..)) && input.len() % 32 != 7;
+    let errors = || program.errors().map(|(_, error)| error);
+    errors()
+        .filter(|error| !is_slow(error))
+        .take(4)
+        .for_each(|error| assert!(error.render("file", &text).contains('^')));
     program.instructions().for_each(|(_, instruction)| assert!(!codec.print(instruction).is_empty()));
     taken(waveproof_encoding::parse_hex(&text, &mut Vec::new()));
-    if program.bytes.len() < 1 << 16 {
+    if program.bytes.len() < 1 << 16 && !errors().any(is_slow) {
         taken(Program::parse(gpu, "file", &text));
     }
     program.errors().next().is_none()
