@@ -29,7 +29,7 @@ pub enum Executor {
 #[derive(Clone, Debug)]
 pub(crate) struct Code {
     pub(crate) base: u64,
-    pub(crate) bytes: Arc<[u8]>,
+    pub(crate) bytes: Arc<Vec<u8>>,
     /// The offsets that hold instructions.
     pub(crate) text: Vec<Range<usize>>,
     /// Whether a wave ends when it runs off the last instruction.

@@ -47,7 +47,7 @@ impl Snippet {
             budget: None,
             code: Code {
                 base: 0,
-                bytes: code.into(),
+                bytes: code.to_vec().into(),
                 text: std::iter::once(0..code.len()).collect(),
                 open_ended: true,
             },

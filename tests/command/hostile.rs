@@ -115,6 +115,14 @@ fn more_than_a_limit_allows() {
         "cannot allocate a buffer of 4294967296",
     );
     is_refused("asm input --arch rdna3 --hex", "v_frob\n".repeat(500_000), "and 499980 more errors");
+    // The relocations become a section of zeros, so the kernel has no entry, but the image is as large as it may be.
+    for (size, cause) in [((1u64 << 30) - 4096, "the wave has left the code"), (1 << 30, "the limit of 1 GiB")] {
+        let mut object = code_object(0);
+        let header = object.len() - 4 * 64;
+        object[header + 4..][..8].copy_from_slice(&[8, 0, 0, 0, 2, 0, 0, 0]);
+        object[header + 32..][..8].copy_from_slice(&size.to_le_bytes());
+        is_refused("run input --launch launch.json", object, cause);
+    }
     is_refused("asm /dev/zero --arch rdna3 --hex", "", "larger than the limit of 1 GiB");
 }
 

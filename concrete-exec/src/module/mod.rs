@@ -61,7 +61,9 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
-    fn new(base: u64, bytes: Vec<u8>, text: Vec<std::ops::Range<usize>>, open_ended: bool) -> Arc<Loaded> {
+    fn new(base: u64, mut bytes: Vec<u8>, text: Vec<std::ops::Range<usize>>, open_ended: bool) -> Arc<Loaded> {
+        // An image may be very large, and has grown by doubling.
+        bytes.shrink_to_fit();
         let memory = Mutex::new(Storage::copy_of(&bytes));
         Arc::new(Loaded {
             code: Code { base, bytes: bytes.into(), text, open_ended },
