@@ -1,8 +1,8 @@
 //! Each kind of bad line gets its own error, under the right words.
 
-use waveproof_encoding::{DecodeError, Illegal, Problem, Rule, parse_hex};
+use waveproof_encoding::{Codec, DecodeError, Illegal, Problem, Rule, parse_hex};
 use waveproof_semantics::Arch::{self, Cdna3, Rdna3, Rdna4};
-use waveproof_semantics::isa::{Class, Field, Half, Location, Place};
+use waveproof_semantics::isa::{Class, Field, Half, Location, Place, Variant, text};
 use waveproof_semantics::{Target, WaveSize};
 
 use crate::codec;
@@ -79,6 +79,19 @@ fn sizes_and_depths_are_bounded() {
     refused(Rdna3, "a = b\nb = a\ns_mov_b32 s0, a", "a", Problem::UndefinedSymbol);
     let far = "s_branch end\n.fill 40000, 4, 0\nend:";
     refused(Rdna3, far, "end", Problem::Expected("a label on a dword, within 128 KiB of the branch"));
+}
+
+#[test]
+fn a_table_with_too_short_an_address_still_gives_an_error() {
+    let files = waveproof_snapshots::files(Rdna4).iter();
+    let files =
+        Vec::from_iter(files.map(|(name, text)| (*name, text.replace("image_address wide*11", "image_address wide"))));
+    let isa = text::parse(Rdna4, files.iter().map(|(name, text)| (*name, text.as_str()))).unwrap();
+    let mut ray = isa.specimen(isa.named("image_bvh8_intersect_ray").next().unwrap(), Variant::Plain).unwrap();
+    let codec = Codec::new(&isa, WaveSize::W32);
+    assert_eq!(codec.check(&ray), Ok(()));
+    ray.set(Field::Addr3, 254);
+    assert_eq!(codec.check(&ray).map_err(|illegal| illegal.rule), Err(Rule::Range));
 }
 
 #[test]

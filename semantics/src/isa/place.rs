@@ -245,7 +245,8 @@ fn address_components(instruction: &Instruction, opcode: &Opcode) -> Vec<u8> {
         // A node pointer, an extent, then the origin and the direction. Those with a long result end in node offsets,
         // the others in the inverse direction, which shares the direction's registers if both have 16 bits.
         let dwords = |field| opcode.operand(field).map_or(0, |operand| (operand.bits / 32) as u8);
-        let rest = dwords(Field::Addr).saturating_sub(10);
+        // Every part has a register, even if a damaged table leaves it none.
+        let rest = dwords(Field::Addr).saturating_sub(10).max(1);
         return match (dwords(Field::Data0) > 4, a16) {
             (true, _) => vec![2, 2, 3, 3, rest],
             (false, true) => vec![rest, 1, 3, 3],
