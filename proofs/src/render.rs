@@ -127,7 +127,8 @@ impl Report {
             Verdict::Refuted(refutation) => {
                 refutation.counterexample.write(&mut text);
                 if !refutation.modes.is_empty() {
-                    text.push_str("  by float mode:\n");
+                    let others = if refutation.holds_with.len() > 1 { ", with the other restrictions" } else { "" };
+                    let _ = writeln!(text, "  by float mode{others}:");
                     refutation.modes.iter().for_each(|(mode, verdict)| _ = writeln!(text, "    {verdict:8} {mode}"));
                 }
             }

@@ -71,7 +71,10 @@ fn diff_follows_an_edit_through_calls_and_passes_over_the_rest() {
     }
     // Only `clamp` reaches that helper, through the function that saturates.
     let (code, found) = diff("rdna3", folder.path().to_str().unwrap(), "v_add_nc_u32");
-    assert_eq!((code, &found["restated"][0]["name"]), (0, &"v_add_nc_u32".into()));
+    let changed = found["changed"][0]["instruction"].as_str();
+    assert!(code == 1 && changed.is_some_and(|instruction| instruction.ends_with(" clamp")), "{found:#}");
+    // The short encoding has no `clamp`, so only its words have changed.
+    assert_eq!(found["restated"][0]["from"], "vop2 37");
 }
 
 #[test]

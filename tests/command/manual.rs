@@ -82,6 +82,11 @@ fn every_example_prints_what_its_page_shows() {
 }
 
 #[test]
+fn the_readme_shows_the_program_that_a_doctest_runs() {
+    assert!(include_str!("../../README.md").contains(include_str!("../../docs/examples/saxpy.rs")));
+}
+
+#[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     for (path, page) in pages() {
         let links = page.split("](").skip(1).filter_map(|rest| rest.split_once(')')).map(|(link, _)| link);

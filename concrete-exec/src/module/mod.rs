@@ -25,7 +25,9 @@ pub enum LoadError {
     #[error("{0}")]
     Malformed(String),
     /// It needs a symbol that it does not define.
-    #[error("the symbol `{0}` is not defined in the code object")]
+    #[error(
+        "the symbol `{0}` is not defined in the code object; under -nogpulib, library functions such as get_global_id are missing"
+    )]
     Unresolved(String),
     /// It holds no code for the architecture that was asked for, or for several and none was asked for.
     #[error("{}; it has code for: {}", wanted.map_or("the file is not for one supported architecture".into(), |arch| format!("the file has no code for {arch}")), found.join(", "))]

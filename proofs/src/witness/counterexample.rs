@@ -32,7 +32,7 @@ pub(crate) struct Findings {
     pub(crate) has_race: bool,
     /// The register that differs, and its values.
     pub(crate) register: Option<(Reg, [u64; 2])>,
-    /// Whether both sides write all of that register as floats.
+    /// Whether a side writes all of that register as a float.
     pub(crate) is_whole_float: bool,
     /// The float inputs as expressions, on registers and in the user's names, and whether each is a NaN.
     pub(crate) floats: Vec<(String, String, bool)>,
@@ -224,7 +224,7 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
         } else {
             None
         },
-        is_whole_float: (0..2).all(|side| {
+        is_whole_float: (0..2).any(|side| {
             let Place::Register(registers) = output.place else { return false };
             presenter
                 .last_written_as(side, &runs[side], registers[side])

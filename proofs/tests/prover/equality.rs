@@ -6,6 +6,13 @@ use waveproof_semantics::{Arch, Mode};
 use crate::{expect, prove, prover};
 
 #[test]
+fn the_sign_of_a_float_is_never_called_its_high_bits() {
+    let report = prove("rdna3", "v_add_f32 %d, 0, %a => v_mov_b32 %d, %a").unwrap().remove(0);
+    let headline = report.headline(Advice::Directives);
+    assert!(headline.starts_with("refuted") && !headline.contains("high bits"), "{headline}");
+}
+
+#[test]
 fn relaxed_equality_applies_only_to_floats() {
     expect("refuted", "rdna3", "nan any ; v_mov_b32 v0, -1 => v_mov_b32 v0, -2");
     expect("refuted", "rdna3", "zero any ; v_and_b32 v0, 0x80000000, v1 => v_mov_b32 v0, 0");

@@ -16,7 +16,7 @@ use waveproof::{Mode, Target, WaveSize};
 use waveproof_encoding::Codec;
 use waveproof_proofs::{Advice, Comparison, Counterexample, Program, Prover, Reading, Side, Statement, Verdict};
 use waveproof_semantics::Semantics;
-use waveproof_semantics::isa::{Format, Isa, Opcode, OpcodeId, Variant};
+use waveproof_semantics::isa::{Field, Format, Isa, Opcode, OpcodeId, Variant};
 
 use super::{Outcome, files, proving, show};
 
@@ -41,7 +41,7 @@ pub(super) const SECTIONS: [(&str, &str); 8] = [
     ("moved", "Encodings moved"),
     ("operands", "Operands or modifiers changed"),
     ("changed", "Meanings changed"),
-    ("restated", "Definitions changed, with the same meaning on a plain instruction"),
+    ("restated", "Definitions changed, though equal on registers with no modifier but clamp"),
     ("unknown", "Meanings that could not be compared"),
 ];
 
@@ -103,27 +103,35 @@ fn meaning(
         [Some(_), Some(_)] if sides.iter().all(|(semantics, id)| semantics.meaning(*id).is_ok()) => return None,
         [Some(error), _] | [_, Some(error)] => return unknown(error.to_string()),
     }
-    let programs = sides.map(|(semantics, id)| {
-        let (isa, instruction) = (semantics.isa(), show::specimen(semantics.isa(), id, Variant::Plain)?);
-        Some(Program::new(vec![Statement::new(instruction, Codec::new(isa, terms.target.wave()).print(&instruction))]))
-    });
-    let [Some(before), Some(after)] = &programs else { return unknown("it has no plain form".into()) };
-    match prover.compare(terms, &Side::new(sides[0].0, before), &Side::new(sides[1].0, after)) {
-        Ok(report) => match &report.verdict {
-            // The change may show with a modifier, so a reviewer must hear of it. Generations always differ in words.
-            Verdict::Proved(_) => {
-                (sides[0].0.isa().arch() == sides[1].0.isa().arch()).then(|| ("restated", title.to_owned(), entry))
+    // Generations always differ in words. Between editions, words that have changed deserve a closer look.
+    let is_edition = sides[0].0.isa().arch() == sides[1].0.isa().arch();
+    let has_clamp = is_edition && sides.iter().all(|(semantics, id)| semantics.isa().opcode(*id).takes(Field::Clamp));
+    for clamp in [false].into_iter().chain(has_clamp.then_some(true)) {
+        let programs = sides.map(|(semantics, id)| {
+            let (isa, mut instruction) = (semantics.isa(), show::specimen(semantics.isa(), id, Variant::Plain)?);
+            if clamp {
+                instruction.set(Field::Clamp, 1);
             }
+            let text = Codec::new(isa, terms.target.wave()).print(&instruction);
+            Some(Program::new(vec![Statement::new(instruction, text)]))
+        });
+        let [Some(before), Some(after)] = &programs else { return unknown("it has no plain form".into()) };
+        let report = match prover.compare(terms, &Side::new(sides[0].0, before), &Side::new(sides[1].0, after)) {
+            Ok(report) => report,
+            Err(error) => return unknown(error.to_string()),
+        };
+        match &report.verdict {
+            Verdict::Proved(_) => {}
             Verdict::Refuted(refutation) => {
                 let instruction = &before.statements()[0].text;
                 (entry["instruction"], entry["counterexample"]) =
                     (json!(instruction), json!(refutation.counterexample));
-                Some(("changed", changed(title, instruction, &refutation.counterexample), entry))
+                return Some(("changed", changed(title, instruction, &refutation.counterexample), entry));
             }
-            _ => unknown(report.headline(Advice::Flags)),
-        },
-        Err(error) => unknown(error.to_string()),
+            _ => return unknown(report.headline(Advice::Flags)),
+        }
     }
+    is_edition.then(|| ("restated", title.to_owned(), entry))
 }
 
 /// What differs among the opcodes with a name that is `wanted`, or `None` if neither side has such an opcode.
@@ -192,7 +200,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
             if !section.is_empty() {
                 text += &format!("\n{heading} ({}):\n", section.len());
                 text.extend(section.iter().map(|(_, line, _)| format!("  {line}\n")));
-                keys.extend((key != "restated").then_some(key));
+                keys.push(key);
             }
         }
         documents.push(document);
