@@ -66,6 +66,7 @@ fn diff_follows_an_edit_through_calls_and_passes_over_the_rest() {
         for entry in Path::new("snapshots").join(part).read_dir().unwrap().map(Result::unwrap) {
             let text = std::fs::read_to_string(entry.path()).unwrap();
             let text = text.replace("fn @to_u32 %0:b64 -> b32\n", "fn @to_u32 %0:b64 -> b32\n  return 0:b32\n");
+            let text = if entry.file_name() == "vop2.snap" { text.replace("add %0, %1", "add %1, %0") } else { text };
             std::fs::write(folder.path().join(part).join(entry.file_name()), text).unwrap();
         }
     }
@@ -73,7 +74,7 @@ fn diff_follows_an_edit_through_calls_and_passes_over_the_rest() {
     let (code, found) = diff("rdna3", folder.path().to_str().unwrap(), "v_add_nc_u32");
     let changed = found["changed"][0]["instruction"].as_str();
     assert!(code == 1 && changed.is_some_and(|instruction| instruction.ends_with(" clamp")), "{found:#}");
-    // The short encoding has no `clamp`, so only its words have changed.
+    // The short encoding has no `clamp`, and its sum has only been turned round.
     assert_eq!(found["restated"][0]["from"], "vop2 37");
 }
 
