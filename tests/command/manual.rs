@@ -34,11 +34,11 @@ fn show(path: &Path, text: &str) {
 }
 
 /// Gives how many commands ran.
-fn run_session(folder: &Path, session: &str) -> usize {
+fn run_block(folder: &Path, block: &str) -> usize {
     let program = Path::new(env!("CARGO_BIN_EXE_waveproof")).parent().unwrap();
     let path = format!("{}:{}", program.display(), std::env::var("PATH").unwrap());
     let mut count = 0;
-    for step in format!("\n{session}").split("\n$ ").skip(1) {
+    for step in format!("\n{block}").split("\n$ ").skip(1) {
         let (line, wanted) = step.trim_end().split_once('\n').unwrap_or((step.trim_end(), ""));
         if let Some(name) = line.strip_prefix("cat ") {
             show(&folder.join(name), &format!("{wanted}\n"));
@@ -73,7 +73,7 @@ fn every_example_prints_what_its_page_shows() {
                 [.., "In", name] if name.ends_with("`:") => {
                     show(&folder.path().join(name.trim_matches(['`', ':'])), &format!("{text}\n"))
                 }
-                _ if language == "console" => count += run_session(folder.path(), text),
+                _ if language == "console" => count += run_block(folder.path(), text),
                 _ => assert!(!language.is_empty() && !text.starts_with("$ "), "mark this block's language:\n{text}"),
             }
         }

@@ -13,6 +13,17 @@ use waveproof::{Mode, Target};
 use waveproof_proofs::optimize::Optimizer;
 use waveproof_proofs::{Comparison, Prover, rules};
 
+#[test]
+fn blocks_that_the_time_does_not_reach_stay_as_they_are() {
+    let (bench, mut prover) = (Bench::new(waveproof::Arch::Rdna3), Prover::default());
+    let text = "v_mov_b32 v1, v2\nv_mov_b32 v1, v3\nnext:\nv_mov_b32 v0, v1\n";
+    assert_eq!(bench.optimize("", text).after.slots, 2);
+    prover.timeout = std::time::Duration::ZERO;
+    let result = bench.optimizer.optimize(&prover, &bench.terms(""), "input", text).unwrap();
+    assert_eq!(result.assembly, text);
+    assert_eq!(result.notes, ["the time limit was reached, so the code up to line 2 was not searched"]);
+}
+
 /// The built-in library on one target.
 struct Bench {
     target: Target,

@@ -12,7 +12,7 @@ use crate::{Error, Program, Statement};
 
 /// The most instructions in a block. Extraction takes time quadratic in this.
 const MAX_BLOCK: usize = 128;
-/// The most instructions in an input. The largest kernels that compilers make have some tens of thousands.
+/// The most instructions in an input.
 const MAX_INSTRUCTIONS: usize = 100_000;
 
 pub(super) type Line = (Statement, Effects);

@@ -37,9 +37,9 @@ fn is_register(word: &str, rest: &str) -> bool {
     named(word).is_some() || run.and_then(|run| named(&run)).is_some_and(|registers| registers.len() > 1)
 }
 
-/// The line with its mnemonic, registers, modifiers, suffixes and functions in lower case. `constants` are those that
-/// the rule declares. Labels, and values such as `WORD_1`, stay as they are.
-pub(super) fn names(line: &str, is_instruction: bool, constants: &[&str]) -> String {
+/// The line with its mnemonic, registers, modifiers, suffixes and functions in lower case. The rule's `own` names,
+/// the labels that it leaves by, and values such as `WORD_1`, stay as they are.
+pub(super) fn names(line: &str, is_instruction: bool, own: &[&str]) -> String {
     if !is_instruction && PLAIN.contains(&keyword(line).0) {
         return line.to_ascii_lowercase();
     }
@@ -61,7 +61,7 @@ pub(super) fn names(line: &str, is_instruction: bool, constants: &[&str]) -> Str
             _ if is_instruction && range.start == start => true,
             _ if has_label => false,
             _ if is_suffix => true,
-            _ if constants.contains(&word) => false,
+            _ if own.contains(&word) => false,
             _ if is_register(word, rest) => true,
             _ if is_implicit(word) => false,
             "LANE" => true,

@@ -68,7 +68,7 @@ struct Builder<'a> {
 impl Rule {
     /// Lines with the values of a variant, and the wave size for `$W`, filled in.
     pub fn fill(&self, lines: &[Line], variant: &Variant, wave: WaveSize) -> Result<Vec<Line>, Error> {
-        let constants = self.declared_constants();
+        let own = self.own_names();
         let fill = |line: &Line| {
             let mut pieces = line.text.split('$');
             let mut text = pieces.next().unwrap_or_default().to_owned();
@@ -97,21 +97,21 @@ impl Rule {
                 text: case::names(
                     text.trim(),
                     self.directives.iter().all(|directive| directive.number != line.number),
-                    &constants,
+                    &own,
                 ),
             })
         };
         lines.iter().map(fill).collect()
     }
 
-    /// The names that `const` and `let` give.
-    fn declared_constants(&self) -> Vec<&str> {
+    /// The names that `const` and `let` give, and the labels.
+    fn own_names(&self) -> Vec<&str> {
         let declarations = self.directives.iter().map(|line| keyword(&line.text));
         let lists = declarations.filter(|(word, _)| matches!(*word, "const" | "let"));
-        lists
-            .filter_map(|(_, rest)| rest.split([':', '=']).next())
-            .flat_map(|names| names.split(',').map(str::trim))
-            .collect()
+        let constants = lists.filter_map(|(_, rest)| rest.split([':', '=']).next());
+        let labels =
+            self.before.iter().chain(&self.after).map(|line| &line.text[..Parts::parse(&line.text).labels.len()]);
+        constants.chain(labels).flat_map(|names| names.split([',', ':', '.']).map(str::trim)).collect()
     }
 
     /// The question that a variant asks of a target.

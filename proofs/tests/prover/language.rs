@@ -94,6 +94,7 @@ fn mistakes_are_reported_with_their_line() {
 fn a_register_in_upper_case_is_no_constant() {
     // A constant would keep its value across the first move.
     expect("refuted", "rdna3", "s_mov_b32 m0, 1 ; s_mov_b32 %d, M0 => s_mov_b32 %d, M0 ; s_mov_b32 m0, 1");
+    expect("proved", "rdna3", "START: ; S_NOP 0 ; END: ; S_MOV_B32 %d, END - START => s_mov_b32 %d, 4");
     expect("proved", "rdna3", "V_MOV_B32 %d, V2 => v_mov_b32 %d, v2");
     expect("refuted", "rdna3", "const V2 ; v_mov_b32 %d, V2 => v_mov_b32 %d, v2");
 }
