@@ -130,6 +130,7 @@ fn more_than_a_limit_allows() {
 fn a_few_lines_that_stand_for_very_many() {
     let lists = String::from_iter((0..5000).map(|number| format!("list b{number} = $a\n")));
     is_refused("prove input", format!("list a = 1..60000\n{lists}"), "lists and families take more than 64 MiB");
+    is_refused("prove input", format!("list a = {}\"\"\n{lists}", ",".repeat(16_000)), "take more than 64 MiB");
     let rule = |number| format!("rule r{number} {{\neach A in 1..256\neach B in 1..256\ns_nop 0\n=>\ns_nop 0\n}}\n");
     is_refused("prove input", String::from_iter((0..17).map(rule)), "more than 1048576 variants");
     is_refused("prove input", "spell a, b\n".repeat(20_000), "more than 256 `spell` lines");

@@ -180,7 +180,9 @@ impl Parser {
                 let cells = split_outside(row, char::is_whitespace).into_iter().filter(|cell| !cell.is_empty());
                 rows.push(cells.map(|cell| cell.trim_matches('"').to_owned()).collect());
             }
-            self.row_bytes += rows[start..].iter().flatten().map(|cell| cell.len() + 64).sum::<usize>();
+            // An empty row takes room too.
+            let bytes = |row: &Vec<String>| row.iter().map(|cell| cell.len() + 64).sum::<usize>().max(64);
+            self.row_bytes += rows[start..].iter().map(bytes).sum::<usize>();
             if rows.len() > MAX_VARIANTS {
                 return Err(format!("there are more than {MAX_VARIANTS} rows"));
             } else if self.row_bytes > MAX_ROW_BYTES {
