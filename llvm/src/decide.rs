@@ -3,9 +3,11 @@
 use std::time::Instant;
 
 use waveproof_proofs::{Comparison, Error as ProofError, Program, Prover, Report, Side, Verdict};
-use waveproof_semantics::ir::Value;
+use waveproof_semantics::Target;
+use waveproof_semantics::ir::{Type, Value};
 use waveproof_semantics::lift::State;
 
+use crate::ll::Function;
 use crate::logic::Logic;
 use crate::{Error, Finding, Options};
 
@@ -34,6 +36,28 @@ pub(crate) fn assume_running(comparison: &mut Comparison) -> Value {
     let exec = State::default().exec(&mut comparison.graph);
     comparison.assumptions.push(("EXEC is not empty".into(), comparison.graph.is_nonzero(exec)));
     comparison.graph.lane_bit(exec)
+}
+
+/// Refuses the assumptions about a function that name what it lacks, whether or not a proof will need them.
+pub(crate) fn check_assumptions(
+    options: &Options<'_>,
+    name: &str,
+    target: Target,
+    function: Option<&Function<'_>>,
+) -> Result<(), Error> {
+    if options.assumptions_for(name).next().is_none() {
+        return Ok(());
+    }
+    let (mut comparison, mut arguments) = (Comparison::new(target, options.mode), Vec::new());
+    for parameter in function.into_iter().flat_map(|function| &function.parameters) {
+        let scalars = parameter.ty.scalars().unwrap_or_default();
+        for (index, (ty, _)) in scalars.iter().enumerate() {
+            let element = if scalars.len() == 1 { String::new() } else { format!("[{index}]") };
+            let value = comparison.graph.var(ty.format().map_or(Type::bits(ty.width()), Type::Float), true);
+            arguments.push((format!("%{}{element}", parameter.name), value));
+        }
+    }
+    options.assume(name, &mut comparison, &arguments)
 }
 
 /// What a difference may rest on, and the question with all of that ruled out. There is none if nothing would be left.

@@ -47,6 +47,18 @@ impl Convention {
         matches!(self, Convention::Callable | Convention::Graphics)
     }
 
+    /// Whether a function of this convention must give a register back as it got it.
+    pub(crate) fn saves(self, reg: Reg) -> bool {
+        match (self, reg) {
+            _ if !self.has_caller() => false,
+            (Convention::Graphics, Reg::Sgpr(code)) => matches!(code, 4..=29 | 32 | 33 | 64..=105),
+            (_, Reg::Sgpr(code)) => matches!(code, 32..=39 | 48..=55 | 64..=71 | 80..=87 | 96..=105),
+            (_, Reg::Vgpr(index @ Reg::FIRST_ACC..)) => index - Reg::FIRST_ACC >= 32,
+            (_, Reg::Vgpr(index)) => index >= 40 && index % 16 >= 8,
+            _ => false,
+        }
+    }
+
     pub(crate) fn is_shader(self) -> bool {
         matches!(self, Convention::Shader | Convention::PixelShader)
     }
@@ -79,6 +91,9 @@ pub(crate) struct Launch<'a> {
 impl Interface<'_, '_> {
     /// Gives the function its arguments, and takes its own stack out of the comparison.
     pub(crate) fn enter(&mut self, launch: &Launch<'_>) -> Result<(), String> {
+        if let Some(what) = &self.function.unknown {
+            return Err(what.clone());
+        }
         match self.convention {
             Convention::Kernel => self.launch(launch)?,
             _ => self.pass_arguments()?,

@@ -3,16 +3,14 @@
 use std::collections::{HashSet, VecDeque};
 
 use waveproof_proofs::DeadMemory;
-use waveproof_semantics::Arch;
 use waveproof_semantics::ir::{Op, Reg, Space, Type, Value};
+use waveproof_semantics::{Arch, Target};
 
 use super::kernel::{architected_ids, id_limits};
 use super::{Convention, Interface};
 use crate::ll::{Attributes, Function, Token, Ty};
 
 const STACK_POINTER: Reg = Reg::Sgpr(32);
-/// LLVM takes the high bits of a stack address for 0, since no lane has more scratch than this.
-const STACK_BITS: u32 = 17;
 const STACK_ALIGNMENT_BITS: u32 = 4;
 /// How many inputs of a pixel shader the hardware can leave out.
 const PIXEL_INPUTS: usize = 16;
@@ -34,6 +32,12 @@ pub(super) fn split(part: &Ty) -> (usize, Vec<Position>) {
 pub(super) fn extension(ty: &Ty, attributes: &Attributes<'_>) -> Option<bool> {
     let signed = attributes.has("signext");
     (matches!(ty, Ty::Int(_)) && (signed || attributes.has("zeroext"))).then_some(signed)
+}
+
+/// LLVM takes the higher bits of a stack address for 0, since a wave's scratch is limited and its lanes share it.
+fn stack_bits(target: Target) -> u32 {
+    let of_wave = if target.arch() == Arch::Rdna4 { 26 } else { 23 };
+    of_wave - target.wave().lanes().ilog2()
 }
 
 /// The names that a body uses. `None` if some result is unused, so that what it uses may have been dropped.
@@ -95,14 +99,16 @@ impl Interface<'_, '_> {
         }
         for parameter in &function.parameters {
             let (attributes, mut scalars) = (&parameter.attributes, Some(Vec::new()));
-            if attributes.has("byval") || attributes.has("byref") {
+            // The others pass a pointer in a register, as they do for `byref`.
+            if attributes.has("byval") && self.convention == Convention::Callable {
                 self.inputs.arguments.push(None);
                 continue;
             }
             for (part, _) in parameter.ty.parts()? {
                 let (count, positions) = split(part);
                 let bank = if attributes.has("inreg") { &mut sgprs } else { &mut vgprs };
-                if !attributes.has("inreg") && present.next() == Some(false) {
+                let is_on_stack = self.convention == Convention::Graphics && *part == Ty::Int(1);
+                if is_on_stack || !attributes.has("inreg") && present.next() == Some(false) {
                     scalars = None;
                     continue;
                 }
@@ -119,10 +125,12 @@ impl Interface<'_, '_> {
                     scalars.push(self.receive(registers, low, width, extension(&parameter.ty, attributes)));
                 }
             }
-            self.inputs.arguments.push(scalars);
+            // A `byval` pointer may lead into the function's own stack, which no other argument can.
+            self.inputs.arguments.push(scalars.filter(|_| !attributes.has("byval")));
         }
         if function.parameters.iter().any(|parameter| extension(&parameter.ty, &parameter.attributes).is_some()) {
-            self.notes.push("`zeroext` and `signext` arguments fill their registers".into());
+            let narrow = if self.convention == Convention::Callable { "" } else { ", or 16 bits if they fit those" };
+            self.notes.push(format!("`zeroext` and `signext` arguments fill their registers{narrow}"));
         }
         if self.convention == Convention::Callable {
             let g = &mut self.comparison.graph;
@@ -151,7 +159,10 @@ impl Interface<'_, '_> {
         let (value, last) = (g.extract(whole, low, width), registers.len() - 1);
         if let Some(signed) = signed.filter(|_| !width.is_multiple_of(32)) {
             let top = g.extract(dwords[last], 0, width % 32);
-            let mut filled = if signed { g.sext(top, 32) } else { g.zext(top, 32) };
+            // Only the convention of callable functions widens what LLVM keeps in a 16-bit register.
+            let room = if (2..=16).contains(&width) && self.convention != Convention::Callable { 16 } else { 32 };
+            let extended = if signed { g.sext(top, room) } else { g.zext(top, room) };
+            let mut filled = g.insert(dwords[last], 0, extended);
             if matches!(registers[last], Reg::Vgpr(_)) {
                 filled = g.select(self.active, filled, dwords[last]);
             }
@@ -165,14 +176,15 @@ impl Interface<'_, '_> {
         let [zero, half] = [0, 1 << 31].map(|address| g.int(32, address));
         let mut starts = vec![zero, half];
         if self.convention.has_caller() {
-            let (high, low) =
-                (g.var(Type::bits(STACK_BITS - STACK_ALIGNMENT_BITS), false), g.int(STACK_ALIGNMENT_BITS, 0));
+            let bits = stack_bits(self.comparison.target);
+            let (high, low) = (g.var(Type::bits(bits - STACK_ALIGNMENT_BITS), false), g.int(STACK_ALIGNMENT_BITS, 0));
             let pointer = g.concat(high, low);
             starts = vec![g.zext(pointer, 32)];
             self.comparison.entry.set(STACK_POINTER, starts[0]);
             self.inputs.stack_pointer = Some(starts[0]);
-            self.notes
-                .push("s32 is a multiple of 16 below 2^17, and the stack from there up is the function's own".into());
+            self.notes.push(format!(
+                "s32 is a multiple of 16 below 2^{bits}, and the stack from there up is the function's own"
+            ));
         } else {
             self.notes.push("scratch is the function's own".into());
         }

@@ -7,7 +7,7 @@ use super::registers::{extension, split};
 use super::{Convention, Interface};
 use crate::ll::Ty;
 use crate::logic::Logic;
-use crate::model::{Holds, Scalar};
+use crate::model::{Holds, Nan, Scalar};
 
 /// How a scalar comes back.
 struct Returned<'a> {
@@ -41,7 +41,7 @@ impl Interface<'_, '_> {
         for (part, _) in function.result.parts()? {
             // A shader's result goes by the type of its registers, and LLVM gives these no float type.
             let is_float = match part.format() {
-                Some(FloatFormat::Bf16) => part.count() == 1,
+                Some(FloatFormat::Bf16) => matches!(part, Ty::Float(_)),
                 format => format.is_some_and(|format| format != FloatFormat::F64),
             };
             let (is_scalar, (count, positions)) = (self.convention.is_shader() && !is_float, split(part));
@@ -57,6 +57,12 @@ impl Interface<'_, '_> {
                 let is_extended = extension(&function.result, &function.prefix).is_some();
                 self.compare(&Returned { ty: part.element(), registers, low, is_extended }, scalars.next());
             }
+        }
+        if self.comparison.equality.any_nan
+            && !self.inputs.any_nan
+            && function.result.parts()?.iter().any(|(part, _)| part.format().is_some())
+        {
+            self.notes.push("a NaN that no arithmetic has made is compared bit for bit".into());
         }
         let compares = !self.comparison.live.is_empty();
         if function.result != Ty::Void {
@@ -92,30 +98,54 @@ impl Interface<'_, '_> {
     fn compare(&mut self, returned: &Returned<'_>, scalar: Option<&Scalar>) {
         let (g, width) = (&mut self.comparison.graph, returned.ty.width());
         let (never, mut undef) = (g.truth(false), 0);
-        let (mut open, mut any_zero, mut holds) =
-            (never, never, returned.ty.format().map_or(Holds::Bits, Holds::Floats));
+        let (mut open, mut any_zero, mut nan, mut holds) = (never, never, Nan::exact(g), Holds::Bits);
         if let Some(scalar) = scalar {
             let wholly_undef = g.with(Op::Eq, scalar.undef, u128::MAX);
-            (open, any_zero, holds) = (g.or(scalar.poison, wholly_undef), scalar.any_zero, scalar.holds);
+            (open, any_zero, nan, holds) =
+                (g.or(scalar.poison, wholly_undef), scalar.any_zero, scalar.nan, scalar.holds);
             undef = g.as_const(scalar.undef).unwrap_or(0);
         }
-        let (format, any_nan) = match holds {
-            Holds::Results(format) => (Some(format), true),
-            Holds::Floats(format) => (Some(format), returned.ty.format() == Some(format)),
-            Holds::Bits => (returned.ty.format(), false),
+        let format = match holds {
+            Holds::Results(format) | Holds::Floats(format) => Some(format),
+            Holds::Bits => returned.ty.format(),
         };
         let common = self.comparison.equality;
-        let [open, any_zero] = [open, any_zero].map(|condition| self.in_active_lane(returned.registers[0], condition));
+        if !common.any_nan {
+            nan = Nan::exact(g);
+        } else if self.inputs.any_nan && format.is_some() {
+            nan = Nan::any(g);
+        }
+        // An SGPR has one value for all lanes, so what one active lane leaves open is open.
+        let [open, any_zero, any_nan, quiet, signed] = [open, any_zero, nan.is_free, nan.is_quiet, nan.has_sign]
+            .map(|condition| self.in_active_lane(returned.registers[0], condition));
         let g = &mut self.comparison.graph;
+        let [quiet_bits, sign_bits] = [FloatFormat::quiet_bit, FloatFormat::sign_bit].map(|bit| {
+            let lows = format
+                .into_iter()
+                .flat_map(|format| (0..width).step_by(format.width() as usize).map(move |low| (format, low)));
+            lows.fold(0, |bits, (format, low)| bits | u128::from(bit(format)) << low)
+        });
+        // Where a NaN is exact its sign is compared anyway, and the sign of a zero may be open.
+        let keeps_zero = if common.any_zero { g.truth(false) } else { g.not(any_zero) };
+        let signed = g.all([signed, any_nan, keeps_zero]);
         for (index, &reg) in returned.registers.iter().enumerate() {
-            let own = mask((width - 32 * index as u32).min(32)) & !undef.unbounded_shr(32 * index as u32);
-            let bits = if returned.is_extended && undef == 0 { !0 } else { (own as u32) << returned.low };
+            let in_register = |bits: u128| ((bits & !undef).unbounded_shr(32 * index as u32) as u32) << returned.low;
+            let bits = if returned.is_extended && undef == 0 { !0 } else { in_register(mask(width)) };
             let present = if matches!(reg, Reg::Vgpr(_)) { self.active } else { g.truth(true) };
             let counts = g.and_not(present, open);
-            for (when, either_zero) in [(g.and_not(counts, any_zero), false), (g.and(counts, any_zero), true)] {
-                let (mut live, mut equality) = (LiveBits::whole(reg), Equality::default());
-                equality.any_nan = any_nan && common.any_nan;
+            let kept = [(quiet_bits, quiet), (sign_bits, signed)];
+            let mut cases =
+                kept.map(|(bits, when)| (in_register(bits), g.and(counts, when), Equality::default())).to_vec();
+            for (either_zero, free_nan) in [(false, false), (false, true), (true, false), (true, true)] {
+                let conditions = [(any_zero, either_zero), (any_nan, free_nan)]
+                    .map(|(condition, holds)| if holds { condition } else { g.not(condition) });
+                let mut equality = Equality::default();
+                equality.any_nan = format.is_some() && free_nan;
                 equality.any_zero = format.is_some() && (either_zero || common.any_zero);
+                cases.push((bits, g.all([counts, conditions[0], conditions[1]]), equality));
+            }
+            for (bits, when, equality) in cases {
+                let mut live = LiveBits::whole(reg);
                 // The format of a pair is given on its low register.
                 live.format = format.filter(|&format| format != FloatFormat::F64 || index.is_multiple_of(2));
                 (live.bits, live.when, live.equality) = (bits, Some(when), Some(equality));
@@ -126,23 +156,14 @@ impl Interface<'_, '_> {
 
     /// Callee-saved registers count in every lane, and every other VGPR in the lanes that were inactive.
     fn preserve(&mut self, results: usize) {
-        let is_graphics = self.convention == Convention::Graphics;
-        let saved_sgpr = |code: u8| match is_graphics {
-            true => matches!(code, 4..=29 | 32 | 33 | 64..),
-            false => matches!(code, 32..=39 | 48..=55 | 64..=71 | 80..=87 | 96..),
-        };
-        let saved_vgpr = |index: u16| match index.checked_sub(Reg::FIRST_ACC) {
-            Some(index) => index >= 32,
-            None => index >= 40 && index % 16 >= 8 && usize::from(index) >= results,
-        };
+        let convention = self.convention;
+        let is_saved = |reg| convention.saves(reg) && !matches!(reg, Reg::Vgpr(index) if usize::from(index) < results);
         let is_cdna = self.comparison.target.arch().is_cdna();
         let inactive = self.comparison.graph.not(self.active);
-        let sgprs =
-            (0..if is_cdna { 102 } else { 106 }).filter(|&code| saved_sgpr(code)).map(|code| (Reg::Sgpr(code), true));
-        let vgprs = (0..if is_cdna { 512 } else { 256 }).map(|index| (Reg::Vgpr(index), saved_vgpr(index)));
-        for (reg, is_saved) in sgprs.chain(vgprs) {
+        let sgprs = (0..if is_cdna { 102 } else { 106 }).map(Reg::Sgpr).filter(|&reg| is_saved(reg));
+        for reg in sgprs.chain((0..if is_cdna { 512 } else { 256 }).map(Reg::Vgpr)) {
             let mut live = LiveBits::whole(reg);
-            (live.when, live.equality) = ((!is_saved).then_some(inactive), Some(Equality::default()));
+            (live.when, live.equality) = ((!is_saved(reg)).then_some(inactive), Some(Equality::default()));
             self.comparison.live.push(live);
         }
         self.notes.push("LLVM 22's callee-saved registers count, and so do the inactive lanes of every VGPR".into());

@@ -37,24 +37,31 @@ fn name(text: &str) -> (&str, &str) {
 
 impl<'t> Tokens<'t> {
     pub(crate) fn new(text: &'t str) -> Self {
-        let (mut tokens, mut lines) = (Vec::new(), Vec::new());
-        for (line, number) in text.lines().zip(1..) {
-            let mut rest = line.trim_start();
-            while let Some(first) = rest.chars().next().filter(|&first| first != ';') {
-                let after = &rest[first.len_utf8()..];
-                let (make, (word, next)): (fn(&'t str) -> Token<'t>, _) = match first {
-                    '%' => (Token::Local, name(after)),
-                    '@' => (Token::Global, name(after)),
-                    '!' => (Token::Meta, name(after)),
-                    '#' => (Token::Group, name(after)),
-                    '"' => (Token::Text, name(rest)),
-                    _ if is_word(first) => (Token::Word, name(rest)),
-                    _ => (|mark| Token::Mark(mark.chars().next().unwrap_or(' ')), rest.split_at(first.len_utf8())),
-                };
-                tokens.push(make(word));
-                lines.push(number);
-                rest = next.trim_start();
-            }
+        let (mut tokens, mut lines, mut line, mut rest) = (Vec::new(), Vec::new(), 1, text);
+        while let Some(first) = rest.chars().next() {
+            let after = &rest[first.len_utf8()..];
+            let named = |make: fn(&'t str) -> Token<'t>, text| {
+                let (name, next) = name(text);
+                (Some(make(name)), next)
+            };
+            let (token, next) = match first {
+                ';' => (None, &after[after.find('\n').unwrap_or(after.len())..]),
+                '/' if let Some(comment) = after.strip_prefix('*') => {
+                    (None, comment.split_once("*/").map_or("", |(_, next)| next))
+                }
+                '%' => named(Token::Local, after),
+                '@' => named(Token::Global, after),
+                '!' => named(Token::Meta, after),
+                '#' => named(Token::Group, after),
+                '"' => named(Token::Text, rest),
+                _ if is_word(first) => named(Token::Word, rest),
+                _ if first.is_whitespace() => (None, rest.trim_start()),
+                _ => (Some(Token::Mark(first)), after),
+            };
+            lines.extend(token.map(|_| line));
+            tokens.extend(token);
+            line += rest[..rest.len() - next.len()].matches('\n').count();
+            rest = next;
         }
         Tokens { tokens, lines }
     }

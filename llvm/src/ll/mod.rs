@@ -4,6 +4,7 @@ mod attributes;
 mod lex;
 mod module;
 mod types;
+mod vocabulary;
 
 pub(crate) use attributes::Attributes;
 pub(crate) use lex::{Cursor, Token, Tokens};

@@ -23,6 +23,8 @@ pub(crate) struct Function<'t> {
     pub(crate) parameters: Vec<Parameter<'t>>,
     pub(crate) attributes: Attributes<'t>,
     pub(crate) body: Cursor<'t>,
+    /// The first attribute, flag or kind of metadata in it that has no known meaning.
+    pub(crate) unknown: Option<String>,
 }
 
 #[derive(Default)]
@@ -30,6 +32,8 @@ pub(crate) struct Module<'t> {
     pub(crate) triple: Option<&'t str>,
     /// Each definition, or what its signature has that is not modelled.
     pub(crate) functions: Vec<(&'t str, Result<Function<'t>, String>)>,
+    /// Where each name is in `functions`.
+    positions: HashMap<&'t str, usize>,
     pub(super) types: HashMap<&'t str, Cursor<'t>>,
     pub(super) groups: HashMap<&'t str, Attributes<'t>>,
     pub(super) metadata: HashMap<&'t str, Cursor<'t>>,
@@ -43,7 +47,7 @@ impl<'t> Module<'t> {
         for index in 0..tokens.tokens.len() {
             let inside = |skipped: usize| {
                 let rest = &tokens.tokens[index + skipped..];
-                Cursor(&rest[..rest.len().min(MAX_GROUP)]).group('{').unwrap_or_default()
+                Cursor(&rest[..rest.len().min(MAX_GROUP)]).group('{')
             };
             match tokens.tokens[index..] {
                 [Word("define"), next, ..] if next != Mark(':') => starts.push(index),
@@ -51,9 +55,14 @@ impl<'t> Module<'t> {
                 [Local(name), Mark('='), Word("type"), ..] => {
                     module.types.insert(name, Cursor(&tokens.tokens[index + 3..]));
                 }
-                [Meta(id), Mark('='), Meta(""), ..] => _ = module.metadata.insert(id, inside(3)),
+                [Meta(id), Mark('='), Meta(""), ..] => _ = module.metadata.insert(id, inside(3).unwrap_or_default()),
                 [Word("attributes"), Group(name), Mark('='), ..] => {
-                    let group = module.attributes(&mut inside(3), |_| false);
+                    let whole = inside(3).and_then(|mut list| {
+                        Some(module.attributes(&mut list, |_| false)).filter(|_| list.peek().is_none())
+                    });
+                    // No vocabulary has this name, so the functions that use the group are unknown.
+                    let group = whole
+                        .unwrap_or_else(|| Attributes(vec![("(in a group that cannot be read)", Cursor::default())]));
                     module.groups.insert(name, group);
                 }
                 _ => {}
@@ -62,13 +71,18 @@ impl<'t> Module<'t> {
         for (position, &start) in starts.iter().enumerate() {
             let end = starts.get(position + 1).copied().unwrap_or(tokens.tokens.len());
             let function = module.definition(&tokens.tokens[start + 1..end]);
-            module.functions.push(function.map_err(|what| (tokens.lines[start], format!("this `define` {what}")))?);
+            let wrong = |what| (tokens.lines[start], format!("this `define` {what}"));
+            let (name, function) = function.map_err(wrong)?;
+            if module.positions.insert(name, position).is_some() {
+                return Err(wrong("has the name of an earlier one"));
+            }
+            module.functions.push((name, function));
         }
         Ok(module)
     }
 
     pub(crate) fn function(&self, name: &str) -> Option<&Result<Function<'t>, String>> {
-        self.functions.iter().find(|(other, _)| *other == name).map(|(_, function)| function)
+        self.positions.get(name).map(|&position| &self.functions[position].1)
     }
 
     fn definition(&self, tokens: &'t [Token<'t>]) -> Result<(&'t str, Result<Function<'t>, String>), &'static str> {
@@ -80,6 +94,7 @@ impl<'t> Module<'t> {
         let (mut head, mut rest) = (Cursor(&tokens[..at]), Cursor(&tokens[at + 1..]));
         let list = rest.group('(').ok_or("has no list of parameters")?;
         let attributes = self.attributes(&mut rest, |_| false);
+        let has_more = rest.peek() != Some(Token::Mark('{'));
         rest.0 = &rest.0[rest.0.iter().position(|&token| token == Token::Mark('{')).unwrap_or(0)..];
         let body = rest.group('{').ok_or("has no body, or the body does not end")?;
         let prefix = self.attributes(&mut head, Token::starts_type);
@@ -92,8 +107,12 @@ impl<'t> Module<'t> {
             Ok::<_, String>(Parameter { ty, attributes, name })
         };
         let parameters = list.items().map(parameter).collect::<Result<Vec<_>, _>>();
-        let function = parameters
-            .and_then(|parameters| Ok(Function { prefix, result: self.ty(&mut head)?, parameters, attributes, body }));
+        let function = parameters.and_then(|parameters| {
+            let function =
+                Function { prefix, result: self.ty(&mut head)?, parameters, attributes, body, unknown: None };
+            let beside = has_more.then(|| "what stands between its attributes and its body".to_owned());
+            Ok(Function { unknown: self.unknown_word(&function).or(beside), ..function })
+        });
         Ok((name, function))
     }
 }

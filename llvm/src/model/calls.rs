@@ -4,7 +4,7 @@ use waveproof_semantics::ir::{Op, Type};
 
 use super::floats::float_operands;
 use super::values::in_classes;
-use super::{Evaluator, Result, Scalar};
+use super::{Evaluator, Holds, Nan, Result, Scalar};
 use crate::ll::{Cursor, Token, Ty};
 use crate::logic::Logic;
 
@@ -64,6 +64,12 @@ const TOTAL: [&str; 38] = [
     "amdgcn.implicitarg.ptr",
     "amdgcn.wavefrontsize",
 ];
+
+/// Beginnings of intrinsics that touch no memory and do float arithmetic, to a precision that is not modelled.
+const ARITHMETIC: &str = "sin cos tan exp exp2 exp10 log log2 log10 pow powi frexp fptrunc.round convert.from.fp16
+    vector.reduce.fadd vector.reduce.fmul amdgcn.sin amdgcn.cos amdgcn.exp2 amdgcn.log amdgcn.rcp amdgcn.rsq amdgcn.sqrt
+    amdgcn.fract amdgcn.fmed3 amdgcn.fma amdgcn.fmad amdgcn.fmul amdgcn.fdiv amdgcn.div amdgcn.ldexp amdgcn.frexp
+    amdgcn.trig amdgcn.cubeid amdgcn.cubema amdgcn.cubesc amdgcn.cubetc amdgcn.cvt.pkrtz amdgcn.cvt.f32 amdgcn.fdot2";
 
 /// A name without the suffixes that give its types: `ctlz` for `ctlz.v2i32`.
 fn without_types(mut name: &str) -> &str {
@@ -141,6 +147,16 @@ impl<'t> Evaluator<'_, 't> {
                     self.doubt(beyond, format!("a field outside its register in {unknown}"));
                 }
                 self.unknown_value(&result, &format!("the result of {unknown}"))?
+            }
+            _ if ARITHMETIC.split_whitespace().any(|start| format!("{whole}.").starts_with(&format!("{start}."))) => {
+                self.doubt_always(&unknown);
+                let mut scalars = self.unknown_value(&result, &unknown)?;
+                for scalar in &mut scalars {
+                    if let Holds::Floats(format) = scalar.holds {
+                        (scalar.holds, scalar.nan) = (Holds::Results(format), Nan::any(self.g));
+                    }
+                }
+                scalars
             }
             (_, [_, ..]) if matches!(types[0].element(), Ty::Int(_)) => {
                 self.elementwise(&values, |e, x| e.integer_intrinsic(name, x).ok_or(unknown.clone()))?

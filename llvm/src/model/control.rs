@@ -134,7 +134,7 @@ impl<'t> Evaluator<'_, 't> {
                     (Ok(scalars), Some(name)) => _ = self.values.insert(name, scalars),
                     (Ok(_), None) => {}
                     (Err(what), _) => {
-                        (self.model.has_effects, self.model.has_atomics) = (true, true);
+                        (self.model.has_effects, self.model.shares_memory) = (true, true);
                         self.forget_memory();
                         self.doubt_always(what);
                     }
@@ -153,7 +153,7 @@ impl<'t> Evaluator<'_, 't> {
     fn phi(&mut self, mut cursor: Cursor<'t>, edge: Option<Edges<'_>>) -> Result<Vec<Scalar>> {
         self.flags = self.module.attributes(&mut cursor, Token::starts_type);
         let ty = self.module.ty(&mut cursor)?;
-        let Some(edge) = edge else { return self.unknown_value(&ty, "a value that a loop carries") };
+        let Some(edge) = edge else { return self.unknown_result(&ty, "a value that a loop carries") };
         let mut merged: Option<Vec<Scalar>> = None;
         for mut arm in cursor.items().filter_map(|mut item| item.group('[')) {
             let Some(&Token::Local(label)) = arm.0.last() else { return Err("a `phi` without a block".into()) };

@@ -1,8 +1,9 @@
 //! Float arithmetic, conversions and intrinsics, with the fast-math flags.
 
+use waveproof_semantics::Mode;
 use waveproof_semantics::ir::{Class, FloatFormat, Graph, Op, Rounding, Type, Value};
 
-use super::{Evaluator, Holds, Result, Scalar};
+use super::{Evaluator, Holds, Nan, Result, Scalar};
 use crate::ll::Ty;
 use crate::logic::Logic;
 
@@ -90,7 +91,7 @@ impl Evaluator<'_, '_> {
         let mut result = self.derived(value, operands);
         floats.iter().chain([&value]).for_each(|&x| self.exclude_classes(&mut result, x));
         if let Some(format) = self.g.ty(value).float() {
-            result.holds = Holds::Results(format);
+            (result.holds, result.nan) = (Holds::Results(format), Nan::any(self.g));
             result.any_zero = self.g.truth(self.has("nsz"));
         }
         result
@@ -117,6 +118,13 @@ impl Evaluator<'_, '_> {
         if name == "fcmp" {
             return Ok(result);
         }
+        if name == "canonicalize" {
+            (result.nan.is_quiet, result.nan.is_altered) = (self.g.truth(true), true);
+            if self.mode.register(waveproof_semantics::Arch::Rdna3) & Mode::IEEE == 0 {
+                let signalling = self.g.is(Class::Signalling, raw[0]);
+                self.doubt_unless_poison(result, signalling, "a signalling NaN while IEEE mode is off");
+            }
+        }
         self.doubt_denormal(result, value);
         let zeros: Vec<Value> = operands.iter().zip(&x).map(|(&operand, &x)| self.is_either_zero(operand, x)).collect();
         let any = self.g.any(zeros.iter().copied());
@@ -131,6 +139,12 @@ impl Evaluator<'_, '_> {
         }
         self.doubt_relaxation(name, &mut result, operands, &x);
         Ok(result)
+    }
+
+    /// Whether an operand is a NaN that may have either sign.
+    fn has_open_sign(&mut self, scalar: Scalar, x: Value) -> Value {
+        let (nan, open) = (self.g.is(Class::Nan, x), self.g.and_not(scalar.nan.is_free, scalar.nan.has_sign));
+        self.g.and(nan, open)
     }
 
     fn sign_change(&mut self, name: &str, operands: &[Scalar], x: &[Value]) -> Scalar {
@@ -150,6 +164,13 @@ impl Evaluator<'_, '_> {
         if operands[0].holds != result.holds {
             result.holds = self.g.ty(value).float().map_or(Holds::Bits, Holds::Floats);
         }
+        // These three keep a NaN's bits, so it is as free as it was, but for the sign that two of them set.
+        result.nan = operands[0].nan;
+        if name != "fneg" {
+            let is_open = if name == "fabs" { self.g.truth(false) } else { self.has_open_sign(operands[1], x[1]) };
+            result.nan.has_sign = self.g.not(is_open);
+        }
+        result.nan.is_altered |= name != "fneg" || self.g.as_const(result.nan.is_free) != Some(1);
         if name == "fneg" {
             result.any_zero = self.g.or(result.any_zero, operands[0].any_zero);
             result.factors = operands[0].factors.map(|[a, b]| [self.g.unary(Op::FNeg, a), b]);
@@ -202,7 +223,7 @@ impl Evaluator<'_, '_> {
     fn extreme(&mut self, name: &str, operands: &[Scalar], [a, b]: [Value; 2]) -> Value {
         let g = &mut *self.g;
         let ([a_nan, b_nan], zeros) = ([a, b].map(|x| g.is(Class::Nan, x)), [a, b].map(|x| g.is(Class::Zero, x)));
-        let (both_zero, [a_negative, b_negative]) = (g.all(zeros), [a, b].map(|x| g.is_negative(x)));
+        let (both_zero, a_negative) = (g.all(zeros), g.is_negative(a));
         let (less, lower_zero) = (g.binary(Op::FLt, a, b), g.and(both_zero, a_negative));
         let a_is_less = g.or(less, lower_zero);
         let ordered = if name.starts_with("min") { g.select(a_is_less, a, b) } else { g.select(a_is_less, b, a) };
@@ -210,11 +231,6 @@ impl Evaluator<'_, '_> {
         let value = g.select(b_nan, for_b_nan, ordered);
         let value = g.select(a_nan, for_a_nan, value);
         if name.len() == "minnum".len() {
-            let opposite = g.xor(a_negative, b_negative);
-            let opposite = g.and(both_zero, opposite);
-            if !self.has("nsz") {
-                self.doubt(opposite, format!("which zero `llvm.{name}` picks"));
-            }
             for (&operand, x) in operands.iter().zip([a, b]) {
                 // Arithmetic need not have made a NaN quiet.
                 let class = if matches!(operand.holds, Holds::Results(_)) { Class::Nan } else { Class::Signalling };

@@ -13,6 +13,20 @@ use crate::logic::Logic;
 /// The most accesses whose pairs are looked at.
 const MAX_ACCESSES: usize = 64;
 
+/// Global addresses that a buffer's descriptor can hold have this many bits.
+const ADDRESS_BITS: u32 = 48;
+
+/// Bytes that the IR accesses or calls `dereferenceable`, so that reading them cannot fault.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Readable {
+    /// `None` for a flat address.
+    pub(crate) space: Option<Space>,
+    pub(crate) start: Value,
+    pub(crate) bytes: u64,
+    /// Whether that holds in this lane, if it is active.
+    pub(crate) when: Value,
+}
+
 /// The bytes of one load or store.
 #[derive(Clone, Copy)]
 struct Extent {
@@ -95,7 +109,6 @@ fn pieces(width: u32) -> impl Iterator<Item = (u32, u32)> {
 
 impl<'t> Evaluator<'_, 't> {
     pub(super) fn memory_instruction(&mut self, opcode: &str, operands: &[Cursor<'t>]) -> Result<Vec<Scalar>> {
-        self.model.has_atomics |= self.flags.has("atomic");
         let first_type = || self.module.ty(&mut operands.first().copied().unwrap_or_default());
         match opcode {
             "getelementptr" => self.element_pointer(first_type()?, operands),
@@ -169,6 +182,32 @@ impl<'t> Evaluator<'_, 't> {
         })
     }
 
+    /// Records what `dereferenceable` promises, as an attribute or as metadata.
+    pub(super) fn note_dereferenceable(&mut self, pointer: Scalar, ty: &Ty, attributes: &Attributes<'t>) {
+        let Ok(space) = space_of(ty) else { return };
+        for name in ["dereferenceable", "dereferenceable_or_null"] {
+            let Some(bytes) = attributes.integers(name).and_then(|all| u64::try_from(*all.first()?).ok()) else {
+                continue;
+            };
+            let points = if name == "dereferenceable" { self.g.truth(true) } else { self.g.is_nonzero(pointer.bits) };
+            let when = self.g.and(self.path, points);
+            self.model.readable.push(Readable { space, start: pointer.bits, bytes, when });
+        }
+    }
+
+    /// Doubts an address, or the argument that it is based on, that no allocation can have. Instructions differ in
+    /// what they make of its high bits.
+    fn doubt_wide_address(&mut self, address: Scalar) {
+        let argument = address.base.and_then(|base| self.inputs.arguments.get(base)?.as_deref());
+        for &pointer in argument.filter(|values| values.len() == 1).unwrap_or_default().iter().chain([&address.bits]) {
+            if self.g.width(pointer) == 64 {
+                let high = self.g.extract(pointer, ADDRESS_BITS, 64 - ADDRESS_BITS);
+                let is_wide = self.g.is_nonzero(high);
+                self.doubt(is_wide, format!("an address of more than {ADDRESS_BITS} bits"));
+            }
+        }
+    }
+
     /// Records what an access promises: a real, aligned address, which is not in this function's stack.
     fn touch(&mut self, ty: &Ty, operands: &[Cursor<'t>], writes: bool) -> Result<Extent> {
         let (pointer, value) = self.operand(operands, 1)?;
@@ -204,6 +243,10 @@ impl<'t> Evaluator<'_, 't> {
             _ => {}
         }
         let is_fixed = self.read_fixed(extent, 0, 1).is_some();
+        self.model.readable.push(Readable { space, start: extent.start, bytes: extent.bytes, when: self.path });
+        if space == Some(Space::Global) && !is_fixed {
+            self.doubt_wide_address(address);
+        }
         let is_constant = !writes && (pointer == Ty::Pointer(4) || self.flags.has("invariant.load"));
         let is_tagged = ["tbaa", "alias.scope", "noalias", "amdgpu.noclobber"].iter().any(|name| self.flags.has(name));
         self.memory.touches.extend((!is_fixed).then_some(Touch {
@@ -306,6 +349,7 @@ impl<'t> Evaluator<'_, 't> {
         let open = self.g.or(scalar.poison, wholly_undef);
         let never = self.g.truth(false);
         self.exposed(Scalar { poison: open, any_zero: never, ..scalar });
+        self.model.stores_nan_bits |= scalar.nan.is_altered && !self.inputs.any_nan;
         self.model.has_effects |= self.g.as_const(open) != Some(1);
         if let Holds::Results(format) | Holds::Floats(format) = scalar.holds {
             let magnitude = self.g.extract(scalar.bits, 0, format.width() - 1);
@@ -318,8 +362,8 @@ impl<'t> Evaluator<'_, 't> {
             && self.model.stored_floats.len() < MAX_ACCESSES
         {
             for offset in (0..extent.bytes).step_by(format.width() as usize / 8) {
-                let (address, when) =
-                    (self.g.with(Op::Add, extent.start, offset.into()), self.g.and(self.active, self.path));
+                let address = self.g.with(Op::Add, extent.start, offset.into());
+                let when = self.g.all([self.active, self.path, scalar.nan.is_free]);
                 self.model.stored_floats.push(StoredFloat { space, address, format, when });
             }
         }

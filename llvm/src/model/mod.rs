@@ -12,6 +12,7 @@ mod floats;
 mod integers;
 mod memory;
 mod moves;
+mod ordering;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -20,7 +21,9 @@ use waveproof_proofs::{DeadMemory, FixedMemory, StoredFloat};
 use waveproof_semantics::Mode;
 use waveproof_semantics::ir::{Graph, Type, Value};
 
-pub(crate) use self::values::{Holds, Scalar};
+pub(crate) use self::memory::Readable;
+pub(crate) use self::ordering::unordered;
+pub(crate) use self::values::{Holds, Nan, Scalar};
 use crate::ll::{Attributes, Cursor, Function, Module, Token};
 use crate::logic::Logic;
 
@@ -38,6 +41,8 @@ pub(crate) struct Inputs {
     pub(crate) fixed_memory: Option<FixedMemory>,
     /// Fast-math flags that a compiler option puts on every instruction.
     pub(crate) flags: Vec<&'static str>,
+    /// Whether the user has said that any NaN equals any other, even where the IR gives its bits.
+    pub(crate) any_nan: bool,
 }
 
 /// A condition in one lane, and what it stands for.
@@ -61,8 +66,13 @@ pub(crate) struct Model {
     pub(crate) has_effects: bool,
     /// Whether every float that it stores may have either zero.
     pub(crate) stores_any_zero: bool,
-    /// Whether lanes may rightly touch the same memory.
-    pub(crate) has_atomics: bool,
+    /// Whether it stores a NaN whose sign or quiet bit it has set, so that NaNs in memory are not all alike.
+    pub(crate) stores_nan_bits: bool,
+    /// Whether one lane may rightly touch memory that another writes: it has barriers, fences, volatile or atomic
+    /// accesses, inline assembly, or an instruction that is not modelled. Otherwise the IR has no such race.
+    pub(crate) shares_memory: bool,
+    /// Memory that can be read without a fault. There may be more, in a loop or behind what is not modelled.
+    pub(crate) readable: Vec<Readable>,
     /// A function that it calls.
     pub(crate) callee: Option<String>,
     /// How many low bits of a parameter must be 0 on every path.
@@ -108,7 +118,7 @@ pub(crate) fn evaluate<'t>(
         values: HashMap::new(),
         unmodelled: BTreeMap::new(),
         memory,
-        model: Model::default(),
+        model: Model { shares_memory: function.synchronises(), ..Model::default() },
     };
     for (index, parameter) in function.parameters.iter().enumerate() {
         match evaluator.argument(index) {
@@ -122,7 +132,7 @@ pub(crate) fn evaluate<'t>(
         return Model {
             doubts,
             has_effects: true,
-            has_atomics: true,
+            shares_memory: true,
             callee: callee(function.body),
             ..Model::default()
         };
@@ -183,12 +193,12 @@ impl<'t> Evaluator<'_, 't> {
             "arcp" | "contract" | "reassoc" => "unsafe-fp-math",
             _ => return self.flags.has(flag),
         };
-        let (everywhere, unsafe_math) = (&self.function.attributes, matches!(flag, "afn" | "nsz"));
+        let everywhere = &self.function.attributes;
         self.flags.has(flag)
             || self.flags.has("fast")
             || self.inputs.flags.contains(&flag)
             || everywhere.is_true(attribute)
-            || unsafe_math && everywhere.is_true("unsafe-fp-math")
+            || flag == "afn" && everywhere.is_true("unsafe-fp-math")
     }
 
     /// A free variable in the place of a value that is not modelled.
@@ -226,7 +236,8 @@ impl<'t> Evaluator<'_, 't> {
         self.settle_memory();
         let model = &self.model;
         let conditions = model.undefined.iter().chain(&model.doubts).map(|&(_, condition)| condition);
-        let results = model.results.iter().flat_map(|result| [result.poison, result.undef, result.any_zero]);
+        let results =
+            model.results.iter().flat_map(|result| [result.poison, result.undef, result.any_zero, result.nan.is_free]);
         let dead = model.dead_memory.iter().flat_map(|dead| [dead.start, dead.length]);
         let unmodelled = |roots: Vec<Value>| -> BTreeSet<String> {
             self.g.reachable(roots).iter().filter_map(|value| self.unmodelled.get(value)).cloned().collect()

@@ -179,12 +179,20 @@ impl<'t> Evaluator<'_, 't> {
             if is_whole(sources[0].holds) && sources.iter().all(|source| source.holds == sources[0].holds) {
                 scalar.holds = sources[0].holds;
                 scalar.any_zero = self.g.all(sources.iter().map(|source| source.any_zero));
+                scalar.nan.is_free = self.g.all(sources.iter().map(|source| source.nan.is_free));
+                scalar.nan.is_quiet = self.g.any(sources.iter().map(|source| source.nan.is_quiet));
+                scalar.nan.has_sign = self.g.any(sources.iter().map(|source| source.nan.has_sign));
+                let is_alike = |source: &Scalar| source.nan.conditions() == scalar.nan.conditions();
+                if !sources.iter().all(is_alike) {
+                    sources.iter().for_each(|&source| _ = self.exposed(source));
+                }
             } else {
                 for &source in sources {
                     let defined = self.g.like(source.bits, 0);
                     self.exposed(Scalar { undef: defined, ..source });
                 }
             }
+            scalar.nan.is_altered = sources.iter().any(|source| source.nan.is_altered);
             scalars.push(scalar);
         }
         Ok(scalars)

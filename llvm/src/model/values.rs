@@ -16,6 +16,33 @@ pub(crate) enum Holds {
     Results(FloatFormat),
 }
 
+/// What the IR leaves open about a value if it is a NaN. Arithmetic may give any NaN, and nothing else changes one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Nan {
+    /// Whether its sign and payload are open.
+    pub(crate) is_free: Value,
+    /// Whether it must be quiet even so.
+    pub(crate) is_quiet: Value,
+    /// Whether its sign counts even so.
+    pub(crate) has_sign: Value,
+    /// Whether an operation on floats may have given it a sign or a quiet bit that counts.
+    pub(super) is_altered: bool,
+}
+
+impl Nan {
+    pub(crate) fn exact(g: &mut Graph) -> Nan {
+        Nan { is_free: g.truth(false), is_quiet: g.truth(false), has_sign: g.truth(false), is_altered: false }
+    }
+
+    pub(crate) fn conditions(self) -> [Value; 3] {
+        [self.is_free, self.is_quiet, self.has_sign]
+    }
+
+    pub(crate) fn any(g: &mut Graph) -> Nan {
+        Nan { is_free: g.truth(true), ..Nan::exact(g) }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Scalar {
     /// One value that the IR allows.
@@ -26,6 +53,7 @@ pub(crate) struct Scalar {
     pub(crate) holds: Holds,
     /// Whether it may be either zero if it is one.
     pub(crate) any_zero: Value,
+    pub(crate) nan: Nan,
     /// For a pointer, the parameter that it is based on.
     pub(super) base: Option<usize>,
     /// For a product that may be contracted, its factors.
@@ -35,8 +63,8 @@ pub(crate) struct Scalar {
 impl Scalar {
     pub(super) fn new(g: &mut Graph, bits: Value) -> Scalar {
         let (bits, never) = (g.to_bits(bits), g.truth(false));
-        let undef = g.like(bits, 0);
-        Scalar { bits, poison: never, undef, holds: Holds::Bits, any_zero: never, base: None, factors: None }
+        let (undef, nan) = (g.like(bits, 0), Nan::exact(g));
+        Scalar { bits, poison: never, undef, holds: Holds::Bits, any_zero: never, nan, base: None, factors: None }
     }
 
     /// A value of a type, as it comes from outside the function.
@@ -48,13 +76,19 @@ impl Scalar {
         let [bits, poison, undef, any_zero] =
             [(a.bits, b.bits), (a.poison, b.poison), (a.undef, b.undef), (a.any_zero, b.any_zero)]
                 .map(|(a, b)| g.select(condition, a, b));
+        let nan = Nan {
+            is_free: g.select(condition, a.nan.is_free, b.nan.is_free),
+            is_quiet: g.select(condition, a.nan.is_quiet, b.nan.is_quiet),
+            has_sign: g.select(condition, a.nan.has_sign, b.nan.has_sign),
+            is_altered: a.nan.is_altered || b.nan.is_altered,
+        };
         let base = a.base.filter(|_| a.base == b.base);
         let has_integer = [a, b].iter().any(|arm| arm.holds == Holds::Bits && g.as_const(arm.bits).is_none());
         let holds = match a.holds.max(b.holds) {
             Holds::Results(format) if has_integer => Holds::Floats(format),
             holds => holds,
         };
-        Scalar { bits, poison, undef, holds, any_zero, base, factors: None }
+        Scalar { bits, poison, undef, holds, any_zero, nan, base, factors: None }
     }
 }
 
@@ -156,6 +190,7 @@ impl<'t> Evaluator<'_, 't> {
             let misaligned = self.g.is_nonzero(low);
             self.poison(&mut scalar, misaligned, "a pointer that lacks its `align`");
         }
+        self.note_dereferenceable(scalar, ty, attributes);
         if attributes.has("noundef") {
             self.undefined(scalar.poison, "poison where the IR says `noundef`");
         }
@@ -168,6 +203,15 @@ impl<'t> Evaluator<'_, 't> {
             Scalar::typed(self.g, bits, ty)
         };
         Ok(ty.scalars()?.into_iter().map(scalar).collect())
+    }
+
+    /// Like [`Self::unknown_value`], for what the function computes: whether a NaN in it is free is not known either.
+    pub(super) fn unknown_result(&mut self, ty: &Ty, what: &str) -> Result<Vec<Scalar>> {
+        let mut scalars = self.unknown_value(ty, what)?;
+        for scalar in scalars.iter_mut().filter(|scalar| scalar.holds != Holds::Bits) {
+            scalar.nan.is_free = self.unknown(1, what);
+        }
+        Ok(scalars)
     }
 
     /// The operand at an index, which has its type before it.
@@ -296,9 +340,8 @@ impl<'t> Evaluator<'_, 't> {
                 let bits = self.g.extract(scalar.bits, low, format.width());
                 let x = self.g.cast(bits, Type::Float(format));
                 let [nan, zero] = [Class::Nan, Class::Zero].map(|class| self.g.is(class, x));
-                if scalar.holds == Holds::Results(format) {
-                    self.doubt_unless_poison(scalar, nan, "the payload of a NaN");
-                }
+                let is_free = self.g.and(nan, scalar.nan.is_free);
+                self.doubt_unless_poison(scalar, is_free, "the payload of a NaN");
                 let either = self.g.and(zero, scalar.any_zero);
                 self.doubt_unless_poison(scalar, either, "the sign of a zero under `nsz`");
             }
