@@ -204,7 +204,8 @@ impl Lowering<'_> {
         match registers[..] {
             [] => {}
             [input] if result.is_some_and(|result| result.access == Access::ReadWrite || result.bits == 16) => {
-                tied = tied.or(Some(input))
+                // With DPP there is an `old` operand too, but the register that the result gets is this one's.
+                tied = Some(input)
             }
             _ => return Err(unexpected()),
         }
@@ -227,6 +228,10 @@ impl Lowering<'_> {
                     let keeps = operand.bits == 16
                         && (opcode.has(Trait::True16) || opcode.modifier_mask(Field::OpSel) & 8 != 0);
                     let bits = if keeps { 0xffff << (16 * u32::from(is_high)) } else { written_bits(&opcode.name) };
+                    // The 32-bit register of such a result is LLVM's stand-in for a half.
+                    if keeps && form.has("fake16") && sources.iter().any(|source| source.class == Class::Tied) {
+                        self.undefine(register, !bits)?;
+                    }
                     self.define(register, bits)? + half_suffix(form, operand, half)?
                 }
                 _ if operand.class == Class::Vcc => vcc.into(),

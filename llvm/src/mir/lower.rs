@@ -8,6 +8,7 @@ use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{self, Format, Half};
 
 use super::opcodes::Form;
+use super::ordering::FENCE;
 use super::parse::{Instruction, MachineFunction, Operand, Register};
 use super::places::{Bank, Place, Places};
 
@@ -22,7 +23,6 @@ pub(super) struct Lowered {
     /// The bits of each register that the side leaves undefined.
     pub(super) undefined: BTreeMap<Reg, u32>,
     pub(super) stores: bool,
-    pub(super) has_atomics: bool,
 }
 
 pub(super) struct Lowering<'a> {
@@ -33,7 +33,6 @@ pub(super) struct Lowering<'a> {
     statements: Vec<Statement>,
     undefined: BTreeMap<Reg, u32>,
     pub(super) stores: bool,
-    pub(super) has_atomics: bool,
 }
 
 /// An instruction's explicit operands.
@@ -45,17 +44,10 @@ pub(super) struct Operands<'a> {
 }
 
 pub(super) fn lower(function: &MachineFunction, places: &Places) -> Result<Lowered> {
-    let nothing = Instruction {
-        line: 0,
-        text: "(nothing)".into(),
-        flags: Vec::new(),
-        opcode: String::new(),
-        operands: Vec::new(),
-    };
+    let nothing = Instruction { text: "(nothing)".into(), ..Instruction::default() };
     let undefined = places.names().into_keys().map(|reg| (reg, !0)).collect();
     let (codec, statements) = (codec(places.target), Vec::new());
-    let mut lowering =
-        Lowering { codec, function, places, at: &nothing, statements, undefined, stores: false, has_atomics: false };
+    let mut lowering = Lowering { codec, function, places, at: &nothing, statements, undefined, stores: false };
     for instruction in &function.instructions {
         lowering.at = instruction;
         lowering.instruction().map_err(|why| format!("`{}` on line {} {why}", instruction.opcode, instruction.line))?;
@@ -63,8 +55,8 @@ pub(super) fn lower(function: &MachineFunction, places: &Places) -> Result<Lower
     if lowering.statements.is_empty() {
         lowering.emit_text("s_nop 0")?;
     }
-    let Lowering { statements, undefined, stores, has_atomics, .. } = lowering;
-    Ok(Lowered { program: Program::new(statements), undefined, stores, has_atomics })
+    let Lowering { statements, undefined, stores, .. } = lowering;
+    Ok(Lowered { program: Program::new(statements), undefined, stores })
 }
 
 pub(super) fn unexpected() -> String {
@@ -91,6 +83,8 @@ impl Lowering<'_> {
         let is_high = self.at.opcode.ends_with("_t16") && first_half == Some(Half::Hi);
         match (&*self.at.opcode, &operands.results[..], &operands.uses[..]) {
             ("KILL", [], _) => Ok(()),
+            // As at a barrier, other waves may have changed memory, and may read what was stored.
+            (FENCE, ..) => self.emit_text("s_barrier").or_else(|_| self.emit_text("s_barrier_wait -1")),
             ("COPY" | "KILL", &[result], &[source]) => self.assign(&self.place(result)?, source),
             (opcode, &[result], &[source]) if MOVES.contains(&opcode) => self.assign(&self.place(result)?, source),
             ("REG_SEQUENCE", &[result], parts) if parts.len().is_multiple_of(2) => {
@@ -107,6 +101,12 @@ impl Lowering<'_> {
                 }
                 Some(form) if ["s_swappc_b64", "s_getpc_b64"].contains(&&*form.opcode.name) => {
                     Err("is part of a call".into())
+                }
+                Some(form)
+                    if ["movrel", "swaprel", "gpr_idx"].iter().any(|word| form.opcode.name.contains(word))
+                        && self.function.has_virtual() =>
+                {
+                    Err("counts from one register to another, and virtual registers have no order".into())
                 }
                 Some(form) if form.opcode.format.is_scalar_alu() => self.scalar(&form, operands),
                 Some(form) if form.opcode.format.is_vector_alu() && form.opcode.format != Format::Vopd => {
@@ -157,6 +157,12 @@ impl Lowering<'_> {
         let place = self.place(register)?;
         place.registers.iter().for_each(|&reg| *self.undefined.entry(reg).or_default() &= !bits);
         Ok(self.text(&place))
+    }
+
+    /// Records that some bits of a result have no meaning, whatever the hardware leaves there.
+    pub(super) fn undefine(&mut self, register: &Register, bits: u32) -> Result {
+        self.place(register)?.registers.iter().for_each(|&reg| *self.undefined.entry(reg).or_default() |= bits);
+        Ok(())
     }
 
     pub(super) fn parse(&self, text: &str) -> Result<isa::Instruction> {

@@ -6,6 +6,7 @@ use waveproof_semantics::isa::{Access, Field, Format, Half, Trait};
 use super::alu::written_bits;
 use super::lower::{Lowering, Operands, Result, number, unexpected};
 use super::opcodes::Form;
+use super::parse::Operand;
 
 /// The fields of the operands that come before the numbers, where the instruction has them.
 fn register_order(form: &Form<'_>) -> Option<Vec<Field>> {
@@ -71,14 +72,7 @@ impl Lowering<'_> {
                 .into(),
             );
         }
-        let sends = order.contains(&Field::Data0);
-        self.stores |= sends;
-        self.has_atomics |= is_atomic
-            || sends
-                && opcode.format == Format::Ds
-                && !opcode.has(Trait::Store)
-                && !opcode.name.contains("store")
-                && !opcode.name.contains("write");
+        self.stores |= order.contains(&Field::Data0);
 
         // A buffer atomic returns in the registers that it sends, and a 16-bit load keeps the other half of its input.
         let in_place =
@@ -94,6 +88,14 @@ impl Lowering<'_> {
                 .position(|&field| field == operand.field)
                 .filter(|_| !(in_place && operand.field == Field::Data0));
             let (text, half) = match (given, operand.access) {
+                // MIR may have 0 where only a register can be encoded.
+                (Some(position), _)
+                    if operand.field == Field::Soffset
+                        && *registers[position] == Operand::Number(0)
+                        && self.codec.isa().arch() == Arch::Rdna4 =>
+                {
+                    ("null".into(), None)
+                }
                 (Some(position), _) => self.source(registers[position], operand.ty)?,
                 (None, Access::Read) if opcode.format == Format::Smem => (offset.to_string(), None),
                 (None, Access::Read) if opcode.format == Format::Flat => continue,

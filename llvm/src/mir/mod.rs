@@ -6,25 +6,30 @@
 //! whatever the first side's undefined values are.
 
 mod alu;
+mod flags;
 mod lower;
 mod memory;
 mod observe;
 mod opcodes;
+mod ordering;
 mod parse;
 mod places;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+
 use waveproof_proofs::{Comparison, LiveBits, Report};
 use waveproof_semantics::ir::{Reg, Type};
 use waveproof_semantics::{Mode, Target};
 
+use self::observe::Exit;
 pub use self::parse::is_mir;
 use self::parse::{MachineFunction, Register};
 use self::places::Places;
 use crate::abi::{Convention, function_mode};
-use crate::decide::{Doubts, Question, assume_running, decide};
-use crate::ll::{Module, Tokens};
+use crate::decide::{Doubts, Question, assume_running, check_assumptions, decide};
+use crate::ll::{Function, Module, Tokens};
 use crate::output::{wave_in, wave_of};
 use crate::review::{Finding, Review};
 use crate::{Error, Options, Source};
@@ -39,14 +44,32 @@ const SWITCHES: [(&str, u32); 6] = [
     ("fp64-fp16-output-denormals", 0x80),
 ];
 
-/// Flags that let a pass change what an instruction computes.
-const PERMISSIONS: [&str; 10] =
-    ["nnan", "ninf", "arcp", "contract", "afn", "reassoc", "nuw", "nsw", "exact", "disjoint"];
-
 struct Pair {
     sides: [MachineFunction; 2],
     target: Target,
-    mode: Mode,
+    /// The error is the reason why the sides have no mode in common.
+    mode: Result<Mode, String>,
+    convention: Convention,
+}
+
+fn convention(definition: Option<&Function<'_>>) -> Convention {
+    definition.and_then(|it| Convention::of(it).ok()).unwrap_or(Convention::Callable)
+}
+
+/// The float mode, from whichever side gives it. The error is the reason for "unknown".
+fn common_mode(sides: [&MachineFunction; 2], definitions: [Option<&Function<'_>>; 2]) -> Result<Mode, String> {
+    let [first, second] = definitions.map(|it| Some(function_mode(&it?.attributes, convention(it))));
+    if first.zip(second).is_some_and(|(first, second)| first != second) {
+        return Err("the IR of the two sides gives different float modes".into());
+    }
+    let start = first.or(second).unwrap_or(Mode::STANDARD);
+    SWITCHES.into_iter().try_fold(start, |mode, (key, bit)| match sides.map(|side| side.switches.get(key)) {
+        [Some(first), Some(second)] if first != second => Err(format!("`{key}` is {first} before and {second} after")),
+        [Some(&is_on), _] | [_, Some(&is_on)] => {
+            Ok(mode.overridden_by(Mode::from_register(u32::from(is_on) * bit, bit)))
+        }
+        _ => Ok(mode),
+    })
 }
 
 /// Compares the machine functions of two files by name.
@@ -64,24 +87,16 @@ pub fn compare_mir(sides: [Source<'_>; 2], options: &Options<'_>) -> Result<Revi
 
     let (mut review, mut pairs) = (Review::default(), Vec::new());
     let names = [&before, &after].map(|all| all.iter().map(|function| &*function.name).collect());
+    let by_name = [&before, &after].map(|all| all.iter().map(|it| (&*it.name, it)).collect::<HashMap<_, _>>());
     for name in review.pair(&names, sides, options) {
-        let [Some(first), Some(second)] =
-            [&before, &after].map(|all| all.iter().find(|function| function.name == name))
-        else {
-            continue;
-        };
+        let [first, second] = by_name.each_ref().map(|all| all[name]);
         // `llc` writes the chip and its features into the IR, even where its input had none.
         let ir = modules.iter().rev().find_map(|module| module.function(name)?.as_ref().ok());
         let chip = ir.and_then(|ir| ir.attributes.text("target-cpu")).or(only_run.and_then(|run| run.value("mcpu")));
         let wave = ir.and_then(|ir| wave_of(&ir.attributes)).or(only_run.and_then(|run| wave_in(run.value("mattr")?)));
-        let mut mode = ir.map_or(Mode::STANDARD, |ir| {
-            function_mode(&ir.attributes, Convention::of(ir).unwrap_or(Convention::Callable))
-        });
-        for (key, bit) in SWITCHES {
-            let switch = first.switches.get(key).or(second.switches.get(key));
-            mode =
-                switch.map_or(mode, |&is_on| mode.overridden_by(Mode::from_register(if is_on { bit } else { 0 }, bit)));
-        }
+        let definitions = modules.each_ref().map(|module| module.function(name).and_then(|it| it.as_ref().ok()));
+        let mode = common_mode([first, second], definitions).map(|mode| mode.overridden_by(options.mode));
+        let convention = convention(ir);
         let mut sides = [first.clone(), second.clone()];
         // `llc` lists its numbered registers in order, having closed the gaps in its input's numbers.
         let numbers: Option<Vec<u32>> = second.listed.iter().map(|name| name[1..].parse().ok()).collect();
@@ -90,7 +105,7 @@ pub fn compare_mir(sides: [Source<'_>; 2], options: &Options<'_>) -> Result<Revi
         if is_dense || second.switches.contains_key("exposesReturnsTwice") {
             sides[0].renumber();
         }
-        pairs.push(Pair { sides, target: options.target(chip, wave)?, mode: mode.overridden_by(options.mode) });
+        pairs.push(Pair { sides, target: options.target(chip, wave)?, mode, convention });
     }
     review.decide(&pairs, options, |pair| pair.compare(options))
 }
@@ -98,21 +113,33 @@ pub fn compare_mir(sides: [Source<'_>; 2], options: &Options<'_>) -> Result<Revi
 impl Pair {
     fn compare(&self, options: &Options<'_>) -> Result<Finding, Error> {
         let mut finding = Finding::new(&self.sides[0].name, self.target);
-        let mut question = match self.question(options, &mut finding.assumptions) {
-            Ok(question) => question,
+        check_assumptions(options, &finding.name, self.target, None)?;
+        let (mut question, doubts) = match self.question(options, &mut finding.assumptions) {
+            Ok(both) => both,
             Err(why) => return Ok(Finding { report: Report::unknown(why), assumptions: Vec::new(), ..finding }),
         };
         options.assume(&finding.name, &mut question.comparison, &[])?;
-        decide(options, &question, || self.doubts(&question), finding)
+        decide(options, &question, || self.doubts(&question, doubts), finding)
     }
 
-    /// The error is the reason for "unknown".
-    fn question(&self, options: &Options<'_>, notes: &mut Vec<String>) -> Result<Question, String> {
+    /// With what it compares that a pass may have been free to change. The error is the reason for "unknown".
+    fn question(&self, options: &Options<'_>, notes: &mut Vec<String>) -> Result<(Question, Vec<String>), String> {
         let mut sides = self.sides.clone();
-        let observed = observe::observe(&mut sides, self.target)?;
+        flags::check(&sides)?;
+        ordering::match_up(&mut sides)?;
+        let mut observed = observe::observe(&mut sides, self.target)?;
+        if observed.exit == Some(Exit::Returns) && !sides[0].has_virtual() {
+            let mut saved = observe::written(&sides, self.target);
+            saved.retain(|reg| self.convention.saves(*reg) && !observed.physical.contains(reg));
+            observed
+                .doubts
+                .extend(saved.first().map(|_| "a callee-saved register, which a prologue may yet save".into()));
+            observed.notes.extend(saved.first().map(|_| "callee-saved registers count".into()));
+            observed.physical.extend(saved);
+        }
         let places = Places::new(&sides, self.target, &observed.copies)?;
         let (before, after) = (lower::lower(&sides[0], &places)?, lower::lower(&sides[1], &places)?);
-        let mut comparison = Comparison::new(self.target, self.mode);
+        let mut comparison = Comparison::new(self.target, self.mode.clone()?);
         (comparison.others_live, comparison.allow_no_effect, comparison.register_names) = (false, true, places.names());
         comparison.register_names.values_mut().for_each(|name| *name = name.replace("%result of ", "the final "));
         let mut live = Vec::from_iter(observed.physical);
@@ -136,19 +163,20 @@ impl Pair {
         assume_running(&mut comparison);
         (comparison.equality.any_nan, comparison.equality.any_zero) =
             (options.any_nan != Some(false), options.any_zero);
-        comparison.equality.no_races = options.no_races || before.stores && !before.has_atomics;
+        comparison.equality.no_races = options.no_races;
         *notes = observed.notes;
-        Ok(Question { comparison, programs: [before.program, after.program], entries: Default::default() })
+        let programs = [before.program, after.program];
+        Ok((Question { comparison, programs, entries: Default::default() }, observed.doubts))
     }
 
-    fn doubts(&self, question: &Question) -> Doubts {
-        let changed = self.sides[0]
-            .instructions
-            .iter()
-            .filter(|old| self.sides[1].instructions.iter().all(|new| new.text != old.text));
-        let flags: Vec<&str> = changed.flat_map(|instruction| &instruction.flags).map(String::as_str).collect();
-        if let Some(flag) = PERMISSIONS.iter().find(|flag| flags.contains(flag)) {
-            return Doubts { reasons: vec![format!("what `{flag}` allows")], without: None };
+    fn doubts(&self, question: &Question, mut certain: Vec<String>) -> Doubts {
+        let changed = flags::changed(&self.sides[0], &self.sides[1]);
+        let flags: Vec<&str> = changed.iter().flat_map(|instruction| &instruction.flags).map(String::as_str).collect();
+        certain.extend(
+            flags::PERMISSIONS.iter().find(|flag| flags.contains(flag)).map(|flag| format!("what `{flag}` allows")),
+        );
+        if !certain.is_empty() {
+            return Doubts { reasons: certain, without: None };
         }
         let (mut without, mut reasons) =
             (question.clone(), vec!["a value that the first side leaves undefined".to_owned()]);
@@ -157,6 +185,15 @@ impl Pair {
             comparison.register_names.keys().filter(|&&reg| comparison.entry.iter().all(|(other, _)| other != reg))
         {
             without.entries[0].set(reg, comparison.graph.unspecified(Type::B32, matches!(reg, Reg::Vgpr(_))));
+        }
+        // Passes order accesses as one lane sees them, but MIR does not promise that lanes keep apart.
+        let accesses = |it: &parse::Instruction| ["STORE", "WRITE"].iter().any(|word| it.opcode.contains(word));
+        if !comparison.equality.no_races
+            && self.sides[0].instructions.iter().any(accesses)
+            && !ordering::synchronises(&self.sides[0])
+        {
+            comparison.equality.no_races = true;
+            reasons.push("a race between lanes, which --no-races rules out".into());
         }
         if flags.contains(&"nsz") {
             comparison.equality.any_zero = true;

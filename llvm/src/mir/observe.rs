@@ -1,19 +1,35 @@
 //! Decides what the two sides must agree on, and rewrites both so that each such value is copied aside.
 //!
-//! Tests of a pass often use none of their results, so three things count: what a terminator or an `S_NOP` reads,
-//! virtual registers that nothing reads, and physical ones that nothing reads after they are last written.
+//! Tests of a pass often use none of their results, so four things count: what a terminator or an `S_NOP` reads, what
+//! is live into a block, virtual registers that nothing reads, and physical ones that nothing reads after they are
+//! last written.
 
 use std::collections::{BTreeSet, HashSet};
 
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::{Target, WaveSize};
 
-use super::parse::{Instruction, MachineFunction, Operand, Register};
+use super::parse::{Instruction, LIVE_INS, MachineFunction, Operand, Register};
 use super::places::{Bank, class_name, operand_shape, physical};
 
-const TERMINATORS: [&str; 5] = ["S_ENDPGM", "SI_RETURN", "SI_RETURN_TO_EPILOG", "S_SETPC_B64_return", "S_SETPC_B64"];
-/// Beginnings of opcodes that do nothing to registers or memory.
-const IDLE: [&str; 17] = [
+/// Where control goes after a function.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Exit {
+    EndsWave,
+    Returns,
+    Epilog,
+    Jumps,
+}
+
+const TERMINATORS: [(&str, Exit); 5] = [
+    ("S_ENDPGM", Exit::EndsWave),
+    ("SI_RETURN", Exit::Returns),
+    ("S_SETPC_B64_return", Exit::Returns),
+    ("SI_RETURN_TO_EPILOG", Exit::Epilog),
+    ("S_SETPC_B64", Exit::Jumps),
+];
+/// Beginnings of opcodes that do nothing to registers or memory: they are for debuggers, schedulers and timing.
+const IDLE: [&str; 11] = [
     "DBG_",
     "CFI_INSTRUCTION",
     "BUNDLE",
@@ -23,15 +39,12 @@ const IDLE: [&str; 17] = [
     "SCHED_",
     "IGLP_OPT",
     "WAVE_BARRIER",
-    "ATOMIC_FENCE",
     "LIFETIME_",
     "V_NOP",
-    "BUFFER_GL",
-    "BUFFER_INV",
-    "BUFFER_WB",
-    "GLOBAL_INV",
-    "GLOBAL_WB",
 ];
+/// Where EXEC is kept while a value is copied aside in other lanes, and what it was on entry.
+const SAVED_EXEC: &str = "%the saved EXEC";
+const ENTRY_EXEC: &str = "%EXEC on entry";
 /// Registers that every instruction may read, so that reading them says nothing.
 const AMBIENT: [&str; 6] = ["$exec", "$exec_lo", "$mode", "$flat_scr", "$noreg", "$private_rsrc_reg"];
 
@@ -40,19 +53,26 @@ pub(super) struct Observed {
     pub(super) copies: Vec<String>,
     pub(super) physical: BTreeSet<Reg>,
     pub(super) notes: Vec<String>,
+    /// What is compared although a pass may have been free to change it.
+    pub(super) doubts: Vec<String>,
+    pub(super) exit: Option<Exit>,
 }
 
 /// A value to copy aside: its operand, and the number of the instruction before which that is done.
 type Reading = (Register, usize);
 
+fn exit_of(instruction: &Instruction) -> Option<Exit> {
+    TERMINATORS.iter().find(|(opcode, _)| *opcode == instruction.opcode).map(|&(_, exit)| exit)
+}
+
 fn only_reads(instruction: &Instruction) -> bool {
-    TERMINATORS.contains(&&*instruction.opcode) || matches!(&*instruction.opcode, "S_NOP" | "FAKE_USE")
+    exit_of(instruction).is_some() || matches!(&*instruction.opcode, "S_NOP" | "FAKE_USE" | LIVE_INS)
 }
 
 fn copy(to: Register, from: Register, like: &Instruction, text: String) -> Instruction {
     let explicit = |register, is_def| Operand::Register(Register { is_def, is_implicit: false, ..register });
     let operands = vec![explicit(to, true), explicit(from, false)];
-    Instruction { line: like.line, text, flags: Vec::new(), opcode: "COPY".into(), operands }
+    Instruction { line: like.line, text, opcode: "COPY".into(), operands, ..Instruction::default() }
 }
 
 /// Drops what is idle, and makes each undefined value a virtual register that is never written.
@@ -61,7 +81,7 @@ fn normalise(function: &mut MachineFunction, target: Target) -> Result<(), Strin
     for mut instruction in std::mem::take(&mut function.instructions) {
         if IDLE.iter().any(|start| instruction.opcode.starts_with(start)) {
             continue;
-        } else if kept.last().is_some_and(|last| TERMINATORS.contains(&&*last.opcode)) {
+        } else if kept.last().is_some_and(|last| exit_of(last).is_some()) {
             return Err(format!("it is not straight-line: line {} follows a terminator", instruction.line));
         }
         // LLVM writes the pair where an instruction of wave32 means the low half.
@@ -94,6 +114,18 @@ fn normalise(function: &mut MachineFunction, target: Target) -> Result<(), Strin
                 later.push(copy(result.clone(), undefined(result)?, &instruction, instruction.text.clone()));
             }
         }
+        // Writing a part with `undef` gives up the other parts.
+        for result in instruction.registers().filter(|it| it.is_def && it.is_undef && defined.contains(&it.name)) {
+            let Some(written) = result.part.as_deref().filter(|_| instruction.opcode != "IMPLICIT_DEF") else {
+                continue;
+            };
+            let others =
+                (0..32).map(|index| format!("sub{index}")).filter(|part| written.split('_').all(|it| it != part));
+            for other in others.map(|part| Register { part: Some(part), ..Register::named(&result.name) }) {
+                let Ok(source) = undefined(&other) else { break };
+                later.push(copy(other, source, &instruction, instruction.text.clone()));
+            }
+        }
         defined.extend(instruction.registers().filter(|it| it.is_def).map(|it| it.name.clone()));
         kept.extend((instruction.opcode != "IMPLICIT_DEF").then_some(instruction).into_iter().chain(later));
     }
@@ -101,13 +133,77 @@ fn normalise(function: &mut MachineFunction, target: Target) -> Result<(), Strin
     Ok(())
 }
 
-fn read_by_terminators(function: &MachineFunction) -> Vec<Reading> {
-    let readers = function.instructions.iter().zip(0..).filter(|(instruction, _)| only_reads(instruction));
+/// What some instructions read, in order.
+fn read_by(function: &MachineFunction, is_reader: impl Fn(&Instruction) -> bool) -> Vec<Reading> {
+    let readers = function.instructions.iter().zip(0..).filter(|(instruction, _)| is_reader(instruction));
     let operands =
         readers.flat_map(|(instruction, at)| instruction.registers().map(move |register| (register.clone(), at)));
     operands
         .filter(|(register, _)| !register.is_def && !register.is_undef && !AMBIENT.contains(&&*register.name))
         .collect()
+}
+
+/// Pairs what the terminators and `S_NOP`s read. Whoever reads a physical register finds it by its name, not by its
+/// position among the operands.
+fn read_by_terminators(sides: &[MachineFunction; 2]) -> Result<Vec<[Reading; 2]>, String> {
+    let [first, mut second] = sides.each_ref().map(|side| read_by(side, |it| only_reads(it) && it.opcode != LIVE_INS));
+    if first.len() != second.len() {
+        let (before, after) = (first.len(), second.len());
+        return Err(format!("the terminators and `S_NOP`s read {before} registers before and {after} after"));
+    }
+    for (index, (register, _)) in first.iter().enumerate().filter(|(_, (register, _))| !register.is_virtual()) {
+        let partner = second[index..].iter().position(|(other, _)| other.name == register.name);
+        let lacks = || format!("a terminator or an `S_NOP` reads `{}` before, and none does after", register.name);
+        second[index..=index + partner.ok_or_else(lacks)?].rotate_right(1);
+    }
+    Ok(first.into_iter().zip(second).map(Into::into).collect())
+}
+
+/// Pairs what is live into each block of the first side with the same registers at that block of the second.
+fn live_ins(sides: &[MachineFunction; 2], doubts: &mut Vec<String>) -> Vec<[Reading; 2]> {
+    let pair = |(register, at): Reading| {
+        let (block, others) = (&sides[0].instructions[at].text, &sides[1].instructions);
+        let there = others.iter().position(|it| it.opcode == LIVE_INS && it.text == *block);
+        if there.is_none_or(|there| others[there].registers().all(|it| it.name != register.name)) {
+            doubts.push(format!("`{}`, which is no longer live into `{block}`", register.name));
+        }
+        // Where the block is gone, the end of the function stands for it.
+        [(register.clone(), at), (register, there.unwrap_or(others.len()))]
+    };
+    read_by(&sides[0], |it| it.opcode == LIVE_INS).into_iter().map(pair).collect()
+}
+
+/// Which lanes of a VGPR count, besides those that are active where it is read.
+#[derive(Clone, Copy, PartialEq)]
+enum Lanes {
+    Active,
+    /// A virtual register has nothing in the lanes that were never active.
+    OnEntry,
+    All,
+}
+
+fn exec(target: Target) -> Register {
+    Register::named(if target.wave() == WaveSize::W32 { "$exec_lo" } else { "$exec" })
+}
+
+/// The instructions that make a copy in these lanes.
+fn in_lanes(aside: Instruction, lanes: Lanes, target: Target) -> Vec<Instruction> {
+    let step = |to, from| copy(to, from, &aside, "(inactive lanes are compared too)".into());
+    let mut widen = step(exec(target), Register::named(ENTRY_EXEC));
+    match lanes {
+        Lanes::Active => return vec![aside],
+        Lanes::OnEntry => {}
+        Lanes::All => widen.operands[1] = Operand::Number(-1),
+    }
+    let saved = || Register::named(SAVED_EXEC);
+    let (save, restore) = (step(saved(), exec(target)), step(exec(target), saved()));
+    (lanes == Lanes::OnEntry).then(|| aside.clone()).into_iter().chain([save, widen, aside, restore]).collect()
+}
+
+/// The physical registers that either side writes.
+pub(super) fn written(sides: &[MachineFunction; 2], target: Target) -> BTreeSet<Reg> {
+    let results = sides.iter().flat_map(|side| &side.instructions).flat_map(Instruction::registers);
+    results.filter(|it| it.is_def).filter_map(|it| physical(it, target)).flat_map(|place| place.registers).collect()
 }
 
 /// The instruction that last writes a virtual register, unless that result is dead.
@@ -139,15 +235,18 @@ fn unread_physical(function: &MachineFunction, target: Target) -> BTreeSet<Reg> 
 
 pub(super) fn observe(sides: &mut [MachineFunction; 2], target: Target) -> Result<Observed, String> {
     sides.iter_mut().try_for_each(|function| normalise(function, target))?;
-    let [first, second] = sides.each_ref().map(read_by_terminators);
-    if first.len() != second.len() {
-        return Err(format!(
-            "the terminators and `S_NOP`s read {} registers before and {} after",
-            first.len(),
-            second.len()
-        ));
+    let [exit, other] = sides.each_ref().map(|side| side.instructions.iter().find_map(exit_of));
+    if exit != other {
+        return Err("the sides do not end in the same kind of terminator".into());
     }
-    let mut readings: Vec<[Reading; 2]> = first.into_iter().zip(second).map(Into::into).collect();
+    let (mut readings, mut doubts) = (read_by_terminators(sides)?, Vec::new());
+    readings.extend(live_ins(sides, &mut doubts));
+    // A comparison that writes EXEC need not say so.
+    let changes_exec = written(sides, target).iter().any(|reg| matches!(*reg, Reg::EXEC_LO | Reg::EXEC_HI))
+        || sides
+            .iter()
+            .flat_map(|side| &side.instructions)
+            .any(|it| it.opcode.contains("CMPX") || it.opcode.contains("EXEC"));
     let mentions = || sides[0].instructions.iter().flat_map(Instruction::registers).filter(|it| it.is_virtual());
     let (mut seen, mut dropped): (HashSet<&str>, _) =
         (mentions().filter(|it| !it.is_def).map(|it| &*it.name).collect(), Vec::new());
@@ -181,18 +280,31 @@ pub(super) fn observe(sides: &mut [MachineFunction; 2], target: Target) -> Resul
             if (first, second) == (Bank::Scalar, Bank::Scalar) && bits > 16 { Bank::Scalar } else { Bank::Vector };
         let stem = format!("%result of {}", label(&pair[0].0));
         let name = if copies.contains(&stem) { format!("{stem} ({})", copies.len() + 1) } else { stem };
+        let lanes = match pair.iter().any(|(register, _)| register.is_virtual()) {
+            _ if bank == Bank::Scalar => Lanes::Active,
+            true if changes_exec => Lanes::OnEntry,
+            true => Lanes::Active,
+            false => Lanes::All,
+        };
         for ((function, inserted), (register, at)) in sides.iter_mut().zip(&mut inserted).zip(pair) {
             function.classes.insert(name.clone(), class_name((bank, bits.max(32))));
-            let (like, text) =
-                (&function.instructions[at.saturating_sub(1)], format!("({} is compared)", label(&register)));
-            inserted.push((at, copy(Register::named(&name), register, like, text)));
+            let like = function.instructions.get(at.saturating_sub(1)).cloned().unwrap_or_default();
+            let text = format!("({} is compared)", label(&register));
+            inserted.push((at, in_lanes(copy(Register::named(&name), register, &like, text), lanes, target)));
         }
         copies.push(name);
     }
     for (function, mut inserted) in sides.iter_mut().zip(inserted) {
         inserted.sort_by_key(|&(at, _)| std::cmp::Reverse(at));
-        inserted.into_iter().for_each(|(at, copy)| function.instructions.insert(at, copy));
+        inserted.into_iter().for_each(|(at, copies)| _ = function.instructions.splice(at..at, copies));
+        let mask = class_name((Bank::Scalar, target.wave().lanes()));
+        function.classes.extend([SAVED_EXEC, ENTRY_EXEC].map(|name| (name.to_owned(), mask.clone())));
+        if function.instructions.iter().flat_map(Instruction::registers).any(|it| it.name == ENTRY_EXEC) {
+            let keep =
+                copy(Register::named(ENTRY_EXEC), exec(target), &function.instructions[0], "(EXEC is kept)".into());
+            function.instructions.insert(0, keep);
+        }
         function.instructions.retain(|instruction| !only_reads(instruction));
     }
-    Ok(Observed { copies, physical, notes })
+    Ok(Observed { copies, physical, notes, doubts, exit })
 }

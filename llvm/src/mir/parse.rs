@@ -1,6 +1,24 @@
 //! Reads a MIR file: its YAML documents, and the instructions of their bodies.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+
+/// The opcode that stands for the `liveins:` of a block other than the first. Its `text` is the block's name.
+pub(super) const LIVE_INS: &str = "(liveins)";
+/// What a memory operand says of an access that other lanes or waves may be watching.
+const ORDERINGS: [&str; 7] = ["volatile", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
+/// The flags of a register. The last five are for register allocators, bundles and debuggers, and change no value.
+const REGISTER_FLAGS: [&str; 10] = [
+    "def",
+    "implicit",
+    "implicit-def",
+    "dead",
+    "undef",
+    "killed",
+    "renamable",
+    "early-clobber",
+    "internal",
+    "debug-use",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Register {
@@ -23,12 +41,14 @@ pub(super) enum Operand {
     Other(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Instruction {
     pub(super) line: usize,
     /// Without what it says about memory.
     pub(super) text: String,
     pub(super) flags: Vec<String>,
+    /// Whether it says that its access to memory is volatile or atomic.
+    pub(super) is_ordered: bool,
     pub(super) opcode: String,
     /// The results first.
     pub(super) operands: Vec<Operand>,
@@ -42,6 +62,8 @@ pub(super) struct MachineFunction {
     pub(super) classes: HashMap<String, String>,
     /// The virtual registers that are listed before the body, as `llc` lists them all.
     pub(super) listed: Vec<String>,
+    /// The first flag of a register that has no known meaning.
+    pub(super) unknown_flag: Option<String>,
     /// Its `key: true` and `key: false` lines, among which is the float mode.
     pub(super) switches: HashMap<String, bool>,
 }
@@ -80,13 +102,21 @@ pub(super) fn embedded_ir(text: &str) -> &str {
 /// The error is a line and what is wrong there.
 pub(super) fn functions(text: &str) -> Result<Vec<MachineFunction>, (usize, String)> {
     let (mut all, mut in_body, mut branch) = (Vec::<MachineFunction>::new(), false, None);
-    let mut indent = 0;
+    let (mut indent, mut names, mut awaits_body, mut blocks) = (0, HashSet::new(), false, Vec::new());
     for (line, number) in text.lines().zip(1..) {
         let (trimmed, depth) = (line.trim(), line.len() - line.trim_start().len());
         in_body &= trimmed.is_empty() || depth > indent;
         if let Some(name) = trimmed.strip_prefix("name:").filter(|_| !in_body && depth == 0) {
             let name = name.split(" #").next().unwrap_or_default().trim().trim_matches(['\'', '"']);
+            if !names.insert(name) {
+                return Err((number, format!("there is already a function called `{name}`")));
+            }
             all.push(MachineFunction { name: name.into(), ..MachineFunction::default() });
+            (awaits_body, branch, blocks) = (true, None, Vec::new());
+        } else if !in_body && line.starts_with("---") {
+            awaits_body = false;
+        } else if !in_body && is_mir(line) && !std::mem::take(&mut awaits_body) {
+            return Err((number, "this body has no `name:` before it, at the start of a line".into()));
         }
         let Some(function) = all.last_mut() else { continue };
         if !in_body {
@@ -102,7 +132,16 @@ pub(super) fn functions(text: &str) -> Result<Vec<MachineFunction>, (usize, Stri
             if branch.take().as_deref() == number {
                 function.instructions.pop();
             }
-        } else if !code.is_empty() && !["liveins:", "successors:"].iter().any(|key| code.starts_with(key)) {
+            blocks.push(format!("bb.{}", number.unwrap_or_default()));
+        } else if let Some(list) = code.strip_prefix("liveins:") {
+            if let [_, .., block] = &blocks[..] {
+                // A mask after a register narrows it to some of its parts, and all of them are compared.
+                let register =
+                    |item: &str| Operand::Register(Register::named(item.split(':').next().unwrap_or(item).trim()));
+                let (text, opcode, operands) = (block.clone(), LIVE_INS.into(), items(list).map(register).collect());
+                function.instructions.push(Instruction { line: number, text, opcode, operands, ..Default::default() });
+            }
+        } else if !code.is_empty() && !code.starts_with("successors:") {
             let instruction = function.instruction(code, number).map_err(|message| (number, message))?;
             branch = code.strip_prefix("S_BRANCH %bb.").and_then(|to| to.split(['.', ',']).next()).map(str::to_owned);
             function.instructions.push(instruction);
@@ -128,6 +167,11 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl MachineFunction {
+    /// Whether it has virtual registers that its text names. The names of those that stand for a result have spaces.
+    pub(super) fn has_virtual(&self) -> bool {
+        self.instructions.iter().flat_map(Instruction::registers).any(|it| it.is_virtual() && !it.name.contains(' '))
+    }
+
     fn header_line(&mut self, line: &str) {
         let field = |key: &str| line.split_once(key)?.1.split([',', '}']).next().map(str::trim);
         if let (Some(id), Some(class)) = (field(" id:").or(field("{id:")), field("class:")) {
@@ -140,7 +184,8 @@ impl MachineFunction {
     }
 
     fn instruction(&mut self, code: &str, line: usize) -> Result<Instruction, String> {
-        let text = code.split("::").next().unwrap_or_default().trim();
+        let (text, accesses) = code.split_once("::").map_or((code, ""), |(text, accesses)| (text.trim(), accesses));
+        let is_ordered = accesses.split(['(', ' ']).any(|word| ORDERINGS.contains(&word));
         let (results, mut rest) =
             text.split_once('=').filter(|(results, _)| !results.contains(['&', '"'])).unwrap_or(("", text));
         let mut operands: Vec<Operand> = items(results).map(|item| self.operand(item, true)).collect();
@@ -160,7 +205,7 @@ impl MachineFunction {
             !["debug-", "pcsections", "mmra", "cfi-type", "heap-alloc"].iter().any(|key| item.starts_with(key))
         };
         operands.extend(items(rest).filter(is_operand).map(|item| self.operand(item, false)));
-        Ok(Instruction { line, text: text.into(), flags, opcode: opcode.into(), operands })
+        Ok(Instruction { line, text: text.into(), flags, is_ordered, opcode: opcode.into(), operands })
     }
 
     fn operand(&mut self, item: &str, is_def: bool) -> Operand {
@@ -180,6 +225,9 @@ impl MachineFunction {
             return other;
         }
         self.classes.extend(class.map(|class| (name.to_owned(), class.to_owned())));
+        if let Some(flag) = flags.iter().find(|flag| !REGISTER_FLAGS.contains(flag)) {
+            self.unknown_flag.get_or_insert(flag.to_string());
+        }
         let has = |flag| flags.contains(&flag);
         Operand::Register(Register {
             name: name.into(),

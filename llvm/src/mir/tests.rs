@@ -10,7 +10,7 @@ use waveproof_encoding::codec;
 use waveproof_semantics::{Arch, Target};
 
 use super::parse::{MachineFunction, functions};
-use super::{Places, lower, observe};
+use super::{Places, lower, observe, ordering};
 
 fn llc(file: &Path, arch: Arch, flags: &[&str]) -> Option<String> {
     let mut command = Command::new("llc-22");
@@ -48,7 +48,7 @@ fn each_machine_instruction_becomes_the_one_that_llc_prints() {
                         .first()
                         .is_some_and(|first| first.opcode == instruction.opcode && first.opcode != "KILL");
                 match Places::new(&sides, target, &[]).and_then(|places| lower::lower(&sides[0], &places)) {
-                    _ if !is_real => {}
+                    _ if !is_real || ordering::is_fence(&instruction) => {}
                     Ok(lowered) => {
                         let ours = codec.print(&lowered.program.statements().last().unwrap().instruction);
                         // Bits for the caches are dropped, since they have no meaning in the model.

@@ -1,0 +1,41 @@
+//! The flags of machine instructions. One that is not listed here makes the verdict unknown.
+
+use super::parse::{Instruction, MachineFunction};
+
+/// These let a pass change what an instruction computes, so a difference may rest on them.
+pub(super) const PERMISSIONS: [&str; 14] = [
+    "nnan", "ninf", "arcp", "contract", "afn", "reassoc", "nuw", "nsw", "nusw", "exact", "disjoint", "nneg",
+    "samesign", "inbounds",
+];
+/// These are for unwinders, schedulers and branch folding, or concern exceptions, which the mode leaves off.
+const HARMLESS: [&str; 6] = ["frame-setup", "frame-destroy", "nofpexcept", "nomerge", "unpredictable", "noconvergent"];
+
+/// The instructions of one side whose text the other does not have.
+pub(super) fn changed<'a>(side: &'a MachineFunction, other: &MachineFunction) -> Vec<&'a Instruction> {
+    let texts: std::collections::HashSet<&str> = other.instructions.iter().map(|it| &*it.text).collect();
+    side.instructions.iter().filter(|it| !texts.contains(&*it.text)).collect()
+}
+
+/// Refuses a flag that is not known, and a permission that the second side has gained: later passes would use it.
+/// The error is the reason for "unknown".
+pub(super) fn check([first, second]: &[MachineFunction; 2]) -> Result<(), String> {
+    let permits = |flag: &&String| PERMISSIONS.contains(&flag.as_str()) || *flag == "nsz";
+    let flags = [first, second].into_iter().flat_map(|side| &side.instructions).flat_map(|it| &it.flags);
+    let mut unknown = flags.filter(|flag| !permits(flag) && !HARMLESS.contains(&flag.as_str()));
+    if let Some(flag) = unknown.next().or(first.unknown_flag.as_ref()).or(second.unknown_flag.as_ref()) {
+        return Err(format!("the flag `{flag}` is not modelled"));
+    }
+    let result = |it: &Instruction| it.registers().find(|it| it.is_def).map(|it| it.name.clone());
+    let old = changed(first, second);
+    for new in changed(second, first) {
+        // It stands for the instruction with the same result, or else for any that is gone.
+        let same: Vec<&Instruction> = old.iter().copied().filter(|it| result(it) == result(new)).collect();
+        let earlier = if same.is_empty() { &old } else { &same };
+        if let Some(flag) =
+            new.flags.iter().filter(permits).find(|flag| earlier.iter().all(|it| !it.flags.contains(flag)))
+        {
+            return Err(format!("`{}` on line {} has gained `{flag}`, which is not checked", new.opcode, new.line));
+        }
+    }
+    Ok(())
+}
