@@ -29,13 +29,22 @@ impl Finding {
 
 /// Text that Markdown shows as it is, within a line.
 fn literal(text: &str) -> String {
-    let escape = |c: char| if "\\<>*_[]|@#&!~".contains(c) { format!("\\{c}") } else { c.to_string() };
-    // Our own messages put code between backticks, and nothing is special there.
-    let is_balanced = text.matches('`').count().is_multiple_of(2);
-    let part = |(index, part): (usize, &str)| {
-        if is_balanced && index % 2 == 1 { part.into() } else { part.chars().map(escape).collect() }
+    let escape = |c: char| match c {
+        _ if c.is_control() => " ".into(),
+        _ if "\\`<>*_[]|@#&!~$".contains(c) => format!("\\{c}"),
+        _ => c.to_string(),
     };
-    text.split('`').enumerate().map(part).collect::<Vec<String>>().join(if is_balanced { "`" } else { "\\`" })
+    text.chars().map(escape).collect()
+}
+
+/// Like [`literal`], for one of our messages, which put code between backticks. Nothing is special there.
+fn message(text: &str) -> String {
+    // A name in the message may have backticks too. Markdown is sure to pair them as we do only if each stands alone.
+    if text.contains("``") || !text.matches('`').count().is_multiple_of(2) || text.contains(char::is_control) {
+        return literal(text);
+    }
+    let part = |(index, part): (usize, &str)| if index % 2 == 1 { part.into() } else { literal(part) };
+    text.split('`').enumerate().map(part).collect::<Vec<String>>().join("`")
 }
 
 impl Review {
@@ -85,7 +94,7 @@ impl Review {
             for (index, finding) in self.with(verdict).enumerate() {
                 let heading = if index == 0 { format!("\n### {heading}\n") } else { String::new() };
                 let _ =
-                    write!(text, "{heading}\n**{}**: {}\n", literal(&finding.title()), literal(&finding.headline()));
+                    write!(text, "{heading}\n**{}**: {}\n", literal(&finding.title()), message(&finding.headline()));
                 if verdict == "refuted" || finding.difference.is_some() {
                     fold(&mut text, "Counterexample", &finding.details());
                 }
@@ -93,7 +102,7 @@ impl Review {
         }
         for (index, skipped) in self.skipped.iter().enumerate() {
             let heading = if index == 0 { "\n### Skipped\n\n" } else { "" };
-            let _ = writeln!(text, "{heading}- **{}**: {}", literal(&skipped.name), literal(&skipped.reason));
+            let _ = writeln!(text, "{heading}- **{}**: {}", literal(&skipped.name), message(&skipped.reason));
         }
         let equal: String =
             self.with("proved").map(|finding| format!("{}\n{}", finding.title(), finding.details())).collect();
