@@ -1,10 +1,16 @@
 //! Registers and their parts as users write them, in live-outs and in expressions.
 
+use std::collections::BTreeMap;
+
+use waveproof_pseudocode::Typed;
 use waveproof_semantics::Target;
 use waveproof_semantics::ir::{FloatFormat, Graph, Reg, Type, Value, mask};
 use waveproof_semantics::lift::State;
 
 use crate::{Error, LiveBits};
+
+/// The most suffixes and differences that may follow one of LLVM's names without a space.
+const MAX_SUFFIXES: usize = 16;
 
 /// What some registers hold together, if that fits a value.
 pub(crate) fn joined(graph: &mut Graph, state: &State, registers: &[Reg]) -> Option<Value> {
@@ -20,19 +26,70 @@ pub(crate) fn joined(graph: &mut Graph, state: &State, registers: &[Reg]) -> Opt
 pub(crate) fn expression(
     text: &str,
     graph: &mut Graph,
-    (target, state): (Target, &State),
+    entry: (Target, &State),
     own: &dyn Fn(&mut Graph, &str) -> Option<Value>,
 ) -> Result<Value, Error> {
-    let mut resolve = |graph: &mut Graph, name: &str| match own(graph, name) {
-        None if name == "lane" => Some(graph.lane_id()),
-        None => joined(graph, state, &Reg::named(name, target)?),
+    Ok(typed_expression(text, graph, entry, &|graph, name| own(graph, name).map(Typed::from), 32)?.value)
+}
+
+/// Like [`expression`], with signs, and with `width` bits for an integer that has no width of its own.
+pub(crate) fn typed_expression(
+    text: &str,
+    graph: &mut Graph,
+    (target, state): (Target, &State),
+    own: &dyn Fn(&mut Graph, &str) -> Option<Typed>,
+    width: u32,
+) -> Result<Typed, Error> {
+    let wrong = |at: usize, message| {
+        let column = text.char_indices().take_while(|&(start, _)| start < at).count() + 1;
+        Error::Expression { text: text.to_owned(), column, message }
+    };
+    let (plain, locals) = without_locals(text, &mut |name| own(graph, name))
+        .map_err(|(at, name)| wrong(at, format!("`{name}` is not known here")))?;
+    let mut resolve = |graph: &mut Graph, name: &str| match locals.get(name).copied().or_else(|| own(graph, name)) {
+        None if name == "lane" => Some(graph.lane_id().into()),
+        None => joined(graph, state, &Reg::named(name, target)?).map(Typed::from),
         known => known,
     };
-    waveproof_pseudocode::expression(text, graph, &mut resolve).map_err(|error| Error::Expression {
-        text: text.to_owned(),
-        column: text.char_indices().take_while(|&(at, _)| at < error.span.start).count() + 1,
-        message: error.message,
-    })
+    waveproof_pseudocode::typed_expression(&plain, graph, &mut resolve, width)
+        .map_err(|error| wrong(error.span.start, error.message))
+}
+
+/// A text in the language, and the values of the names that were made up for it.
+type Renamed = (String, BTreeMap<String, Typed>);
+
+/// Puts a plain name as long as the old one in the place of each of LLVM's, such as `%0`, `%x.addr` or `%v[1]`. Each is
+/// the longest that `find` knows, so that a suffix can follow. The error is an unknown name, with its offset.
+fn without_locals<'t>(text: &'t str, find: &mut dyn FnMut(&str) -> Option<Typed>) -> Result<Renamed, (usize, &'t str)> {
+    let (mut plain, mut locals, mut rest) = (String::new(), BTreeMap::new(), text);
+    while let Some(at) = rest.find('%') {
+        plain += &rest[..at];
+        rest = &rest[at..];
+        // After a value, it is the remainder.
+        if plain.trim_end().ends_with(|c: char| c.is_alphanumeric() || "_)]}".contains(c)) {
+            plain.push('%');
+            rest = &rest[1..];
+            continue;
+        }
+        let quoted = rest.strip_prefix("%\"").and_then(|name| name.find('"')).map(|length| length + 3);
+        let run =
+            1 + rest[1..].find(|c: char| !c.is_ascii_alphanumeric() && !"_.$-".contains(c)).unwrap_or(rest.len() - 1);
+        let whole = quoted.unwrap_or(run);
+        let element =
+            rest[whole..].strip_prefix('[').and_then(|index| index.find(']')).map(|length| whole + length + 2);
+        let shorter = rest[..run].rmatch_indices(['.', '-']).map(|(end, _)| end).take(MAX_SUFFIXES);
+        let found = element
+            .into_iter()
+            .chain([whole])
+            .chain(shorter)
+            .find_map(|end| Some((end, find(&rest[..end].replace('"', ""))?)));
+        let (end, value) = found.ok_or((text.len() - rest.len(), &rest[..whole]))?;
+        let name = format!("_{:0digits$}", locals.len(), digits = end - 1);
+        plain += &name;
+        locals.insert(name, value);
+        rest = &rest[end..];
+    }
+    Ok((plain + rest, locals))
 }
 
 /// Reads a register or run of them, then an optional part, then an optional float type. `find` knows the registers.

@@ -8,8 +8,9 @@ use std::path::PathBuf;
 
 use waveproof_semantics::Target;
 
+use super::Answers;
+use crate::Prover;
 use crate::rules::{Line, Rule, Variant};
-use crate::{Prover, Report};
 
 const MAX_FILE_BYTES: u64 = 1 << 26;
 
@@ -39,7 +40,7 @@ impl Cache {
         blake3::hash(format!("{key}\n{contents}").as_bytes()).to_hex().to_string()
     }
 
-    pub(super) fn load(&self, key: &str) -> Option<Vec<Option<Report>>> {
+    pub(super) fn load(&self, key: &str) -> Option<Answers> {
         let (path, mut text) = (self.folder.join(key), String::new());
         path.is_file().then_some(())?;
         std::fs::File::open(path).ok()?.take(MAX_FILE_BYTES).read_to_string(&mut text).ok()?;
@@ -48,7 +49,7 @@ impl Cache {
     }
 
     /// A cache that cannot be written only makes the next run slower, so errors are dropped.
-    pub(super) fn store(&self, key: &str, reports: &[Option<Report>]) {
+    pub(super) fn store(&self, key: &str, reports: &Answers) {
         let write = || -> std::io::Result<()> {
             let contents = serde_json::to_string(reports)?;
             std::fs::create_dir_all(&self.folder)?;

@@ -21,6 +21,17 @@ fn attribute(text: &str) -> String {
     escape(text).replace('\n', "&#10;").replace('\t', "&#9;")
 }
 
+/// What stands in the place of the results until there are some: one case, which is an error.
+pub fn junit_unfinished() -> &'static str {
+    r#"<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="waveproof" tests="1" failures="0" errors="1">
+  <testsuite name="waveproof" tests="1" failures="0" errors="1">
+    <testcase classname="waveproof" name="prove"><error message="the run did not finish"/></testcase>
+  </testsuite>
+</testsuites>
+"#
+}
+
 /// One suite for each rule file, and one case for each entry. An unknown is an error, never a pass.
 pub fn junit(entries: &[Entry<'_>]) -> String {
     let counts = |entries: &[Entry<'_>]| {

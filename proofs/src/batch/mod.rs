@@ -11,11 +11,13 @@ use std::time::Instant;
 use waveproof_semantics::Target;
 
 pub use cache::Cache;
-pub use junit::junit;
+pub use junit::{junit, junit_unfinished};
 pub use summary::Summary;
 
 use crate::rules::{Applied, Rule, Variant};
 use crate::{Error, Prover, Report, Verdict, parallel};
+
+const LATE: &str = "the deadline had passed";
 
 /// One of several equal parts of the work, written `2/5`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +37,9 @@ impl FromStr for Shard {
         }
     }
 }
+
+/// For each target where a variant applies, its report and its provisos.
+type Answers = Vec<Option<(Report, Vec<String>)>>;
 
 /// How a result counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +69,8 @@ pub struct Entry<'a> {
     pub target: Target,
     /// The answer.
     pub report: Report,
+    /// What a proof takes for granted although the rule does not state it.
+    pub provisos: Vec<String>,
     /// Whether that came from the cache.
     pub cached: bool,
 }
@@ -117,13 +124,48 @@ impl Batch {
         progress: &(dyn Fn(usize, usize) + Sync),
     ) -> Result<Vec<Entry<'a>>, Error> {
         // A variant's targets stay together, since most of them have the same goal, which the prover remembers.
-        let all = rules.iter().flat_map(|rule| {
-            rule.variants().into_iter().enumerate().map(move |(index, variant)| (rule, index, variant))
-        });
+        let all = rules.iter().flat_map(|rule| (0..rule.count_variants()).map(move |index| (rule, index)));
         let Shard { index, count } = self.shard.unwrap_or(Shard { index: 0, count: 1 });
         let units: Vec<_> = all.skip(index).step_by(count).collect();
-        let each = |_, (rule, index, variant): &(&'a Rule, usize, Variant)| self.variant(rule, variant, *index == 0);
-        Ok(parallel::map(&units, self.jobs.get(), progress, each)?.concat())
+        let each = |_, &(rule, index): &(&'a Rule, usize)| {
+            (!self.is_late()).then(|| self.variant(rule, &rule.variant(index), index == 0)).transpose()
+        };
+        let mut results = parallel::map(&units, self.jobs.get(), progress, each)?.into_iter();
+        let mut entries = Vec::new();
+        for own in units.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+            let done: Vec<Vec<Entry<'a>>> = results.by_ref().take(own.len()).flatten().collect();
+            let untried = self.untried(own[0].0, own.len() - done.len());
+            entries.extend(done.into_iter().flatten().chain(untried));
+        }
+        Ok(entries)
+    }
+
+    /// Whether any variant of these rules applies on any of the targets, in whichever shard.
+    pub fn applies(&self, rules: &[Rule]) -> Result<bool, Error> {
+        for rule in rules {
+            for variant in (0..rule.count_variants()).map(|index| rule.variant(index)) {
+                for &target in &self.targets {
+                    if matches!(rule.instantiate(&variant, target)?, Applied::Instance(_)) {
+                        return Ok(true);
+                    } else if self.is_late() {
+                        return Ok(false);
+                    }
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn is_late(&self) -> bool {
+        self.prover.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// One result for all the variants of a rule that the deadline left untried. Even listing them could take minutes.
+    fn untried<'a>(&self, rule: &'a Rule, count: usize) -> Option<Entry<'a>> {
+        let is_named = |target: &&Target| rule.targets.as_ref().is_none_or(|named| named.contains(target));
+        let &target = self.targets.iter().find(is_named).filter(|_| count > 0)?;
+        let variant = if rule.families.is_empty() { String::new() } else { format!("{count} untried variants") };
+        Some(Entry { rule, variant, target, report: Report::unknown(LATE), provisos: Vec::new(), cached: false })
     }
 
     fn variant<'a>(&self, rule: &'a Rule, variant: &Variant, is_first: bool) -> Result<Vec<Entry<'a>>, Error> {
@@ -139,34 +181,40 @@ impl Batch {
             None => self.prove(rule, variant, is_first)?,
         };
         if let Some((cache, key)) = cache.filter(|_| {
-            !cached && reports.iter().flatten().all(|report| !matches!(report.verdict, Verdict::Unknown(_)))
+            !cached && reports.iter().flatten().all(|(report, _)| !matches!(report.verdict, Verdict::Unknown(_)))
         }) {
             cache.store(&key, &reports);
         }
-        let entry = |(&target, report): (&Target, Option<Report>)| {
-            Some(Entry { rule, variant: variant.label.clone(), target, report: report?, cached })
+        let entry = |(&target, answer): (&Target, Option<(Report, Vec<String>)>)| {
+            answer.map(|(report, provisos)| Entry {
+                rule,
+                variant: variant.label.clone(),
+                target,
+                report,
+                provisos,
+                cached,
+            })
         };
         Ok(self.targets.iter().zip(reports).filter_map(entry).collect())
     }
 
     /// A report for each target where the variant applies.
-    fn prove(&self, rule: &Rule, variant: &Variant, is_first: bool) -> Result<Vec<Option<Report>>, Error> {
+    fn prove(&self, rule: &Rule, variant: &Variant, is_first: bool) -> Result<Answers, Error> {
         let (mut reports, mut explain) = (Vec::new(), self.prover.explain && !rule.expects_refutation);
         for &target in &self.targets {
-            let report = match rule.instantiate(variant, target)? {
-                Applied::Instance(_) if self.prover.deadline.is_some_and(|deadline| Instant::now() >= deadline) => {
-                    Some(Report::unknown("the deadline had passed"))
-                }
-                Applied::Instance(instance) => Some(
-                    instance
-                        .prove_explaining(&self.prover, explain)
-                        .map_err(|error| rule.error(rule.line, format!("on {target}: {error}")))?,
-                ),
-                _ => None,
+            let Applied::Instance(instance) = rule.instantiate(variant, target)? else {
+                reports.push(None);
+                continue;
+            };
+            let report = match self.is_late() {
+                true => Report::unknown(LATE),
+                false => instance
+                    .prove_explaining(&self.prover, explain)
+                    .map_err(|error| rule.error(rule.line, format!("on {target}: {error}")))?,
             };
             // Explaining takes several more proofs, and is seldom different on the next target.
-            explain &= !matches!(report, Some(Report { verdict: Verdict::Refuted(_), .. }));
-            reports.push(report);
+            explain &= !matches!(report.verdict, Verdict::Refuted(_));
+            reports.push(Some((report, instance.provisos)));
         }
         if reports.iter().all(Option::is_none) && !variant.is_optional() {
             assembles_somewhere(rule, Target::all().map(|target| (variant.clone(), target)))?;
@@ -179,7 +227,11 @@ impl Batch {
             let on_arch = |variant: Variant| {
                 Target::all().filter(move |target| target.arch() == arch).map(move |target| (variant.clone(), target))
             };
-            assembles_somewhere(rule, rule.variants().into_iter().flat_map(on_arch))?;
+            let variants = (0..rule.count_variants()).take_while(|_| !self.is_late()).map(|index| rule.variant(index));
+            match assembles_somewhere(rule, variants.flat_map(on_arch)) {
+                Err(_) if self.is_late() => return Ok(vec![Some((Report::unknown(LATE), Vec::new()))]),
+                checked => checked?,
+            }
         }
         Ok(reports)
     }

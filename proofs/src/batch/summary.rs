@@ -1,6 +1,6 @@
 //! Results rule by rule, and their totals.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 use std::time::Duration;
 
@@ -66,6 +66,11 @@ impl<'a> Summary<'a> {
             let (rule, status) = (entries[0].rule, worst(entries));
             let count = entries.iter().filter(|entry| entry.status() == status).count();
             let _ = writeln!(text, "{}: {} ({count} of {} instances)", rule.name, words(status), entries.len());
+            let proved = entries.iter().filter(|entry| entry.status() <= Status::Permitted && !verbose);
+            let provisos: BTreeSet<&str> = proved.flat_map(|entry| &entry.provisos).map(String::as_str).collect();
+            if !provisos.is_empty() {
+                let _ = writeln!(text, "  provided that {}", Vec::from_iter(provisos).join("; "));
+            }
             for variant in entries
                 .chunk_by(|a, b| a.variant == b.variant)
                 .filter(|variant| verbose || worst(variant) >= Status::Unknown)
@@ -108,6 +113,7 @@ impl<'a> Summary<'a> {
                     ("file", json!(rule.file)),
                     ("line", json!(rule.line)),
                     ("tags", json!(rule.tags)),
+                    ("provisos", json!(entry.provisos)),
                     ("cached", json!(entry.cached)),
                 ];
                 keys.extend(more.map(|(key, value)| (key.to_owned(), value)));

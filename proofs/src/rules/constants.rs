@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use waveproof_encoding::Codec;
-use waveproof_semantics::ir::{Graph, Op, Type, Value, mask};
-use waveproof_semantics::isa::{Class, Field, Instruction, Trait, ValueType};
+use waveproof_pseudocode::Typed;
+use waveproof_semantics::WaveSize;
+use waveproof_semantics::ir::{FloatFormat, Graph, Op, Type, Value, mask};
+use waveproof_semantics::isa::{Class, Field, Instruction, Operand, Trait, ValueType};
 use waveproof_semantics::lift::{Symbolic, is_constant_code};
 
 use super::line::{Parts, replace_words, words};
+use super::operand::{self, Modifiers, argument};
 use super::placeholders::visible_operands;
 use super::spelling::has_suffix;
 use crate::program::inline_constants;
-use crate::{Comparison, Error};
+use crate::{Comparison, Error, names};
 
 /// Functions of the expression language that the assembler lacks.
 const FUNCTIONS: [&str; 5] = ["ctz", "clz", "popcount", "log2", "reverse"];
@@ -51,7 +54,9 @@ impl From<Error> for Failure {
 
 #[derive(Default)]
 pub(super) struct Constants {
-    values: BTreeMap<String, Value>,
+    values: BTreeMap<String, Typed>,
+    /// What has been assumed so that the constants fit their fields, in words.
+    pub(super) provisos: Vec<String>,
 }
 
 impl Constants {
@@ -59,10 +64,10 @@ impl Constants {
     pub(super) fn declare(&mut self, comparison: &mut Comparison, name: &str, width: u32) -> bool {
         let value = comparison.graph.var(Type::bits(width), false);
         comparison.variables.push((name.to_owned(), value));
-        self.define(name, value)
+        self.define(name, value.into())
     }
 
-    pub(super) fn define(&mut self, name: &str, value: Value) -> bool {
+    pub(super) fn define(&mut self, name: &str, value: Typed) -> bool {
         self.values.insert(name.to_owned(), value).is_none()
     }
 
@@ -73,11 +78,17 @@ impl Constants {
             .any(|word| is_implicit(word) || self.values.contains_key(word) || FUNCTIONS.contains(&word))
     }
 
-    pub(super) fn evaluate(&mut self, comparison: &mut Comparison, text: &str) -> Result<Value, Error> {
-        self.evaluate_nested(comparison, text, 0)
+    pub(super) fn evaluate(&mut self, comparison: &mut Comparison, text: &str) -> Result<Typed, Error> {
+        self.evaluate_nested(comparison, text, 32, 0)
     }
 
-    fn evaluate_nested(&mut self, comparison: &mut Comparison, text: &str, depth: usize) -> Result<Value, Error> {
+    fn evaluate_nested(
+        &mut self,
+        comparison: &mut Comparison,
+        text: &str,
+        width: u32,
+        depth: usize,
+    ) -> Result<Typed, Error> {
         let text = replace_words(text, |word, rest| {
             if is_implicit(word) && !self.values.contains_key(word) {
                 self.declare(comparison, word, 32);
@@ -91,26 +102,63 @@ impl Constants {
             else {
                 return Ok(None);
             };
-            let argument = self.evaluate_nested(comparison, &rest[1..close], depth + 1)?;
+            let argument = self.evaluate_nested(comparison, &rest[1..close], 32, depth + 1)?;
             let name = format!("is_inline_{}", self.values.len());
-            self.define(&name, is_inline(&mut comparison.graph, argument));
+            self.define(&name, is_inline(&mut comparison.graph, argument.value).into());
             Ok::<_, Error>(Some((name, close + 1)))
         })?;
-        comparison.expression_with(&text, &|_, name| self.values.get(name).copied())
+        let (state, own) = (comparison.initial_state(), |_: &mut Graph, name: &str| self.values.get(name).copied());
+        names::typed_expression(&text, &mut comparison.graph, (comparison.target, &state), &own, width)
     }
 
     /// A constant of an instruction, which cannot depend on registers.
-    fn constant(&mut self, comparison: &mut Comparison, text: &str) -> Result<Value, Error> {
-        let value = self.evaluate(comparison, text)?;
-        let graph = &mut comparison.graph;
-        if graph.reachable([value]).into_iter().any(|value| matches!(graph.node(value).op, Op::Input(_) | Op::LaneId)) {
-            return Err(Error::Expression {
-                text: text.to_owned(),
-                column: 1,
-                message: "a constant cannot depend on a register".into(),
-            });
+    fn constant(&mut self, comparison: &mut Comparison, text: &str, width: u32) -> Result<Typed, Error> {
+        let typed = self.evaluate_nested(comparison, text, width, 0)?;
+        let (graph, nodes) = (&comparison.graph, comparison.graph.reachable([typed.value]));
+        if nodes.into_iter().any(|value| matches!(graph.node(value).op, Op::Input(_) | Op::LaneId)) {
+            return Err(wrong(text, "a constant cannot depend on a register".into()));
         }
-        Ok(graph.to_bits(value))
+        Ok(typed)
+    }
+
+    /// The constant for a field, or for the code of an inline constant.
+    fn integer(&mut self, comparison: &mut Comparison, text: &str) -> Result<Value, Error> {
+        let typed = self.constant(comparison, text, 32)?;
+        operand::integer_bits(&mut comparison.graph, typed, 32).map_err(|message| wrong(text, message))
+    }
+
+    /// How an operand gives its constant, and that constant.
+    fn operand(&mut self, comparison: &mut Comparison, text: &str, operand: &Operand) -> Result<(Form, Value), Error> {
+        if let Some(code) = argument(text, "inline") {
+            return Ok((Form::Code, self.integer(comparison, code)?));
+        }
+        let is_narrow_mask = operand.ty == ValueType::Mask && comparison.target.wave() == WaveSize::W32;
+        let (form, (modifiers, inner), width) = match argument(text, "lit") {
+            Some(inner) => (Form::Literal, (Modifiers::default(), inner), 32),
+            None if is_narrow_mask => (Form::Value, Modifiers::split(text, false), 32),
+            None => (Form::Value, Modifiers::split(text, operand.ty.is_float()), operand.ty.bits().into()),
+        };
+        let (typed, g) = (self.constant(comparison, inner, width)?, &mut comparison.graph);
+        let bits = match g.ty(typed.value).float() {
+            // The literal of a double is its high half.
+            Some(FloatFormat::F64) if form == Form::Literal && operand.ty == ValueType::F64 => {
+                let bits = g.to_bits(typed.value);
+                Ok(g.extract(bits, 32, 32))
+            }
+            Some(FloatFormat::F32) if form == Form::Literal => Ok(g.to_bits(typed.value)),
+            _ => operand::bits(g, typed, operand.ty, width),
+        };
+        let bits = bits.and_then(|bits| modifiers.apply(g, bits, operand.ty));
+        Ok((form, bits.map_err(|message| wrong(text, message))?))
+    }
+
+    /// Narrows the proof to the constants that meet a condition, which the rule's text does not state.
+    fn require(&mut self, comparison: &mut Comparison, text: String, condition: Value) -> Result<(), Error> {
+        if comparison.graph.as_const(condition) != Some(1) {
+            comparison.assume_value(&text, condition)?;
+            self.provisos.push(text);
+        }
+        Ok(())
     }
 
     /// Puts stand-ins in the place of a line's expressions, and gives the symbolic parts of the instruction that it
@@ -123,17 +171,12 @@ impl Constants {
     ) -> Result<Vec<Symbolic>, Failure> {
         let (mut operands, mut fields) = (Vec::new(), Vec::new());
         for (half, written) in parts.halves.iter_mut().enumerate() {
-            let classes: Vec<Class> = visible_operands(codec, written).iter().map(|operand| operand.class).collect();
+            let visible = visible_operands(codec, written);
             for (position, text) in written.operands.iter_mut().enumerate() {
-                if classes.get(position).is_none_or(|&class| class >= Class::Label) || !self.is_expression(text) {
-                    continue;
-                }
-                let wrapped = |name: &str| text.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')');
-                let (form, inner) = wrapped("lit")
-                    .map(|inner| (Form::Literal, inner))
-                    .or(wrapped("inline").map(|inner| (Form::Code, inner)))
-                    .unwrap_or((Form::Value, text));
-                operands.push((half, position, form, self.constant(comparison, inner)?, text.clone()));
+                let operand = visible.get(position).filter(|it| it.class < Class::Label && self.is_expression(text));
+                let Some(operand) = operand else { continue };
+                let (form, value) = self.operand(comparison, text, operand)?;
+                operands.push((half, position, form, value, text.clone()));
                 *text = if form == Form::Literal { "0x1234" } else { "4" }.into();
             }
             for text in &mut written.modifiers {
@@ -142,8 +185,8 @@ impl Constants {
                 let field = Field::from_name(if name == "neg_lo" { "neg" } else { name })
                     .filter(|field| field.source_index().is_none() && *field > Field::Simm16);
                 let message = format!("`{name}` is no modifier that can take an expression");
-                let field = field.ok_or(Error::Expression { text: text.clone(), column: 1, message })?;
-                fields.push((field, self.constant(comparison, value)?, text.clone()));
+                let field = field.ok_or_else(|| wrong(text, message))?;
+                fields.push((field, self.integer(comparison, value)?, text.clone()));
                 *text = match field {
                     Field::DppCtrl => "quad_perm:[0,1,2,3]",
                     Field::LaneSel => "dpp8:[0,1,2,3,4,5,6,7]",
@@ -187,7 +230,7 @@ impl Constants {
                     let (is_code, is_literal) = (is_constant_code(g, value), g.with(Op::Eq, value, 255));
                     let is_inline = g.not(is_literal);
                     let holds = g.and(is_code, is_inline);
-                    comparison.assume_value(&format!("`{text}` is an inline constant"), holds)?;
+                    self.require(comparison, format!("`{text}` is an inline constant"), holds)?;
                     symbolic.push(Symbolic::Field(field, value));
                 }
                 (Form::Value, Some(field))
@@ -213,13 +256,20 @@ impl Constants {
         }
         for (field, value, text) in fields {
             let (fits, parts) = field_parts(&mut comparison.graph, codec, &instruction, field, value);
-            if comparison.graph.as_const(fits) != Some(1) {
-                comparison.assume_value(&format!("`{text}` can be encoded"), fits)?;
-            }
+            let g = &mut comparison.graph;
+            let low = g.zext(value, 32);
+            let back = g.sext(low, g.width(value));
+            let is_whole = g.eq(back, value);
+            let fits = g.and(fits, is_whole);
+            self.require(comparison, format!("`{text}` can be encoded"), fits)?;
             symbolic.extend(parts);
         }
         Ok(symbolic)
     }
+}
+
+fn wrong(text: &str, message: String) -> Error {
+    Error::Expression { text: text.to_owned(), column: 1, message }
 }
 
 fn is_inline(g: &mut Graph, value: Value) -> Value {

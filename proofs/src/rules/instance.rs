@@ -12,8 +12,8 @@ use super::line::{Parts, replace_words, split_outside, words};
 use super::parse::{MAX_LINE_BYTES, keyword, targets};
 use super::placeholders::{Kind, Placeholders, declared};
 use super::spelling::respell;
-use super::{Line, Rule, Variant, case};
-use crate::{Comparison, Error, LiveBits, Permission, Program, Prover, Report, Side, names};
+use super::{Line, Rule, Variant, case, provisos};
+use crate::{Comparison, Error, LiveBits, Permission, Program, Prover, Report, Side, Verdict, names};
 
 /// A rule's variant on a target, ready to prove.
 #[derive(Clone, Debug)]
@@ -27,6 +27,9 @@ pub struct Instance {
     pub after: Program,
     /// The registers that each placeholder was given.
     pub placeholders: BTreeMap<String, Vec<Reg>>,
+    /// What a proof takes for granted although the rule does not state it, in words: that constants fit their fields,
+    /// and that results are not in the registers of what is read later.
+    pub provisos: Vec<String>,
 }
 
 impl Instance {
@@ -37,11 +40,18 @@ impl Instance {
 
     pub(crate) fn prove_explaining(&self, prover: &Prover, explain: bool) -> Result<Report, Error> {
         let semantics = waveproof_snapshots::semantics(self.comparison.target.arch());
-        prover.compare_explaining(
-            &self.comparison,
-            [&Side::new(semantics, &self.before), &Side::new(semantics, &self.after)],
-            explain,
-        )
+        let sides = [&Side::new(semantics, &self.before), &Side::new(semantics, &self.after)];
+        let mut report = prover.compare_explaining(&self.comparison, sides, explain)?;
+        if let Verdict::Proved(reliance) | Verdict::Permitted(_, reliance) = &mut report.verdict {
+            let new: Vec<String> =
+                self.provisos.iter().filter(|it| !reliance.assumptions.contains(it)).cloned().collect();
+            reliance.assumptions.extend(new);
+            if let Some(text) = provisos::relative_access(self) {
+                let why = format!("`{text}` counts registers, and placeholders have no order; name real registers");
+                (report.verdict, report.rung) = (Verdict::Unknown(why), None);
+            }
+        }
+        Ok(report)
     }
 }
 
@@ -139,6 +149,9 @@ impl Rule {
         let mut aliases = Vec::new();
         for (name, value) in variant.values.iter().filter(|(name, _)| name.starts_with('%')) {
             match name.strip_suffix(".alias") {
+                None if !builder.placeholders.has(name) => {
+                    return Err(self.error(self.line, format!("`any` names {name}, which is in no instruction")));
+                }
                 Some(name) => aliases.extend((value != "distinct").then_some((name, value.as_str()))),
                 None => builder.placeholders.set_kind(name, if value == "sgpr" { Kind::Sgpr } else { Kind::Vgpr }),
             }
@@ -161,14 +174,23 @@ impl Rule {
             }
         }
         others.into_iter().try_for_each(|line| apply(&mut builder, line))?;
+        // Where `alias` makes one register of a live and a dead placeholder, it is live.
+        let Comparison { live, dead, .. } = &mut builder.comparison;
+        dead.retain(|reg| live.iter().all(|live| live.reg != *reg));
         builder.settle_liveness(&sides, &programs);
         let (after, before) = (programs.pop().unwrap_or_default(), programs.pop().unwrap_or_default());
-        Ok(Applied::Instance(Box::new(Instance {
-            comparison: builder.comparison,
-            before,
-            after,
-            placeholders: builder.placeholders.registers,
-        })))
+        let Builder { comparison, placeholders, constants, .. } = builder;
+        let mut instance =
+            Instance { comparison, before, after, placeholders: placeholders.registers, provisos: constants.provisos };
+        instance.provisos.extend(provisos::kept_apart(&instance, variant, &self.aliases()));
+        Ok(Applied::Instance(Box::new(instance)))
+    }
+
+    /// The pairs of placeholders that some variant puts in one register.
+    fn aliases(&self) -> Vec<(&str, &str)> {
+        let families =
+            self.families.iter().filter_map(|it| Some((it.names.first()?.strip_suffix(".alias")?, &it.rows)));
+        families.flat_map(|(name, rows)| rows.iter().flatten().map(move |other| (name, other.as_str()))).collect()
     }
 }
 
@@ -246,7 +268,7 @@ impl Builder<'_> {
                 let value =
                     self.constants.evaluate(&mut self.comparison, &substituted).map_err(|error| error.to_string())?;
                 if word == "assume" {
-                    self.comparison.assume_value(text, value).map_err(|error| error.to_string())?;
+                    self.comparison.assume_value(text, value.value).map_err(|error| error.to_string())?;
                 } else if !is_constant_name(name.trim()) || !self.constants.define(name.trim(), value) {
                     return Err(format!("`{}` is not a new name in capitals", name.trim()));
                 }
@@ -254,7 +276,13 @@ impl Builder<'_> {
             "live" | "dead" => {
                 for item in items {
                     let bits = self.bits(item)?;
+                    let (live, dead) = (&self.comparison.live, &self.comparison.dead);
+                    let is_other =
+                        |reg| if word == "live" { dead.contains(&reg) } else { live.iter().any(|it| it.reg == reg) };
                     match word {
+                        _ if !self.placeholders.is_shared(item) && bits.iter().any(|bits| is_other(bits.reg)) => {
+                            return Err(format!("`{item}` is both live and dead"));
+                        }
                         "live" => self.comparison.live.extend(bits),
                         _ if bits.iter().any(|bits| bits.bits != !0) => {
                             return Err("only a whole register can be dead; name the rest with `live`".into());
@@ -327,7 +355,7 @@ impl Builder<'_> {
             Err(error) => return Err(self.rule.error(self.rule.line, error.to_string())),
         };
         for statement in program.statements_mut() {
-            let (line, parts) = (&lines[statement.line - 1], std::mem::take(&mut symbolic[statement.line - 1]));
+            let (line, parts) = (&lines[statement.line - 1], symbolic[statement.line - 1].clone());
             (statement.text, statement.line, statement.symbolic) =
                 (line.text.split_whitespace().collect::<Vec<_>>().join(" "), line.number, parts);
         }

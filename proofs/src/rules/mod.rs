@@ -13,8 +13,10 @@ mod instance;
 mod library;
 mod line;
 pub mod mutate;
+mod operand;
 mod parse;
 mod placeholders;
+mod provisos;
 mod spelling;
 
 use std::collections::BTreeMap;
@@ -91,22 +93,28 @@ impl Variant {
 impl Rule {
     /// Every combination of rows.
     pub fn variants(&self) -> Vec<Variant> {
-        self.families.iter().fold(vec![Variant::default()], |variants, family| {
-            let extend = |variant: &Variant, row: &Vec<String>| {
-                let mut variant = variant.clone();
-                variant.values.extend(family.names.iter().cloned().zip(row.iter().cloned()));
-                // As many columns as tell the rows apart.
-                let distinct =
-                    |count: &usize| family.rows.iter().filter(|other| other[..*count] == row[..*count]).count() == 1;
-                for (name, value) in
-                    family.names.iter().zip(row).take((1..row.len()).find(distinct).unwrap_or(row.len()))
-                {
-                    variant.label += &format!("{}{name}={value}", if variant.label.is_empty() { "" } else { " " });
-                }
-                variant
-            };
-            variants.iter().flat_map(|variant| family.rows.iter().map(|row| extend(variant, row))).collect()
-        })
+        (0..self.count_variants()).map(|index| self.variant(index)).collect()
+    }
+
+    pub(crate) fn count_variants(&self) -> usize {
+        self.families.iter().fold(1, |count, family| count.saturating_mul(family.rows.len()))
+    }
+
+    /// One combination of rows. The last family changes fastest.
+    pub(crate) fn variant(&self, index: usize) -> Variant {
+        let (mut variant, mut period) = (Variant::default(), self.count_variants());
+        for family in &self.families {
+            period /= family.rows.len();
+            let row = &family.rows[index / period % family.rows.len()];
+            variant.values.extend(family.names.iter().cloned().zip(row.iter().cloned()));
+            // As many columns as tell the rows apart.
+            let distinct =
+                |count: &usize| family.rows.iter().filter(|other| other[..*count] == row[..*count]).nth(1).is_none();
+            for (name, value) in family.names.iter().zip(row).take((1..row.len()).find(distinct).unwrap_or(row.len())) {
+                variant.label += &format!("{}{name}={value}", if variant.label.is_empty() { "" } else { " " });
+            }
+        }
+        variant
     }
 
     pub(crate) fn error(&self, line: usize, message: impl Into<String>) -> crate::Error {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use waveproof_encoding::codec;
 use waveproof_semantics::{Arch, Target};
 
 use super::line::split_outside;
@@ -19,6 +20,9 @@ const MAX_ROW_BYTES: usize = 64 << 20;
 const MAX_SPELLINGS: usize = 256;
 pub(super) const MAX_LINE_BYTES: usize = 1 << 14;
 const MAX_RULE_LINES: usize = 4096;
+
+/// A line that begins with `#` is a comment, but whoever writes one of these expects more of it.
+const PREPROCESSOR: [&str; 8] = ["#if", "#ifdef", "#ifndef", "#elif", "#else", "#endif", "#define", "#include"];
 
 /// The directives that are read after families have been filled in.
 pub(super) const DIRECTIVES: [&str; 11] =
@@ -49,21 +53,37 @@ fn is_name(word: &str) -> bool {
         && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+/// Whether a line inside a rule is an instruction or a directive, by its first word.
+fn stands_alone(line: &str) -> bool {
+    let line = case::keywords(line);
+    let word = keyword(&line).0;
+    let is_mnemonic = |word: &str| Arch::ALL.iter().any(|&arch| codec(arch).opcode_named(word).is_some());
+    let has_operands = !keyword(&line).1.is_empty() && !keyword(&line).1.starts_with(',');
+    line.contains(['%', '$', '}'])
+        || word == "=>"
+        || word.ends_with(':')
+        || has_operands && (DIRECTIVES.contains(&word) || ["only", "expect", "each", "tag"].contains(&word))
+        || is_mnemonic(&word.to_ascii_lowercase())
+}
+
 /// The lines that say something, without comments. A line that ends in a comma, `&&` or `||` goes on in the next.
-fn lines(text: &str) -> Vec<Line> {
+/// The error is a line and what is wrong there.
+fn lines(text: &str) -> Result<Vec<Line>, (usize, String)> {
     let mut lines: Vec<Line> = Vec::new();
-    for (index, line) in text.lines().enumerate() {
+    for (line, number) in text.lines().zip(1..) {
         let line = line.split("//").next().unwrap_or_default().split(';').next().unwrap_or_default();
         let line = line.trim().replace('\t', " ");
-        match lines.last_mut() {
-            _ if line.is_empty() || line.starts_with('#') => {}
-            Some(last) if [",", "&&", "||"].iter().any(|end| last.text.ends_with(end)) => {
-                last.text += &format!(" {line}")
+        match lines.last_mut().filter(|last| [",", "&&", "||"].iter().any(|end| last.text.ends_with(end))) {
+            _ if PREPROCESSOR.contains(&keyword(&line).0) => {
+                return Err((number, format!("`{}` needs a preprocessor, and rule files have none", keyword(&line).0)));
             }
-            _ => lines.push(Line { number: index + 1, text: case::keywords(&line) }),
+            _ if line.is_empty() || line.starts_with('#') => {}
+            // Any word can be a tag, so a stray comma there would swallow a line unnoticed.
+            Some(last) if keyword(&last.text).0 != "tag" || !stands_alone(&line) => last.text += &format!(" {line}"),
+            _ => lines.push(Line { number, text: case::keywords(&line) }),
         }
     }
-    lines
+    Ok(lines)
 }
 
 pub(super) fn keyword(text: &str) -> (&str, &str) {
@@ -86,23 +106,20 @@ struct Parser {
 /// Reads the rules of a file. `file` is its name in messages.
 pub fn parse(file: &str, text: &str) -> Result<Vec<Rule>, Error> {
     let mut parser = Parser::default();
-    for (position, line) in lines(text).into_iter().enumerate() {
+    let wrong = |(line, message)| Error::Syntax { file: file.to_owned(), line, message };
+    for (position, line) in lines(text).map_err(wrong)?.into_iter().enumerate() {
         let number = line.number;
         let read = match parser.open {
             _ if line.text.len() > MAX_LINE_BYTES => Err(format!("the line is longer than {MAX_LINE_BYTES} bytes")),
             Some(_) => parser.inside(line),
             None => parser.outside(file, &line, position == 0),
         };
-        read.map_err(|message| Error::Syntax { file: file.to_owned(), line: number, message })?;
+        read.map_err(|message| wrong((number, message)))?;
     }
     match parser.open {
         Some((rule, _)) => Err(rule.error(rule.line, "its `}` is missing")),
         None => Ok(parser.rules),
     }
-}
-
-fn count_variants(rule: &Rule) -> usize {
-    rule.families.iter().fold(1, |count, family| count.saturating_mul(family.rows.len()))
 }
 
 impl Parser {
@@ -172,7 +189,9 @@ impl Parser {
             let range = row
                 .split_once("..")
                 .and_then(|(first, last)| Some((first.parse::<i64>().ok()?, last.parse::<i64>().ok()?)));
-            if let Some((first, last)) = range {
+            if range.is_some_and(|(first, last)| first > last) {
+                return Err(format!("the range `{row}` is empty"));
+            } else if let Some((first, last)) = range {
                 rows.extend((first..=last).take(MAX_VARIANTS + 1).map(|number| vec![number.to_string()]));
             } else if let Some(name) = row.strip_prefix('$').filter(|name| is_name(name)) {
                 rows.extend(self.lists.get(name).cloned().ok_or_else(|| format!("there is no list called `{name}`"))?);
@@ -237,11 +256,11 @@ impl Parser {
             "}" if rule.before.is_empty() || rule.after.is_empty() => {
                 return Err("a side has no instruction; write `s_nop 0` to mean nothing".into());
             }
-            "}" if self.variants + count_variants(rule) > MAX_FILE_VARIANTS => {
+            "}" if self.variants + rule.count_variants() > MAX_FILE_VARIANTS => {
                 return Err(format!("the file has more than {MAX_FILE_VARIANTS} variants"));
             }
             "}" => {
-                self.variants += count_variants(rule);
+                self.variants += rule.count_variants();
                 self.rules.extend(self.open.take().map(|(rule, _)| rule));
             }
             "=>" if *is_after => return Err("the rule has a second `=>`".into()),
@@ -255,7 +274,7 @@ impl Parser {
                 let names: Vec<&String> = rule.families.iter().flat_map(|family| &family.names).collect();
                 if names.iter().collect::<BTreeSet<_>>().len() != names.len() {
                     return Err("a name belongs to two families".into());
-                } else if count_variants(rule) > MAX_VARIANTS {
+                } else if rule.count_variants() > MAX_VARIANTS {
                     return Err(format!("the rule has more than {MAX_VARIANTS} variants"));
                 }
             }

@@ -83,6 +83,16 @@ impl Placeholders {
         self.shapes.entry(name.to_owned()).and_modify(|shape| shape.kind = kind);
     }
 
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.shapes.contains_key(name)
+    }
+
+    /// Whether a text begins with a placeholder that `alias` has put in the registers of another.
+    pub(super) fn is_shared(&self, text: &str) -> bool {
+        let own = words(text).first().and_then(|word| self.registers.get(&text[word.clone()]));
+        self.registers.values().filter(|&run| Some(run) == own).count() > 1
+    }
+
     pub(super) fn is_mask(&self, name: &str) -> bool {
         self.shapes.get(name).is_some_and(|shape| shape.kind == Kind::Mask)
     }

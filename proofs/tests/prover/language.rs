@@ -115,3 +115,90 @@ fn the_examples_in_the_guide_hold() {
         );
     }
 }
+
+#[track_caller]
+fn assert_refused(body: &str, cause: &str) {
+    let message = prove("rdna3", body).expect_err(body).to_string();
+    assert!(message.contains(cause), "{body}\n{message}");
+}
+
+#[test]
+fn an_assumption_leaves_out_only_what_it_says() {
+    // The sides differ on one input alone.
+    for (condition, input, is_included) in [
+        ("%a <= 1 << 48", 0xffff_ffffu32, true),
+        ("%a < 65536 * 65536", 0xffff_ffff, true),
+        ("%a < 1 << 31", 0x8000_0000, false),
+        ("%a < 1 << N && N == 40", 0xffff_ffff, true),
+        ("%a < 1 << N && N == 31", 0x7fff_ffff, true),
+        ("%a.i32 < C && C <= 8", 0xffff_fff0, true),
+        ("%a.i32 < 0x80000000", 0x8000_0001, true),
+        ("%a.i32 >= -0x80000000", 5, true),
+        ("%a.i32 / C == -2 && C == 4", 0xffff_fff8, true),
+        ("min(%a.i32, C) < 0 && C == 1", 0xffff_ffff, true),
+        ("%a.f32 < 16777217", 0x4b80_0000, true),
+        ("%a != -1", 0xffff_ffff, false),
+        ("%a.i32 == LEAST", 0xffff_fffb, true),
+    ] {
+        let sides = format!("s_cmp_eq_u32 %a, {input:#x} => s_cmp_eq_u32 0, 1");
+        let verdict = if is_included { "refuted" } else { "proved" };
+        expect(verdict, "rdna3", &format!("let LEAST = -5 ; assume {condition} ; {sides}"));
+    }
+    for (condition, cause) in [
+        ("%a >= -16", "never below -16"),
+        ("%a.u32 == -1", "no u32 equals -1"),
+        ("%a.i32 + C < 8", "whether this is signed"),
+        ("%a.i32 > -C", "whether this is signed"),
+        ("%a + C > 0xffffffff", "wraps as u32"),
+        ("%a < 1 << 200", "does not fit 128 bits"),
+        ("%a < 4 / 0", "divides by zero"),
+        ("0 < %a < 9", "cannot be chained"),
+        ("%a.f32 < 1e999", "does not fit f64"),
+        ("abs(%a) < 9", "add a suffix"),
+    ] {
+        assert_refused(&format!("assume {condition} ; s_mov_b32 %d, %a => s_mov_b32 %d, 0"), cause);
+    }
+}
+
+#[test]
+fn a_constant_has_the_bits_that_the_assembler_would_give_it() {
+    for (value, instruction, plain) in [
+        ("1.5", "v_mul_f32 %d, X, %a", "1.5"),
+        ("1.5", "v_mul_f16 %d.l, X, %a.l", "1.5"),
+        ("1.5", "v_mul_f64 %d, X, %a", "1.5"),
+        ("1.5", "v_mul_f64 %d, lit(X), %a", "1.5"),
+        ("1.5", "v_mov_b32 %d, X", "1.5"),
+        ("-2", "s_mov_b64 %d, X", "-2"),
+        ("0xc0400000", "v_mul_f32 %d, abs(X), %a", "0xc0400000"),
+        ("0x40400000", "v_mul_f32 %d, -|X|, %a", "0x40400000"),
+        ("3.0", "v_mul_f32 %d, neg(X), %a", "3.0"),
+    ] {
+        let literal = instruction.replace("lit(X)", "X").replace('X', plain);
+        expect("proved", "rdna3", &format!("let X = {value} ; {instruction} => {literal}"));
+    }
+    expect("refuted", "rdna3", "v_add_f32 %d, abs(C), %a => v_add_f32 %d, C, %a");
+    expect("refuted", "rdna3", "const K: b1 ; v_mul_f32 %d, K ? -1.0 : 1.0, %a => v_mul_f32 %d, K ? 4.0 : 0.5, %a");
+    expect("proved", "rdna3", "const N: b6 ; dead scc ; s_mov_b64 %d, 1 << N => s_lshl_b64 %d, 1, N");
+    assert_refused("let X = 1 << 32 ; s_mov_b32 %d, X => s_mov_b32 %d, 0", "does not fit 32 bits");
+    assert_refused("let X = 1e9 ; v_mul_f16 %d.l, X, %a.l => s_nop 0", "does not fit f16");
+    assert_refused("let X = 1.0 ; ds_load_b32 %d, %a offset:X => ds_load_b32 %d, %a", "not a float");
+}
+
+#[test]
+fn nothing_in_a_rule_is_passed_over() {
+    let sides = "s_mov_b32 %d, %a => s_mov_b32 %d, %a";
+    for (start, cause) in [
+        ("#if 0", "needs a preprocessor"),
+        ("each N in 1, 5..2", "`5..2` is empty"),
+        ("any %z", "%z, which is in no instruction"),
+        ("live %d ; dead %d", "both live and dead"),
+    ] {
+        assert_refused(&format!("{start} ; {sides}"), cause);
+    }
+    expect("refuted", "rdna3", &format!("tag alu, ; s_not_b32 %a, %a ; {sides}"));
+    expect("refuted", "rdna3", &format!("tag alu, ; s_barrier ; {sides}"));
+    expect("proved", "rdna3", &format!("tag alu, ; family-1, moves ; {sides}"));
+    let relative = "assume m0 == 1 ; v_movrels_b32 %d, %a ; v_or_b32 %d, %b, %d => v_mov_b32 %d, %b";
+    expect("unknown: `v_movrels_b32 %d, %a` counts registers", "rdna3", relative);
+    expect("proved", "rdna3", &relative.replace("%d", "v0").replace("%a", "v1").replace("%b", "v2"));
+}

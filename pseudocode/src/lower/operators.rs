@@ -1,5 +1,7 @@
 //! Lowers unary and binary operators, with the idioms in which the manuals write operations that round once.
 
+mod exact;
+
 use waveproof_semantics::ir::{Approx, Class, FloatFormat, Op};
 
 use super::Lowerer;
@@ -29,6 +31,7 @@ impl Lowerer<'_> {
             "-" if value.ty.format().is_some() => {
                 Ok(Val { widened: value.widened, ..self.op(Op::FNeg, value.ty, &[value])? })
             }
+            "-" if self.context.closed => self.user_negation(value),
             "-" => self.integer_arithmetic("-", Val::constant(value.ty, 0), value),
             _ => self.op(Op::Not, value.ty, &[self.integral(value)?]),
         }
@@ -45,9 +48,16 @@ impl Lowerer<'_> {
         // RDNA3's manual shifts a slice of a signed value, and means it to stay signed.
         let signed_slice =
             a.form == Form::Slice && matches!(&a.parts[0].form, Form::Member(suffix) if suffix.starts_with('i'));
-        let (mut a, b) = (self.value(a)?, self.value(b)?);
+        let texts = [a, b];
+        let (mut a, b) =
+            if self.context.closed { self.user_operands(operator, a, b)? } else { (self.value(a)?, self.value(b)?) };
         if signed_slice && operator == ">>" {
             a.ty = Ty::signed(a.ty.width);
+        }
+        if self.context.closed
+            && let Some(value) = self.user_binary(operator, texts, a, b)?
+        {
+            return Ok(value);
         }
         match operator {
             "==" | "!=" | "><" | "<" | "<=" | ">" | ">=" => self.compare(operator, a, b),

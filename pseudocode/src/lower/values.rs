@@ -15,11 +15,13 @@ pub(super) struct Val {
     /// The format that a cast has widened it to, on paper only. The manuals widen to test for a signalling NaN,
     /// which a real conversion would quiet; so the conversion waits until arithmetic needs it.
     pub(super) widened: Option<FloatFormat>,
+    /// In a user's expression: whether C takes it for unsigned although it was made of something negative.
+    pub(super) mixes_signs: bool,
 }
 
 impl Val {
     pub(super) fn new(arg: Arg, ty: Ty) -> Val {
-        Val { arg, ty, widened: None }
+        Val { arg, ty, widened: None, mixes_signs: false }
     }
 
     pub(super) fn constant(ty: Ty, bits: u128) -> Val {
@@ -71,12 +73,12 @@ impl Lowerer<'_> {
             (Form::Binary(operator), [a, b]) => self.binary(operator, a, b)?,
             (Form::Choice, [condition, a, b]) => {
                 let (condition, a, b) = (self.condition(condition)?, self.value(a)?, self.value(b)?);
-                let [a, b] = self.unify(a, b)?;
+                let [a, b] = self.unify_as_c(a, b)?;
                 self.op(Op::Select, a.ty, &[condition, a, b])?
             }
             _ => {
                 let place = self.place(expr, false)?;
-                self.read(place)?
+                Val { mixes_signs: false, ..self.read(place)? }
             }
         };
         self.span = outer;
@@ -206,11 +208,17 @@ impl Lowerer<'_> {
         whole.map_or_else(|| self.fail("there is nothing to join"), Ok)
     }
 
-    /// Brings two values to the narrowest type in which they compare as C would have them.
+    /// Brings two values to one type for comparing them.
     pub(super) fn unify(&mut self, a: Val, b: Val) -> Result<[Val; 2]> {
+        let are_integers = a.ty.format().is_none() && b.ty.format().is_none();
+        if self.context.closed && are_integers { self.by_value(a, b) } else { self.unify_as_c(a, b) }
+    }
+
+    /// Brings two values to the narrowest type in which they compare as C would have them.
+    fn unify_as_c(&mut self, a: Val, b: Val) -> Result<[Val; 2]> {
         let holds = |ty: Ty, value: Val| match (ty.format(), value.number(), value.integer()) {
             (Some(format), Some(number), _) => number.is_nan() || format.to_f64(format.nearest(number)) == number,
-            (Some(_), _, Some(_)) => true,
+            (Some(format), _, Some(integer)) => !self.context.closed || is_exact(format, integer),
             (None, _, Some(integer)) => Val::constant(ty, integer as u128).integer() == Some(integer),
             _ => false,
         };
@@ -225,6 +233,7 @@ impl Lowerer<'_> {
                 }
             }
             (None, None) => promoted(a.ty, b.ty),
+            _ if self.context.closed && a.integer().or(b.integer()).is_some() => Ty::float(FloatFormat::F64),
             _ => self.common_float(&[a.ty, b.ty])?,
         };
         Ok([self.operand(a, ty)?, self.operand(b, ty)?])
@@ -233,6 +242,9 @@ impl Lowerer<'_> {
     /// Converts an operand. Unlike an assignment, this never takes bits for a float.
     pub(super) fn operand(&mut self, value: Val, ty: Ty) -> Result<Val> {
         match (value.ty.format(), ty.format(), value.integer()) {
+            (None, Some(format), Some(integer)) if self.context.closed && !is_exact(format, integer) => {
+                self.fail(format!("no {ty} equals {integer}"))
+            }
             (None, Some(format), Some(integer)) => Ok(Val::real(format, integer as f64)),
             (None, Some(_), None) => self.fail(format!("{} and {ty} do not mix; add a suffix or a cast", value.ty)),
             // An atomic gives back what memory held as it was, so its inputs are flushed only where they are used.
@@ -252,6 +264,11 @@ impl Lowerer<'_> {
         });
         widest.map_or_else(|| self.fail("a float is needed here"), |format| Ok(Ty::float(format)))
     }
+}
+
+fn is_exact(format: FloatFormat, integer: i128) -> bool {
+    let nearest = format.to_f64(format.nearest(integer as f64));
+    nearest.is_finite() && nearest as i128 == integer
 }
 
 /// The type of integer arithmetic on these two.
