@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -121,10 +121,35 @@ impl Solver {
     }
 }
 
+/// A process group that ends when this is dropped, or when this program ends in any way.
+struct Group(Child);
+
+impl Group {
+    /// Its leader waits for the end of its input, which only this program holds open, and then kills the group.
+    fn new() -> std::io::Result<Group> {
+        let mut leader = Command::new("/bin/sh");
+        leader.args(["-c", "read line; kill -s KILL 0"]).process_group(0);
+        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Group)
+    }
+
+    fn id(&self) -> libc::pid_t {
+        self.0.id() as libc::pid_t
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // SAFETY: the leader has not been waited for, so the id is still its own.
+        unsafe { libc::kill(-self.id(), libc::SIGKILL) };
+        let _ = self.0.wait();
+    }
+}
+
 fn run_command(words: &[String], script: &str, limits: Limits) -> Result<String, Unknown> {
     let (program, args) = words.split_first().ok_or_else(|| Unknown::Failed("its command is empty".into()))?;
+    let group = Group::new().map_err(|error| Unknown::Failed(format!("cannot run `/bin/sh`: {error}")))?;
     let mut command = Command::new(program);
-    command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+    command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(group.id());
     let seconds = limits.time.as_secs().saturating_add(2);
     // SAFETY: between fork and exec the closure makes only system calls, and does not allocate.
     unsafe {
@@ -145,8 +170,9 @@ fn run_command(words: &[String], script: &str, limits: Limits) -> Result<String,
         sender.send(reply)
     });
     let reply = receiver.recv_timeout(limits.time);
-    // SAFETY: the child leads its own process group and has not been waited for, so the id is still its own.
-    unsafe { libc::kill(-(child.id() as libc::pid_t), libc::SIGKILL) };
+    drop(group);
+    // It may have left the group.
+    let _ = child.kill();
     let _ = child.wait();
     reply.map(|reply| String::from_utf8_lossy(&reply).into_owned()).map_err(|_| Unknown::Timeout)
 }

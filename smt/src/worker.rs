@@ -6,6 +6,7 @@
 
 use std::ffi::{CStr, CString};
 use std::io::{self, ErrorKind, Read, Write};
+use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, PoisonError};
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use crate::solver::{Limits, MAX_REPLY, Unknown};
 
 const STACK_BYTES: usize = 64 << 20;
+const WATCHER_STACK_BYTES: usize = 256 << 10;
 /// Keeps deadlines within what clocks can represent.
 const LONGEST: Duration = Duration::from_secs(1 << 28);
 
@@ -136,9 +138,31 @@ fn close_inherited(keep: libc::c_int) {
     }
 }
 
+/// Ends the process once the other end of a socket is closed, as it is when the parent ends in any way.
+fn end_with(socket: libc::c_int) {
+    // A thread of the standard library would take locks that another thread may have held at the fork.
+    extern "C" fn watch(socket: *mut libc::c_void) -> *mut libc::c_void {
+        let mut watched = libc::pollfd { fd: socket.addr() as libc::c_int, events: libc::POLLHUP, revents: 0 };
+        // SAFETY: the pointer is to one live value, and `_exit` runs none of the parent's handlers.
+        unsafe {
+            while libc::poll(&mut watched, 1, -1) < 1 {}
+            libc::_exit(0)
+        }
+    }
+    let (mut thread, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: the attributes are initialised before they are used, and the thread's argument is only a number.
+    unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), WATCHER_STACK_BYTES);
+        let argument = std::ptr::without_provenance_mut(socket as usize);
+        libc::pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), watch, argument);
+    }
+}
+
 /// The child's whole life. It ends when the parent closes the socket.
 fn serve(mut socket: UnixStream, inherited: Option<u64>, memory: u64) -> io::Result<()> {
     close_inherited(socket.as_raw_fd());
+    end_with(socket.as_raw_fd());
     restrict(inherited.map_or(libc::RLIM_INFINITY, |inherited| inherited.saturating_add(memory)));
     z3::set_global_param("memory_max_size", &(memory >> 20).clamp(1, u32::MAX.into()).to_string());
     // SAFETY: restores the default action, which is to end the process.
@@ -150,7 +174,7 @@ fn serve(mut socket: UnixStream, inherited: Option<u64>, memory: u64) -> io::Res
             let seconds = receive_number(&mut socket)?;
             let script = CString::new(receive(&mut socket)?)?;
             // SAFETY: the context and the script outlive the call, and Z3 keeps its reply until the next call. The
-            // alarm ends a worker whose parent has died.
+            // alarm ends a worker whose parent is stopped.
             let reply = unsafe {
                 libc::alarm(seconds as libc::c_uint);
                 let reply = z3_sys::Z3_eval_smtlib2_string(context.get_z3_context(), script.as_ptr());
