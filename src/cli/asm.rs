@@ -4,7 +4,8 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::json;
 use waveproof_encoding::{AsmError, Codec, Item, Program, codec, push_hex};
 
 use super::options::TargetArgs;
@@ -50,6 +51,11 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         bail!("the output is binary; use --hex or -o FILE");
     }
     let (file, text) = (files::label(args.file.as_deref()), files::read_text(args.file.as_deref())?);
+    let output = out.map(files::Output::claim).transpose()?;
+    // After `-o`, a pattern such as `*.s` makes the first source the output.
+    if let Some(path) = out.filter(|path| files::has_extension(path, &["s", "asm"]) && path.is_file()) {
+        bail!("{} is named like assembly, and would be lost; remove it or write elsewhere", path.display());
+    }
     let program = codec.assemble_all(&text, true);
     report(&file, program.errors().map(|(statement, error)| (statement.line, text.as_str(), error)), args.keep_going);
     if let [first, rest @ ..] = &program.relocations[..] {
@@ -59,15 +65,15 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let failed = program.errors().next().is_some();
     if !failed || args.keep_going {
         let hex = args.hex.then(|| hex_lines(&program, args.keep_going));
-        let output = hex.as_ref().map_or(&program.bytes[..], |text| text.as_bytes());
-        match out {
-            Some(path) => files::write_whole(path, output)?,
+        let bytes = hex.as_ref().map_or(&program.bytes[..], |text| text.as_bytes());
+        match output {
+            Some(output) => output.write(bytes)?,
             None if json => {}
-            None => files::print(output)?,
+            None => files::print(bytes)?,
         }
     }
     if json {
-        files::print_json(&document(codec, &program))?;
+        files::print_serialized(&Document { codec, program: &program })?;
     }
     Ok(if failed { Outcome::BadInput } else { Outcome::Success })
 }
@@ -94,27 +100,48 @@ fn hex_lines(program: &Program, line_for_line: bool) -> String {
     text
 }
 
-fn document(codec: &Codec<'_>, program: &Program) -> Value {
-    let hex = |bytes: &[u8]| {
-        let mut text = String::new();
-        push_hex(&mut text, bytes);
-        text
-    };
-    let instructions = program.instructions().map(|(at, instruction)| {
-        let bytes = hex(&program.bytes[at.offset..][..at.size]);
-        json!({"line": at.line, "offset": at.offset, "hex": bytes, "text": codec.print(instruction)})
-    });
-    let errors = program.errors().map(|(at, error)| json!({"line": at.line, "message": error.to_string()}));
-    let labels = program.labels.iter().map(|label| json!({"name": label.name, "offset": label.offset}));
-    let relocations = program.relocations.iter().map(|relocation| {
-        let (symbol, kind) = (&relocation.symbol, &relocation.kind);
-        json!({"offset": relocation.offset, "symbol": symbol, "kind": kind, "addend": relocation.addend})
-    });
-    json!({
-        "hex": hex(&program.bytes),
-        "instructions": Value::from_iter(instructions),
-        "labels": Value::from_iter(labels),
-        "relocations": Value::from_iter(relocations),
-        "errors": Value::from_iter(errors),
-    })
+/// A JSON array whose items are made one at a time.
+struct Array<I>(I);
+
+impl<I: Fn() -> J, J: Iterator<Item: Serialize>> Serialize for Array<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
+    }
+}
+
+struct Document<'a> {
+    codec: &'a Codec<'a>,
+    program: &'a Program,
+}
+
+impl Serialize for Document<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Document { codec, program } = *self;
+        let hex = |bytes: &[u8]| {
+            let mut text = String::new();
+            push_hex(&mut text, bytes);
+            text
+        };
+        let instructions = || {
+            program.instructions().map(|(at, instruction)| {
+                let bytes = hex(&program.bytes[at.offset..][..at.size]);
+                json!({"line": at.line, "offset": at.offset, "hex": bytes, "text": codec.print(instruction)})
+            })
+        };
+        let errors = || program.errors().map(|(at, error)| json!({"line": at.line, "message": error.to_string()}));
+        let labels = || program.labels.iter().map(|label| json!({"name": label.name, "offset": label.offset}));
+        let relocations = || {
+            program.relocations.iter().map(|relocation| {
+                let (symbol, kind) = (&relocation.symbol, &relocation.kind);
+                json!({"offset": relocation.offset, "symbol": symbol, "kind": kind, "addend": relocation.addend})
+            })
+        };
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("hex", &hex(&program.bytes))?;
+        map.serialize_entry("instructions", &Array(instructions))?;
+        map.serialize_entry("labels", &Array(labels))?;
+        map.serialize_entry("relocations", &Array(relocations))?;
+        map.serialize_entry("errors", &Array(errors))?;
+        map.end()
+    }
 }

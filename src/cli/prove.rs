@@ -1,21 +1,20 @@
 //! `waveproof prove`: proves rule files.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail, ensure};
+use walkdir::WalkDir;
 use waveproof::{Arch, Target, WaveSize};
 use waveproof_proofs::Error;
-use waveproof_proofs::batch::{Batch, Cache, Entry, Shard, Status, Summary, junit};
+use waveproof_proofs::batch::{Batch, Cache, Entry, Shard, Status, Summary, junit, junit_unfinished};
 use waveproof_proofs::rules::{self, Line, Rule};
 use waveproof_semantics::Mode;
 
 use super::proving::{self, ProverArgs};
 use super::{Outcome, files};
-
-/// Deeper than this, a folder most likely links to itself.
-const MAX_DEPTH: usize = 32;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -64,6 +63,8 @@ pub(super) struct RuleArgs {
     no_cache: bool,
     #[command(flatten)]
     prover: ProverArgs,
+    #[arg(skip = Instant::now())]
+    start: Instant,
 }
 
 /// The name and the text of a rule file, and its rules.
@@ -79,27 +80,44 @@ impl RuleFile {
     }
 }
 
-pub(super) fn read_rules(path: &Path, depth: usize, rules: &mut Vec<Rule>) -> Result<()> {
+pub(super) fn read_rules(path: &Path, rules: &mut Vec<Rule>) -> Result<()> {
     let mut found = Vec::new();
-    read_files(path, depth, &mut found)?;
+    read_files(path, &mut found)?;
     rules.extend(found.into_iter().flat_map(|file| file.rules));
     Ok(())
 }
 
-fn read_files(path: &Path, depth: usize, found: &mut Vec<RuleFile>) -> Result<()> {
+/// Reads one file, or the rule files in a folder and in the folders that it has or links to.
+fn read_files(path: &Path, found: &mut Vec<RuleFile>) -> Result<()> {
+    let read = |path: &Path| RuleFile::parse(files::label(Some(path)), files::read_text(Some(path))?);
     if !path.is_dir() {
-        found.push(RuleFile::parse(files::label(Some(path)), files::read_text(Some(path))?)?);
+        found.push(read(path)?);
         return Ok(());
-    } else if depth > MAX_DEPTH {
-        bail!("{} is more than {MAX_DEPTH} folders deep", path.display());
     }
-    let list = || path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
-    let mut entries = list().with_context(|| format!("cannot read {}", path.display()))?;
-    entries.retain(|entry| {
-        entry.is_dir() && !entry.is_symlink() || entry.extension().is_some_and(|extension| extension == "rules")
-    });
-    entries.sort();
-    entries.iter().try_for_each(|entry| read_files(entry, depth + 1, found))
+    let (mut entries, mut folders) =
+        (WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter(), HashSet::new());
+    // A link that leads nowhere matters if it may have led to rules.
+    let may_have_rules =
+        |path: &Path| path.is_dir() || path.extension().is_none() || files::has_extension(path, &["rules"]);
+    while let Some(entry) = entries.next() {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() && !folders.insert(entry.path().canonicalize()?) => {
+                entries.skip_current_dir()
+            }
+            Ok(entry) if !entry.file_type().is_dir() && files::has_extension(entry.path(), &["rules"]) => {
+                found.push(read(entry.path())?)
+            }
+            Err(error) if error.loop_ancestor().is_none() && error.path().is_none_or(may_have_rules) => {
+                bail!("cannot read {}: {error}", path.display())
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn is_chosen(rule: &Rule, text: &str) -> bool {
+    rule.name.contains(text) || rule.tags.iter().any(|tag| tag == text)
 }
 
 impl RuleArgs {
@@ -110,7 +128,7 @@ impl RuleArgs {
         let mut found = Vec::new();
         for path in &self.paths {
             let count = found.len();
-            read_files(path, 0, &mut found)?;
+            read_files(path, &mut found)?;
             if found[count..].iter().all(|file| file.rules.is_empty()) {
                 bail!(
                     "{} has no rule{}",
@@ -122,12 +140,15 @@ impl RuleArgs {
         Ok(found)
     }
 
+    /// The first text of `--only` that chooses none of these rules, nor anything else.
+    pub(super) fn unmatched(&self, rules: &[Rule], matches_other: impl Fn(&str) -> bool) -> Option<&String> {
+        self.only.iter().find(|text| !rules.iter().any(|rule| is_chosen(rule, text)) && !matches_other(text))
+    }
+
     /// The rules that `--only` leaves, with `--mode` applied.
     pub(super) fn choose(&self, files: &[RuleFile]) -> Vec<Rule> {
         let mut rules: Vec<Rule> = files.iter().flat_map(|file| file.rules.clone()).collect();
-        rules.retain(|rule| {
-            self.only.is_empty() || self.only.iter().any(|text| rule.name.contains(text) || rule.tags.contains(text))
-        });
+        rules.retain(|rule| self.only.is_empty() || self.only.iter().any(|text| is_chosen(rule, text)));
         for rule in &mut rules {
             let lines: Vec<Line> =
                 self.mode.iter().map(|mode| Line { number: rule.line, text: format!("mode {mode}") }).collect();
@@ -147,8 +168,9 @@ impl RuleArgs {
         Some(Cache::new(folder, &program.ok()?))
     }
 
+    /// A shard may be empty, but not all of them.
     pub(super) fn prove<'a>(&self, rules: &'a [Rule], shard: Option<Shard>) -> Result<Vec<Entry<'a>>> {
-        let (start, mut batch) = (Instant::now(), Batch::new(self.prover.prover()?));
+        let mut batch = Batch::new(self.prover.prover()?);
         batch.targets.retain(|target| {
             (self.arch.is_empty() || self.arch.contains(&target.arch()))
                 && self.wave.is_none_or(|wave| wave == target.wave())
@@ -157,8 +179,9 @@ impl RuleArgs {
             Target::new(arch, wave)?;
         }
         (batch.jobs, batch.shard, batch.cache) = (self.jobs.unwrap_or(batch.jobs), shard, self.cache());
-        batch.prover.deadline = self.deadline.map(|deadline| start + deadline);
+        batch.prover.deadline = self.deadline.map(|deadline| self.start + deadline);
         let entries = batch.run(rules, &proving::progress("variants"))?;
+        ensure!(!entries.is_empty() || shard.is_none() || batch.applies(rules)?, Error::NothingApplies);
         for (number, entry) in entries.iter().enumerate() {
             self.prover.emit(&format!("{}-{}", number + 1, entry.title()), &entry.report)?;
         }
@@ -174,10 +197,26 @@ pub(super) fn outcome(summary: &Summary<'_>) -> Outcome {
     }
 }
 
+/// From here on the file says that the run did not finish, so that a failure of any kind leaves no earlier pass.
+fn claim_junit(path: &Path) -> Result<files::Output> {
+    // After `--junit`, a pattern such as `*.rules` makes the first rule file the output.
+    ensure!(
+        !files::has_extension(path, &["rules"]),
+        "--junit takes the file to write, and {} is named like rules",
+        path.display()
+    );
+    let output = files::Output::claim(path)?.replacing_only("<testsuite", "a JUnit file")?;
+    if output.exists() {
+        output.write(junit_unfinished().as_bytes())?;
+    }
+    Ok(output)
+}
+
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
+    let results = args.junit.as_deref().map(claim_junit).transpose()?;
     let rules = args.rules.choose(&args.rules.files()?);
-    if rules.is_empty() {
-        bail!("no rule matches --only");
+    if let Some(text) = args.rules.unmatched(&rules, |_| false) {
+        bail!("no rule matches --only {text}");
     }
     let entries = args.rules.prove(&rules, args.shard)?;
     if entries.is_empty() && args.shard.is_none() {
@@ -189,8 +228,8 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     } else {
         format!("{}\n{summary}", summary.text(args.verbose))
     })?;
-    if let Some(path) = &args.junit {
-        files::write_whole(path, junit(&entries).as_bytes())?;
+    if let Some(results) = results {
+        results.write(junit(&entries).as_bytes())?;
     }
     Ok(outcome(&summary))
 }

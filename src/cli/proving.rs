@@ -1,8 +1,9 @@
 //! What the commands that use the prover share.
 
+use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -31,6 +32,9 @@ pub(super) struct ProverArgs {
     /// Write each question, and each query that the solver was given, as SMT-LIB files in this folder.
     #[arg(long, value_name = "DIR")]
     emit_smt: Option<PathBuf>,
+    /// How often each name has been given to a script, in lower case for the file systems that ignore case.
+    #[arg(skip)]
+    emitted: Mutex<HashMap<String, usize>>,
 }
 
 pub(super) fn warn_about_z3() {
@@ -48,7 +52,7 @@ impl ProverArgs {
         (prover.timeout, prover.memory, prover.keep_scripts) =
             (self.timeout, u64::from(self.memory) << 20, self.emit_smt.is_some());
         if let Some(folder) = &self.emit_smt {
-            std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+            files::claim_in(folder, [])?;
         }
         let Some(command) = &self.solver else {
             warn_about_z3();
@@ -80,9 +84,16 @@ impl ProverArgs {
             .map(|c| if c.is_ascii_alphanumeric() || "-=".contains(c) { c } else { '_' })
             .take(180)
             .collect();
-        report.scripts.iter().try_for_each(|(name, text)| {
-            files::write_whole(&folder.join(format!("{stem}.{name}.smt2")), text.as_bytes())
-        })
+        // Titles may differ only in what a name cannot hold. No stem has a `~`, so a numbered name is new.
+        let mut emitted = self.emitted.lock().unwrap_or_else(PoisonError::into_inner);
+        let names = report.scripts.iter().map(|(name, _)| {
+            let count =
+                emitted.entry(format!("{stem}.{name}").to_lowercase()).and_modify(|count| *count += 1).or_insert(1);
+            if *count == 1 { format!("{stem}.{name}.smt2") } else { format!("{stem}~{count}.{name}.smt2") }
+        });
+        let (outputs, texts) =
+            (files::claim_in(folder, names)?, report.scripts.iter().map(|(_, text)| text.as_bytes()));
+        files::write_together(&Vec::from_iter(outputs.iter().zip(texts)))
     }
 }
 

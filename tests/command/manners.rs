@@ -1,5 +1,7 @@
 //! `--version`, completions, colour and closed pipes.
 
+mod files;
+
 use std::path::Path;
 use std::process::{Command, Stdio};
 

@@ -116,7 +116,8 @@ fn shards_divide_the_work_and_a_deadline_ends_it() {
         );
     }
     assert_bad_input(&prove(&["--shard", "0/2"]), "i from 1 to n");
-    assert_eq!(json(&prove(&["--deadline", "1e-9"]), 3)["summary"]["instances"]["unknown"], 2);
+    let late = &json(&prove(&["--deadline", "1e-9"]), 3)["results"][0];
+    assert_eq!((&late["variant"], &late["verdict"]), (&"2 untried variants".into(), &"unknown".into()));
 }
 
 #[test]
@@ -163,4 +164,30 @@ fn the_reproduce_lines_show_the_difference() {
             assert_eq!(number(&json(&output, 0)["registers"]["s0"]), number(&example[side]["value"]), "{line}");
         }
     }
+}
+
+#[test]
+fn a_verdict_says_what_the_rule_does_not() {
+    let rules = "rule early {\ns_sub_i32 %d, %a, %b\n=>\ns_mov_b32 %d, %a\ns_sub_i32 %d, %d, %b\n}
+        rule far {\nds_load_b32 %d, %a offset:O\n=>\nds_load_b32 %d, %a offset:-O\n}";
+    let output = run(TempDir::new().unwrap().path(), &[("r", rules)], &["prove", "r", "--arch", "cdna3"]);
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(text.contains("provided that %d shares no register with %b\n"), "{text}");
+    assert!(text.contains("provided that `offset:-O` can be encoded"), "{text}");
+}
+
+#[test]
+fn a_solver_and_its_children_end_with_the_command() {
+    use std::io::Read;
+    let folder = TempDir::new().unwrap();
+    // Its child holds a pipe open for as long as it lives.
+    std::fs::write(folder.path().join("solver"), "(echo started; exec sleep 1000) > pipe & wait").unwrap();
+    assert!(Command::new("mkfifo").arg(folder.path().join("pipe")).status().unwrap().success());
+    let mut child = crate::waveproof(folder.path(), &["prove", "--solver", "sh solver"]).spawn().unwrap();
+    let mut pipe = std::fs::File::open(folder.path().join("pipe")).unwrap();
+    pipe.read_exact(&mut [0; 8]).unwrap();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::spawn(move || sender.send(pipe.read(&mut [0]).unwrap()));
+    assert_eq!(receiver.recv_timeout(std::time::Duration::from_secs(300)), Ok(0));
 }

@@ -85,5 +85,6 @@ fn run_reads_structs_and_numpy_files_and_reports_a_difference() {
     fails(&|launch| launch["work_items"] = json!([7]), 2, "offset 24 of argument 0 (24 bytes)");
     fails(&|launch| launch["work_items"] = json!([6.5]), 2, "floating point `6.5`");
     fails(&|launch| launch["kernel"] = json!("nope"), 2, "there is no kernel `nope`");
+    fails(&|launch| launch["Kernel"] = json!("other"), 2, "the key `kernel` twice");
     fails(&|launch| launch["version"] = json!(2), 2, "format version 2");
 }

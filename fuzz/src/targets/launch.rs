@@ -2,7 +2,7 @@
 
 #[path = "../../../src/cli/launch/arguments.rs"]
 mod arguments;
-#[path = "../../../src/cli/launch/element.rs"]
+#[path = "../../../src/cli/launch/element/mod.rs"]
 mod element;
 #[path = "../../../src/cli/launch/file.rs"]
 mod file;

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::Deserialize;
-use serde_json::Value;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use super::element::Element;
 
@@ -63,8 +65,10 @@ pub(super) struct BufferArgument {
 
 impl LaunchFile {
     pub(super) fn parse(label: &str, text: &str) -> Result<LaunchFile> {
-        let document = normalised(serde_json::from_str(text).with_context(|| format!("{label} is not JSON"))?);
-        ensure!(document.is_object(), "{label} is not a JSON object");
+        // This also limits the nesting.
+        let whole: Value = serde_json::from_str(text).with_context(|| format!("{label} is not JSON"))?;
+        ensure!(whole.is_object(), "{label} is not a JSON object");
+        let document = normalised(serde_json::from_str(text)?, "").with_context(|| label.to_owned())?;
         if let Some(version) = document.get("version").filter(|version| **version != VERSION) {
             bail!("{label} is of format version {version}, and this waveproof reads version {VERSION}");
         }
@@ -82,25 +86,43 @@ impl LaunchFile {
     }
 }
 
-/// Puts keys, kinds and types in lower case, and makes integers of sizes such as `2.0`, which Python's division gives.
-fn normalised(value: Value) -> Value {
-    let member = |(key, value): (String, Value)| {
-        let key = key.to_ascii_lowercase();
-        let value = match (key.as_str(), value) {
-            ("kind" | "type", Value::String(word)) => word.to_ascii_lowercase().into(),
-            ("value", value) => value,
-            (_, value) => normalised(value),
-        };
-        (key, value)
-    };
-    match value {
-        Value::Array(items) => items.into_iter().map(normalised).collect(),
-        Value::Object(members) => members.into_iter().map(member).collect(),
-        _ => value
-            .as_f64()
-            .filter(|&number| value.is_f64() && number == number as u32 as f64)
-            .map_or(value, |number| (number as u32).into()),
+/// Reads an object's members in order, even those with the same key.
+struct Members;
+
+impl<'t> Visitor<'t> for Members {
+    type Value = Vec<(String, &'t RawValue)>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
     }
+
+    fn visit_map<A: MapAccess<'t>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    }
+}
+
+/// Reads what stands under a key. It puts keys, kinds and types in lower case, and makes integers of sizes such as
+/// `2.0`, which Python's division gives. The number of a `value` stays text, to be rounded once, for its own type.
+fn normalised(raw: &RawValue, key: &str) -> Result<Value> {
+    let text = raw.get();
+    if text.starts_with('[') {
+        return serde_json::from_str::<Vec<&RawValue>>(text)?.into_iter().map(|item| normalised(item, key)).collect();
+    } else if text.starts_with('{') && !REMARKS.contains(&key) {
+        let mut members = Map::new();
+        for (key, value) in serde_json::Deserializer::from_str(text).deserialize_map(Members)? {
+            let key = key.to_ascii_lowercase();
+            let is_new = members.insert(key.clone(), normalised(value, &key)?).is_none();
+            ensure!(is_new || key == "comment", "an object has the key `{key}` twice");
+        }
+        return Ok(members.into());
+    }
+    Ok(match (key, serde_json::from_str(text)?) {
+        ("kind" | "type", Value::String(word)) => word.to_ascii_lowercase().into(),
+        ("value", Value::Number(_)) => text.into(),
+        (_, value) => {
+            value.as_f64().filter(|&it| value.is_f64() && it == it as u32 as f64).map_or(value, |it| (it as u32).into())
+        }
+    })
 }
 
 /// One to three sizes, with 1 for those left out.

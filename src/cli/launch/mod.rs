@@ -87,6 +87,8 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let launch = launch.threads(args.threads.map_or(0, usize::from)).executor(args.emulator.executor());
     let launch = args.emulator.budget.into_iter().fold(launch, Launch::budget);
     let Arguments { mut device, buffers, .. } = arguments;
+    let names = buffers.iter().map(|placed| format!("{}.bin", placed.name));
+    let outputs = args.out.as_deref().map(|out| files::claim_in(out, names)).transpose()?.unwrap_or_default();
     let Statistics { workgroups, instructions, .. } = if args.emulator.trace {
         device.trace(&kernel, &launch, files::tracer())
     } else if std::io::stderr().is_terminal() {
@@ -94,12 +96,9 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     } else {
         device.launch(&kernel, &launch)
     }?;
-    if let Some(out) = &args.out {
-        std::fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
-        for placed in &buffers {
-            files::write_whole(&out.join(format!("{}.bin", placed.name)), device.read(placed.buffer))?;
-        }
-    }
+    files::write_together(&Vec::from_iter(
+        outputs.iter().zip(buffers.iter().map(|placed| device.read(placed.buffer))),
+    ))?;
     let checks: Vec<_> = buffers.iter().filter_map(|placed| placed.check(device.read(placed.buffer))).collect();
     let (name, target, matches) = (kernel.name(), kernel.target(), checks.iter().all(|check| check.matches));
     if json {

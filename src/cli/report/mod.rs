@@ -9,13 +9,16 @@ mod rules;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 use waveproof::Arch;
 use waveproof_proofs::batch::Summary;
 
 use super::prove::{self, RuleArgs};
 use super::{Outcome, about, files, options};
+
+/// What every page has near its beginning.
+const MARK: &str = "<title>waveproof report</title>";
 
 #[derive(clap::Args)]
 #[command(mut_arg("arch", |arg| arg.help("Only these architectures [default: all]")))]
@@ -69,8 +72,15 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         list.as_array().into_iter().flatten().filter_map(|item| item[key].as_array()).map(Vec::len).sum()
     };
     let opcodes = count(&data["archs"], "opcodes");
-    ensure!(opcodes > 0 || !chosen.is_empty(), "no instruction or rule matches --only");
-    std::fs::create_dir_all(&args.out).with_context(|| format!("cannot make the folder {}", args.out.display()))?;
+    let names =
+        || archs.iter().flat_map(|&arch| waveproof_snapshots::isa(arch).opcodes()).map(|(_, opcode)| &opcode.name);
+    let names_opcode =
+        |text: &str| opcodes > 0 && (only.len() == 1 || names().any(|name| name.contains(&text.to_ascii_lowercase())));
+    if let Some(text) = args.rules.unmatched(&chosen, names_opcode) {
+        bail!("no instruction or rule matches --only {text}");
+    }
+    let output =
+        files::claim_in(&args.out, ["index.html".into()])?.remove(0).replacing_only(MARK, "a report of waveproof")?;
 
     let entries = if chosen.is_empty() { Vec::new() } else { args.rules.prove(&chosen, None)? };
     ensure!(paths.is_empty() || !entries.is_empty(), waveproof_proofs::Error::NothingApplies);
@@ -81,9 +91,9 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     data["version"] = json!(format!("waveproof {}", about::long_version()));
     data["only"] = json!(args.rules.only);
 
-    let path = args.out.join("index.html");
-    files::write_whole(&path, page(&data).as_bytes())?;
-    let (file, differences) = (path.display().to_string(), count(&data["comparisons"], "findings"));
+    output.write(page(&data).as_bytes())?;
+    let (file, differences) =
+        (args.out.join("index.html").display().to_string(), count(&data["comparisons"], "findings"));
     if json {
         let rules = summary.json()["summary"].take();
         files::print_json(&json!({"file": file, "opcodes": opcodes, "differences": differences, "summary": rules}))?;

@@ -1,9 +1,12 @@
 //! The types of a launch file's values: how they are stored, read and compared.
 
+mod decimal;
+
 use anyhow::{Context, Result, bail};
 use half::{bf16, f16};
 use serde::Deserialize;
 use serde_json::Value;
+use waveproof_semantics::ir::FloatFormat;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,18 +60,19 @@ impl Element {
             other => other.to_string(),
         };
         let width = if self == Element::Bool { 1 } else { 8 * self.size() as u32 };
-        let unfit = || format!("{value} is no value of type {}", self.name());
+        let unfit = || {
+            format!("{} is no value of type {}", value.as_str().map_or(value.to_string(), str::to_owned), self.name())
+        };
         let (number, range) = match (text.strip_prefix("0x"), self.kind()) {
             (Some(digits), _) => (i128::from_str_radix(digits, 16).with_context(unfit)?, 0..1 << width),
             (_, 'f') => {
-                let float: f64 = text.parse().with_context(unfit)?;
-                let bits = match self {
-                    Element::F16 => f16::from_f64(float).to_bits().into(),
-                    Element::Bf16 => bf16::from_f64(float).to_bits().into(),
-                    Element::F32 => text.parse::<f32>()?.to_bits().into(),
-                    _ => float.to_bits().into(),
+                let format = match self {
+                    Element::F16 => FloatFormat::F16,
+                    Element::Bf16 => FloatFormat::Bf16,
+                    Element::F32 => FloatFormat::F32,
+                    _ => FloatFormat::F64,
                 };
-                (bits, 0..1 << width)
+                (decimal::nearest(&text, format).with_context(unfit)?.into(), 0..1 << width)
             }
             (_, 'i') => (text.parse().with_context(unfit)?, -1 << (width - 1)..1 << (width - 1)),
             _ => (text.parse().with_context(unfit)?, 0..1 << width),
