@@ -1,5 +1,7 @@
 //! Which bits count, and what a function may take for granted. The cases follow LLVM's AMDGPUUsage.
 
+mod against_llc;
+
 use crate::{assert_refused, assert_verdict, check, check_with, function, review, run};
 
 fn identity(signature: &str, ty: &str) -> String {
@@ -175,4 +177,62 @@ fn users_give_assumptions_and_known_differences_by_function() {
         "{comment}"
     );
     assert!(comment.contains("%a = 0x") && comment.contains(r"the \<caller\> passes"), "{comment}");
+}
+
+#[test]
+fn a_stack_address_has_as_many_bits_as_the_chip_gives_it() {
+    let ir = "define i32 @f(ptr addrspace(5) %p) {\n %r = load i32, ptr addrspace(5) %p\n ret i32 %r\n}";
+    // From the largest scratch of a wave in LLVM's GCNSubtarget.h.
+    for (target, bits) in
+        [("gfx942", 17), ("gfx1100 --wave 32", 18), ("gfx1100 --wave 64", 17), ("gfx1201 --wave 32", 21)]
+    {
+        let load = if target == "gfx942" { "scratch_load_dword v0, v0, off" } else { "scratch_load_b32 v0, v0, off" };
+        for (kept, verdict) in [(bits, "proved"), (bits - 1, "refuted")] {
+            let cut = function(ir, &format!("v_and_b32 v0, {}, v0 | {load}", (1 << kept) - 1));
+            let files = [("a.s", &*function(ir, load)), ("b.s", &*cut), ("f.ll", ir)];
+            assert_verdict(&review(&files, &format!("--ir f.ll --arch {target}")).1["results"][0], verdict);
+        }
+    }
+}
+
+#[test]
+fn an_assumption_can_name_any_argument_and_nothing_else() {
+    let ir = "define i32 @f(i32 %0, i32 %x.addr, <2 x i32> %v) {\n ret i32 %0\n}";
+    let sides = ["s_nop 0", "v_and_b32 v0, 3, v0"];
+    for assumption in ["%0 < 4", "%0 == %x.addr.u32 % 4", "%v[1] == %0 && %v[1] <= 3"] {
+        check_with(ir, sides, &format!("--assume '{assumption}'"), "proved");
+    }
+    check_with(ir, sides, "--assume '%x.addr < 4'", "refuted");
+    let same = function(ir, sides[0]);
+    assert_refused(
+        &[("a.s", &same), ("b.s", &same), ("f.ll", ir)],
+        "--arch gfx1100 --ir f.ll --assume '%1 < 4'",
+        "`%1` is not known",
+    );
+}
+
+#[test]
+fn a_kernel_may_choose_the_address_of_an_argument() {
+    let ir = "define amdgpu_kernel void @f(i32 %c, i32 %x, i32 %y) {\n %t = icmp eq i32 %c, 0
+        %r = select i1 %t, i32 %x, i32 %y\n store i32 %r, ptr addrspace(3) null\n ret void\n}";
+    let stored = |code: &str| {
+        format!("s_load_b128 s[0:3], s[4:5], 36 | {code} | v_mov_b32 v0, 0 | v_mov_b32 v1, s1 | ds_store_b32 v0, v1")
+    };
+    let chosen = |first: u8| {
+        stored(&format!(
+            "s_add_u32 s6, s4, {first} | s_addc_u32 s7, s5, 0 | s_add_u32 s8, s4, 44 | s_addc_u32 s9, s5, 0 | s_cmp_eq_u32 s0, 0
+            | s_cselect_b32 s6, s6, s8 | s_cselect_b32 s7, s7, s9 | s_load_b32 s1, s[6:7], 0"
+        ))
+    };
+    let plain = stored("s_cmp_eq_u32 s0, 0 | s_cselect_b32 s1, s1, s2");
+    check(ir, &plain, &chosen(40), "proved");
+    check(ir, &plain, &chosen(36), "refuted");
+}
+
+#[test]
+fn a_name_stays_text_in_markdown() {
+    let side = |code: &str| format!(".type \"`<i>``x`\",@function\n\"`<i>``x`\":\n{code}\ns_setpc_b64 s[30:31]\n");
+    let files = [("a.s", &*side("v_mov_b32 v0, 0")), ("b.s", &*side("v_mov_b32 v0, 1"))];
+    let comment = String::from_utf8(run(&files, "--arch gfx1100 --live-out v0 --markdown").stdout).unwrap();
+    assert!(comment.contains(r"**\`\<i\>\`\`x\`**"), "{comment}");
 }

@@ -103,7 +103,7 @@ fn dead_flags_and_unread_results_decide_what_counts() {
     };
     check(&not(0), &not(1), "refuted");
     check(&not(0).replace("%2:", "dead %2:"), &not(1), "proved");
-    check("dead %0:sreg_32 = S_MOV_B32 1", "S_ENDPGM 0", "unknown: no result that both sides define");
+    check("dead %0:sreg_32 = S_MOV_B32 1 | S_ENDPGM 0", "S_ENDPGM 0", "unknown: no result that both sides define");
 }
 
 #[test]
@@ -140,4 +140,74 @@ fn what_cannot_be_mapped_is_unknown_by_name() {
         "a.mir:7: expected registers",
     );
     assert_refused(&[("a.mir", &mir(INPUTS)), ("b.mir", &mir(INPUTS))], "", "--arch is needed");
+}
+
+#[test]
+fn results_count_by_name_at_every_block_and_in_every_lane() {
+    let returned = |[a, b]: [u8; 2], order: &str| {
+        format!("$sgpr{a} = S_MOV_B32 1 | $sgpr{b} = S_MOV_B32 2 | SI_RETURN_TO_EPILOG {order}")
+    };
+    check(&returned([0, 1], "$sgpr0, $sgpr1"), &returned([1, 0], "$sgpr1, $sgpr0"), "refuted");
+    check(&returned([0, 1], "$sgpr0, $sgpr1"), &returned([0, 1], "$sgpr1, $sgpr0"), "proved");
+    check(&returned([0, 1], "$sgpr0, $sgpr1"), &returned([0, 2], "$sgpr0, $sgpr2"), "unknown: reads `$sgpr1` before");
+    check(
+        "$sgpr2 = S_MOV_B32 1 | SI_RETURN",
+        "$sgpr2 = S_MOV_B32 1 | S_ENDPGM 0",
+        "unknown: the same kind of terminator",
+    );
+    check(
+        "$sgpr2 = S_MOV_B32 1 | SI_RETURN",
+        "$sgpr2 = S_MOV_B32 1 | $sgpr34 = S_MOV_B32 1 | SI_RETURN",
+        "unknown: callee-saved",
+    );
+    let blocks = |extra: &str| format!("$sgpr2 = S_MOV_B32 1 | {extra} | bb.1: | liveins: $sgpr0 | S_ENDPGM 0");
+    check(&blocks(""), &blocks("$sgpr0 = S_MOV_B32 0"), "refuted");
+    check(&blocks(""), &blocks("$sgpr1 = S_MOV_B32 0"), "proved");
+    for (result, name) in [("$vgpr0", "$vgpr0"), ("%0:vgpr_32", "%0")] {
+        let (write, narrow) = (
+            format!("{result} = V_MOV_B32_e32 1, implicit $exec"),
+            "$exec_lo = S_AND_B32 $exec_lo, 1, implicit-def $scc",
+        );
+        let before = format!("{write} | {narrow} | S_NOP 0, implicit {name}");
+        check(&before, &format!("{narrow} | {write} | S_NOP 0, implicit {name}"), "refuted");
+        check(&before, &before.replace("V_MOV_B32_e32 1", "V_NOT_B32_e32 -2"), "proved");
+    }
+    let halves =
+        |flag| format!("undef %0.sub0:sreg_64 = S_MOV_B32 1 | {flag} %0.sub1 = S_MOV_B32 2 | S_ENDPGM 0, implicit %0");
+    check(&halves(""), &halves("undef"), "refuted");
+}
+
+#[test]
+fn accesses_keep_their_place_among_fences_and_races_are_not_assumed_away() {
+    let (load, store) = (
+        "$vgpr2 = DS_READ_B32_gfx9 $vgpr0, 4, 0, implicit $exec",
+        "DS_WRITE_B32_gfx9 $vgpr0, $vgpr1, 0, 0, implicit $exec",
+    );
+    check(&format!("ATOMIC_FENCE 4, 2 | {load}"), &format!("{load} | ATOMIC_FENCE 4, 2"), "refuted");
+    check(&format!("ATOMIC_FENCE 4, 2 | {load}"), load, "unknown: lacks the `ATOMIC_FENCE`");
+    check(&format!("{store} | WAVE_BARRIER | {load}"), &format!("{load} | {store} | WAVE_BARRIER"), "refuted");
+    check(&format!("{store} | {load}"), &format!("{load} | {store}"), "unknown: a race between lanes");
+    check(&format!("dead {load} :: (volatile load (s32), addrspace 3) | {store}"), store, "unknown: volatile");
+}
+
+#[test]
+fn flags_are_known_and_not_gained() {
+    let sum = |flag| format!("$sgpr2 = {flag} S_ADD_I32 $sgpr0, $sgpr1, implicit-def dead $scc");
+    check(&sum("nsw"), &sum(""), "proved");
+    check(&sum(""), &sum("nsw"), "unknown: has gained `nsw`");
+    check(&sum("novel"), &sum(""), "unknown: the flag `novel`");
+    check(&sum(""), &sum("").replace("$sgpr0", "novel $sgpr0"), "unknown: the flag `novel`");
+}
+
+#[test]
+fn a_tied_input_and_an_unused_half_raise_no_false_alarm() {
+    let packed = format!(
+        "{INPUTS} | %2:vgpr_32 = V_MOV_B32_dpp %0, %0, 27, 15, 15, -1, implicit $exec
+        | %3:vgpr_32 = V_CVT_PK_FP8_F32_e64 0, %2, 0, %0, %1, 0, implicit $mode, implicit $exec | S_ENDPGM 0, implicit %3"
+    );
+    check_pass("gfx1201", "gcn-dpp-combine", &packed, "%1, 0, 27", "%0, 0, 27");
+    let half = |rest| format!("{INPUTS} | %2:vgpr_32 = {rest}, implicit $mode, implicit $exec");
+    let before = half("V_FMAC_F16_fake16_e64 0, %0, 0, %0, 0, %1, 0, 0");
+    check(&before, &half("V_FMA_F16_gfx9_fake16_e64 0, %0, 0, %0, 0, %1, 0, 0, 0"), "proved");
+    check(&before, &half("V_FMA_F16_gfx9_fake16_e64 0, %0, 0, %0, 0, %0, 0, 0, 0"), "refuted");
 }

@@ -203,3 +203,64 @@ fn a_bit_field_outside_its_register_is_in_doubt() {
     check(&ir, "v_bfe_u32 v0, v0, v1, 4", "v_min_u32 v1, 31, v1 | v_bfe_u32 v0, v0, v1, 4", "unknown: a field outside");
     check(&ir, "v_bfe_u32 v0, v0, v1, 4", "v_bfe_i32 v0, v0, v1, 4", "refuted");
 }
+
+#[test]
+fn a_nan_is_free_only_where_arithmetic_made_it() {
+    let floats = |body| returning("float", "float %a, float %b", body);
+    let (flipped, multiplied) = ("v_xor_b32 v0, 0x80000000, v0", "v_mul_f32 v0, -1.0, v0");
+    check(&floats("%r = fneg float %a"), flipped, multiplied, "refuted");
+    check_with(&floats("%r = fneg float %a"), [flipped, multiplied], "--nan any", "proved");
+    check(&floats("%r = fsub float -0.0, %a"), flipped, multiplied, "proved");
+    let canonical = floats("%r = call float @llvm.canonicalize.f32(float %a)");
+    check(&canonical, "v_max_f32 v0, v0, v0", "s_nop 0", "refuted");
+    check(&canonical, "v_max_f32 v0, v0, v0", "v_mul_f32 v0, 1.0, v0", "proved");
+    // `fabs` clears the sign of any NaN, and a `select` passes an argument on as it is.
+    let magnitude = floats("%s = fmul float %a, %a | %r = call float @llvm.fabs.f32(float %s)");
+    check(&magnitude, "v_mul_f32 v0, v0, v0 | v_and_b32 v0, 0x7fffffff, v0", "v_mul_f32 v0, v0, v0", "refuted");
+    let chosen =
+        floats("%s = fmul float %b, 1.0 | %c = fcmp olt float %b, 0.0 | %r = select i1 %c, float %s, float %a");
+    let choice = "v_cmp_gt_f32 vcc_lo, 0, v1 | v_cndmask_b32 v0, v0, v1, vcc_lo";
+    check(&chosen, choice, &format!("{choice} | v_mul_f32 v0, 1.0, v0"), "refuted");
+    let stored = "define void @f(ptr addrspace(1) %p, float %a) {\n %r = call float @llvm.canonicalize.f32(float %a)
+        store float %r, ptr addrspace(1) %p\n ret void\n}";
+    let store = "global_store_b32 v[0:1], v2, off";
+    check(stored, &format!("v_max_f32 v2, v2, v2 | {store}"), store, "unknown: the payload of a NaN");
+}
+
+#[test]
+fn only_nsz_lets_zeros_be_confused() {
+    let least = |flags| {
+        returning("float", "float %a", &format!("%r = call nnan {flags} float @llvm.minnum.f32(float %a, float 0.0)"))
+    };
+    let selected = "v_cmp_gt_f32 vcc_lo, 0, v0 | v_cndmask_b32 v0, 0, v0, vcc_lo";
+    check(&least(""), "v_min_f32 v0, 0, v0", selected, "refuted");
+    check(&least("nsz"), "v_min_f32 v0, 0, v0", selected, "proved");
+    let sum =
+        returning("float", "float %a", "%r = fadd float %a, 0.0").replace(") {", r#") "unsafe-fp-math"="true" {"#);
+    check(&sum, "v_add_f32 v0, 0, v0", "s_nop 0", "unknown: `reassoc`");
+}
+
+#[test]
+fn a_word_without_a_known_meaning_is_named() {
+    let plain = integers("%r = add i32 %a, %b");
+    for (old, new, verdict) in [
+        ("add i32", "add nsuw i32", "unknown: `nsuw` in the IR"),
+        ("i32 %a,", "i32 swiftself %a,", "unknown: the attribute `swiftself`"),
+        (") {", r#") "amdgpu-novel"="1" {"#, "unknown: the attribute `amdgpu-novel`"),
+        ("%a, %b", "%a, %b, !novel !0", "unknown: the metadata `!novel`"),
+        (") {", ") nounwind memory(argmem: read) {", "proved"),
+        ("%r =", "/* %q = udiv i32 1, 0 */ %r =", "proved"),
+    ] {
+        check(&plain.replacen(old, new, 1), "v_add_nc_u32 v0, v0, v1", "v_add_nc_u32 v0, v1, v0", verdict);
+    }
+}
+
+#[test]
+fn a_volatile_access_may_not_be_dropped() {
+    let ir = |word| {
+        format!("define void @f(ptr addrspace(1) %p) {{\n %a = load {word} i32, ptr addrspace(1) %p\n ret void\n}}")
+    };
+    check(&ir("volatile"), "global_load_b32 v2, v[0:1], off", "s_nop 0", "unknown: `volatile`");
+    check(&ir("volatile"), "global_load_b32 v2, v[0:1], off", "global_load_b32 v3, v[0:1], off", "proved");
+    check(&ir(""), "global_load_b32 v2, v[0:1], off", "s_nop 0", "proved");
+}
