@@ -12,7 +12,7 @@ use waveproof_semantics::Target;
 
 /// Options of `llc` that stand for fast-math flags on every instruction.
 const RELAXATIONS: [(&str, &[&str]); 6] = [
-    ("enable-unsafe-fp-math", &["afn", "arcp", "contract", "nsz", "reassoc"]),
+    ("enable-unsafe-fp-math", &["afn", "arcp", "contract", "reassoc"]),
     ("enable-no-nans-fp-math", &["nnan"]),
     ("enable-no-infs-fp-math", &["ninf"]),
     ("enable-no-signed-zeros-fp-math", &["nsz"]),

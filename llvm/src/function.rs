@@ -9,9 +9,9 @@ use waveproof_semantics::lift::State;
 
 use crate::abi::{Convention, Interface, Launch, descriptor_mode, function_mode};
 use crate::code::Code;
-use crate::decide::{Doubts, Question, assume_running, decide};
+use crate::decide::{Doubts, Question, assume_running, check_assumptions, decide};
 use crate::ll::{Function, Module, Ty};
-use crate::model::{Inputs, Model, evaluate};
+use crate::model::{Inputs, Model, evaluate, unordered};
 use crate::review::Finding;
 use crate::{Error, Options};
 
@@ -82,6 +82,7 @@ fn doubts(question: &Question, model: &Model, active: Value) -> Doubts {
 impl Pair<'_> {
     pub(crate) fn compare(&self, options: &Options<'_>) -> Result<Finding, Error> {
         let mut finding = Finding::new(&self.name, self.target);
+        check_assumptions(options, &self.name, self.target, self.definition.as_ref().map(|it| it.function))?;
         if let Some(branch) = self.code.iter().find_map(|code| code.escape(self.target)) {
             return Ok(Finding { report: Report::unknown(format!("`{branch}` leaves the function")), ..finding });
         } else if self.code[0].is_same(&self.code[1]) {
@@ -112,7 +113,12 @@ impl Pair<'_> {
         };
         options.assume(&self.name, &mut question.comparison, &arguments)?;
         finding.assumptions = notes;
+        let unordered = unordered(definition.function, &question.programs, self.target);
         let first = decide(options, &question, || doubts(&question, &model, active), finding.clone())?;
+        if let Some(why) = unordered {
+            let is_proved = matches!(first.report.verdict, Verdict::Proved(_));
+            return Ok(if is_proved { Finding { report: Report::unknown(why), ..first } } else { first });
+        }
         if first.difference.is_none() || model.stored_floats.is_empty() {
             return Ok(first);
         }
@@ -172,7 +178,8 @@ impl Pair<'_> {
             (options.any_nan != Some(false), options.any_zero);
         let active = assume_running(&mut comparison);
 
-        let inputs = Inputs { flags: definition.flags.clone(), ..Inputs::default() };
+        let inputs =
+            Inputs { flags: definition.flags.clone(), any_nan: options.any_nan == Some(true), ..Inputs::default() };
         let (entries, notes) = Default::default();
         let mut interface =
             Interface { comparison: &mut comparison, function, convention, active, inputs, entries, notes };
@@ -210,7 +217,8 @@ impl Pair<'_> {
         }
         comparison.dead_memory.append(&mut model.dead_memory);
         comparison.equality.any_zero |= model.stores_any_zero;
-        comparison.equality.no_races = options.no_races || model.has_effects && !model.has_atomics;
+        comparison.equality.no_races = options.no_races || model.has_effects && !model.shares_memory;
+        comparison.equality.any_nan &= !model.stores_nan_bits;
 
         let mut arguments = Vec::new();
         for (parameter, values) in function.parameters.iter().zip(&inputs.arguments) {

@@ -13,7 +13,7 @@ mod types;
 
 pub use ast::{Block, Clause, Declaration};
 pub use error::{Error, Span};
-pub use expression::expression;
+pub use expression::{Typed, expression, typed_expression};
 pub use lower::{Context, Memory};
 pub use module::Module;
 pub use parse::{fingerprint, parse_block};

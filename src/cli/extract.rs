@@ -53,13 +53,13 @@ fn differences((folder, extracted): &Folder) -> Vec<String> {
     found
 }
 
-fn write(root: &Path, (folder, extracted): &Folder) -> Result<()> {
-    let folder = root.join(folder);
-    std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let file = |(name, text): &(String, String)| {
-        files::write_whole(&folder.join(name), format!("{HEADER}{}\n", text.trim_end()).as_bytes())
-    };
-    extracted.iter().try_for_each(file)
+fn write(root: &Path, folders: &[Folder]) -> Result<()> {
+    let (mut outputs, mut texts) = (Vec::new(), Vec::new());
+    for (folder, extracted) in folders {
+        outputs.extend(files::claim_in(&root.join(folder), extracted.iter().map(|(name, _)| name.clone()))?);
+        texts.extend(extracted.iter().map(|(_, text)| format!("{HEADER}{}\n", text.trim_end())));
+    }
+    files::write_together(&Vec::from_iter(outputs.iter().zip(texts.iter().map(String::as_bytes))))
 }
 
 /// The folders, what to say of them, and the same for `--json`.
@@ -94,7 +94,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let mut found = Vec::new();
     let outcome = match &args.out {
         Some(root) => {
-            folders.iter().try_for_each(|folder| write(root, folder))?;
+            write(root, &folders)?;
             format!("written to {}", root.display())
         }
         None => {

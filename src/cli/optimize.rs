@@ -53,7 +53,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         bail!("the assembly and the rules cannot both come from standard input");
     }
     let mut own = Vec::new();
-    args.rules.iter().try_for_each(|path| prove::read_rules(path, 0, &mut own))?;
+    args.rules.iter().try_for_each(|path| prove::read_rules(path, &mut own))?;
     let text = files::read_text(file)?;
     let optimizer = Optimizer::new(terms.target, &[&own[..], &rules::library()?].concat())?;
     let mut prover = Prover::default();

@@ -145,12 +145,13 @@ impl<'a> Lowerer<'a> {
         Ok(self.finish())
     }
 
-    pub(crate) fn expression(mut self, expr: &Expr, parameters: &[(String, Ty)]) -> Result<Body> {
+    /// A user's expression whose surroundings have `width` bits, with the type of its result.
+    pub(crate) fn expression(mut self, expr: &Expr, parameters: &[(String, Ty)], width: u32) -> Result<(Body, Ty)> {
         self.bind_parameters(parameters, &Block::default())?;
-        let value = self.value(expr)?;
+        let value = self.value_within(expr, width)?;
         let value = self.convert(value, value.promised())?;
         self.out.push(Statement::Return(Some(value.arg)));
-        Ok(self.finish())
+        Ok((self.finish(), value.ty))
     }
 
     fn bind_parameters(&mut self, parameters: &[(String, Ty)], body: &Block) -> Result<()> {
