@@ -63,7 +63,7 @@ pub struct Disassembly {
 
 /// Assembles instructions, labels and directives, and checks that the target allows each instruction.
 pub fn assemble(target: impl Into<Target>, text: &str) -> Result<Vec<u8>, AssemblyError> {
-    codec(target).assemble(&plain(text)).map(|program| program.bytes).map_err(|error| AssemblyError::new(&error, text))
+    waveproof_program::assemble(codec(target), &plain(text)).map_err(|error| AssemblyError::new(&error, text))
 }
 
 /// Disassembles machine code.

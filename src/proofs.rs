@@ -115,6 +115,7 @@ impl Equivalence {
             Program::parse(self.target, "after", &plain(after))?,
         );
         let ((comparison, prover), semantics) = (self.question()?, waveproof_snapshots::semantics(self.target.arch()));
+        comparison.check_live_outs([&before, &after])?;
         prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))
     }
 

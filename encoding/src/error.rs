@@ -86,6 +86,12 @@ pub enum Problem {
     /// A directive that would change the code, and that is not implemented, or one that does not exist.
     #[error("this directive is not supported; expand macros and conditionals with `llvm-mc` first")]
     UnsupportedDirective,
+    /// A line is meant for the C preprocessor.
+    #[error("this line is for the C preprocessor; run `cpp -P` on the file first")]
+    Preprocessor,
+    /// A line of a listing has text and bytes that are different instructions.
+    #[error("the bytes in the comment are `{0}`; remove the comment if the text is meant")]
+    StaleBytes(Box<str>),
     /// The file says that it is for another architecture.
     #[error("the file is for another architecture than {0}")]
     OtherTarget(waveproof_semantics::Arch),
@@ -98,7 +104,8 @@ pub enum Problem {
 }
 
 impl Problem {
-    pub(crate) fn at(self, span: Span) -> AsmError {
+    /// This problem at a place.
+    pub fn at(self, span: Span) -> AsmError {
         AsmError { span, problem: self }
     }
 }

@@ -37,6 +37,11 @@ pub use listing::Listing;
 pub use parse::{Argument, Given, Misfit, Parts};
 pub use program::{Item, Kernel, Label, Program, Relocation, Statement};
 
+/// The parts of the syntax that an assembler of whole files shares with the parser of one instruction.
+pub mod syntax {
+    pub use crate::parse::{Anchor, Cursor, Fixup, Scope, Value, is_word_byte, without_comment};
+}
+
 /// The assembler and disassembler of one architecture in one wave size. Making one costs nothing; the first line that
 /// it parses builds an index of mnemonics, so keep it for the next.
 pub struct Codec<'a> {

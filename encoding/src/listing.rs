@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use waveproof_semantics::isa::{Class, Instruction};
+use waveproof_semantics::isa::{Class, Field, Instruction, Operand};
 
 use crate::parse::is_word_byte;
 use crate::{Codec, DecodeError};
@@ -80,7 +80,36 @@ impl Codec<'_> {
         listing
     }
 
-    fn list(
+    /// Like [`Codec::print_to`], but an instruction that the syntax cannot spell becomes `.long`, with the nearest text
+    /// as a comment. So what is appended always assembles to code with the same meaning.
+    pub fn list_instruction(&self, text: &mut String, instruction: &Instruction, symbol: Option<&str>) {
+        let start = text.len();
+        self.print_to(text, instruction, symbol);
+        // Only `op_sel` can pick bits that the text does not show, and only these fields have values beyond it.
+        let opcode = self.isa.opcode(instruction.opcode());
+        let is_odd = |operand: &Operand| matches!(operand.class, Class::Attribute | Class::GprIdx);
+        let has_wide_literal =
+            instruction.get(Field::Literal) > 0xffff && opcode.operands.iter().any(|it| it.bits == 16);
+        if symbol.is_some()
+            || instruction.get(Field::OpSel) == 0 && !has_wide_literal && !opcode.operands.iter().any(is_odd)
+        {
+            return;
+        }
+        let heeded = instruction.get(Field::OpSel) & opcode.modifier_mask(Field::OpSel);
+        let is_faithful = |again: Instruction| {
+            heeded & !again.get(Field::OpSel) == 0
+                && (heeded == 0 || again.get(Field::Literal) == instruction.get(Field::Literal))
+        };
+        let mut bytes = Vec::new();
+        if !self.parse_unchecked(&text[start..]).is_ok_and(is_faithful) && self.encode(instruction, &mut bytes).is_ok()
+        {
+            let words = bytes.as_chunks().0.iter().map(|&word| format!("{:#010x}", u32::from_le_bytes(word)));
+            text.insert_str(start, &format!(".long {} ; ", Vec::from_iter(words).join(", ")));
+        }
+    }
+
+    /// Appends the line for what was decoded at an offset of the bytes. `label` is as for [`Codec::print_to`].
+    pub fn list(
         &self,
         listing: &mut Listing,
         bytes: &[u8],
@@ -89,7 +118,7 @@ impl Codec<'_> {
         label: Option<&str>,
     ) {
         match decoded {
-            Ok(instruction) => self.print_to(&mut listing.text, &instruction, label),
+            Ok(instruction) => self.list_instruction(&mut listing.text, &instruction, label),
             Err(error) => {
                 listing.text += &match bytes[offset..].first_chunk() {
                     Some(&dword) => format!(".long {:#010x}", u32::from_le_bytes(dword)),

@@ -63,18 +63,25 @@ impl Codec<'_> {
         text
     }
 
-    /// Appends the text that LLVM's disassembler gives, with `label` in place of a branch's offset. It differs from
-    /// [`Codec::print`] in two cases, which assemble to other bytes: an inline float in a 16-bit integer operand
-    /// appears as the bits of an f16, and an f64 literal never has `lit()`.
-    pub fn print_to(&self, text: &mut String, instruction: &Instruction, label: Option<&str>) {
-        self.write(text, instruction, label, true);
+    /// Appends what [`Codec::print`] gives, with `symbol` in place of a branch's offset or of the literal.
+    pub fn print_to(&self, text: &mut String, instruction: &Instruction, symbol: Option<&str>) {
+        self.write(text, instruction, symbol, false);
+    }
+
+    /// The text that LLVM's disassembler gives. It differs from [`Codec::print`] in two cases, which assemble to other
+    /// bytes: an inline float in a 16-bit integer operand appears as the bits of an f16, and an f64 literal never has
+    /// `lit()`.
+    pub fn print_as_llvm(&self, instruction: &Instruction) -> String {
+        let mut text = String::new();
+        self.write(&mut text, instruction, None, true);
+        text
     }
 
     fn write(&self, text: &mut String, instruction: &Instruction, label: Option<&str>, as_llvm: bool) {
         if let Some([x, y]) = instruction.halves() {
-            self.write(text, &x, None, as_llvm);
+            self.write(text, &x, label, as_llvm);
             text.push_str(" :: ");
-            return self.write(text, &y, None, as_llvm);
+            return self.write(text, &y, label, as_llvm);
         }
         let form = self.form(instruction);
         let wrappers = form.wrappers.map(|(field, mask)| if mask == 0 { 0 } else { instruction.get(field) & mask });
@@ -95,6 +102,11 @@ impl Codec<'_> {
             separator = if operand.class == Class::ExportTarget { b" " } else { b", " };
             match (operand.class, label) {
                 (Class::Label, Some(label)) => text.push_str(label),
+                (_, Some(symbol)) if matches!(location.place, Place::Literal(_)) => {
+                    let bit = operand.field.source_index().map_or(0, |index| 1 << index);
+                    let calls = ["neg(", "abs("].into_iter().zip(wrappers).filter(|(_, sources)| sources & bit != 0);
+                    text.extend(calls.clone().map(|(call, _)| call).chain([symbol]).chain(calls.map(|_| ")")));
+                }
                 (Class::ImageAddress, _) => self.print_address(text, instruction),
                 (Class::SmemOffset, _) if self.is_bare_offset(instruction, location) => {
                     text.signed_hex(self.isa.offset(instruction));

@@ -1,190 +1,153 @@
 //! The functions in a compiler's output.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use waveproof_encoding::{Item, Kernel, Relocation, codec};
-use waveproof_proofs::{Program, Statement};
-use waveproof_semantics::ir::{Graph, Op, Reg, Type, Value};
-use waveproof_semantics::isa::{Access, Class, Field};
-use waveproof_semantics::lift::Symbolic;
-use waveproof_semantics::{Arch, Target, WaveSize};
+use waveproof_encoding::{Problem, codec};
+use waveproof_program::{
+    Assembler, Contents, Function, Image, PcUse, SectionKind, Transfer, Wave, named_target, transfer,
+};
+use waveproof_semantics::ir::Reg;
+use waveproof_semantics::isa::{Access, Field};
+use waveproof_semantics::{Arch, Target};
 
 use crate::{Error, Source};
 
-/// One compilation of a function.
-#[derive(Clone, Debug)]
-pub(crate) struct Code {
-    pub(crate) program: Program,
-    pub(crate) descriptor: Option<Kernel>,
-    bytes: Vec<u8>,
-    /// Each with the offset of its instruction in the function.
-    relocations: Vec<Relocation>,
+/// The register that has a function's return address.
+const RETURN_ADDRESS: u32 = 30;
+
+/// What a compiler wrote.
+#[derive(Clone, Copy, Debug)]
+pub enum Compiled<'a> {
+    /// Assembly, or a listing.
+    Text(Source<'a>),
+    /// A code object, or a bundle of them, with its name for messages.
+    Object(&'a str, &'a [u8]),
 }
 
-/// Each function's name, and its code or the reason why there is none.
-pub(crate) type Functions = Vec<(String, Result<Code, String>)>;
-
-/// The operand of a directive, without quotes.
-fn directive<'t>(text: &'t str, names: &[&str]) -> Option<&'t str> {
-    let operand = |line: &'t str| names.iter().find_map(|name| line.trim().strip_prefix(name));
-    text.lines().find_map(operand).map(|operand| operand.trim().trim_matches('"'))
+/// A compiler's output, read for one target.
+pub(crate) struct File {
+    pub(crate) contents: Contents,
+    /// Why some functions cannot be compared, by their positions.
+    faults: BTreeMap<usize, String>,
 }
 
-/// The triple and the chip that compiler output names, as in `amdgcn-amd-amdhsa--gfx1100`.
-pub(crate) fn named_target(text: &str) -> Option<(&str, &str)> {
-    let whole = directive(text, &[".amdgcn_target", ".amd_amdgpu_isa"])?;
-    Some(whole.split_at(whole.find("gfx")?))
-}
+impl<'a> Compiled<'a> {
+    /// What to call it.
+    pub fn name(self) -> &'a str {
+        match self {
+            Compiled::Text(Source { name, .. }) | Compiled::Object(name, _) => name,
+        }
+    }
 
-/// The wave size that compiler output names, or else that its use of lane masks gives away.
-pub(crate) fn wave_of_code(text: &str, arch: Arch) -> Option<WaveSize> {
-    let mentions = |names: [&str; 2]| {
-        let code = text.lines().filter_map(|line| line.split(';').next());
-        code.flat_map(|line| line.split([' ', '\t', ','])).any(|word| names.contains(&word))
-    };
-    let errors = |wave| Some(codec(Target::new(arch, wave).ok()?).assemble_all(text, true).errors().count());
-    match directive(text, &[".amdhsa_wavefront_size32", ".wavefront_size:"]) {
-        Some("0" | "64" | "0x40") => Some(WaveSize::W64),
-        Some("1" | "32" | "0x20") => Some(WaveSize::W32),
-        _ if mentions(["exec", "vcc"]) && !mentions(["exec_lo", "vcc_lo"]) => Some(WaveSize::W64),
-        _ => errors(WaveSize::W32)
-            .filter(|&in_32| in_32 > 0 && errors(WaveSize::W64) < Some(in_32))
-            .map(|_| WaveSize::W64),
+    fn image(name: &str, bytes: &'a [u8]) -> Result<Image<'a>, Error> {
+        Image::read(bytes).map_err(|error| Error::Question(format!("{name}: {error}")))
+    }
+
+    /// The triple, as far as it goes, and the chip that it names.
+    pub(crate) fn target(self) -> Result<Option<(&'a str, &'a str)>, Error> {
+        Ok(match self {
+            Compiled::Text(source) => named_target(source.text),
+            Compiled::Object(name, bytes) => Some((Image::system(bytes), Self::image(name, bytes)?.arch.name())),
+        })
+    }
+
+    pub(crate) fn wave(self, arch: Arch) -> Result<Wave, Error> {
+        Ok(match self {
+            Compiled::Text(source) => Wave::of_text(arch, source.text),
+            Compiled::Object(name, bytes) => Self::image(name, bytes)?.wave(),
+        })
+    }
+
+    /// `is_function` knows the labels that are functions even if the file does not say so.
+    pub(crate) fn read(self, target: Target, is_function: &dyn Fn(&str) -> bool) -> Result<File, Error> {
+        let (name, bytes) = match self {
+            Compiled::Text(source) => return File::of_text(target, source, 1, is_function),
+            Compiled::Object(name, bytes) => (name, bytes),
+        };
+        let image = Self::image(name, bytes)?;
+        if image.arch != target.arch() {
+            return Err(Error::Question(format!("{name} is for {}, not {}", image.arch, target.arch())));
+        }
+        Ok(File { contents: Contents::of_object(codec(target), name, &image, is_function), faults: BTreeMap::new() })
     }
 }
 
 /// Whether a text declares functions, as a compiler's output does and a snippet does not.
 pub fn has_functions(text: &str) -> bool {
-    text.lines().map(str::trim).any(|line| line.starts_with(".type") && line.contains("function"))
+    let declares =
+        |line: &str| line.starts_with(".type") && line.contains("function") || line.starts_with(".amdhsa_kernel");
+    text.lines().map(str::trim).any(declares)
 }
 
-/// Splits a file at its functions: the labels that `.type` calls so, and those that `is_function` knows.
-pub(crate) fn functions(
-    target: Target,
-    source: Source<'_>,
-    is_function: &dyn Fn(&str) -> bool,
-) -> Result<Functions, Error> {
-    let (codec, Source { name: file, text }) = (codec(target), source);
-    let assembled = codec.assemble_all(text, true);
-    let starts: Vec<_> =
-        assembled.labels.iter().filter(|label| label.is_function || is_function(&label.name)).collect();
-    let (mut functions, mut errors) = (Vec::new(), assembled.errors().collect::<Vec<_>>());
-    for (position, start) in starts.iter().enumerate() {
-        let next = starts.get(position + 1).copied();
-        let ends = |label: &&waveproof_encoding::Label| {
-            label.line > start.line && (label.name.starts_with(".Lfunc_end") || Some(*label) == next)
-        };
-        let end = assembled.labels.iter().find(ends);
-        let (last_line, mut end) = end.map_or((usize::MAX, assembled.bytes.len()), |end| (end.line, end.offset));
-        // Without a label at its end, a function is followed by the padding before the next.
-        for statement in assembled.statements.iter().rev().filter(|statement| statement.item == Item::Padding) {
-            end = if statement.offset + statement.size == end && statement.offset >= start.offset {
-                statement.offset
-            } else {
-                end
-            };
-        }
-        let own: Vec<_> = errors.extract_if(.., |(at, _)| (start.line..last_line).contains(&at.line)).collect();
-        let code = match own.first() {
-            Some((at, error)) => Err(format!("{file}:{}: {error}", at.line)),
-            None => {
-                let range = start.offset..end;
-                let inside = assembled.relocations.iter().filter(|relocation| range.contains(&relocation.offset));
-                let relocations =
-                    inside.map(|at| Relocation { offset: at.offset - range.start, ..at.clone() }).collect();
-                let descriptor = assembled.kernels.iter().find(|kernel| kernel.name == start.name).cloned();
-                let bytes = assembled.bytes[range.clone()].to_vec();
-                Ok(Code {
-                    program: Program::from_assembled(codec, &assembled, text, range),
-                    descriptor,
-                    bytes,
-                    relocations,
-                })
+/// Whether a text has several functions, though it may not declare them.
+pub fn has_several_functions(arch: Arch, text: &str) -> bool {
+    let assembly = Assembler::new(codec(arch)).with_exits().assemble(text);
+    let contents = Contents::of_text(codec(arch), "", text, &assembly, &|_| false);
+    contents.functions.iter().filter(|function| function.size > 0).nth(1).is_some()
+}
+
+impl File {
+    /// An instruction that does not assemble is the fault of its function. Any other error is the whole file's.
+    pub(crate) fn of_text(
+        target: Target,
+        source: Source<'_>,
+        first_line: usize,
+        is_function: &dyn Fn(&str) -> bool,
+    ) -> Result<File, Error> {
+        let (codec, Source { name: file, text }) = (codec(target), source);
+        let assembly = Assembler::new(codec).with_exits().starting_at(first_line).assemble(text);
+        let (contents, mut faults) = (Contents::of_text(codec, file, text, &assembly, is_function), BTreeMap::new());
+        let starts =
+            BTreeMap::from_iter(contents.functions.iter().enumerate().map(|(index, it)| (it.first_line, index)));
+        for (at, error) in assembly.errors() {
+            let is_instruction = assembly.image.sections[at.section].kind == SectionKind::Code
+                && text.as_bytes().get(at.span.start).is_some_and(u8::is_ascii_alphabetic)
+                && error.problem != Problem::DuplicateLabel;
+            match starts.range(..=at.line).next_back().filter(|_| is_instruction) {
+                Some((_, &index)) => _ = faults.entry(index).or_insert_with(|| format!("{file}:{}: {error}", at.line)),
+                None => return Err(Error::Syntax { file: file.into(), line: at.line, message: error.to_string() }),
             }
-        };
-        functions.push((start.name.clone(), code));
+        }
+        // The line that is missing may be one that another function leads to.
+        let Some(first) = faults.values().next().cloned() else { return Ok(File { contents, faults }) };
+        for (index, function) in contents.functions.iter().enumerate() {
+            let refers =
+                function.instructions.iter().any(|it| it.reference.as_ref().is_some_and(|it| it.definition.is_some()));
+            if refers || function.escapes || function.pc_use >= PcUse::Unexplained {
+                faults
+                    .entry(index)
+                    .or_insert_with(|| format!("it refers to the rest of a file that has an error: {first}"));
+            }
+        }
+        Ok(File { contents, faults })
     }
-    match errors.first() {
-        Some((at, error)) => Err(Error::Syntax { file: file.into(), line: at.line, message: error.to_string() }),
-        None => Ok(functions),
+
+    /// The function at a position, or why it cannot be compared.
+    pub(crate) fn function(&self, index: usize) -> Result<&Function, String> {
+        self.faults.get(&index).map_or(Ok(&self.contents.functions[index]), |fault| Err(fault.clone()))
     }
 }
 
-impl Code {
-    /// Whether both have the same instructions, and start in the same way.
-    pub(crate) fn is_same(&self, other: &Code) -> bool {
-        (&self.bytes, &self.descriptor, &self.relocations) == (&other.bytes, &other.descriptor, &other.relocations)
-    }
+/// An instruction that hands control to other code, other than the return.
+pub(crate) fn call(function: &Function, target: Target) -> Option<&str> {
+    let found = function.instructions.iter().find(|it| match transfer(codec(target).isa(), &it.instruction, 0) {
+        Transfer::Indirect => it.instruction.get(Field::Src0) != RETURN_ADDRESS,
+        other => matches!(other, Transfer::Call(_)),
+    });
+    found.map(|it| it.text.as_str())
+}
 
-    /// A branch to somewhere outside the function.
-    pub(crate) fn escape(&self, target: Target) -> Option<&str> {
-        let isa = codec(target).isa();
-        let escapes = |&(index, statement): &(usize, &Statement)| {
-            let (instruction, end) = (statement.instruction, self.program.offset(index) as i64);
-            let to = end + instruction.size() as i64 + 4 * i64::from(instruction.get(Field::Simm16) as i16);
-            isa.opcode(instruction.opcode()).operands.iter().any(|operand| operand.class == Class::Label)
-                && !(0..=self.bytes.len() as i64).contains(&to)
-        };
-        self.program.statements().iter().enumerate().find(escapes).map(|(_, statement)| statement.text.as_str())
+/// The scalar registers that a function reads before it writes them, in the order of its text.
+pub(crate) fn scalar_inputs(program: &waveproof_proofs::Program, target: Target) -> Vec<Reg> {
+    let mut first_uses = BTreeMap::new();
+    for statement in program.statements() {
+        let mut registers = statement.registers(codec(target).isa(), target.wave());
+        registers.sort_by_key(|&(_, access)| access == Access::Write);
+        registers.into_iter().for_each(|(reg, access)| _ = first_uses.entry(reg).or_insert(access));
     }
-
-    /// The first register of the address in each scalar load.
-    pub(crate) fn scalar_bases(&self) -> Vec<Reg> {
-        let bases = self.program.statements().iter().filter_map(|statement| statement.instruction.field(Field::Sbase));
-        bases.map(|code| Reg::Sgpr(code as u8)).collect()
-    }
-
-    pub(crate) fn symbols(&self) -> BTreeSet<&str> {
-        self.relocations.iter().map(|relocation| relocation.symbol.as_str()).collect()
-    }
-
-    /// An instruction that hands control to other code, other than the return.
-    pub(crate) fn call(&self, target: Target) -> Option<&str> {
-        let isa = codec(target).isa();
-        let calls = |statement: &&Statement| match isa.opcode(statement.instruction.opcode()).name.as_str() {
-            "s_swappc_b64" | "s_call_b64" => true,
-            "s_setpc_b64" => statement.registers(isa, target.wave()).first() != Some(&(Reg::Sgpr(30), Access::Read)),
-            _ => false,
-        };
-        self.program.statements().iter().find(calls).map(|statement| statement.text.as_str())
-    }
-
-    /// The program to run: never empty, and with each relocation as the distance to a variable for its symbol.
-    pub(crate) fn linked(&self, target: Target, g: &mut Graph, symbols: &mut Vec<(String, Value)>) -> Program {
-        let (codec, mut program) = (codec(target), self.program.clone());
-        let Ok(nothing) = codec.parse("s_nop 0") else { return program };
-        if program.statements().is_empty() {
-            return Program::new(vec![Statement::new(nothing, "s_nop 0")]);
-        }
-        // This message only gives the wave's registers back early.
-        let release = codec.parse("s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)").ok();
-        let end = codec.opcode_named("s_endpgm");
-        for index in 0..program.statements().len() {
-            let offset = program.offset(index);
-            let ends_next = program.statements().get(index + 1).map(|next| next.instruction.opcode()) == end;
-            let statement = &mut program.statements_mut()[index];
-            if ends_next && Some(statement.instruction) == release {
-                statement.instruction = nothing;
-            }
-            let Some(relocation) = self.relocations.iter().find(|at| at.offset as u64 == offset) else { continue };
-            let (kind, half) = relocation.kind.rsplit_once('@').unwrap_or_default();
-            if !matches!((kind, half), ("@rel32" | "@gotpcrel32" | "@abs32", "lo" | "hi")) {
-                continue;
-            }
-            let name = format!("&{}{}", relocation.symbol, if kind == "@gotpcrel32" { "@got" } else { "" });
-            if symbols.iter().all(|(other, _)| *other != name) {
-                symbols.push((name.clone(), g.var(Type::B64, false)));
-            }
-            let Some(&(_, symbol)) = symbols.iter().find(|(other, _)| *other == name) else { continue };
-            let mut value = g.with(Op::Add, symbol, relocation.addend as u128);
-            if kind != "@abs32" {
-                let (base, literal) = (g.input(Reg::Pc), offset as usize + statement.instruction.size() - 4);
-                let here = g.with(Op::Add, base, literal as u128);
-                value = g.sub(value, here);
-            }
-            let literal = g.extract(value, if half == "hi" { 32 } else { 0 }, 32);
-            statement.symbolic.push(Symbolic::Field(Field::Literal, literal));
-        }
-        program
-    }
+    first_uses
+        .into_iter()
+        .filter(|&(reg, access)| matches!(reg, Reg::Sgpr(..106)) && access != Access::Write)
+        .map(|(reg, _)| reg)
+        .collect()
 }

@@ -2,23 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use waveproof_proofs::{Comparison, Reliance, Report, Rung, Verdict};
-use waveproof_semantics::Target;
-use waveproof_semantics::ir::{Op, Reg, Type, Value};
+use waveproof_program::{Descriptor, Function as Code};
+use waveproof_proofs::{Comparison, DeadMemory, Program, Readable, Report, Statement, Verdict};
+use waveproof_semantics::ir::{Space, Type, Value};
 use waveproof_semantics::lift::State;
+use waveproof_semantics::{Target, WaveSize};
 
-use crate::abi::{Convention, Interface, Launch, descriptor_mode, function_mode};
-use crate::code::Code;
+use crate::abi::{Convention, Denormals, Interface, Launch, mode_with_options};
+use crate::code::{call, scalar_inputs};
 use crate::decide::{Doubts, Question, assume_running, check_assumptions, decide};
-use crate::ll::{Function, Module, Ty};
+use crate::ll::{Function, Module, Token, Ty};
 use crate::model::{Inputs, Model, evaluate, unordered};
 use crate::review::Finding;
 use crate::{Error, Options};
 
 /// The most arguments and results that a counterexample lists by their names in the IR.
 const MAX_SHOWN: usize = 24;
-/// Addresses of code have this many bits.
-const ADDRESS_BITS: u32 = 47;
 
 /// A function's IR, and how it was compiled.
 #[derive(Clone)]
@@ -28,14 +27,33 @@ pub(crate) struct Definition<'t> {
     pub(crate) triple: &'t str,
     /// Fast-math flags that an option of `llc` puts on every instruction.
     pub(crate) flags: Vec<&'static str>,
+    pub(crate) denormals: Denormals<'t>,
 }
 
+impl<'t> Definition<'t> {
+    pub(crate) fn new(module: &'t Module<'t>, function: &'t Function<'t>, triple: &'t str) -> Self {
+        Definition { module, function, triple, flags: Vec::new(), denormals: [None; 2] }
+    }
+
+    /// Whether its code may rightly stop without a return: a shader goes on in code that the driver appends, and
+    /// nothing follows `unreachable`.
+    fn may_run_out(&self) -> bool {
+        Convention::of(self.function).is_ok_and(Convention::is_shader)
+            || self.function.body.0.contains(&Token::Word("unreachable"))
+    }
+}
+
+#[derive(Clone)]
 pub(crate) struct Pair<'t> {
     pub(crate) name: String,
     pub(crate) target: Target,
-    pub(crate) code: [Code; 2],
-    /// Without it, the user has said what is live.
+    /// Whether nothing says that the wave size is the target's.
+    pub(crate) is_open: bool,
+    pub(crate) code: [&'t Code; 2],
+    /// Without it, the user has said what is live, or the function is a kernel.
     pub(crate) definition: Option<Definition<'t>>,
+    /// What is not the same in the rest of the two files, and bears on this function.
+    pub(crate) difference: Option<String>,
 }
 
 struct Prepared {
@@ -81,31 +99,113 @@ fn doubts(question: &Question, model: &Model, active: Value) -> Doubts {
 
 impl Pair<'_> {
     pub(crate) fn compare(&self, options: &Options<'_>) -> Result<Finding, Error> {
-        let mut finding = Finding::new(&self.name, self.target);
+        let prover = options.prover.starting_now();
+        let options = &Options { prover: &prover, ..options.clone() };
         check_assumptions(options, &self.name, self.target, self.definition.as_ref().map(|it| it.function))?;
-        if let Some(branch) = self.code.iter().find_map(|code| code.escape(self.target)) {
-            return Ok(Finding { report: Report::unknown(format!("`{branch}` leaves the function")), ..finding });
-        } else if self.code[0].is_same(&self.code[1]) {
-            let symbols =
-                self.code[0].symbols().into_iter().map(|symbol| format!("`{symbol}` is the same on both sides"));
-            let mut reliance = Reliance::default();
-            reliance.assumptions = symbols.collect();
-            finding.assumptions = reliance.assumptions.clone();
-            finding.report = Report::new(Verdict::Proved(reliance), Some(Rung::Identical));
-            return Ok(finding);
-        } else if let Some(call) = self.code.iter().find_map(|code| code.call(self.target)) {
-            finding.report = Report::unknown(format!("calls are not modelled, and it has `{call}`"));
+        let unknown =
+            |why: String| Ok(Finding { report: Report::unknown(why), ..Finding::new(&self.name, self.target) });
+        let [first, second] = self.code.map(|code| &code.setup);
+        if let Some(why) = self.difference.clone().or_else(|| first.difference(second)) {
+            return unknown(why);
+        }
+        let starts_alike = first.mode == second.mode && first.input_difference(second).is_none();
+        let is_same = self.code[0].digest == self.code[1].digest && starts_alike;
+        let has_assembly = self.definition.as_ref().is_some_and(|it| it.function.body.0.contains(&Token::Word("asm")));
+        if has_assembly && !(is_same && first.inline_assembly == second.inline_assembly) {
+            return unknown("inline assembly is not modelled, so what it is given cannot be compared".into());
+        } else if is_same {
+            let same = self.compare_whole(options);
+            if matches!(same.report.verdict, Verdict::Proved(_)) || first.room == second.room || has_assembly {
+                return Ok(same);
+            }
+        }
+        if let Some(call) = self.code.iter().find_map(|code| call(code, self.target)) {
+            let same_text = self.code[0]
+                .instructions
+                .iter()
+                .map(|it| &it.text)
+                .eq(self.code[1].instructions.iter().map(|it| &it.text));
+            let callee = if same_text && !is_same { ", whose callee is not the same on both sides" } else { "" };
+            return unknown(format!("calls are not modelled, and it has `{call}`{callee}"));
+        } else if self.definition.is_none() && options.live_out.is_empty() && first.descriptor.is_none() {
+            let advice = "give --ir FILE.ll for their signatures, or name the results with --live-out";
+            return Err(Error::Question(format!(
+                "these are whole functions, and assembly does not say what they return; {advice}"
+            )));
+        }
+        let mut finding = self.compare_launches(options)?;
+        if let Some(target) =
+            Target::new(self.target.arch(), WaveSize::W64).ok().filter(|&wide| self.is_open && wide != self.target)
+        {
+            let wide = || Pair { target, ..self.clone() }.compare_launches(options).ok().map(|finding| finding.report);
+            finding.report = finding.report.in_either_wave(wide);
+        }
+        Ok(finding)
+    }
+
+    /// The same code does the same, given that what it refers to is the same, which the prover checks.
+    fn compare_whole(&self, options: &Options<'_>) -> Finding {
+        let mut comparison = Comparison::new(self.target, options.mode);
+        comparison.allow_no_effect = true;
+        let report = self.programs(false).and_then(|programs| {
+            let question = Question { comparison, programs, entries: Default::default() };
+            question.ask(options.prover).map_err(|error| error.to_string())
+        });
+        let report = report.unwrap_or_else(Report::unknown);
+        let assumptions =
+            if let Verdict::Proved(reliance) = &report.verdict { reliance.assumptions.clone() } else { Vec::new() };
+        Finding { report, assumptions, ..Finding::new(&self.name, self.target) }
+    }
+
+    /// A kernel that has its arguments preloaded starts in one place on firmware that can do that, and in another on
+    /// firmware that cannot. Both must be right.
+    fn compare_launches(&self, options: &Options<'_>) -> Result<Finding, Error> {
+        let preloads = self.code.iter().any(|code| code.setup.descriptor.as_ref().is_some_and(|it| it.prologue() > 0));
+        let finding = self.compare_code(options, preloads)?;
+        if !preloads || !matches!(finding.report.verdict, Verdict::Proved(_)) {
             return Ok(finding);
         }
-        let Some(definition) = &self.definition else { return self.compare_registers(options, finding) };
-        // A first evaluation finds the pointers that must be aligned, so that the second can make them so.
-        let prepared = self.prepare(definition, options, &BTreeMap::new()).and_then(|first| {
-            let is_kernel = first.question.comparison.fixed_memory.is_some();
-            if is_kernel && !first.model.aligned.is_empty() {
-                self.prepare(definition, options, &first.model.aligned)
-            } else {
-                Ok(first)
+        let mut without = self.compare_code(options, false)?;
+        without.assumptions.push("the firmware does not preload arguments".into());
+        Ok(if matches!(without.report.verdict, Verdict::Proved(_)) { finding } else { without })
+    }
+
+    /// The error is the reason for "unknown".
+    fn programs(&self, preloads: bool) -> Result<[Program; 2], String> {
+        let [first, second] = self.code.map(|code| {
+            let mut code = code.clone();
+            if self.definition.as_ref().is_some_and(Definition::may_run_out) {
+                code.runs_into = None;
             }
+            let start = code.setup.descriptor.as_ref().filter(|_| preloads).map_or(0, Descriptor::prologue);
+            if code.size == 0 && code.runs_into.is_none() {
+                let nothing =
+                    waveproof_encoding::codec(self.target).parse("s_nop 0").map_err(|error| error.to_string())?;
+                return Ok(Program::new(vec![Statement::new(nothing, "s_nop 0")]));
+            }
+            let program = Program::of(code);
+            if start == 0 {
+                Ok(program)
+            } else {
+                program.entered_at(start).ok_or("no instruction stands where its waves start".to_owned())
+            }
+        });
+        Ok([first?, second?])
+    }
+
+    fn compare_code(&self, options: &Options<'_>, preloads: bool) -> Result<Finding, Error> {
+        let mut finding = Finding::new(&self.name, self.target);
+        let programs = match self.programs(preloads) {
+            Ok(programs) => programs,
+            Err(why) => return Ok(Finding { report: Report::unknown(why), ..finding }),
+        };
+        let Some(definition) = &self.definition else { return self.compare_registers(options, programs, finding) };
+        let prepare =
+            |aligned: &BTreeMap<usize, u32>| self.prepare(definition, options, (programs.clone(), preloads), aligned);
+        // A first evaluation finds the pointers that must be aligned, so that the second can make them so.
+        let prepared = prepare(&BTreeMap::new()).and_then(|first| {
+            let is_kernel = first.question.comparison.fixed_memory.is_some();
+            if is_kernel && !first.model.aligned.is_empty() { prepare(&first.model.aligned) } else { Ok(first) }
         });
         let Prepared { mut question, model, notes, arguments, active } = match prepared {
             Ok(prepared) => prepared,
@@ -128,19 +228,14 @@ impl Pair<'_> {
         Ok(if matches!(second.report.verdict, Verdict::Proved(_)) { second } else { first })
     }
 
-    fn question(&self, mut comparison: Comparison, mut entries: [State; 2], options: &Options<'_>) -> Question {
-        let mut symbols = Vec::new();
-        let programs = self.code.each_ref().map(|code| code.linked(self.target, &mut comparison.graph, &mut symbols));
-        if !symbols.is_empty() {
-            let pc = comparison.graph.input(Reg::Pc);
-            let is_low = comparison.graph.with(Op::Ult, pc, (1 << ADDRESS_BITS) - (1 << 32));
-            comparison.assumptions.push((
-                format!("the code lies below 2^{ADDRESS_BITS}, and a symbol is the same on both sides"),
-                is_low,
-            ));
-        }
-        comparison.variables.extend(symbols);
-        let modes = self.code.each_ref().map(|code| code.descriptor.as_ref().map(descriptor_mode).unwrap_or_default());
+    fn question(
+        &self,
+        mut comparison: Comparison,
+        programs: [Program; 2],
+        mut entries: [State; 2],
+        options: &Options<'_>,
+    ) -> Question {
+        let modes = self.code.map(|code| code.setup.mode);
         let [first, second] = modes.map(|mode| comparison.mode.overridden_by(mode).overridden_by(options.mode));
         comparison.mode = first;
         if first != second {
@@ -150,8 +245,27 @@ impl Pair<'_> {
         Question { comparison, programs, entries }
     }
 
-    fn compare_registers(&self, options: &Options<'_>, mut finding: Finding) -> Result<Finding, Error> {
-        let mut question = self.question(Comparison::new(self.target, options.mode), Default::default(), options);
+    fn compare_registers(
+        &self,
+        options: &Options<'_>,
+        programs: [Program; 2],
+        mut finding: Finding,
+    ) -> Result<Finding, Error> {
+        if let Some(why) = self.code[0].setup.input_difference(&self.code[1].setup) {
+            return Ok(Finding { report: Report::unknown(format!("{why}; with --ir, that is modelled")), ..finding });
+        }
+        let mut comparison = Comparison::new(self.target, options.mode);
+        (comparison.others_live, comparison.allow_no_effect) = (false, true);
+        if self.code[0].setup.descriptor.is_some() {
+            let [zero, half] = [0, 1 << 31].map(|address| comparison.graph.int(32, address));
+            comparison.dead_memory.extend([zero, half].map(|start| DeadMemory {
+                space: Space::Scratch,
+                start,
+                length: half,
+            }));
+            finding.assumptions.push("scratch is the kernel's own".into());
+        }
+        let mut question = self.question(comparison, programs, Default::default(), options);
         let equality = &mut question.comparison.equality;
         (equality.any_nan, equality.any_zero) = (options.any_nan == Some(true), options.any_zero);
         (equality.active_lanes, equality.no_races) = (options.active_lanes, options.no_races);
@@ -159,7 +273,10 @@ impl Pair<'_> {
             question.comparison.live_out(register).map_err(|error| Error::Function(self.name.clone(), error))?;
         }
         options.assume(&self.name, &mut question.comparison, &[])?;
-        finding.assumptions.push(format!("of the registers, only {} matter", options.live_out.join(", ")));
+        finding.assumptions.push(match options.live_out.join(", ") {
+            none if none.is_empty() => "no register matters after a kernel".into(),
+            names => format!("of the registers, only {names} matter"),
+        });
         decide(options, &question, Doubts::default, finding)
     }
 
@@ -168,12 +285,13 @@ impl Pair<'_> {
         &self,
         definition: &Definition<'_>,
         options: &Options<'_>,
+        (programs, preloads): ([Program; 2], bool),
         aligned: &BTreeMap<usize, u32>,
     ) -> Result<Prepared, String> {
         let (function, convention) = (definition.function, Convention::of(definition.function)?);
-        let mode = function_mode(&function.attributes, convention);
+        let mode = mode_with_options(&function.attributes, convention, definition.denormals);
         let mut comparison = Comparison::new(self.target, mode);
-        (comparison.others_live, comparison.allow_no_effect) = (false, true);
+        (comparison.others_live, comparison.allow_no_effect, comparison.live_after_end) = (false, true, false);
         (comparison.equality.any_nan, comparison.equality.any_zero) =
             (options.any_nan != Some(false), options.any_zero);
         let active = assume_running(&mut comparison);
@@ -183,11 +301,11 @@ impl Pair<'_> {
         let (entries, notes) = Default::default();
         let mut interface =
             Interface { comparison: &mut comparison, function, convention, active, inputs, entries, notes };
-        let descriptors = self.code.each_ref().map(|code| code.descriptor.as_ref());
+        let descriptors = self.code.map(|code| code.setup.descriptor.as_ref());
         let not_modelled = |what| format!("{what} is not modelled");
-        let scalar_bases = self.code.each_ref().map(Code::scalar_bases);
+        let scalar_inputs = programs.each_ref().map(|program| scalar_inputs(program, self.target));
         interface
-            .enter(&Launch { descriptors, scalar_bases, triple: definition.triple, aligned })
+            .enter(&Launch { descriptors, preloads, scalar_inputs, triple: definition.triple, aligned })
             .map_err(not_modelled)?;
         let (graph, mode) = (&mut interface.comparison.graph, mode.overridden_by(options.mode));
         let mut model = evaluate(graph, (definition.module, function), &interface.inputs, mode, active);
@@ -217,7 +335,12 @@ impl Pair<'_> {
         }
         comparison.dead_memory.append(&mut model.dead_memory);
         comparison.equality.any_zero |= model.stores_any_zero;
-        comparison.equality.no_races = options.no_races || model.has_effects && !model.shares_memory;
+        (comparison.equality.no_races, comparison.source_has_no_races) =
+            (options.no_races, model.has_effects && !model.shares_memory);
+        for it in model.readable.iter().filter(|it| matches!(it.space, None | Some(Space::Global))) {
+            let when = comparison.graph.and(active, it.when);
+            comparison.readable.push(Readable { start: it.start, bytes: it.bytes, when });
+        }
         comparison.equality.any_nan &= !model.stores_nan_bits;
 
         let mut arguments = Vec::new();
@@ -230,6 +353,12 @@ impl Pair<'_> {
         let results = named(&mut comparison, "the IR's result", &function.result, &results);
         comparison.variables =
             arguments.iter().take(MAX_SHOWN).chain(results.iter().take(MAX_SHOWN)).cloned().collect();
-        Ok(Prepared { question: self.question(comparison, entries, options), model, notes, arguments, active })
+        Ok(Prepared {
+            question: self.question(comparison, programs, entries, options),
+            model,
+            notes,
+            arguments,
+            active,
+        })
     }
 }

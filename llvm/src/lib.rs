@@ -8,6 +8,7 @@
 //! ```
 
 mod abi;
+mod changes;
 mod checks;
 mod code;
 mod decide;
@@ -23,7 +24,7 @@ mod render;
 mod review;
 
 pub use checks::compare_checks;
-pub use code::has_functions;
+pub use code::{Compiled, has_functions, has_several_functions};
 pub use error::Error;
 pub use mir::{compare_mir, is_mir};
 pub use options::{Options, Source};

@@ -16,6 +16,7 @@ pub struct Source<'a> {
 }
 
 /// The terms of a review. Whatever is not set comes from the files.
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Options<'a> {
     /// Decides each function.
@@ -46,9 +47,18 @@ pub struct Options<'a> {
     pub progress: &'a (dyn Fn(usize, usize) + Sync),
 }
 
+/// Splits `name: rest`. The name may be quoted, and may have `::` in it.
+pub(crate) fn named_entry(text: &str) -> Option<(&str, &str)> {
+    if let Some((name, rest)) = text.strip_prefix('"').and_then(|rest| rest.split_once('"')) {
+        return Some((name, rest.trim_start().strip_prefix(':')?));
+    }
+    let is_single = |&at: &usize| !text[..at].ends_with(':') && !text[at + 1..].starts_with(':');
+    text.match_indices(':').map(|(at, _)| at).find(is_single).map(|at| (&text[..at], &text[at + 1..]))
+}
+
 /// The function that an assumption is for, and its condition.
 pub(crate) fn addressed(assumption: &str) -> (Option<&str>, &str) {
-    let parts = assumption.trim().strip_prefix('@').and_then(|rest| rest.split_once(':'));
+    let parts = assumption.trim().strip_prefix('@').and_then(named_entry);
     parts.map_or((None, assumption), |(name, condition)| (Some(name.trim()), condition.trim()))
 }
 

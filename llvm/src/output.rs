@@ -1,10 +1,12 @@
 //! Reviews two compilers' output for one file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use waveproof_semantics::WaveSize;
+use waveproof_program::{Function, Wave, bundle};
+use waveproof_proofs::{Comparison, Program};
+use waveproof_semantics::{Target, WaveSize};
 
-use crate::code::{functions, named_target, wave_of_code};
+use crate::code::{Compiled, File};
 use crate::function::{Definition, Pair};
 use crate::ll::{Attributes, Module, Tokens};
 use crate::review::Review;
@@ -28,65 +30,147 @@ pub(crate) fn wave_of(attributes: &Attributes<'_>) -> Option<WaveSize> {
     wave_in(attributes.text("target-features")?)
 }
 
-/// Compares assembly function by function. Without the IR, [`Options::live_out`] must say what matters.
-pub fn compare_output(sides: [Source<'_>; 2], ir: Option<Source<'_>>, options: &Options<'_>) -> Result<Review, Error> {
-    if ir.is_none() && options.live_out.is_empty() {
-        let advice = "give --ir FILE.ll for their signatures, or name the results with --live-out";
-        return Err(Error::Question(format!(
-            "these are whole functions, and assembly does not say what they return; {advice}"
-        )));
-    }
+/// Compares two compilations function by function. Without the IR, [`Options::live_out`] must say what a function
+/// returns, unless it is a kernel. The code objects of two bundles are paired by their chips.
+pub fn compare_output(
+    sides: [Compiled<'_>; 2],
+    ir: Option<Source<'_>>,
+    options: &Options<'_>,
+) -> Result<Review, Error> {
     let tokens = Tokens::new(ir.map_or("", |ir| ir.text));
     let module = ir.map(|ir| parse_ir(ir, &tokens)).transpose()?;
-    let defined = |name: &str| module.as_ref().and_then(|module| module.function(name));
-    let named = sides.iter().find_map(|side| named_target(side.text));
-    let chip = named.map(|(_, chip)| chip);
-    let arch = options.target(chip, None)?.arch();
-    let wave = sides.map(|side| wave_of_code(side.text, arch));
-    if wave[0].zip(wave[1]).is_some_and(|(first, second)| first != second) {
-        return Err(Error::Question("the sides were compiled for different wave sizes".into()));
-    }
-    let usual = options.target(chip, wave[0].or(wave[1]))?;
-    let triple = named.map(|(triple, _)| triple).or(module.as_ref().and_then(|module| module.triple)).unwrap_or("");
-    let mut by_target = BTreeMap::new();
-    let mut split = |target| -> Result<_, Error> {
-        let [first, second] = sides.map(|side| functions(target, side, &|name| defined(name).is_some()));
-        by_target.insert(target, [first?, second?]);
-        Ok(())
-    };
-    split(usual)?;
-    let own_target = |name: &str| match defined(name) {
-        Some(Ok(function)) => {
-            options.target(Some(usual.arch().name()), wave_of(&function.attributes).or(Some(usual.wave())))
+    let members = |side| match side {
+        Compiled::Object(name, bytes) if bundle::is_bundle(bytes) => {
+            bundle::members(bytes).map(Some).map_err(|error| Error::Question(format!("{name}: {error}")))
         }
-        _ => Ok(usual),
+        _ => Ok(None),
     };
-    let mut others = module.iter().flat_map(|module| &module.functions).filter_map(|(name, _)| own_target(name).ok());
-    others.find(|&target| target != usual).map(split).transpose()?;
-
-    let (mut review, mut pairs) = (Review::default(), Vec::new());
-    let names = by_target[&usual].each_ref().map(|all| all.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
-    if let Some(side) = names.iter().position(Vec::is_empty) {
-        let hint = "CHECK lines are comments to an assembler; to compare those, give two tests and --check-prefixes";
-        return Err(Error::Question(format!("{} has no function. {hint}", sides[side].name)));
+    let bundles = [members(sides[0])?, members(sides[1])?];
+    if bundles.iter().all(Option::is_none) {
+        return compare_files(sides, module.as_ref(), options);
     }
-    for name in review.pair(&names, sides, options) {
-        let target = own_target(name)?;
-        let code =
-            by_target[&target].each_ref().map(|all| all.iter().find(|(other, _)| other == name).map(|(_, code)| code));
-        let definition = match (&module, defined(name)) {
-            (Some(module), Some(Ok(function))) => Ok(Some(Definition { module, function, triple, flags: Vec::new() })),
+    // A library has a bundle for each of its source files, so a chip may come up again.
+    let [first, second] = [0, 1].map(|side| {
+        let mut counts = HashMap::new();
+        let is_wanted = |member: &&bundle::Member<'_>| options.arch.is_none_or(|arch| member.chip.parse() == Ok(arch));
+        let members = bundles[side].iter().flatten().filter(is_wanted).map(|member| {
+            let count = *counts.entry(&member.chip).and_modify(|count| *count += 1).or_insert(1);
+            let label = if count == 1 { member.chip.clone() } else { format!("{} #{count}", member.chip) };
+            (label, Compiled::Object(sides[side].name(), &member.bytes))
+        });
+        BTreeMap::from_iter(members)
+    });
+    match (&bundles, Vec::from_iter(first.values()).as_slice(), Vec::from_iter(second.values()).as_slice()) {
+        ([_, None], &[&only], _) => return compare_files([only, sides[1]], module.as_ref(), options),
+        ([None, _], _, &[&only]) => return compare_files([sides[0], only], module.as_ref(), options),
+        ([Some(_), Some(_)], [_, ..], _) => {}
+        _ => return Err(Error::Question("--arch must choose one code object of the bundle".into())),
+    }
+    let mut review = Review::default();
+    for (label, &before) in &first {
+        match second.get(label).map(|&after| compare_files([before, after], module.as_ref(), options)) {
+            Some(Ok(part)) => review.absorb(label, part),
+            Some(Err(error)) => review.skip(label, error.to_string()),
+            None => review.skip(label, format!("only the first side, {}, has code for it", sides[0].name())),
+        }
+    }
+    for label in second.keys().filter(|label| !first.contains_key(*label)) {
+        review.leave_out(label, format!("only the second side, {}, has code for it", sides[1].name()));
+    }
+    Ok(review)
+}
+
+fn compare_files(
+    sides: [Compiled<'_>; 2],
+    module: Option<&Module<'_>>,
+    options: &Options<'_>,
+) -> Result<Review, Error> {
+    let defined = |name: &str| module.and_then(|module| module.function(name));
+    let named = sides[0].target()?.or(sides[1].target()?);
+    let arch = options.target(named.map(|(_, chip)| chip), None)?.arch();
+    let waves = [sides[0].wave(arch)?, sides[1].wave(arch)?];
+    let wave =
+        waves[0].with(waves[1]).ok_or(Error::Question("the sides were compiled for different wave sizes".into()))?;
+    let usual = options.target(Some(arch.name()), wave.size())?;
+    let triple = named.map(|(triple, _)| triple).or(module.and_then(|module| module.triple)).unwrap_or("");
+    let own_wave = |name: &str| wave_of(&defined(name)?.as_ref().ok()?.attributes);
+    let own_target = |name: &str| options.target(Some(arch.name()), own_wave(name).or(Some(usual.wave())));
+    let mut by_target = BTreeMap::new();
+    let others = module.iter().flat_map(|module| &module.functions).filter_map(|(name, _)| own_target(name).ok());
+    for target in [usual].into_iter().chain(others.into_iter().find(|&target| target != usual)) {
+        let [first, second] = sides.map(|side| side.read(target, &|name| defined(name).is_some()));
+        by_target.insert(target, [first?, second?].map(Indexed::new));
+    }
+
+    let (mut review, mut pairs, files) = (Review::default(), Vec::new(), &by_target[&usual]);
+    let names = files.each_ref().map(|it| Vec::from_iter(it.file.contents.functions.iter().map(|it| it.name.as_str())));
+    if let Some(side) =
+        files.iter().position(|it| it.file.contents.functions.iter().all(|it| it.size == 0 && !it.is_declared))
+    {
+        let hint = "CHECK lines are comments to an assembler; to compare those, give two tests and --check-prefixes";
+        return Err(Error::Question(format!("{} has no function. {hint}", sides[side].name())));
+    }
+    // Nothing outside can call a local function, and whatever inside does is compared by itself.
+    let may_be_missing = |side: usize, name: &str| match files[side].get(name) {
+        Ok(function) if function.setup.is_local == Some(true) && function.setup.descriptor.is_none() => true,
+        _ => side == 1 && defined(name).is_none(),
+    };
+    for name in review.pair_unless(&names, sides.map(Compiled::name), options, &may_be_missing) {
+        let (target, is_open) = (own_target(name)?, wave == Wave::Open && options.wave.or(own_wave(name)).is_none());
+        let definition = match (module, defined(name)) {
+            (Some(module), Some(Ok(function))) => Ok(Some(Definition::new(module, function, triple))),
             (_, Some(Err(what))) => Err(format!("its signature has {what}, which is not modelled")),
             (Some(_), None) => Err("the IR does not define it".to_owned()),
             (None, _) => Ok(None),
         };
-        match (code, definition) {
-            ([Some(Ok(first)), Some(Ok(second))], Ok(definition)) => {
-                pairs.push(Pair { name: name.into(), target, code: [first.clone(), second.clone()], definition })
-            }
-            ([Some(Err(why)), _] | [_, Some(Err(why))], _) => review.skip(name, why),
-            (_, definition) => review.skip(name, definition.err().unwrap_or_default()),
+        let [first, second] = &by_target[&target];
+        let pair = first.get(name).and_then(|before| {
+            let (code, definition) = ([before, second.get(name)?], definition?);
+            let is_launched = code.iter().any(|it| it.setup.descriptor.is_some() || !it.returns);
+            let difference = first.file.contents.difference(&second.file.contents, is_launched);
+            Ok(Pair { name: name.into(), target, is_open, code, definition, difference })
+        });
+        match pair {
+            Ok(pair) => pairs.push(pair),
+            Err(why) => review.skip(name, why),
         }
     }
+    for (name, matter) in files[0].file.contents.data_differences(&files[1].file.contents) {
+        if options.only.is_empty() {
+            review.skip(name, matter);
+        }
+    }
+    check_live_outs(&pairs, usual, options)?;
     review.decide(&pairs, options, |pair| pair.compare(options))
+}
+
+/// A live-out may be one that some functions leave alone, but not one that all do.
+fn check_live_outs(pairs: &[Pair<'_>], target: Target, options: &Options<'_>) -> Result<(), Error> {
+    if options.live_out.is_empty() || pairs.iter().all(|pair| pair.code[0].digest == pair.code[1].digest) {
+        return Ok(());
+    }
+    let mut comparison = Comparison::new(target, options.mode);
+    let programs = Vec::from_iter(pairs.iter().flat_map(|pair| pair.code).map(|it| Program::of(it.clone())));
+    let named = options.live_out.iter().try_for_each(|register| comparison.live_out(register));
+    named.and_then(|()| comparison.check_live_outs(&programs)).map_err(|error| Error::Question(error.to_string()))
+}
+
+/// A file with the position of each function. Where two share a name, there is none.
+struct Indexed {
+    file: File,
+    positions: HashMap<String, Option<usize>>,
+}
+
+impl Indexed {
+    fn new(file: File) -> Indexed {
+        let mut positions = HashMap::new();
+        for (index, function) in file.contents.functions.iter().enumerate() {
+            positions.entry(function.name.clone()).and_modify(|position| *position = None).or_insert(Some(index));
+        }
+        Indexed { file, positions }
+    }
+
+    fn get(&self, name: &str) -> Result<&Function, String> {
+        self.file.function(self.positions.get(name).copied().flatten().ok_or("no single function has this name")?)
+    }
 }

@@ -7,9 +7,15 @@ use waveproof_proofs::{Advice, Verdict};
 
 use crate::{Finding, Review};
 
+/// A name, with where it was found.
+fn title<const N: usize>(name: &str, places: [&Option<String>; N]) -> String {
+    let places = Vec::from_iter(places.into_iter().flatten().map(String::as_str));
+    if places.is_empty() { name.into() } else { format!("{name} ({})", places.join(", ")) }
+}
+
 impl Finding {
     fn title(&self) -> String {
-        self.prefix.as_ref().map_or(self.name.clone(), |prefix| format!("{} ({prefix})", self.name))
+        title(&self.name, [&self.file, &self.prefix])
     }
 
     fn headline(&self) -> String {
@@ -74,7 +80,9 @@ impl Review {
         for finding in &self.findings {
             let _ = write!(text, "{}: {}\n{}", finding.title(), finding.headline(), finding.details());
         }
-        self.skipped.iter().for_each(|skipped| _ = writeln!(text, "{}: skipped: {}", skipped.name, skipped.reason));
+        self.skipped.iter().for_each(|skipped| {
+            _ = writeln!(text, "{}: skipped: {}", title(&skipped.name, [&skipped.file]), skipped.reason)
+        });
         self.stale.iter().for_each(|name| _ = writeln!(text, "{name}: listed as known to differ, but does not"));
         text + &self.summary() + "\n"
     }
@@ -102,7 +110,12 @@ impl Review {
         }
         for (index, skipped) in self.skipped.iter().enumerate() {
             let heading = if index == 0 { "\n### Skipped\n\n" } else { "" };
-            let _ = writeln!(text, "{heading}- **{}**: {}", literal(&skipped.name), message(&skipped.reason));
+            let _ = writeln!(
+                text,
+                "{heading}- **{}**: {}",
+                literal(&title(&skipped.name, [&skipped.file])),
+                message(&skipped.reason)
+            );
         }
         let equal: String =
             self.with("proved").map(|finding| format!("{}\n{}", finding.title(), finding.details())).collect();
@@ -123,13 +136,16 @@ impl Review {
             );
             keys.extend(finding.report.json(Advice::Flags));
             keys.insert("assumptions".into(), json!(finding.assumptions));
+            keys.extend(finding.file.as_ref().map(|file| ("file".into(), json!(file))));
             keys.extend(finding.prefix.as_ref().map(|prefix| ("prefix".into(), json!(prefix))));
             keys.extend(finding.difference.as_ref().map(|example| ("difference".into(), json!(example))));
             keys.extend(finding.known.as_ref().map(|reason| ("known".into(), json!(reason))));
             Value::Object(keys)
         };
-        let skipped =
-            self.skipped.iter().map(|it| json!({"rule": it.name, "reason": it.reason, "paired": it.is_paired}));
+        let skipped = self
+            .skipped
+            .iter()
+            .map(|it| json!({"rule": it.name, "reason": it.reason, "paired": it.is_paired, "file": it.file}));
         json!({
             "results": self.findings.iter().map(result).collect::<Vec<_>>(),
             "skipped": skipped.collect::<Vec<_>>(),

@@ -1,12 +1,12 @@
 //! The question: on which states two sequences are compared, and what must be the same afterwards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use waveproof_semantics::ir::{FloatFormat, Graph, Reg, Space, Type, Value};
 use waveproof_semantics::lift::State;
 use waveproof_semantics::{Mode, Semantics, Target};
 
-use crate::{Error, FixedMemory, Program, names};
+use crate::{Error, FixedMemory, Program, Readable, names, surroundings};
 
 /// One of the two sequences.
 #[derive(Clone, Debug)]
@@ -139,6 +139,8 @@ pub struct Comparison {
     pub live: Vec<LiveBits>,
     /// Whether the registers that `live` does not name are wholly live, or dead.
     pub others_live: bool,
+    /// Whether the registers in `live` count even after the wave has ended. The others never do.
+    pub live_after_end: bool,
     /// Registers that are not compared, whatever `live` says.
     pub dead: Vec<Reg>,
     /// Memory that is not compared.
@@ -147,6 +149,11 @@ pub struct Comparison {
     pub stored_floats: Vec<StoredFloat>,
     /// Memory whose contents are known. Loads that plainly read it do not see stores.
     pub fixed_memory: Option<FixedMemory>,
+    /// Memory that the second side may read even if the first does not.
+    pub readable: Vec<Readable>,
+    /// Whether the sides were compiled from a source whose lanes do not race. They may have gained a race all the same,
+    /// so unlike [`Equality::no_races`], this is relied on only as far as the sides touch the same bytes.
+    pub source_has_no_races: bool,
     /// What counts as the same.
     pub equality: Equality,
     /// What may differ even so. With any, the best verdict is [`Verdict::Permitted`](crate::Verdict::Permitted).
@@ -157,6 +164,8 @@ pub struct Comparison {
     pub register_names: BTreeMap<Reg, String>,
     /// The variables to show in a counterexample.
     pub variables: Vec<(String, Value)>,
+    /// Each live-out as the user wrote it, with its registers.
+    live_outs: Vec<(String, Vec<Reg>)>,
 }
 
 impl Comparison {
@@ -170,15 +179,19 @@ impl Comparison {
             assumptions: Vec::new(),
             live: Vec::new(),
             others_live: true,
+            live_after_end: true,
             dead: Vec::new(),
             dead_memory: Vec::new(),
             stored_floats: Vec::new(),
             fixed_memory: None,
+            readable: Vec::new(),
+            source_has_no_races: false,
             equality: Equality::default(),
             permissions: Vec::new(),
             allow_no_effect: false,
             register_names: BTreeMap::new(),
             variables: Vec::new(),
+            live_outs: Vec::new(),
         }
     }
 
@@ -224,9 +237,26 @@ impl Comparison {
     /// float type. After the first call, only what has been named is live.
     pub fn live_out(&mut self, text: &str) -> Result<(), Error> {
         let bits = names::live_bits(text, &|name| Reg::named(name, self.target))?;
+        self.live_outs.push((text.trim().to_owned(), bits.iter().map(|bits| bits.reg).collect()));
         self.live.extend(bits);
         self.others_live = false;
         Ok(())
+    }
+
+    /// Fails for a numbered live-out that none of the programs names. It is most likely a misspelling of one that
+    /// matters, which would then go uncompared.
+    pub fn check_live_outs<'p>(&self, programs: impl IntoIterator<Item = &'p Program>) -> Result<(), Error> {
+        let (isa, mut named) = (waveproof_encoding::codec(self.target).isa(), BTreeSet::new());
+        for program in programs {
+            if surroundings::indexes_registers(self.target, program) {
+                return Ok(());
+            }
+            let registers = program.statements().iter().flat_map(|it| it.registers(isa, self.target.wave()));
+            named.extend(registers.map(|(reg, _)| reg));
+        }
+        let is_idle = |reg: &Reg| matches!(reg, Reg::Vgpr(_) | Reg::Sgpr(..106)) && !named.contains(reg);
+        let idle = self.live_outs.iter().find(|(_, registers)| registers.iter().all(is_idle));
+        idle.map_or(Ok(()), |(text, _)| Err(Error::IdleLiveOut(text.clone())))
     }
 
     /// The assumptions, the mode and the kind of equality, in words. Races matter only to sides that may store.
@@ -237,7 +267,10 @@ impl Comparison {
             (self.equality.any_nan, "any NaN equals any other"),
             (self.equality.any_zero, "the sign of zero does not matter"),
             (self.equality.active_lanes, "only active lanes matter"),
-            (self.equality.no_races && may_store, "no lane touches memory that another lane writes"),
+            (
+                (self.equality.no_races || self.source_has_no_races) && may_store,
+                "no lane touches memory that another lane writes",
+            ),
         ];
         let terms = terms.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text);
         self.assumptions.iter().map(|(text, _)| text.as_str()).chain(terms).map(str::to_owned).collect()

@@ -27,6 +27,9 @@ pub enum Error {
     /// A live-out names no register or part of one.
     #[error("`{0}` is not a register or a part of one; write v1, s[2:3], vcc, scc, v0.l, v1[7:0] or v2.f32")]
     LiveOut(String),
+    /// A live-out is a register that no instruction names.
+    #[error("neither side reads or writes the live-out `{0}`; correct it, or leave it out")]
+    IdleLiveOut(String),
     /// A side has no instruction.
     #[error("{0} has no instruction; write `s_nop 0` to mean nothing")]
     Empty(String),

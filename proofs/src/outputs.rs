@@ -66,14 +66,46 @@ pub(crate) fn live_registers(comparison: &Comparison, written: &BTreeSet<Reg>) -
 
 /// The outputs whose values are not the very same node, the exit first.
 pub(crate) fn outputs(g: &mut Graph, comparison: &Comparison, runs: &[Run; 2], live: &[LiveBits]) -> Vec<Output> {
-    let unfinished = g.or(runs[0].unfinished, runs[1].unfinished);
-    let finished = g.not(unfinished);
-    let (typing, equality) = (Typing::default(), comparison.equality);
-    let mut builder = Builder { g, comparison, runs, typing, equality, finished, outputs: Vec::new() };
+    let mut builder = Builder::new(g, comparison, runs);
     builder.control();
     live.iter().for_each(|&bits| builder.register(bits, live));
     builder.memory();
     builder.outputs
+}
+
+/// If the sides have stores of the same shapes in the same order: outputs for their addresses, enables and values.
+pub(crate) fn paired_stores(g: &mut Graph, comparison: &Comparison, runs: &[Run; 2]) -> Option<Vec<Output>> {
+    let [first, second] = runs.each_ref().map(|run| Vec::from_iter(run.stores.iter().map(|&store| *g.node(store))));
+    let (mut builder, count) = (Builder::new(g, comparison, runs), first.len());
+    (count == second.len()).then_some(())?;
+    let arguments = |index: usize, position: usize| [&first, &second].map(|side| side[index].args()[position]);
+    for index in 0..count {
+        let (Op::Store(access), true) = (first[index].op, first[index].op == second[index].op) else { return None };
+        let ([addresses, enables, values], always) = ([1, 2, 3].map(|it| arguments(index, it)), builder.g.truth(true));
+        let (place, width) = (Place::Memory(access, addresses[0]), u32::from(access.bytes) * 8);
+        builder.push(place, enables, enables, always);
+        builder.push(place, addresses, addresses, enables[0]);
+        for low in (0..width).step_by(width.min(16) as usize) {
+            let mut excused = builder.g.truth(false);
+            for format in FloatFormat::ALL {
+                let here = builder.excuse(None, format, low - low % format.width(), values);
+                excused = builder.g.or(excused, here);
+            }
+            // An f64 may be stored as two dwords.
+            let is_dword = |at: usize| first.get(at).is_some_and(|it| it.op == Op::Store(access) && access.bytes == 4);
+            for low_half in [index.wrapping_sub(1), index].into_iter().filter(|&at| is_dword(at) && is_dword(at + 1)) {
+                let [low, high] = [low_half, low_half + 1].map(|at| arguments(at, 3));
+                let pairs = [0, 1].map(|side| join(builder.g, high[side], low[side], &mut { JOIN_BUDGET }));
+                let here = builder.excuse(None, FloatFormat::F64, 0, pairs);
+                excused = builder.g.or(excused, here);
+            }
+            let (bits, counts) =
+                (values.map(|value| builder.g.extract(value, low, width.min(16))), builder.g.not(excused));
+            let enable = builder.g.and(enables[0], counts);
+            builder.push(place, values, bits, enable);
+        }
+    }
+    Some(builder.outputs)
 }
 
 fn neighbour(reg: Reg, by: i16) -> Option<Reg> {
@@ -84,7 +116,13 @@ fn neighbour(reg: Reg, by: i16) -> Option<Reg> {
     }
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(g: &'a mut Graph, comparison: &'a Comparison, runs: &'a [Run; 2]) -> Self {
+        let unfinished = g.or(runs[0].unfinished, runs[1].unfinished);
+        let (finished, typing, equality) = (g.not(unfinished), Typing::default(), comparison.equality);
+        Builder { g, comparison, runs, typing, equality, finished, outputs: Vec::new() }
+    }
+
     fn push(&mut self, place: Place, whole: [Value; 2], bits: [Value; 2], enable: Value) {
         let enable = self.g.and(enable, self.finished);
         if bits[0] != bits[1] && self.g.as_const(enable) != Some(0) {
@@ -150,7 +188,8 @@ impl Builder<'_> {
         }
         self.equality = live.equality.unwrap_or(self.comparison.equality);
         let g = &mut *self.g;
-        let ended = self.runs[0].exits.get(&Exit::Ends).copied().unwrap_or(g.truth(false));
+        let is_named = self.comparison.live_after_end && self.comparison.live.contains(&live);
+        let ended = self.runs[0].exits.get(&Exit::Ends).copied().filter(|_| !is_named).unwrap_or(g.truth(false));
         let mut enable = g.not(ended);
         enable = live.when.map_or(enable, |when| g.and(enable, when));
         let mut values = whole;

@@ -1,8 +1,9 @@
 //! A sequence of instructions, and where its branches lead.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use waveproof_encoding::{AsmError, Codec, Item, Problem, codec};
+use waveproof_encoding::{Codec, codec};
+use waveproof_program::{Assembler, Assembly, Contents, Fixup, Function, Placed, Reference};
 use waveproof_semantics::definition::{Action, Named, Storage};
 use waveproof_semantics::ir::{Graph, Reg, Value};
 use waveproof_semantics::isa::{
@@ -12,8 +13,6 @@ use waveproof_semantics::lift::{Symbolic, constant_operand};
 use waveproof_semantics::{Semantics, Target, WaveSize};
 
 use crate::Error;
-
-const MAX_STATEMENTS: usize = 1 << 20;
 
 /// How control leaves a sequence.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,14 +59,23 @@ pub struct Statement {
     pub line: usize,
     /// For a branch out of the sequence, the label. The instruction itself must branch to its own address.
     pub leaves_to: Option<String>,
-    /// What a linker would put in its literal. Unless `symbolic` gives that a value, running it is "unknown".
-    pub relocation: Option<String>,
+    /// What a linker would put in its literal or its branch.
+    pub relocation: Option<Reference>,
 }
 
 impl Statement {
     /// An instruction with nothing symbolic.
     pub fn new(instruction: Instruction, text: impl Into<String>) -> Statement {
         Statement { instruction, symbolic: Vec::new(), text: text.into(), line: 0, leaves_to: None, relocation: None }
+    }
+
+    pub(crate) fn placed(Placed { instruction, text, line, reference, .. }: Placed) -> Statement {
+        let leaves_to = reference.as_ref().filter(|it| it.fixup == Fixup::Branch).map(Reference::to_string);
+        let mut statement = Statement { line, leaves_to, relocation: reference, ..Statement::new(instruction, text) };
+        if statement.leaves_to.is_some() {
+            statement.instruction.set(Field::Simm16, 0xffff);
+        }
+        statement
     }
 
     /// The registers that its operands name.
@@ -150,11 +158,33 @@ fn with_constant(codec: &Codec<'_>, mut instruction: Instruction, field: Field, 
 }
 
 /// A sequence of instructions at known offsets.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Program {
     statements: Vec<Statement>,
     /// One for each statement, and then the end.
     offsets: Vec<u64>,
+    /// The statement that runs first.
+    pub(crate) start: usize,
+    /// What else is known of the code, if it comes from a file. Its instructions are in `statements`.
+    pub(crate) function: Function,
+    /// The rest of its text, if nothing else compares that.
+    pub(crate) beside: Option<Arc<Contents>>,
+}
+
+/// Assembles a text in which a branch may lead to a label that it does not define. The contents have a function.
+pub(crate) fn read(target: Target, file: &str, text: &str) -> Result<(Assembly, Contents), Error> {
+    let assembly = Assembler::new(codec(target)).with_exits().assemble(text);
+    if let Some((statement, error)) = assembly.errors().next() {
+        let place = text.get(error.span.start..error.span.end).map(str::trim).filter(|place| !place.is_empty());
+        let place = place.map(|place| format!(" (at `{place:.60}`)")).unwrap_or_default();
+        return Err(Error::Syntax { file: file.to_owned(), line: statement.line, message: format!("{error}{place}") });
+    }
+    let mut contents = Contents::of_text(codec(target), file, text, &assembly, &|_| false);
+    contents.functions.retain(|function| function.size > 0 || function.is_declared);
+    match contents.functions.first() {
+        Some(first) if !first.instructions.is_empty() => Ok((assembly, contents)),
+        _ => Err(Error::Empty(file.to_owned())),
+    }
 }
 
 impl Program {
@@ -164,97 +194,43 @@ impl Program {
         statements
             .iter()
             .for_each(|statement| offsets.push(offsets[offsets.len() - 1] + statement.instruction.size() as u64));
-        Program { statements, offsets }
+        Program { statements, offsets, ..Program::default() }
     }
 
     /// Assembles text in LLVM's syntax. A branch to a label that the text does not define is an exit of that name.
+    /// Any further function or data in the text must be the same on both sides of a comparison.
     pub fn parse(target: Target, file: &str, text: &str) -> Result<Program, Error> {
-        let error = |line, error: &AsmError, text: &str| {
-            let place = text.get(error.span.start..error.span.end).map(str::trim).filter(|place| !place.is_empty());
-            let place = place
-                .map(|place| format!(" (at `{}`)", place.chars().take(60).collect::<String>()))
-                .unwrap_or_default();
-            Error::Syntax { file: file.to_owned(), line, message: format!("{error}{place}") }
-        };
-        let codec = codec(target);
-        let (mut assembled, mut patched, mut exits) =
-            (codec.assemble_all(text, true), text.to_owned(), BTreeMap::new());
-        let errors: Vec<_> =
-            assembled.errors().filter(|(_, error)| error.problem == Problem::UndefinedSymbol).collect();
-        for (statement, AsmError { span, .. }) in errors.into_iter().rev() {
-            let words: Vec<&str> = text[statement.span.start..span.start].split_whitespace().collect();
-            let opcode = words.first().and_then(|word| codec.opcode_named(word)).map(|id| codec.isa().opcode(id));
-            let is_whole =
-                span.end == statement.span.end && opcode.is_some_and(|opcode| opcode.operands.len() == words.len());
-            if is_whole
-                && opcode.and_then(|opcode| opcode.operands.last()).is_some_and(|last| last.class == Class::Label)
-            {
-                exits.insert(
-                    statement.line,
-                    (text[span.start..span.end].to_owned(), text[statement.span.start..span.end].to_owned()),
-                );
-                patched.replace_range(span.start..span.end, "-1");
-            }
-        }
-        if !exits.is_empty() {
-            assembled = codec.assemble_all(&patched, true);
-        }
-        if let Some((statement, first)) = assembled.errors().next() {
-            return Err(error(statement.line, first, &patched));
-        }
-        let mut program = Program::from_assembled(codec, &assembled, &patched, 0..assembled.bytes.len());
-        for statement in &mut program.statements {
-            if let Some((label, text)) = exits.remove(&statement.line) {
-                (statement.leaves_to, statement.text) = (Some(label), text);
-            }
-        }
-        if program.statements.is_empty() {
-            return Err(Error::Empty(file.to_owned()));
-        }
-        Ok(program)
+        let (_, mut contents) = read(target, file, text)?;
+        let first = Program::of(contents.functions.remove(0));
+        Ok(Program { beside: Some(Arc::new(contents)), ..first })
     }
 
-    /// The part of an assembled text that lies in a range of bytes, such as one function. Data and padding count as
-    /// instructions as far as they decode.
-    pub fn from_assembled(
-        codec: &Codec<'_>,
-        assembled: &waveproof_encoding::Program,
-        text: &str,
-        range: std::ops::Range<usize>,
-    ) -> Program {
-        let mut program = Program::default();
-        let relocations: BTreeMap<usize, _> =
-            assembled.relocations.iter().map(|relocation| (relocation.offset, relocation)).collect();
-        for source in assembled.statements.iter().filter(|source| range.contains(&source.offset)) {
-            let mut offset = source.offset;
-            while offset < source.offset + source.size && program.statements.len() < MAX_STATEMENTS {
-                let statement = match &source.item {
-                    Item::Instruction(instruction) => {
-                        Statement::new(*instruction, text.get(source.span.start..source.span.end).unwrap_or_default())
-                    }
-                    _ if program.offsets.last().zip(program.statements.last()).is_some_and(|(at, last)| {
-                        at + last.instruction.size() as u64 > (offset - range.start) as u64
-                    }) =>
-                    {
-                        offset += 4;
-                        continue;
-                    }
-                    _ => match codec.decode(&assembled.bytes, offset) {
-                        Ok(instruction) => Statement::new(instruction, codec.print(&instruction)),
-                        Err(_) => break,
-                    },
-                };
-                let relocation = relocations.get(&offset).map(|at| format!("{}{}{:+}", at.symbol, at.kind, at.addend));
-                program.offsets.push((offset - range.start) as u64);
-                offset += statement.instruction.size();
-                program.statements.push(Statement { line: source.line, relocation, ..statement });
-            }
+    /// One function of a file. Data and padding in it count as instructions as far as they decode.
+    pub fn of(mut function: Function) -> Program {
+        let instructions = std::mem::take(&mut function.instructions);
+        let offsets = instructions.iter().map(|placed| placed.offset).chain([function.size]).collect();
+        Program {
+            statements: instructions.into_iter().map(Statement::placed).collect(),
+            offsets,
+            start: 0,
+            function,
+            beside: None,
         }
-        if program.offsets.first() != Some(&0) {
-            return Program::new(Vec::new());
+    }
+
+    /// The same code, entered at this offset, if an instruction starts there.
+    pub fn entered_at(self, offset: u64) -> Option<Program> {
+        Some(Program { start: self.offsets[..self.statements.len()].binary_search(&offset).ok()?, ..self })
+    }
+
+    /// Whether both are the same code, and refer to the same things.
+    pub(crate) fn is_same(&self, other: &Program) -> bool {
+        fn key(it: &Statement) -> impl PartialEq + '_ {
+            (it.instruction, &it.symbolic, &it.leaves_to, &it.relocation)
         }
-        program.offsets.push(range.len() as u64);
-        program
+        let [ours, theirs] =
+            [self, other].map(|it| (it.function.digest, &it.function.runs_into, &it.offsets, it.start));
+        ours == theirs && self.statements.iter().zip(&other.statements).all(|(a, b)| key(a) == key(b))
     }
 
     /// Its instructions.
@@ -293,6 +269,7 @@ impl Program {
         wave: WaveSize,
         instructions: &[Option<Instruction>],
     ) -> Option<Vec<String>> {
+        (self.start == 0).then_some(())?;
         let (codec, end) = (Codec::new(semantics.isa(), wave), self.statements.len());
         let target = |index: usize| {
             let instruction = &self.statements[index].instruction;

@@ -1,21 +1,18 @@
 //! From two sequences to a verdict: run both, state the goal, climb the ladder, and report.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use waveproof_semantics::ir::{Graph, Op, Reg, Type, Value};
-use waveproof_semantics::lift::{State, Symbolic};
-use waveproof_smt::{Arithmetic, Collisions, Encoding, Lanes, Limits, Query, Script, Solver};
+use waveproof_semantics::ir::{Op, Type, Value};
+use waveproof_smt::{Collisions, Limits, Solver};
 
 use crate::goal::Goal;
 use crate::ladder::{Outcome, Record, climb};
-use crate::outputs::{Output, Place, live_registers, outputs};
-use crate::program::Exit;
-use crate::report::{Refutation, Report, Rung, Verdict};
-use crate::run::{Run, Runner};
+pub(crate) use crate::question::Question;
+use crate::report::{Refutation, Reliance, Report, Rung, Verdict};
 use crate::witness::{Findings, Search, counterexample};
-use crate::{Comparison, Error, LiveBits, Permission, Side, explain, reliance};
+use crate::{Comparison, Error, Permission, Side, explain, footprint, reliance, surroundings};
 
 /// How often a loop on an unknown condition is unrolled, in successive tries. The last covers a loop over the lanes.
 const UNROLLINGS: [usize; 3] = [4, 16, 65];
@@ -25,8 +22,8 @@ const LONGEST: Duration = Duration::from_secs(1 << 28);
 /// A goal's nodes and roots, numbered in order.
 type Shape = (Vec<(Op, Type, Vec<usize>)>, Vec<usize>, usize, u32, Collisions);
 
-/// Decides comparisons. Threads can share one, and it remembers the goals that it has proved.
-#[derive(Debug)]
+/// Decides comparisons. Threads can share one. It remembers the goals that it or any of its copies has proved.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Prover {
     /// Who answers the SMT queries.
@@ -43,8 +40,8 @@ pub struct Prover {
     pub explain: bool,
     /// Whether reports carry SMT-LIB scripts.
     pub keep_scripts: bool,
-    proved: Mutex<HashMap<Shape, Record>>,
-    solver_name: OnceLock<String>,
+    proved: Arc<Mutex<HashMap<Shape, Record>>>,
+    solver_name: Arc<OnceLock<String>>,
 }
 
 impl Default for Prover {
@@ -59,137 +56,14 @@ impl Default for Prover {
             rungs: Rung::ALL.to_vec(),
             explain: true,
             keep_scripts: false,
-            proved: Mutex::default(),
-            solver_name: OnceLock::new(),
+            proved: Arc::default(),
+            solver_name: Arc::default(),
         }
     }
 }
 
-/// Both sides, run.
-pub(crate) struct Question<'a> {
-    pub(crate) comparison: &'a Comparison,
-    pub(crate) sides: [&'a Side<'a>; 2],
-    pub(crate) entries: [State; 2],
-    pub(crate) runs: [Run; 2],
-    pub(crate) epochs: Vec<Value>,
-    pub(crate) live: Vec<LiveBits>,
-    pub(crate) goal: Goal,
-    usual_inputs: [(Reg, Value); 3],
-}
-
-impl<'a> Question<'a> {
-    /// `Err` says why a side has no meaning.
-    pub(crate) fn new(comparison: &'a Comparison, sides: [&'a Side<'a>; 2], unroll: usize) -> Result<Self, String> {
-        let mut copy = comparison.clone();
-        let (common, mut graph, mut epochs) = (copy.initial_state(), copy.graph, Vec::new());
-        let usual_inputs = [Reg::EXEC_LO, Reg::EXEC_HI, Reg::Mode].map(|reg| (reg, graph.input(reg)));
-        let entries = sides.map(|side| {
-            let mut state = common.clone();
-            side.entry.iter().for_each(|(reg, value)| state.set(reg, value));
-            state
-        });
-        let fixed = comparison.fixed_memory.as_ref();
-        let mut starts = entries.clone().map(|state| Run::start(&mut graph, state));
-        if std::ptr::eq(sides[0].semantics, sides[1].semantics) && entries[0] == entries[1] {
-            // The same instructions from the same state have the same set of outcomes. If the rest agrees after each
-            // of them, the sides have the same set of behaviours, so a common start may share its unspecified values.
-            let pairs = sides[0].program.statements().iter().zip(sides[1].program.statements());
-            let count = pairs
-                .take_while(|(a, b)| {
-                    (a.instruction, &a.symbolic, &a.relocation) == (b.instruction, &b.symbolic, &b.relocation)
-                })
-                .count();
-            let aligned =
-                (1..=count).take_while(|&index| sides[0].program.offset(index) == sides[1].program.offset(index));
-            let count = aligned.count();
-            Runner { g: &mut graph, side: sides[0], epochs: &mut epochs, fixed, unroll }
-                .run_prefix(&mut starts[0], count)?;
-            starts[1] = starts[0].clone();
-        }
-        let mut finish = |side: usize| {
-            Runner { g: &mut graph, side: sides[side], epochs: &mut epochs, fixed, unroll }.finish(starts[side].clone())
-        };
-        let runs = [finish(0)?, finish(1)?];
-        let preset = sides.iter().flat_map(|side| side.entry.iter().map(|(reg, _)| reg));
-        let live = live_registers(comparison, &runs.iter().flat_map(Run::written).chain(preset).collect());
-        let outputs = outputs(&mut graph, comparison, &runs, &live);
-        let collisions = if comparison.equality.no_races { Collisions::Absent } else { Collisions::AnyOrder };
-        let assumptions = comparison.assumptions.iter().map(|&(_, value)| value).collect();
-        let goal = Goal { graph, assumptions, outputs, collisions };
-        let question = Question { comparison, sides, entries, runs, epochs, live, goal, usual_inputs };
-        if question.depends_on_sizes() {
-            return Err(
-                "a result depends on the PC, and the length of an instruction with a symbolic constant is not known"
-                    .into(),
-            );
-        }
-        Ok(question)
-    }
-
-    /// EXEC's halves or MODE on entry.
-    pub(crate) fn input(&self, reg: Reg) -> Value {
-        self.usual_inputs.iter().find(|(other, _)| *other == reg).unwrap_or(&self.usual_inputs[0]).1
-    }
-
-    /// Everything that is compared, whether or not the sides have the same node for it.
-    pub(crate) fn results(&self) -> (Graph, Vec<Value>) {
-        let mut graph = self.goal.graph.clone();
-        let mut roots = self.goal.roots();
-        for (side, run) in self.runs.iter().enumerate() {
-            roots.extend(self.live.iter().map(|live| run.result(&mut graph, [live.reg, live.after][side])));
-            roots.extend(run.stores.iter().chain(run.exits.values()));
-        }
-        (graph, roots)
-    }
-
-    fn depends_on_sizes(&self) -> bool {
-        let mut parts =
-            self.sides.iter().flat_map(|side| side.program.statements()).flat_map(|statement| &statement.symbolic);
-        parts.any(|part| matches!(part, Symbolic::Constant(..))) && {
-            let (graph, roots) = self.results();
-            graph.reachable(roots).iter().any(|&value| graph.node(value).op == Op::Input(Reg::Pc))
-        }
-    }
-
-    /// Whether the live-outs miss everything that either side does.
-    fn compares_nothing(&self) -> bool {
-        let written: BTreeSet<Reg> = self.runs.iter().flat_map(Run::written).collect();
-        let quiet = |run: &Run| {
-            run.stores.is_empty() && run.events.is_empty() && run.exits.keys().all(|exit| *exit == Exit::FallsThrough)
-        };
-        let restricted = !self.comparison.others_live || !self.comparison.dead.is_empty() && !written.is_empty();
-        let is_written = |live: &LiveBits| written.contains(&live.reg) || written.contains(&live.after);
-        restricted && self.goal.outputs.is_empty() && self.runs.iter().all(quiet) && !self.live.iter().any(is_written)
-    }
-
-    /// The goal that no loop goes on beyond its unrolling, if one might.
-    fn coverage(&self) -> Option<Goal> {
-        let mut goal = self.goal.clone();
-        let unfinished = goal.graph.or(self.runs[0].unfinished, self.runs[1].unfinished);
-        let bits = [unfinished, goal.graph.truth(false)];
-        goal.outputs = vec![Output { place: Place::Exit, whole: bits, bits, enable: goal.graph.truth(true) }];
-        (bits[0] != bits[1]).then_some(goal)
-    }
-
-    /// The whole question as one exact script, which is `unsat` if the sides are equal.
-    fn script(&self) -> Option<String> {
-        let mut goal = self.goal.clone();
-        let mut differs = goal.graph.truth(false);
-        for output in &goal.outputs {
-            let same = goal.graph.eq(output.bits[0], output.bits[1]);
-            let other = goal.graph.not(same);
-            let here = goal.graph.and(output.enable, other);
-            differs = goal.graph.or(differs, here);
-        }
-        let query = Query { graph: &goal.graph, everywhere: &goal.assumptions, somewhere: &[differs] };
-        let script = |lanes| {
-            Script::new(query, Encoding { lanes, arithmetic: Arithmetic::Exact, collisions: goal.collisions }).ok()
-        };
-        script(Lanes::Few)
-            .filter(|script| !script.loosens_lanes())
-            .or_else(|| script(Lanes::All))
-            .map(|script| script.text().to_owned())
-    }
+fn contradiction(comparison: &Comparison) -> Error {
+    Error::Contradiction(Vec::from_iter(comparison.assumptions.iter().map(|(text, _)| text.as_str())).join("; "))
 }
 
 fn shape(goal: &Goal) -> Shape {
@@ -215,20 +89,84 @@ impl Prover {
         self.compare_explaining(comparison, [before, after], self.explain)
     }
 
+    /// A copy for which the time of one comparison starts now, however many questions it is asked.
+    #[must_use]
+    pub fn starting_now(&self) -> Prover {
+        Prover { deadline: Some(self.end(Instant::now())), ..self.clone() }
+    }
+
+    fn end(&self, start: Instant) -> Instant {
+        let own = start + self.timeout.min(LONGEST);
+        self.deadline.map_or(own, |deadline| deadline.min(own))
+    }
+
     pub(crate) fn compare_explaining(
         &self,
         comparison: &Comparison,
         sides: [&Side<'_>; 2],
         explain: bool,
     ) -> Result<Report, Error> {
-        let start = Instant::now();
-        let own = start + self.timeout.min(LONGEST);
-        let deadline = self.deadline.map_or(own, |deadline| deadline.min(own));
+        let (start, programs) = (Instant::now(), sides.map(|side| side.program));
+        let (deadline, is_same) = (self.end(start), surroundings::are_same(comparison, sides));
+        let obstacle = || programs.into_iter().find_map(surroundings::obstacle).filter(|_| !is_same);
+        let report = if let Some(side) = programs.iter().position(|program| program.statements().is_empty()) {
+            return Err(Error::Empty(["the first side", "the second side"][side].into()));
+        } else if let Some(why) = surroundings::difference(comparison.target, programs).or_else(obstacle) {
+            Report::unknown(why)
+        } else if is_same {
+            self.same(comparison, sides, deadline)?
+        } else if let Some((comparison, linked)) = surroundings::link(comparison, programs) {
+            let [before, after] = [0, 1].map(|side| Side { program: &linked[side], ..sides[side].clone() });
+            let report = self.examine(&comparison, [&before, &after], deadline, explain)?;
+            match (&report.verdict, surroundings::unshared_symbol(programs)) {
+                (Verdict::Refuted(_), Some(symbol)) => {
+                    Report::unknown(format!("the sides differ in a way that may rest on what `{symbol}` holds"))
+                }
+                _ => report,
+            }
+        } else {
+            self.examine(comparison, sides, deadline, explain)?
+        };
+        Ok(Report { time: start.elapsed(), ..report })
+    }
+
+    /// The same code from the same state does the same, with or without loops, calls and instructions that have no
+    /// definition. Only the assumptions are left to check.
+    fn same(&self, comparison: &Comparison, sides: [&Side<'_>; 2], deadline: Instant) -> Result<Report, Error> {
+        let assumptions: Vec<Value> = comparison.assumptions.iter().map(|&(_, value)| value).collect();
+        let goal = || Goal {
+            graph: comparison.graph.clone(),
+            assumptions: assumptions.clone(),
+            outputs: Vec::new(),
+            collisions: Collisions::AnyOrder,
+        };
+        match (!assumptions.is_empty()).then(|| self.climb(&goal(), deadline).0) {
+            Some(Outcome::Vacuous) => return Err(contradiction(comparison)),
+            Some(Outcome::Unknown(why)) => return Ok(Report::unknown(why)),
+            _ => {}
+        }
+        let reliance =
+            Reliance { assumptions: surroundings::assumptions(sides[0].program).collect(), ..Reliance::default() };
+        let mut report = Report::new(Verdict::Proved(reliance), Some(Rung::Identical));
+        if self.keep_scripts {
+            let script = Question::new(comparison, sides, 1, deadline).ok().and_then(|question| question.script());
+            report.scripts.extend(script.map(|text| ("question".to_owned(), text)));
+        }
+        Ok(report)
+    }
+
+    fn examine(
+        &self,
+        comparison: &Comparison,
+        sides: [&Side<'_>; 2],
+        deadline: Instant,
+        explain: bool,
+    ) -> Result<Report, Error> {
         let (mut report, findings) = self.decide(comparison, sides, deadline)?;
         if let (Verdict::Refuted(refutation), Some(findings), true) = (&mut report.verdict, findings, explain) {
             explain::explain(self, comparison, sides, deadline, refutation, findings);
         }
-        Ok(Report { time: start.elapsed(), ..report })
+        Ok(report)
     }
 
     /// The solver's name and version.
@@ -254,11 +192,62 @@ impl Prover {
         sides: [&Side<'_>; 2],
         deadline: Instant,
     ) -> Result<(Report, Option<Findings>), Error> {
-        if let Some(side) = sides.iter().position(|side| side.program.statements().is_empty()) {
-            return Err(Error::Empty(["the first side", "the second side"][side].into()));
+        if !comparison.source_has_no_races || comparison.equality.no_races {
+            return self.unroll(comparison, sides, deadline, &mut |_| None);
         }
+        // That the source has no races says nothing about its machine code, which may have gained one.
+        let (mut hopeful, mut doubt) = (comparison.clone(), None);
+        hopeful.equality.no_races = true;
+        let first = self.unroll(&hopeful, sides, deadline, &mut |question| {
+            doubt = match footprint::talks_through_lds(question) {
+                true => Some("its lanes may talk through LDS"),
+                false => footprint::races(question)
+                    .filter(|goal| !self.holds(goal, deadline))
+                    .map(|_| "they were not shown to write the same bytes in each lane"),
+            };
+            doubt.map(str::to_owned)
+        })?;
+        let Some(doubt) = doubt else { return Ok(first) };
+        Ok(match self.unroll(comparison, sides, deadline, &mut |_| None)? {
+            proved @ (Report { verdict: Verdict::Proved(_), .. }, _) => proved,
+            _ => (
+                Report::unknown(format!(
+                    "the sides are equal if no lane touches memory that another writes, but {doubt}; --no-races assumes that"
+                )),
+                None,
+            ),
+        })
+    }
+
+    fn holds(&self, goal: &Goal, deadline: Instant) -> bool {
+        matches!(self.climb(goal, deadline).0, Outcome::Proved)
+    }
+
+    /// Why sides whose results are equal may still differ, through the memory that they touch.
+    fn overreach(&self, question: &Question<'_>, deadline: Instant) -> Option<String> {
+        let goals = [
+            (footprint::scratch(question), "use more scratch than it is given"),
+            (footprint::pages(question), "touch a page of memory that the first never does, and so fault"),
+        ];
+        goals.into_iter().find_map(|(goal, what)| match self.climb(&goal?, deadline).0 {
+            Outcome::Proved => None,
+            Outcome::Unknown(why) => {
+                Some(format!("the results are equal, but it is open whether the second side can {what}: {why}"))
+            }
+            _ => Some(format!("the results are equal, but the second side may {what}")),
+        })
+    }
+
+    /// Decides with more and more rounds of each loop. `object` may give a reason why equal results are no proof.
+    fn unroll(
+        &self,
+        comparison: &Comparison,
+        sides: [&Side<'_>; 2],
+        deadline: Instant,
+        object: &mut dyn FnMut(&Question<'_>) -> Option<String>,
+    ) -> Result<(Report, Option<Findings>), Error> {
         for unroll in UNROLLINGS {
-            let question = match Question::new(comparison, sides, unroll) {
+            let question = match Question::new(comparison, sides, unroll, deadline) {
                 Ok(question) => question,
                 Err(why) => return Ok((Report::unknown(why), None)),
             };
@@ -266,11 +255,16 @@ impl Prover {
             if coverage.is_none() && !comparison.allow_no_effect && question.compares_nothing() {
                 return Err(Error::NothingToCompare);
             }
-            let covered = coverage.is_none_or(|goal| matches!(self.climb(&goal, deadline).0, Outcome::Proved));
+            let covered = coverage.is_none_or(|goal| self.holds(&goal, deadline));
             // A difference within the unrolled part is real, so it is worth a short look.
             let until = if covered { deadline } else { deadline.min(Instant::now() + Duration::from_secs(1)) };
             let (report, findings) = self.answer(&question, until)?;
-            if covered || findings.is_some() {
+            if covered
+                && matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..))
+                && let Some(why) = self.overreach(&question, deadline).or_else(|| object(&question))
+            {
+                return Ok((Report { scripts: report.scripts, ..Report::unknown(why) }, None));
+            } else if covered || findings.is_some() {
                 return Ok((report, findings));
             } else if Instant::now() >= deadline {
                 let why =
@@ -289,17 +283,19 @@ impl Prover {
 
     fn answer(&self, question: &Question<'_>, deadline: Instant) -> Result<(Report, Option<Findings>), Error> {
         let permissions = &question.comparison.permissions;
-        let mut goal = question.goal.clone();
-        if !permissions.is_empty() {
-            goal.permit(permissions);
-        }
-        let (outcome, mut record) = self.climb(&goal, deadline);
+        let attempt = |mut goal: Goal, deadline| {
+            if !permissions.is_empty() {
+                goal.permit(permissions);
+            }
+            self.climb(&goal, deadline)
+        };
+        let brief = deadline.min(Instant::now() + self.timeout.min(LONGEST) / 4);
+        let paired = question.with_paired_stores().map(|goal| attempt(goal, brief));
+        let paired = paired.filter(|(outcome, _)| matches!(outcome, Outcome::Proved));
+        let (outcome, mut record) = paired.unwrap_or_else(|| attempt(question.goal.clone(), deadline));
         let mut findings = None;
         let verdict = match outcome {
-            Outcome::Vacuous => {
-                let texts: Vec<&str> = question.comparison.assumptions.iter().map(|(text, _)| text.as_str()).collect();
-                return Err(Error::Contradiction(texts.join("; ")));
-            }
+            Outcome::Vacuous => return Err(contradiction(question.comparison)),
             Outcome::Proved if permissions.is_empty() => Verdict::Proved(reliance::gather(self, question, &record)),
             Outcome::Proved => Verdict::Permitted(permissions.clone(), reliance::gather(self, question, &record)),
             // Only contraction has a normal form that every allowed result shares.

@@ -192,6 +192,21 @@ impl Report {
         Report { verdict, rung, time: Duration::ZERO, scripts: Vec::new() }
     }
 
+    /// For code that does not say its wave size: this report on wave32, which is a proof only if `wide`, the report on
+    /// wave64, is one too. A question that cannot even be asked in wave64 is about wave32.
+    #[doc(hidden)]
+    pub fn in_either_wave(self, wide: impl FnOnce() -> Option<Report>) -> Report {
+        let wide = matches!(self.verdict, Verdict::Proved(_)).then(wide).flatten();
+        let time = self.time + wide.as_ref().map_or(Duration::ZERO, |wide| wide.time);
+        let outcome = match wide.map(|wide| wide.verdict) {
+            Some(Verdict::Refuted(_)) => "refuted in wave64".to_owned(),
+            Some(Verdict::Unknown(why)) => format!("unknown in wave64 ({why})"),
+            _ => return Report { time, ..self },
+        };
+        let why = format!("proved in wave32 but {outcome}, and the code does not say which it is for; give --wave");
+        Report { time, scripts: self.scripts, ..Report::unknown(why) }
+    }
+
     /// No verdict, for this reason.
     #[doc(hidden)]
     pub fn unknown(why: impl Into<String>) -> Report {

@@ -6,19 +6,24 @@
 //! separately. A proof covers both.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
+use waveproof_program::{Fixup, Transfer, transfer};
 use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::{Access, Graph, Op, Reg, Space, Type, Value};
 use waveproof_semantics::isa::{Field, Instruction};
 use waveproof_semantics::lift::{State, Step};
 use waveproof_semantics::{Semantics, Target};
 
+use crate::footprint::Touch;
 use crate::program::{Exit, Next};
 use crate::{FixedMemory, Side};
 
 /// The most instructions that one side may run, and the most nodes that it may make.
 const MAX_STEPS: usize = 20_000;
 const MAX_NODES: usize = 1_000_000;
+/// So many steps take no time to speak of, so a short question gets its answer however late it is.
+const QUICK_STEPS: usize = 4;
 /// The most stores of up to 8 bytes on one side. Each is held against all the others.
 const MAX_STORES: usize = 2048;
 
@@ -49,6 +54,8 @@ pub(crate) struct Run {
     pub(crate) unfinished: Value,
     /// Its stores and atomics.
     pub(crate) stores: Vec<Value>,
+    /// Its loads, stores and atomics, in order.
+    pub(crate) touches: Vec<Touch>,
     /// The registers that each instruction writes.
     pub(crate) writes: BTreeMap<usize, BTreeSet<Reg>>,
 }
@@ -98,13 +105,14 @@ pub(crate) struct Runner<'a> {
     pub(crate) fixed: Option<&'a FixedMemory>,
     /// How often a branch may go back on an unknown condition.
     pub(crate) unroll: usize,
+    pub(crate) deadline: Instant,
 }
 
 impl Run {
-    pub(crate) fn start(g: &mut Graph, state: State) -> Run {
+    pub(crate) fn start(g: &mut Graph, state: State, first: usize) -> Run {
         let path = Path { condition: g.truth(true), state: state.clone(), events: g.int(32, 0), address: g.int(64, 0) };
         Run {
-            pending: BTreeMap::from([(0, path)]),
+            pending: BTreeMap::from([(first, path)]),
             finished: None,
             memory: state,
             repeats: BTreeMap::new(),
@@ -113,6 +121,7 @@ impl Run {
             events: Vec::new(),
             unfinished: g.truth(false),
             stores: Vec::new(),
+            touches: Vec::new(),
             writes: BTreeMap::new(),
         }
     }
@@ -158,7 +167,9 @@ impl Runner<'_> {
 
     fn lift(&mut self, state: &mut State, index: usize) -> Result<Step, String> {
         let statement = &self.side.program.statements()[index];
-        if let Some(symbol) = statement.relocation.as_ref().filter(|_| statement.symbolic.is_empty()) {
+        let is_unfilled =
+            |it: &&waveproof_program::Reference| it.fixup != Fixup::Branch && statement.symbolic.is_empty();
+        if let Some(symbol) = statement.relocation.as_ref().filter(is_unfilled) {
             return Err(format!("the value of `{symbol}` is not known until the code is linked"));
         }
         let base = self.g.input(Reg::Pc);
@@ -175,8 +186,12 @@ impl Runner<'_> {
             return Ok(());
         };
         run.steps += 1;
-        if run.steps > MAX_STEPS || self.g.len() > MAX_NODES {
+        if run.steps > MAX_STEPS {
             return Err(format!("a side is too long, or loops for too long (at most {MAX_STEPS} steps are unrolled)"));
+        } else if self.g.len() > MAX_NODES {
+            return Err(format!("the sides together take more than {MAX_NODES} operations of the IR"));
+        } else if Instant::now() > self.deadline && run.steps > QUICK_STEPS {
+            return Err("the time limit was reached before both sides had been run".into());
         } else if run.stores.len() > MAX_STORES {
             return Err(format!("a side stores more than {MAX_STORES} times"));
         }
@@ -228,16 +243,21 @@ impl Runner<'_> {
             }
             path.state.set(Reg::Memory(space), memory);
         }
+        let exec = path.state.exec(self.g);
         let step = self.lift(&mut path.state, index)?;
         let g = &mut *self.g;
         for &access in &step.accesses {
             let node = *g.node(access);
             let (Op::Load(shape) | Op::Store(shape) | Op::Atomic(shape)) = node.op else { continue };
             let mut args = g.substitute(node.args(), &replaced);
+            let touch =
+                Touch { access: shape, address: args[1], enable: g.and(args[2], path.condition), exec, write: None };
+            let touch = Some(touch).filter(|touch| g.as_const(touch.enable) != Some(0));
             let fixed = self.fixed.filter(|_| node.op == Op::Load(shape) && shape.space == Space::Global);
             if let Some(known) = fixed.and_then(|fixed| fixed.read(g, args[1], shape.bytes.into())) {
                 let zero = g.like(known, 0);
                 replaced.push((access, g.select(args[2], known, zero)));
+                run.touches.extend(touch);
                 continue;
             }
             if shape.space != Space::Scratch {
@@ -255,7 +275,9 @@ impl Runner<'_> {
             }
             let new = g.add_node(node.op, node.ty, &args);
             replaced.extend((new != access).then_some((access, new)));
-            run.stores.extend((writes && g.node(new).op == node.op).then_some(new));
+            let write = (writes && g.node(new).op == node.op).then_some(new);
+            run.stores.extend(write);
+            run.touches.extend(touch.map(|touch| Touch { write, ..touch }));
         }
         for &reg in &step.writes {
             let value = path.state.get(g, reg);
@@ -285,11 +307,10 @@ impl Runner<'_> {
                 return Err("a jump to a computed address may stay within the sequence".into());
             }
             path.address = pc;
-            self.leave(run, path, Exit::Indirect);
-            return Ok(());
+            return self.jump_out(run, path, index, Exit::Indirect);
         };
         match self.side.program.next(index, offset as i64)? {
-            Next::Exit(exit) => self.leave(run, path, exit),
+            Next::Exit(exit) => self.jump_out(run, path, index, exit)?,
             Next::Index(to) => {
                 let repeats = run.repeats.entry(index).or_default();
                 *repeats += usize::from(to <= index && self.g.as_const(path.condition).is_none());
@@ -301,6 +322,17 @@ impl Runner<'_> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Leaves from an instruction. A callee would come back, and what follows its call would go unseen.
+    fn jump_out(&mut self, run: &mut Run, path: Path, index: usize, exit: Exit) -> Result<(), String> {
+        if let [call, _, ..] = &self.side.program.statements()[index..]
+            && matches!(transfer(self.side.semantics.isa(), &call.instruction, 0), Transfer::Call(_))
+        {
+            return Err(format!("calls are not modelled, and there is code after `{}`", call.text));
+        }
+        self.leave(run, path, exit);
         Ok(())
     }
 

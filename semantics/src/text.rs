@@ -2,19 +2,36 @@
 
 use std::borrow::Cow;
 
+/// The directives of assembly whose strings are data, in which every character counts.
+const STRINGS: [&str; 3] = [".ascii", ".asciz", ".string"];
+
 /// The characters of the plain text, each with its offset in the given one.
 fn characters(text: &str) -> impl Iterator<Item = (usize, char)> {
-    text.char_indices().filter_map(|(at, character)| match character {
-        '\r' if text[at + 1..].starts_with('\n') => None,
-        '\r' => Some((at, '\n')),
-        // A byte-order mark is also found inside files that were joined.
-        '\u{feff}' | '\u{200b}' => None,
-        '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' => Some((at, ' ')),
-        other => Some((at, other)),
+    let (mut line, mut is_data, mut in_string, mut escaped) = (0, None, false, false);
+    text.char_indices().filter_map(move |(at, character)| {
+        match character {
+            '\n' | '\r' => (line, is_data, in_string) = (at + 1, None, false),
+            '"' if !escaped => {
+                let has_directive = || STRINGS.iter().any(|directive| text[line..at].contains(directive));
+                in_string = !in_string && *is_data.get_or_insert_with(has_directive);
+            }
+            _ => {}
+        }
+        escaped = character == '\\' && !escaped;
+        match character {
+            '\r' if text[at + 1..].starts_with('\n') => None,
+            '\r' => Some((at, '\n')),
+            other if in_string => Some((at, other)),
+            // A byte-order mark is also found inside files that were joined.
+            '\u{feff}' | '\u{200b}' => None,
+            '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' => Some((at, ' ')),
+            other => Some((at, other)),
+        }
     })
 }
 
-/// The text with `\n` for line ends, a space for each no-break or typographic one, and no byte-order mark.
+/// The text with `\n` for line ends, a space for each no-break or typographic one, and no byte-order mark. Strings
+/// of data stay as they are.
 pub fn plain(text: &str) -> Cow<'_, str> {
     if text.is_ascii() && !text.contains('\r') {
         return text.into();
@@ -59,6 +76,12 @@ mod tests {
         }
         assert_eq!(decode(b"; caf\xe9\n"), "; caf\u{fffd}\n");
         assert_eq!(decode(b"a\0b"), "a\u{fffd}");
+    }
+
+    #[test]
+    fn strings_of_data_keep_their_spaces() {
+        let text = "s:\u{a0}.asciz \"5\u{a0}\\\"\u{200b}\",\u{a0}\"\u{202f}\"\n\"a\u{a0}b\":";
+        assert_eq!(plain(text), "s: .asciz \"5\u{a0}\\\"\u{200b}\", \"\u{202f}\"\n\"a b\":");
     }
 
     #[test]

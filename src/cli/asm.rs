@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
-use waveproof_encoding::{AsmError, Codec, Item, Program, codec, push_hex};
+use waveproof_encoding::{AsmError, Codec, codec, push_hex};
+use waveproof_program::{Assembler, Assembly, Code, Item};
 
 use super::options::TargetArgs;
 use super::{Outcome, files};
@@ -56,16 +57,18 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     if let Some(path) = out.filter(|path| files::has_extension(path, &["s", "asm"]) && path.is_file()) {
         bail!("{} is named like assembly, and would be lost; remove it or write elsewhere", path.display());
     }
-    let program = codec.assemble_all(&text, true);
+    let program = Assembler::new(codec).assemble(&text);
+    let code = program.code();
     report(&file, program.errors().map(|(statement, error)| (statement.line, text.as_str(), error)), args.keep_going);
-    if let [first, rest @ ..] = &program.relocations[..] {
+    if let [first, rest @ ..] = &code.unresolved[..] {
         let others = if rest.is_empty() { String::new() } else { format!(" and {} more references", rest.len()) };
-        eprintln!("warning: `{}{}`{others} would be filled in by a linker, and left as 0", first.symbol, first.kind);
+        let (symbol, suffix) = (&program.image.symbols[first.symbol].name, first.fixup.suffix());
+        eprintln!("warning: `{symbol}{suffix}`{others} would be filled in by a linker, and left as 0");
     }
     let failed = program.errors().next().is_some();
     if !failed || args.keep_going {
-        let hex = args.hex.then(|| hex_lines(&program, args.keep_going));
-        let bytes = hex.as_ref().map_or(&program.bytes[..], |text| text.as_bytes());
+        let hex = args.hex.then(|| hex_lines(&program, &code, args.keep_going));
+        let bytes = hex.as_ref().map_or(&code.bytes[..], |text| text.as_bytes());
         match output {
             Some(output) => output.write(bytes)?,
             None if json => {}
@@ -73,29 +76,38 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         }
     }
     if json {
-        files::print_serialized(&Document { codec, program: &program })?;
+        files::print_serialized(&Document { codec, program: &program, code: &code })?;
     }
     Ok(if failed { Outcome::BadInput } else { Outcome::Success })
 }
 
 /// With `line_for_line`, padding is left out, so that each line of output answers one of input.
-fn hex_lines(program: &Program, line_for_line: bool) -> String {
-    let mut text = String::with_capacity(3 * program.bytes.len());
-    for statement in &program.statements {
-        let bytes = &program.bytes[statement.offset..][..statement.size];
-        let width = match statement.item {
-            Item::Error(_) => {
+fn hex_lines(program: &Assembly, code: &Code, line_for_line: bool) -> String {
+    let (mut text, mut done) = (String::with_capacity(3 * code.bytes.len()), 0);
+    let mut statements = Vec::from_iter(&program.statements);
+    if !line_for_line {
+        statements.sort_by_key(|statement| code.offset(statement));
+    }
+    let push = |text: &mut String, line: &[u8]| {
+        push_hex(text, line);
+        text.push('\n');
+    };
+    for statement in statements {
+        let (offset, width) = match (&statement.item, code.offset(statement)) {
+            (Item::Error(_), _) => {
                 text.push_str("error\n");
                 continue;
             }
-            Item::Padding if line_for_line => continue,
-            Item::Padding => 4,
-            Item::Instruction(_) | Item::Data => bytes.len(),
+            (Item::Padding, Some(offset)) if !line_for_line => (offset, 4),
+            (Item::Instruction | Item::Data, Some(offset)) => (offset, statement.size),
+            _ => continue,
         };
-        for line in bytes.chunks(width) {
-            push_hex(&mut text, line);
-            text.push('\n');
-        }
+        // There may be padding between two sections.
+        let gap = code.bytes.get(done..offset).filter(|_| !line_for_line).unwrap_or_default();
+        gap.chunks(4)
+            .chain(code.bytes[offset..][..statement.size].chunks(width))
+            .for_each(|line| push(&mut text, line));
+        done = offset + statement.size;
     }
     text
 }
@@ -111,33 +123,42 @@ impl<I: Fn() -> J, J: Iterator<Item: Serialize>> Serialize for Array<I> {
 
 struct Document<'a> {
     codec: &'a Codec<'a>,
-    program: &'a Program,
+    program: &'a Assembly,
+    code: &'a Code,
 }
 
 impl Serialize for Document<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Document { codec, program } = *self;
+        let Document { codec, program, code } = *self;
         let hex = |bytes: &[u8]| {
             let mut text = String::new();
             push_hex(&mut text, bytes);
             text
         };
         let instructions = || {
-            program.instructions().map(|(at, instruction)| {
-                let bytes = hex(&program.bytes[at.offset..][..at.size]);
-                json!({"line": at.line, "offset": at.offset, "hex": bytes, "text": codec.print(instruction)})
+            program.statements.iter().filter(|at| at.item == Item::Instruction).filter_map(|at| {
+                let offset = code.offset(at)?;
+                let (bytes, text) =
+                    (hex(&code.bytes[offset..][..at.size]), codec.print(&codec.decode(&code.bytes, offset).ok()?));
+                Some(json!({"line": at.line, "offset": offset, "hex": bytes, "text": text}))
             })
         };
         let errors = || program.errors().map(|(at, error)| json!({"line": at.line, "message": error.to_string()}));
-        let labels = || program.labels.iter().map(|label| json!({"name": label.name, "offset": label.offset}));
+        let labels =
+            || code.labels(program).into_iter().map(|(label, offset)| json!({"name": label.name, "offset": offset}));
+        // The offset of a relocation is given as that of its instruction.
+        let mut starts =
+            Vec::from_iter(program.statements.iter().filter(|at| at.size > 0).filter_map(|at| code.offset(at)));
+        starts.sort_unstable();
         let relocations = || {
-            program.relocations.iter().map(|relocation| {
-                let (symbol, kind) = (&relocation.symbol, &relocation.kind);
-                json!({"offset": relocation.offset, "symbol": symbol, "kind": kind, "addend": relocation.addend})
+            code.unresolved.iter().map(|relocation| {
+                let (symbol, kind) = (&program.image.symbols[relocation.symbol].name, relocation.fixup.suffix());
+                let offset = starts[..starts.partition_point(|&start| start as u64 <= relocation.offset)].last();
+                json!({"offset": offset, "symbol": symbol, "kind": kind, "addend": relocation.addend})
             })
         };
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("hex", &hex(&program.bytes))?;
+        map.serialize_entry("hex", &hex(&code.bytes))?;
         map.serialize_entry("instructions", &Array(instructions))?;
         map.serialize_entry("labels", &Array(labels))?;
         map.serialize_entry("relocations", &Array(relocations))?;

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use waveproof::{Arch, WaveSize};
-use waveproof_encoding::{AsmError, CodeObject, Codec, Listing, Problem, Span, codec, parse_hex};
+use waveproof_encoding::{AsmError, Codec, Listing, Problem, Span, codec, parse_hex};
+use waveproof_program::{Image, is_elf};
 
 use super::asm::report;
 use super::{Outcome, files, options};
@@ -36,15 +37,10 @@ struct Output {
 }
 
 impl Output {
-    fn add(&mut self, listing: Listing, address: u64) {
-        if self.text.is_empty() {
-            self.text = listing.text
-        } else {
-            self.text += &listing.text
-        }
-        let place = |offset: usize| address.wrapping_add(offset as u64);
-        self.errors
-            .extend(listing.undecoded.iter().map(|(offset, error)| ("offset", place(*offset), error.to_string())));
+    fn add(&mut self, listing: Listing) {
+        self.text = listing.text;
+        self.errors =
+            listing.undecoded.iter().map(|(offset, error)| ("offset", *offset as u64, error.to_string())).collect();
     }
 }
 
@@ -52,24 +48,20 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let (file, bytes) = (files::label(args.file.as_deref()), files::read_bytes(args.file.as_deref())?);
     let codec_for = |arch: Arch, wave: Option<WaveSize>| options::target(arch, wave).map(codec);
     let mut output = Output::default();
-    if CodeObject::is_elf(&bytes) {
-        let object = CodeObject::read(&bytes).with_context(|| file.clone())?;
+    if is_elf(&bytes) {
+        let object = Image::read(&bytes).with_context(|| file.clone())?;
         if let Some(arch) = args.arch.filter(|&arch| arch != object.arch) {
             bail!("{file} is for {}, not {arch}; leave --arch out", object.arch);
         } else if args.hex {
             bail!("{file} is an ELF file, not hex; leave --hex out");
         }
-        let codec = codec_for(object.arch, args.wave.or(object.wave))?;
-        for section in &object.sections {
-            output.text += &format!("\t.section {:?},\"ax\"\n", section.name);
-            output.add(codec.disassemble_labelled(section.bytes, section.address, &section.symbols), section.address);
-        }
+        output.add(object.print(codec_for(object.arch, args.wave.or(object.wave().size()))?));
     } else {
         let codec = codec_for(args.arch.context("--arch is needed unless the input is an ELF file")?, args.wave)?;
         if args.hex {
             output = from_hex(codec, &file, &waveproof_semantics::text::decode(&bytes), args.keep_going);
         } else {
-            output.add(codec.disassemble(&bytes), 0);
+            output.add(codec.disassemble(&bytes));
         }
     }
     if let (Some((_, offset, why)), false) = (output.errors.first(), args.hex) {
@@ -101,7 +93,11 @@ fn from_hex(codec: &Codec<'_>, file: &str, text: &str, line_for_line: bool) -> O
                 if line_for_line && offset > 0 {
                     return Err(whole(Problem::Expected("one instruction on the line, and bytes are left over")));
                 }
-                codec.print_to(&mut output, &decoded.map_err(|error| whole(Problem::Undecodable(error)))?, None);
+                codec.list_instruction(
+                    &mut output,
+                    &decoded.map_err(|error| whole(Problem::Undecodable(error)))?,
+                    None,
+                );
                 output.push('\n');
             }
             Ok(())

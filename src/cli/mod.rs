@@ -30,6 +30,7 @@ mod review;
 mod roundtrip;
 mod selfcheck;
 mod show;
+mod sides;
 mod terms;
 
 use std::process::ExitCode;

@@ -1,5 +1,6 @@
 //! The kernel descriptor: where a kernel starts and what its waves start with.
 
+use waveproof_program::UserSgpr;
 use waveproof_semantics::{Arch, Mode, WaveSize};
 
 use super::{LoadError, malformed};
@@ -17,20 +18,6 @@ pub(crate) enum Preset {
     Preloaded(usize),
     Value(u32),
 }
-
-/// In the order of their bits among the code properties.
-const USER_SGPRS: [Preset; 7] = [
-    Preset::Zeros(4),
-    Preset::DispatchPacket,
-    Preset::Queue,
-    Preset::Kernarg,
-    Preset::Zeros(2),
-    Preset::Zeros(2),
-    Preset::ScratchSize,
-];
-
-/// Code that has its arguments preloaded starts this far in, behind a prologue for firmware that cannot do that.
-const PRELOAD_PROLOGUE: u64 = 256;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Descriptor {
@@ -72,35 +59,33 @@ impl Default for RawKernel {
 impl RawKernel {
     /// The float settings in a value of `COMPUTE_PGM_RSRC1`.
     pub fn mode_of_rsrc1(rsrc1: u32) -> Mode {
-        let flags = [(21, Mode::DX10_CLAMP), (23, Mode::IEEE), (26, Mode::FP16_OVERFLOW)];
-        let set = flags.iter().filter(|(bit, _)| rsrc1 >> bit & 1 != 0);
-        Mode::from_register(set.fold(rsrc1 >> 12 & 0xff, |mode, (_, flag)| mode | flag), !0)
+        waveproof_program::mode_of_rsrc1(rsrc1)
     }
 }
 
 impl Descriptor {
-    pub(super) fn read(arch: Arch, image: &[u8], offset: usize) -> Result<(Descriptor, WaveSize), LoadError> {
-        let bytes = image
-            .get(offset..)
-            .and_then(|rest| rest.get(..64))
-            .ok_or_else(|| malformed("a kernel descriptor lies outside it"))?;
-        let dword = |at: usize| u32::from_le_bytes(bytes.as_chunks::<4>().0[at / 4]);
-        let (rsrc1, properties, preload) = (dword(48), dword(56) & 0xffff, dword(56) as usize >> 16);
-        let enabled =
-            USER_SGPRS.into_iter().zip(0..).filter(|(_, bit)| properties >> bit & 1 != 0).map(|(preset, _)| preset);
-        let preloaded = (preload >> 7..(preload >> 7) + (preload & 0x7f)).map(Preset::Preloaded);
-        let entry = (offset as u64).wrapping_add(u64::from(dword(20)) << 32 | u64::from(dword(16)));
-        let descriptor = Descriptor {
-            entry: entry.wrapping_add(if preload & 0x7f != 0 { PRELOAD_PROLOGUE } else { 0 }),
-            lds_bytes: dword(0),
-            scratch_bytes: dword(4),
-            kernarg_bytes: dword(8),
-            dynamic_stack: properties >> 11 & 1 != 0,
-            mode: RawKernel::mode_of_rsrc1(rsrc1).register(arch),
-            user_sgprs: enabled.chain(preloaded).collect(),
-            rsrc2: dword(52),
+    pub(super) fn read(arch: Arch, image: &[u8], offset: u64) -> Result<(Descriptor, WaveSize), LoadError> {
+        let read = image.get(offset as usize..).and_then(|bytes| waveproof_program::Descriptor::read(arch, bytes));
+        let read = read.ok_or_else(|| malformed("a kernel descriptor lies outside it"))?;
+        let preset = |input: UserSgpr| match input {
+            UserSgpr::DispatchPacket => Preset::DispatchPacket,
+            UserSgpr::Queue => Preset::Queue,
+            UserSgpr::Kernarg => Preset::Kernarg,
+            UserSgpr::ScratchSize => Preset::ScratchSize,
+            UserSgpr::Preloaded(index) => Preset::Preloaded(index),
+            UserSgpr::ScratchBuffer | UserSgpr::DispatchId | UserSgpr::ScratchBase => Preset::Zeros(input.dwords()),
         };
-        Ok((descriptor, if properties >> 10 & 1 != 0 { WaveSize::W32 } else { WaveSize::W64 }))
+        let descriptor = Descriptor {
+            entry: offset.wrapping_add(read.get("entry")).wrapping_add(read.prologue()),
+            lds_bytes: read.get("group_segment_fixed_size") as u32,
+            scratch_bytes: read.get("private_segment_fixed_size") as u32,
+            kernarg_bytes: read.get("kernarg_size") as u32,
+            dynamic_stack: read.get("uses_dynamic_stack") == 1,
+            mode: read.mode().register(arch),
+            user_sgprs: read.user_sgprs().into_iter().map(preset).collect(),
+            rsrc2: read.rsrc2(),
+        };
+        Ok((descriptor, read.wave()))
     }
 
     pub(super) fn raw(arch: Arch, raw: &RawKernel) -> Descriptor {

@@ -1,16 +1,15 @@
 //! Code objects, loaded and ready to launch.
 
-mod bundle;
 mod descriptor;
-mod image;
-mod metadata;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use descriptor::RawKernel;
 pub(crate) use descriptor::{Descriptor, Preset};
-pub(crate) use metadata::Parameter;
+pub(crate) use waveproof_program::Parameter;
+use waveproof_program::{Image, Place, ReadError, bundle};
 use waveproof_semantics::{Arch, Target};
 
 use crate::executor::Code;
@@ -51,6 +50,13 @@ pub enum LoadError {
 
 fn malformed(cause: impl fmt::Display) -> LoadError {
     LoadError::Malformed(format!("the code object is damaged: {cause}"))
+}
+
+fn unreadable(error: ReadError) -> LoadError {
+    match error {
+        ReadError::Unresolved(symbol) => LoadError::Unresolved(symbol),
+        other => LoadError::Malformed(other.to_string()),
+    }
 }
 
 /// What a module's kernels share.
@@ -150,28 +156,44 @@ impl Module {
     /// Loads a linked or a relocatable ELF code object, or clang's offload bundle of them, compressed or not, by
     /// itself or inside a host object. A bundle must have code for exactly one supported architecture.
     pub fn load(bytes: &[u8]) -> Result<Module, LoadError> {
-        Module::load_elf(&bundle::unpack(bytes, None)?, None)
+        Module::load_any(bytes, None)
     }
 
     /// Like [`Module::load`], but takes this architecture's code from a bundle, and refuses any other's.
     pub fn load_for(bytes: &[u8], arch: Arch) -> Result<Module, LoadError> {
-        Module::load_elf(&bundle::unpack(bytes, Some(arch))?, Some(arch))
+        Module::load_any(bytes, Some(arch))
+    }
+
+    fn load_any(bytes: &[u8], wanted: Option<Arch>) -> Result<Module, LoadError> {
+        if !bundle::is_bundle(bytes) {
+            return Module::load_elf(bytes, wanted);
+        }
+        let members = bundle::members(bytes).map_err(unreadable)?;
+        let supported = members.iter().filter_map(|member| Some((member.chip.parse::<Arch>().ok()?, member)));
+        let fitting: Vec<_> = supported.filter(|&(arch, _)| wanted.is_none_or(|wanted| wanted == arch)).collect();
+        match fitting.first().filter(|(first, _)| fitting.iter().all(|(arch, _)| arch == first)) {
+            Some((_, member)) => Module::load_elf(&member.bytes, wanted),
+            None => Err(LoadError::Architecture { wanted, found: members.iter().map(|it| it.chip.clone()).collect() }),
+        }
     }
 
     fn load_elf(bytes: &[u8], wanted: Option<Arch>) -> Result<Module, LoadError> {
-        let image = image::load(bytes, address_of(IMAGE))?;
-        let arch = image.arch;
+        let image = Image::read(bytes).map_err(unreadable)?;
+        let (arch, linked) = (image.arch, image.link(address_of(IMAGE)).map_err(unreadable)?);
         if wanted.is_some_and(|wanted| wanted != arch) {
             return Err(LoadError::Architecture { wanted, found: vec![arch.to_string()] });
         }
-        let mut parameters = metadata::parameters(image.metadata)?;
-        let loaded = Loaded::new(address_of(IMAGE), image.bytes, image.text, false);
-        let kernel = |(name, offset): (String, usize)| {
-            let (descriptor, wave) = Descriptor::read(arch, &loaded.code.bytes, offset)?;
-            let (target, parameters) = (Target::new(arch, wave).map_err(malformed)?, parameters.remove(&name));
-            Ok(Kernel { name, target, loaded: loaded.clone(), descriptor, parameters })
+        let offset = |place| if let Place::In(section, offset) = place { linked.offset(section, offset) } else { None };
+        let descriptors: BTreeMap<&str, _> =
+            image.kernels().map(|(name, symbol)| (name, offset(symbol.place))).collect();
+        let mut parameters = image.parameters().map_err(unreadable)?;
+        let loaded = Loaded::new(address_of(IMAGE), linked.bytes, linked.code, false);
+        let kernel = |(name, offset): (&str, Option<u64>)| {
+            let (descriptor, wave) = Descriptor::read(arch, &loaded.code.bytes, offset.unwrap_or(u64::MAX))?;
+            let (target, parameters) = (Target::new(arch, wave).map_err(malformed)?, parameters.remove(name));
+            Ok(Kernel { name: name.into(), target, loaded: loaded.clone(), descriptor, parameters })
         };
-        Ok(Module { arch, kernels: image.descriptors.into_iter().map(kernel).collect::<Result<_, _>>()? })
+        Ok(Module { arch, kernels: descriptors.into_iter().map(kernel).collect::<Result<_, _>>()? })
     }
 
     /// The architecture that it was compiled for.

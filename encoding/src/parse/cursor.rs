@@ -1,38 +1,55 @@
 //! A position in one statement, with the small steps that all parsers share.
 
-use super::expression::Scope;
+use super::Scope;
 use crate::{AsmError, Problem, Span};
 
-/// Copy it to try something and go back.
+/// A position in one statement. Copy it to try something and go back.
 #[derive(Clone, Copy)]
-pub(crate) struct Cursor<'t> {
+pub struct Cursor<'t> {
     /// The whole text up to the end of the statement, so that spans are offsets into the file.
     text: &'t str,
     at: usize,
-    pub(super) scope: Option<&'t dyn Scope>,
+    pub(crate) scope: Option<&'t dyn Scope>,
 }
 
-pub(crate) fn is_word_byte(byte: u8) -> bool {
+/// A line up to its comment, which starts with `;` or `//`, or with `#` at the start.
+pub fn without_comment(line: &str) -> &str {
+    let (bytes, mut quoted, mut at) = (line.as_bytes(), false, 0);
+    if line.trim_ascii_start().starts_with('#') {
+        return "";
+    }
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            b'"' => quoted = !quoted,
+            b'\\' if quoted => at += 1,
+            b';' if !quoted => return &line[..at],
+            b'/' if !quoted && bytes.get(at + 1) == Some(&b'/') => return &line[..at],
+            _ => {}
+        }
+        at += 1;
+    }
+    line
+}
+
+/// Whether a byte may be part of a name that has no quotes.
+pub fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$')
 }
 
 impl<'t> Cursor<'t> {
-    pub(crate) fn new(text: &'t str, at: usize) -> Self {
+    /// A cursor at this offset of a text, which ends where the statement does.
+    pub fn new(text: &'t str, at: usize) -> Self {
         Cursor { text, at, scope: None }
     }
 
-    pub(crate) fn with_scope(self, scope: &'t dyn Scope) -> Self {
+    /// The same position, with symbols.
+    pub fn with_scope(self, scope: &'t dyn Scope) -> Self {
         Cursor { scope: Some(scope), ..self }
-    }
-
-    /// The offset of the instruction that is being read.
-    pub(crate) fn here(&self) -> i64 {
-        self.scope.map_or(0, Scope::here)
     }
 
     /// Where the next token starts.
     #[inline]
-    pub(crate) fn start(&self) -> usize {
+    pub fn start(&self) -> usize {
         let mut at = self.at;
         while self.text.as_bytes().get(at).is_some_and(u8::is_ascii_whitespace) {
             at += 1;
@@ -42,28 +59,30 @@ impl<'t> Cursor<'t> {
 
     /// The text from the next token on.
     #[inline]
-    pub(crate) fn rest(&self) -> &'t str {
+    pub fn rest(&self) -> &'t str {
         &self.text[self.start()..]
     }
 
     /// Moves past the spaces and then this many bytes, which must end on a character.
     #[inline]
-    pub(crate) fn skip(&mut self, length: usize) {
+    pub fn skip(&mut self, length: usize) {
         self.at = self.start() + length;
     }
 
     /// The next token's first byte; 0 at the end.
     #[inline]
-    pub(crate) fn peek(&self) -> u8 {
+    pub fn peek(&self) -> u8 {
         self.text.as_bytes().get(self.start()).copied().unwrap_or(0)
     }
 
-    pub(crate) fn at_end(&self) -> bool {
+    /// Whether only spaces are left.
+    pub fn at_end(&self) -> bool {
         self.start() == self.text.len()
     }
 
+    /// Takes this byte, if it stands here.
     #[inline]
-    pub(crate) fn eat(&mut self, byte: u8) -> bool {
+    pub fn eat(&mut self, byte: u8) -> bool {
         let start = self.start();
         let found = self.text.as_bytes().get(start) == Some(&byte);
         if found {
@@ -79,13 +98,14 @@ impl<'t> Cursor<'t> {
         found
     }
 
-    pub(crate) fn expect(&mut self, byte: u8, what: &'static str) -> Result<(), AsmError> {
+    /// Takes this byte, which must stand here.
+    pub fn expect(&mut self, byte: u8, what: &'static str) -> Result<(), AsmError> {
         if self.eat(byte) { Ok(()) } else { Err(self.expected(what)) }
     }
 
     /// Takes a name or a number; empty if none stands here.
     #[inline]
-    pub(crate) fn word(&mut self) -> &'t str {
+    pub fn word(&mut self) -> &'t str {
         let start = self.start();
         let length = self.text.as_bytes()[start..].iter().take_while(|&&byte| is_word_byte(byte)).count();
         if length > 0 {
@@ -95,15 +115,21 @@ impl<'t> Cursor<'t> {
     }
 
     /// Takes a symbol's name, which may be quoted.
-    pub(crate) fn symbol(&mut self) -> &'t str {
+    pub fn symbol(&mut self) -> &'t str {
         self.quoted().unwrap_or_else(|| self.word())
     }
 
-    /// Takes text in double quotes.
-    pub(crate) fn quoted(&mut self) -> Option<&'t str> {
-        let (inside, _) = self.rest().strip_prefix('"')?.split_once('"')?;
-        self.skip(inside.len() + 2);
-        Some(inside)
+    /// Takes text in double quotes, and gives it with its escapes as they are.
+    pub fn quoted(&mut self) -> Option<&'t str> {
+        let (inside, mut escaped) = (self.rest().strip_prefix('"')?, false);
+        let ends = |byte| {
+            let was_escaped = escaped;
+            escaped = byte == b'\\' && !was_escaped;
+            byte == b'"' && !was_escaped
+        };
+        let length = inside.bytes().position(ends)?;
+        self.skip(length + 2);
+        Some(&inside[..length])
     }
 
     /// Takes this word, if it stands here.
@@ -147,17 +173,22 @@ impl<'t> Cursor<'t> {
     }
 
     /// From `start` to what was last taken.
-    pub(crate) fn since(&self, start: usize) -> Span {
+    pub fn since(&self, start: usize) -> Span {
         Span::new(start, self.at.max(start))
     }
 
+    pub(super) fn text_since(&self, start: usize) -> &'t str {
+        &self.text[start..self.at]
+    }
+
     /// The text up to the next space or comma.
-    pub(crate) fn token(&self) -> Span {
+    pub fn token(&self) -> Span {
         let length = self.rest().bytes().take_while(|&byte| !byte.is_ascii_whitespace() && byte != b',').count();
         Span::new(self.start(), self.start() + length)
     }
 
-    pub(crate) fn expected(&self, what: &'static str) -> AsmError {
+    /// The error that something else should stand here.
+    pub fn expected(&self, what: &'static str) -> AsmError {
         Problem::Expected(what).at(self.token())
     }
 

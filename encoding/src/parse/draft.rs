@@ -7,7 +7,7 @@ use waveproof_semantics::isa::{
     Class, Field, Format, Half, Instruction, Location, Opcode, Operand, Place, Trait, Variant,
 };
 
-use super::Cursor;
+use super::{Cursor, Value};
 use crate::form::Form;
 use crate::{AsmError, Codec, Illegal, Problem, Rule, Span};
 
@@ -23,6 +23,8 @@ pub(crate) struct Draft<'c, 't> {
     pub(crate) instruction: Instruction,
     pub(crate) cursor: Cursor<'t>,
     pub(super) literal: Option<u32>,
+    /// The address in its literal or its branch, which a linker fills in.
+    pub(crate) linked: Option<Value>,
     /// Whether `op_sel:[...]` was written.
     pub(crate) listed_op_sel: bool,
     /// The runs of registers that were written as an image's address.
@@ -44,8 +46,8 @@ impl<'c, 't> Draft<'c, 't> {
             instruction: blank,
             cursor,
             literal: None,
+            linked: None,
             listed_op_sel: false,
-
             address: Vec::new(),
             start,
             steps: 0,
@@ -183,9 +185,10 @@ impl<'c, 't> Draft<'c, 't> {
             self.note_span(renamed, y.span_of(field));
         }
         self.cursor = y.cursor;
-        if self.literal.zip(y.literal).is_some_and(|(a, b)| a != b) {
+        if self.literal.zip(y.literal).is_some_and(|(a, b)| a != b || self.linked != y.linked) {
             return Err(y.blame(Illegal::at(Field::Literal, Rule::OneLiteral)));
         }
+        self.linked = self.linked.or(y.linked);
         let literal = self.literal.or(y.literal);
         let variant = if literal.is_some() { Variant::Literal } else { Variant::Plain };
         let pair = self.codec.isa.pair(self.instruction.opcode(), y.instruction.opcode(), variant);

@@ -1,38 +1,10 @@
 //! Constant expressions, with the operators and the precedence of LLVM's assembler.
 
-use super::Cursor;
+use super::{Cursor, Fixup, Value};
 use crate::constant::Number;
-use crate::{AsmError, Problem, Span};
+use crate::{AsmError, Problem};
 
 const MAX_DEPTH: u32 = 64;
-
-/// Where symbols get their values.
-pub(crate) trait Scope {
-    /// A symbol's value, if it has one or may yet get one.
-    fn lookup(&self, name: &str) -> Option<Value>;
-    /// The offset of the statement that is being assembled.
-    fn here(&self) -> i64;
-    /// The 32 bits for `SYMBOL@kind + ...`, whose value so far is `value`, in a literal.
-    fn relocate(&self, symbol: &str, kind: &str, value: Value) -> i64;
-}
-
-/// The value of an expression.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Value {
-    pub(crate) number: i64,
-    /// Labels added less labels subtracted: 1 for an address.
-    pub(crate) labels: i32,
-    /// It depends on a label or on a later line, so it is never an inline constant.
-    pub(crate) late: bool,
-    /// It depends on something that has no value yet, so `number` means nothing.
-    pub(crate) pending: bool,
-}
-
-impl Value {
-    pub(crate) fn known(number: i64) -> Self {
-        Value { number, ..Value::default() }
-    }
-}
 
 /// Longer operators come first.
 const OPERATORS: [(&str, u8); 20] = [
@@ -58,29 +30,27 @@ const OPERATORS: [(&str, u8); 20] = [
     ("%", 6),
 ];
 
-/// A symbol with `@` and a kind of relocation after it.
-type Relocated<'t> = Option<(&'t str, &'t str)>;
+/// The functions that LLVM's assembler has for counting a kernel's registers.
+pub(crate) const FUNCTIONS: [&str; 5] = ["max", "or", "alignto", "totalnumvgprs", "extrasgprs"];
 
 impl<'t> Cursor<'t> {
-    pub(crate) fn expression(&mut self) -> Result<Value, AsmError> {
-        let mut relocated = None;
-        let value = self.binary(1, 0, &mut relocated)?;
-        Ok(match (relocated, self.scope) {
-            (Some((symbol, kind)), Some(scope)) => {
-                Value { number: scope.relocate(symbol, kind, value), labels: 0, late: true, pending: false }
-            }
-            _ => value,
-        })
+    /// Takes an expression.
+    pub fn expression(&mut self) -> Result<Value, AsmError> {
+        self.binary(1, 0)
     }
 
-    /// An expression whose value is needed now.
-    pub(crate) fn integer(&mut self) -> Result<i64, AsmError> {
+    /// Takes an expression whose value is needed now, and is no address.
+    pub fn integer(&mut self) -> Result<i64, AsmError> {
         let start = self.start();
-        let value = self.expression()?;
-        if value.pending { Err(Problem::UndefinedSymbol.at(self.since(start))) } else { Ok(value.number) }
+        match self.expression()? {
+            Value { pending: true, .. } => Err(Problem::UndefinedSymbol.at(self.since(start))),
+            value if value.is_number() => Ok(value.number),
+            _ => Err(self.expected_since(start, "a number, not an address")),
+        }
     }
 
-    pub(crate) fn integer_in(&mut self, min: i64, max: i64) -> Result<u32, AsmError> {
+    /// Like [`Cursor::integer`], for one that must be in a range.
+    pub fn integer_in(&mut self, min: i64, max: i64) -> Result<u32, AsmError> {
         let start = self.start();
         match self.integer()? {
             value if (min..=max).contains(&value) => Ok(value as u32),
@@ -93,11 +63,12 @@ impl<'t> Cursor<'t> {
         if let Some(float) = self.float() {
             return Ok((Number::Float(float), Value::default()));
         }
-        let value = if between_bars { self.primary(0, &mut None)? } else { self.expression()? };
+        let value = if between_bars { self.primary(0)? } else { self.expression()? };
         Ok((Number::Integer(value.number), value))
     }
 
-    fn float(&mut self) -> Option<f64> {
+    /// Takes a decimal or hexadecimal float, if one stands here.
+    pub fn float(&mut self) -> Option<f64> {
         let mut ahead = *self;
         let sign = if ahead.eat(b'-') { -1.0 } else { 1.0 };
         let text = ahead.rest().as_bytes();
@@ -129,57 +100,94 @@ impl<'t> Cursor<'t> {
         Some(sign * value)
     }
 
-    fn binary(&mut self, lowest: u8, depth: u32, relocated: &mut Relocated<'t>) -> Result<Value, AsmError> {
+    fn binary(&mut self, lowest: u8, depth: u32) -> Result<Value, AsmError> {
         let start = self.start();
-        let mut left = self.primary(depth, relocated)?;
+        let mut left = self.primary(depth)?;
         while !matches!(self.peek(), 0 | b',' | b')' | b']' | b':' | b'a'..=b'z') {
             let found = OPERATORS.iter().find(|(text, _)| self.rest().starts_with(text));
             let Some(&(operator, level)) = found.filter(|(_, level)| *level >= lowest) else { break };
             self.skip(operator.len());
-            let right = self.binary(level + 1, depth + 1, relocated)?;
-            left = apply(operator, left, right).ok_or_else(|| Problem::DivisionByZero.at(self.since(start)))?;
+            let right = self.binary(level + 1, depth + 1)?;
+            left = apply(operator, left, right).map_err(|problem| problem.at(self.since(start)))?;
         }
         Ok(left)
     }
 
-    fn primary(&mut self, depth: u32, relocated: &mut Relocated<'t>) -> Result<Value, AsmError> {
+    fn primary(&mut self, depth: u32) -> Result<Value, AsmError> {
         if depth > MAX_DEPTH {
             return Err(Problem::Limit("64 levels in an expression").at(self.token()));
         }
         let (start, first) = (self.start(), self.peek());
         if matches!(first, b'-' | b'+' | b'~' | b'!') {
             self.skip(1);
-            let value = self.primary(depth + 1, relocated)?;
-            return Ok(match first {
-                b'-' => Value { number: value.number.wrapping_neg(), labels: value.labels.wrapping_neg(), ..value },
-                b'~' => Value { number: !value.number, labels: 0, ..value },
-                b'!' => Value { number: (value.number == 0).into(), labels: 0, ..value },
-                _ => value,
-            });
+            let value = self.primary(depth + 1)?;
+            return match first {
+                b'-' => Ok(value.negated()),
+                b'~' => apply("^", value, Value::known(-1)),
+                b'!' => apply("==", value, Value::known(0)).map(Value::negated),
+                _ => Ok(value),
+            }
+            .map_err(|problem| problem.at(self.since(start)));
         } else if self.eat(b'(') {
-            let value = self.binary(1, depth + 1, relocated)?;
+            let value = self.binary(1, depth + 1)?;
             return self.expect(b')', "`)`").map(|()| value);
         }
         let word = self.symbol();
         if word.is_empty() || first.is_ascii_digit() {
             return integer(word).map(Value::known).ok_or_else(|| self.expected_since(start, "a 64-bit integer"));
-        } else if matches!(word, "max" | "or") && self.eat(b'(') {
-            let mut value = self.binary(1, depth + 1, relocated)?;
-            while self.eat(b',') {
-                let next = self.binary(1, depth + 1, relocated)?;
-                value = apply(if word == "or" { "|" } else { word }, value, next).unwrap_or(value);
-            }
-            return self.expect(b')', "`)`").map(|()| value);
+        } else if FUNCTIONS.contains(&word) && self.eat(b'(') {
+            return self.call(word, start, depth);
         }
+        let word = self.demangled(start).unwrap_or(word);
         let span = self.since(start);
         let value = crate::symbolic::predefined(word).map(Value::known).or_else(|| self.scope?.lookup(word));
-        if self.rest().starts_with('@') && self.scope.is_some() {
-            let kind = self.rest().split(|c: char| !c.is_ascii_alphanumeric() && c != '@').next().unwrap_or_default();
-            self.skip(kind.len());
-            *relocated = Some((word, kind));
-            return Ok(value.unwrap_or(Value { late: true, ..Value::default() }));
+        let Some(scope) = self.scope.filter(|_| self.rest().starts_with('@')) else {
+            return value.ok_or(Problem::UndefinedSymbol.at(span));
+        };
+        let suffix = self.rest().split(|c: char| !c.is_ascii_alphanumeric() && c != '@').next().unwrap_or_default();
+        let fixup = Fixup::named(suffix).ok_or_else(|| self.expected("a relocation such as `@rel32@lo`"))?;
+        self.skip(suffix.len());
+        match value.unwrap_or_else(|| scope.external(word)) {
+            value if value.pending || !value.is_number() => Ok(Value { fixup: Some(fixup), late: true, ..value }),
+            value if !fixup.is_relative() => {
+                let bits = fixup.apply(value.number as u64, 0) & u64::MAX >> (64 - 8 * fixup.size());
+                Ok(Value { late: true, ..Value::known(bits as i64) })
+            }
+            _ => Err(Problem::Expected("a label, not a number").at(span)),
         }
-        value.ok_or(Problem::UndefinedSymbol.at(Span::new(start, span.end)))
+    }
+
+    /// Takes the rest of a C++ name that Compiler Explorer has spelt out before a relocation: `f(int)@rel32@lo`.
+    fn demangled(&mut self, start: usize) -> Option<&'t str> {
+        let (more, _) = self.rest().split_once('@').filter(|_| matches!(self.peek(), b'(' | b':' | b'<'))?;
+        let opened = more.matches(['(', '<']).count();
+        (opened == more.matches([')', '>']).count() && (opened > 0 || !more.contains(','))).then(|| {
+            self.skip(more.len());
+            self.text_since(start)
+        })
+    }
+
+    /// Reads the arguments of one of [`FUNCTIONS`].
+    fn call(&mut self, name: &str, start: usize, depth: u32) -> Result<Value, AsmError> {
+        let mut values = vec![self.binary(1, depth + 1)?];
+        while self.eat(b',') {
+            values.push(self.binary(1, depth + 1)?);
+        }
+        self.expect(b')', "`)`")?;
+        let (late, pending) = (values.iter().any(|value| value.late), values.iter().any(|value| value.pending));
+        let numbers: Vec<i64> = values.iter().map(|value| value.number).collect();
+        let number = match (name, &numbers[..]) {
+            _ if pending => Some(0),
+            _ if !values.iter().all(Value::is_number) => None,
+            ("max", _) => numbers.iter().copied().max(),
+            ("or", _) => numbers.iter().copied().reduce(|all, next| all | next),
+            ("alignto", &[value, step]) => {
+                (value as u64).checked_next_multiple_of(step as u64).map(|value| value as i64)
+            }
+            _ => self.scope.and_then(|scope| scope.call(name, &numbers)),
+        };
+        let number = number.ok_or_else(|| self.expected_since(start, "other arguments for this function"))?;
+        Ok(Value { late, pending, ..Value::known(number) })
     }
 }
 
@@ -194,14 +202,22 @@ fn integer(word: &str) -> Option<i64> {
     u64::from_str_radix(digits, radix).ok().map(|value| value as i64)
 }
 
-/// `None` for a division by zero.
-fn apply(operator: &str, left: Value, right: Value) -> Option<Value> {
-    let (a, b, pending) = (left.number, right.number, left.pending || right.pending);
+fn apply(operator: &str, left: Value, right: Value) -> Result<Value, Problem> {
+    let (a, b, late) = (left.number, right.number, left.late || right.late);
+    let unlinkable = Problem::Expected("one address, plus or minus a number");
+    if left.pending || right.pending {
+        return Ok(Value { late, pending: true, ..Value::default() });
+    } else if !left.is_number() || !right.is_number() {
+        return match operator {
+            "+" => left.sum(right).ok_or(unlinkable),
+            "-" => left.sum(right.negated()).ok_or(unlinkable),
+            _ => Err(unlinkable),
+        };
+    }
     let truth = |holds: bool| -i64::from(holds);
     let shift = u32::try_from(b).unwrap_or(u32::MAX);
     let number = match operator {
-        _ if pending => 0,
-        "/" | "%" if b == 0 => return None,
+        "/" | "%" if b == 0 => return Err(Problem::DivisionByZero),
         "||" => (a != 0 || b != 0).into(),
         "&&" => (a != 0 && b != 0).into(),
         "==" => truth(a == b),
@@ -220,13 +236,7 @@ fn apply(operator: &str, left: Value, right: Value) -> Option<Value> {
         "!" => a | !b,
         "*" => a.wrapping_mul(b),
         "/" => a.wrapping_div(b),
-        "%" => a.wrapping_rem(b),
-        _ => a.max(b),
+        _ => a.wrapping_rem(b),
     };
-    let labels = match operator {
-        "+" => left.labels.wrapping_add(right.labels),
-        "-" => left.labels.wrapping_sub(right.labels),
-        _ => 0,
-    };
-    Some(Value { number, labels, late: left.late || right.late, pending })
+    Ok(Value { late, ..Value::known(number) })
 }

@@ -11,30 +11,34 @@ mod expression;
 mod memory;
 mod mnemonic;
 mod operand;
+mod value;
 
 use waveproof_semantics::isa::{Class, Field, Format, Instruction, OpcodeId, Trait, Variant};
 
 pub(crate) use compose::within;
 pub use compose::{Argument, Given, Misfit, Parts};
-pub(crate) use cursor::{Cursor, is_word_byte};
+pub use cursor::{Cursor, is_word_byte, without_comment};
 pub(crate) use draft::Draft;
-pub(crate) use expression::{Scope, Value};
+pub(crate) use expression::FUNCTIONS;
 pub(crate) use mnemonic::Mnemonics;
+pub use value::{Anchor, Fixup, Scope, Value};
 
 use crate::{AsmError, Codec, Problem, Rule, Span};
 
 impl Codec<'_> {
     /// Reads one instruction, which may be followed by a comment, and checks that it is legal.
     pub fn parse(&self, line: &str) -> Result<Instruction, AsmError> {
-        self.statement(Cursor::new(crate::program::without_comment(line), 0), true)
+        Ok(self.statement(Cursor::new(without_comment(line), 0), true)?.0)
     }
 
     /// Reads one instruction that has an encoding, but may break the rules that [`Codec::check`] knows.
     pub fn parse_unchecked(&self, line: &str) -> Result<Instruction, AsmError> {
-        self.statement(Cursor::new(crate::program::without_comment(line), 0), false)
+        Ok(self.statement(Cursor::new(without_comment(line), 0), false)?.0)
     }
 
-    pub(crate) fn statement(&self, cursor: Cursor<'_>, checked: bool) -> Result<Instruction, AsmError> {
+    /// Reads an instruction of a file. If its literal or its branch is left for a linker, the address comes with it.
+    /// Such a literal holds 0, and such a branch leads to itself.
+    pub fn statement(&self, cursor: Cursor<'_>, checked: bool) -> Result<(Instruction, Option<Value>), AsmError> {
         // To LLVM, `V1` is a symbol, so it is a register only in a line that has no other meaning.
         self.as_written(cursor, checked).or_else(|error| {
             let Some(text) = self.in_lower_case(cursor) else { return Err(error) };
@@ -48,12 +52,12 @@ impl Codec<'_> {
         })
     }
 
-    fn as_written(&self, mut cursor: Cursor<'_>, checked: bool) -> Result<Instruction, AsmError> {
+    fn as_written(&self, mut cursor: Cursor<'_>, checked: bool) -> Result<(Instruction, Option<Value>), AsmError> {
         let start = cursor.start();
         let (id, suffix) = self.mnemonic(&mut cursor)?;
         let (opcode, name) = (self.isa.opcode(id), cursor.since(start));
         let finish = |draft: Draft<'_, '_>| match if checked { self.check_rules(&draft.instruction) } else { Ok(()) } {
-            Ok(()) => Ok(draft.instruction),
+            Ok(()) => Ok((draft.instruction, draft.linked)),
             Err(illegal) => Err(draft.blame(illegal)),
         };
         if opcode.format == Format::Vopd {

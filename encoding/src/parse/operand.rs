@@ -169,11 +169,15 @@ impl Draft<'_, '_> {
             self.cursor.expect(b')', "`)`")?;
         }
         wrapping.close(&mut self.cursor)?;
-        if let (1, Some(scope)) = (value.labels, self.cursor.scope) {
-            number = Number::Integer(value.number.wrapping_sub(scope.here() + self.instruction.size() as i64));
+        let (span, linked, had_literal) =
+            (self.cursor.since(start), (!value.is_number()).then_some(value), self.literal);
+        if linked.is_some() {
+            number = Number::Integer(0);
         }
-        let span = self.cursor.since(start);
         if self.put_constant(operand, number, wrapping, (forced, value.late)).map_err(|problem| problem.at(span))? {
+            if std::mem::replace(&mut self.linked, linked) != linked && had_literal.is_some() {
+                return Err(Problem::Illegal(Rule::OneLiteral).at(span));
+            }
             self.note(Field::Literal, start);
         }
         Ok(())

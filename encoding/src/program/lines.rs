@@ -5,23 +5,6 @@ use std::borrow::Cow;
 use super::{Assembler, Item, MAX_BYTES, Relocation, Statement};
 use crate::parse::Cursor;
 
-/// A line up to its comment, which starts with `;` or `//`, or with `#` at the start.
-pub(crate) fn without_comment(line: &str) -> &str {
-    let (bytes, mut quoted) = (line.as_bytes(), false);
-    if line.trim_ascii_start().starts_with('#') {
-        return "";
-    }
-    for (at, &byte) in bytes.iter().enumerate() {
-        match byte {
-            b'"' => quoted = !quoted,
-            b';' if !quoted => return &line[..at],
-            b'/' if !quoted && bytes.get(at + 1) == Some(&b'/') => return &line[..at],
-            _ => {}
-        }
-    }
-    line
-}
-
 /// The text with spaces in place of `/* */` comments, so that offsets and line numbers stay as they are.
 pub(super) fn blank_block_comments(text: &str) -> Cow<'_, str> {
     if !text.contains("/*") {

@@ -9,9 +9,7 @@ mod symbols;
 
 use waveproof_semantics::isa::Instruction;
 
-pub(crate) use lines::without_comment;
-
-use crate::parse::Cursor;
+use crate::parse::{Cursor, without_comment};
 use crate::{AsmError, Codec, Problem, Span};
 use symbols::Symbols;
 
@@ -224,7 +222,11 @@ impl<'t> Assembler<'_, 't> {
         } else if !self.state.in_code() {
             Err(cursor.expected("a directive, since this section holds no code"))
         } else {
-            let instruction = self.codec.statement(cursor.with_scope(&self.symbols), self.checked)?;
+            let (mut instruction, linked) = self.codec.statement(cursor.with_scope(&self.symbols), self.checked)?;
+            if let Some(value) = linked {
+                instruction
+                    .set(waveproof_semantics::isa::Field::Literal, self.symbols.relocate(value, instruction.size()));
+            }
             let encoded = self.codec.encode(&instruction, &mut self.program.bytes);
             encoded.map_err(|illegal| Problem::Illegal(illegal.rule).at(cursor.token()))?;
             Ok(Some(Item::Instruction(instruction)))

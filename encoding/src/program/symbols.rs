@@ -6,13 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::Relocation;
 use crate::Problem;
-use crate::parse::{Cursor, Scope, Value};
+use crate::parse::{Anchor, Cursor, Fixup, Scope, Value};
 
 /// How long a chain of definitions that each refer to a later one may be.
 const SETTLING_PASSES: usize = 16;
 
 /// An unknown, which takes a literal.
-const PENDING: Value = Value { number: 0, labels: 0, late: true, pending: true };
+const PENDING: Value = Value { number: 0, plus: None, minus: None, fixup: None, late: true, pending: true };
 
 #[derive(Default)]
 pub(super) struct Symbols<'t> {
@@ -26,6 +26,7 @@ pub(super) struct Symbols<'t> {
     line: usize,
     offset: usize,
     late: Cell<bool>,
+    externals: RefCell<Vec<String>>,
     relocations: RefCell<Vec<Relocation>>,
 }
 
@@ -89,7 +90,7 @@ impl Scope for Symbols<'_> {
     fn lookup(&self, name: &str) -> Option<Value> {
         let label = if name == "." { Some(&self.offset) } else { self.labels.get(name) };
         let value = match (label, self.assigned.get(name)) {
-            (Some(&offset), _) => Value { number: offset as i64, labels: 1, late: true, pending: false },
+            (Some(&offset), _) => Value { number: offset as i64, ..self.here() },
             (None, Some(values)) => match values.partition_point(|(from, _)| *from < self.line) {
                 0 => Value { late: true, ..values[0].1 },
                 after => values[after - 1].1,
@@ -100,26 +101,34 @@ impl Scope for Symbols<'_> {
         Some(value).filter(|value| !(value.pending && self.complete))
     }
 
-    fn here(&self) -> i64 {
-        self.offset as i64
+    fn external(&self, name: &str) -> Value {
+        self.externals.borrow_mut().push(name.into());
+        let symbol = self.externals.borrow().len() as u32;
+        Value { number: 0, plus: Some(Anchor { symbol, base: symbol }), ..self.here() }
     }
 
-    fn relocate(&self, symbol: &str, kind: &str, value: Value) -> i64 {
-        // These are used in scalar instructions, whose literal is their second dword.
-        let distance = value.number.wrapping_sub(self.here() + 4);
-        match (kind, value.labels) {
-            _ if !self.complete => 0,
-            ("@rel32" | "@rel32@lo", 1) => distance & 0xffff_ffff,
-            ("@rel32@hi", 1) => distance >> 32,
-            _ => {
-                let addend = value.number.wrapping_sub(self.lookup(symbol).map_or(0, |base| base.number));
-                let relocation = Relocation { offset: self.offset, symbol: symbol.into(), kind: kind.into(), addend };
-                let mut all = self.relocations.borrow_mut();
-                if all.last() != Some(&relocation) {
-                    all.push(relocation);
-                }
-                0
+    fn here(&self) -> Value {
+        Value { plus: Some(Anchor { symbol: 0, base: 0 }), late: true, ..Value::known(self.offset as i64) }
+    }
+
+    fn call(&self, _: &str, _: &[i64]) -> Option<i64> {
+        None
+    }
+}
+
+impl Symbols<'_> {
+    /// The literal of an instruction of this size.
+    pub(super) fn relocate(&self, value: Value, size: usize) -> u32 {
+        let fixup = value.fixup.unwrap_or(Fixup::Relative32);
+        let symbol = match value.plus.map_or(0, |anchor| anchor.symbol as usize) {
+            0 if fixup.is_relative() && !fixup.is_through_table() => {
+                return fixup.apply(value.number as u64, (self.offset + size - 4) as u64) as u32;
             }
-        }
+            0 => ".text".into(),
+            number => self.externals.borrow()[number - 1].clone(),
+        };
+        let relocation = Relocation { offset: self.offset, symbol, kind: fixup.suffix().into(), addend: value.number };
+        self.relocations.borrow_mut().extend(self.complete.then_some(relocation));
+        0
     }
 }

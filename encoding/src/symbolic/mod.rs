@@ -13,7 +13,7 @@ use waveproof_semantics::isa::{Class, Field, Instruction, Operand, ValueType};
 
 pub(crate) use names::{is_export_target, predefined};
 
-use crate::parse::{Cursor, Draft};
+use crate::parse::{Cursor, Draft, FUNCTIONS, Fixup, Value};
 use crate::print::Text;
 use crate::{AsmError, Codec, Problem, constant};
 
@@ -37,12 +37,13 @@ pub(crate) fn parse_immediate(draft: &mut Draft<'_, '_>, operand: &Operand) -> R
     let start = cursor.start();
     let is_call = {
         let mut ahead = *cursor;
-        !matches!(ahead.word(), "" | "max" | "or") && ahead.peek() == b'('
+        let name = ahead.word();
+        !name.is_empty() && !FUNCTIONS.contains(&name) && ahead.peek() == b'('
     };
     let value = match operand.class {
         Class::SignedHex => return draft.offset(),
         Class::OptionalNumber if cursor.at_end() => 0,
-        Class::Label => branch(cursor)?,
+        Class::Label => branch(cursor, &mut draft.linked)?,
         Class::Waitcnt if is_call => counters::parse(cursor, dialect.waitcnt)?,
         Class::Depctr if is_call => counters::parse(cursor, counters::DEPENDENCIES)?,
         Class::DelayAlu if is_call => counters::parse_delay(cursor)?,
@@ -67,16 +68,21 @@ pub(crate) fn parse_immediate(draft: &mut Draft<'_, '_>, operand: &Operand) -> R
     Ok(())
 }
 
-/// A label, or a count of dwords from the next instruction.
-fn branch(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+/// A label, or a count of dwords from the next instruction. A label in another section or file goes into `linked`.
+fn branch(cursor: &mut Cursor<'_>, linked: &mut Option<Value>) -> Result<u32, AsmError> {
     let start = cursor.start();
-    let target = cursor.expression()?;
-    let distance = target.number.wrapping_sub(cursor.here() + 4);
-    match target.labels {
+    let (target, here) = (cursor.expression()?, cursor.scope.map(|scope| scope.here()).unwrap_or_default());
+    let distance = target.number.wrapping_sub(here.number + 4);
+    let is_label = target.minus.is_none() && target.fixup.is_none();
+    match target.plus.zip(here.plus) {
         _ if target.pending => Ok(0),
-        0 if (-0x8000..=0xffff).contains(&target.number) => Ok(target.number as u32 & 0xffff),
-        0 => Err(Problem::OutOfRange { min: -0x8000, max: 0xffff }.at(cursor.since(start))),
-        1 if distance % 4 == 0 && i16::try_from(distance / 4).is_ok() => Ok((distance / 4) as u32 & 0xffff),
+        _ if target.is_number() && (-0x8000..=0xffff).contains(&target.number) => Ok(target.number as u32 & 0xffff),
+        _ if target.is_number() => Err(Problem::OutOfRange { min: -0x8000, max: 0xffff }.at(cursor.since(start))),
+        Some((to, from)) if is_label && to.base != from.base => {
+            *linked = Some(Value { fixup: Some(Fixup::Branch), ..target });
+            Ok(0xffff)
+        }
+        _ if is_label && distance % 4 == 0 && i16::try_from(distance / 4).is_ok() => Ok((distance / 4) as u32 & 0xffff),
         _ => Err(cursor.expected_since(start, "a label on a dword, within 128 KiB of the branch")),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use waveproof_llvm::{Error, Options, Review, Source, compare_checks, compare_mir, compare_output};
+use waveproof_llvm::{Compiled, Error, Options, Review, Source, compare_checks, compare_mir, compare_output};
 use waveproof_proofs::Prover;
 use waveproof_semantics::Arch;
 
@@ -44,7 +44,8 @@ fn review_ir(input: &[u8]) -> bool {
     let text = text(input);
     let name = text.split_once("define ").and_then(|(_, rest)| rest.split(['@', '(']).nth(1)).unwrap_or_default();
     let code = ["s_nop 0", "s_nop 1"].map(|line| format!("{name}:\n{line}\n"));
-    let output = compare_output([source(&code[0]), source(&code[1])], Some(source(&text)), &options());
+    let output =
+        compare_output([0, 1].map(|side| Compiled::Text(source(&code[side]))), Some(source(&text)), &options());
     let changed = text.replacen(" v0", " v1", 1);
     let checks = compare_checks([source(&text), source(&changed)], &[], &options());
     excused(output, &text) | excused(checks, &text)

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use waveproof_encoding::Kernel;
-use waveproof_proofs::FixedMemory;
+use waveproof_program::{Descriptor, UserSgpr};
+use waveproof_proofs::{FixedMemory, Readable};
 use waveproof_semantics::Arch;
 use waveproof_semantics::ir::{Graph, Op, Reg, Type, Value};
 
@@ -14,41 +14,28 @@ const MAX_ARGUMENT_BYTES: u64 = 4096;
 const HIDDEN_ARGUMENT_BYTES: u64 = 256;
 /// Where the arguments start for a triple that names no operating system.
 const LEGACY_ARGUMENT_OFFSET: u64 = 36;
+const PACKET_BYTES: u64 = 64;
 const AXES: [&str; 3] = ["x", "y", "z"];
 
-/// In the order of their registers, each with its size in dwords.
-const USER_SGPRS: [(&str, u8); 7] = [
-    ("private_segment_buffer", 4),
-    ("dispatch_ptr", 2),
-    ("queue_ptr", 2),
-    ("kernarg_segment_ptr", 2),
-    ("dispatch_id", 2),
-    ("flat_scratch_init", 2),
-    ("private_segment_size", 1),
-];
+/// The segment of arguments starts at a multiple of this, so the last piece of that size lies in one page.
+const ARGUMENT_ALIGNMENT: u64 = 16;
 
 /// Which inputs a side has asked for: by its descriptor, or else as LLVM derives them from the function's attributes.
-struct Requests<'a>(Option<&'a Kernel>, &'a Attributes<'a>);
+struct Requests<'a>(Option<&'a Descriptor>, &'a Attributes<'a>);
 
 impl Requests<'_> {
-    fn setting(&self, name: &str) -> Option<i64> {
-        self.0?.settings.iter().find(|(other, _)| other == name).map(|&(_, value)| value)
-    }
-
-    fn has_user_sgpr(&self, name: &str) -> bool {
-        match name {
-            _ if self.0.is_some() => self.setting(&format!("user_sgpr_{name}")) == Some(1),
-            "dispatch_ptr" | "queue_ptr" | "dispatch_id" => {
-                !self.1.has(&format!("amdgpu-no-{}", name.replace('_', "-")))
-            }
-            _ => name == "kernarg_segment_ptr",
-        }
+    fn user_sgprs(&self) -> Vec<UserSgpr> {
+        use UserSgpr::*;
+        let usual =
+            [(DispatchPacket, "dispatch-ptr"), (Queue, "queue-ptr"), (Kernarg, ""), (DispatchId, "dispatch-id")];
+        let kept = usual.into_iter().filter(|(_, name)| !self.1.has(&format!("amdgpu-no-{name}")));
+        self.0.map_or_else(|| kept.map(|(input, _)| input).collect(), Descriptor::user_sgprs)
     }
 
     /// How many of the work-item's ids are in `v0`.
     fn axes(&self) -> usize {
         let wanted = AXES.iter().rposition(|axis| !self.1.has(&format!("amdgpu-no-workitem-id-{axis}"))).unwrap_or(0);
-        1 + self.0.map_or(wanted, |_| self.setting("system_vgpr_workitem_id").unwrap_or(0).clamp(0, 2) as usize)
+        1 + self.0.map_or(wanted, |descriptor| descriptor.get("system_vgpr_workitem_id").min(2) as usize)
     }
 }
 
@@ -76,21 +63,35 @@ impl Interface<'_, '_> {
         let has_system = ["amdhsa", "amdpal", "mesa3d"].iter().any(|system| launch.triple.contains(system));
         let offset =
             if has_system || launch.descriptors.iter().any(Option::is_some) { 0 } else { LEGACY_ARGUMENT_OFFSET };
-        let start = self.lay_out_arguments(offset, launch.aligned)?;
+        let is_hsa = launch.triple.contains("amdhsa") || launch.descriptors.iter().any(Option::is_some);
+        let (memory, size) = self.lay_out_arguments(offset, if is_hsa { 8 } else { 4 }, launch.aligned)?;
         let requests = launch.descriptors.map(|descriptor| Requests(descriptor, &self.function.attributes));
         let (g, is_rdna4) = (&mut self.comparison.graph, self.comparison.target.arch() == Arch::Rdna4);
-        let mut shared = BTreeMap::from([("kernarg_segment_ptr", start)]);
+        let (start, when) = (memory.start(), g.truth(true));
+        let size = launch.descriptors[1].map_or(size, |descriptor| descriptor.get("kernarg_size"));
+        self.comparison.readable.push(Readable { start, bytes: size.next_multiple_of(ARGUMENT_ALIGNMENT), when });
+        let mut shared = BTreeMap::from([(UserSgpr::Kernarg, start)]);
         let groups = if is_rdna4 { architected_ids(g) } else { AXES.map(|_| g.var(Type::B32, false)) };
-        let mut places = Vec::new();
+        let (group_info, mut places) = (g.var(Type::B32, false), Vec::new());
         let reads_packet = self.function.body.0.contains(&Token::Global("llvm.amdgcn.dispatch.ptr"));
-        for ((side, entry), bases) in requests.iter().zip(&mut self.entries).zip(&launch.scalar_bases) {
-            let mut next = 0;
-            for (name, dwords) in USER_SGPRS.into_iter().filter(|(name, _)| side.has_user_sgpr(name)) {
-                let value = *shared.entry(name).or_insert_with(|| g.var(Type::bits(32 * u32::from(dwords)), false));
+        for ((side, entry), inputs) in requests.iter().zip(&mut self.entries).zip(&launch.scalar_inputs) {
+            let (mut next, count) = (0, side.0.map_or(u8::MAX, |descriptor| descriptor.get("user_sgpr_count") as u8));
+            for input in side.user_sgprs() {
+                let dwords = input.dwords();
+                let value = match input {
+                    // The hardware sets no more of them than the count says.
+                    _ if next + dwords > count => break,
+                    UserSgpr::Preloaded(_) if !launch.preloads => break,
+                    UserSgpr::Preloaded(index) => {
+                        let address = g.with(Op::Add, start, 4 * index as u128);
+                        memory.read(g, address, 4).ok_or("a preload from beyond the arguments")?
+                    }
+                    _ => *shared.entry(input).or_insert_with(|| g.var(Type::bits(32 * u32::from(dwords)), false)),
+                };
                 (0..dwords)
                     .for_each(|dword| entry.set(Reg::Sgpr(next + dword), g.extract(value, 32 * u32::from(dword), 32)));
                 // Older versions of `llc` dropped inputs that the attributes do not rule out.
-                let is_elsewhere = !bases.is_empty() && !bases.contains(&Reg::Sgpr(next)) && !reads_packet;
+                let is_elsewhere = !inputs.is_empty() && !inputs.contains(&Reg::Sgpr(next)) && !reads_packet;
                 if value == start && side.0.is_none() && is_elsewhere && !self.function.parameters.is_empty() {
                     return Err(format!(
                         "a kernel without a descriptor that does not load its arguments through s{next}"
@@ -99,20 +100,25 @@ impl Interface<'_, '_> {
                 places.extend((value == start).then(|| format!("s[{next}:{}]", next + 1)));
                 next += dwords;
             }
-            let mut next = side.setting("user_sgpr_count").map_or(next, |count| count.clamp(0, 32) as u8);
-            for (axis, id) in AXES.into_iter().zip(groups).filter(|_| side.0.is_some() && !is_rdna4) {
-                if side.setting(&format!("system_sgpr_workgroup_id_{axis}")).unwrap_or((axis == "x").into()) == 1 {
-                    entry.set(Reg::Sgpr(next), id);
-                    next += 1;
+            let Some(descriptor) = side.0 else { continue };
+            let system = ["id_x", "id_y", "id_z", "info"].into_iter().zip(groups.into_iter().chain([group_info]));
+            let enabled = system.filter(|(name, _)| descriptor.get(&format!("system_sgpr_workgroup_{name}")) == 1);
+            for (code, (name, value)) in (count..).zip(enabled) {
+                if !is_rdna4 || name == "info" {
+                    entry.set(Reg::Sgpr(code), value);
                 }
             }
         }
         if is_rdna4 || requests.iter().all(|side| side.0.is_some()) {
             self.inputs.intrinsics.extend(AXES.iter().map(|axis| format!("workgroup.id.{axis}")).zip(groups));
         }
-        if requests.iter().all(|side| side.0.is_some() && side.has_user_sgpr("dispatch_ptr")) {
-            self.inputs.intrinsics.extend(shared.get("dispatch_ptr").map(|&packet| ("dispatch.ptr".into(), packet)));
+        if requests.iter().all(|side| side.0.is_some() && side.user_sgprs().contains(&UserSgpr::DispatchPacket)) {
+            self.inputs
+                .intrinsics
+                .extend(shared.get(&UserSgpr::DispatchPacket).map(|&packet| ("dispatch.ptr".into(), packet)));
         }
+        let packet = shared.get(&UserSgpr::DispatchPacket);
+        self.comparison.readable.extend(packet.map(|&start| Readable { start, bytes: PACKET_BYTES, when }));
         places.dedup();
         self.notes.push(format!(
             "the arguments are {offset} bytes after the address in {}, and nothing writes them",
@@ -125,8 +131,14 @@ impl Interface<'_, '_> {
         Ok(())
     }
 
-    /// Makes variables of the arguments, and gives the address of their segment.
-    fn lay_out_arguments(&mut self, first: u64, aligned: &BTreeMap<usize, u32>) -> Result<Value, String> {
+    /// Makes variables of the arguments, and gives their segment and its size. The hidden ones follow the others, at a
+    /// multiple of `hidden_alignment`.
+    fn lay_out_arguments(
+        &mut self,
+        first: u64,
+        hidden_alignment: u64,
+        aligned: &BTreeMap<usize, u32>,
+    ) -> Result<(FixedMemory, u64), String> {
         let (g, mut end, mut known) = (&mut self.comparison.graph, 0u64, BTreeMap::new());
         for (index, parameter) in self.function.parameters.iter().enumerate() {
             let (ty, attributes) = (&parameter.ty, &parameter.attributes);
@@ -153,7 +165,7 @@ impl Interface<'_, '_> {
                 .arguments
                 .push(ty.scalars().ok().filter(fits).map(|all| all.into_iter().map(&mut scalar).collect()));
         }
-        let hidden = first + end.next_multiple_of(8);
+        let hidden = first + end.next_multiple_of(hidden_alignment);
         let mut bytes = Vec::new();
         for dword in 0..(hidden + HIDDEN_ARGUMENT_BYTES) / 4 {
             let other = g.var(Type::B32, false);
@@ -164,8 +176,9 @@ impl Interface<'_, '_> {
         let start = memory.start();
         self.inputs.intrinsics.insert("kernarg.segment.ptr".into(), start);
         self.inputs.intrinsics.insert("implicitarg.ptr".into(), g.with(Op::Add, start, hidden.into()));
-        (self.comparison.fixed_memory, self.inputs.fixed_memory) = (Some(memory.clone()), Some(memory));
-        Ok(start)
+        (self.comparison.fixed_memory, self.inputs.fixed_memory) = (Some(memory.clone()), Some(memory.clone()));
+        let has_hidden = !self.function.attributes.has("amdgpu-no-implicitarg-ptr");
+        Ok((memory, if has_hidden { hidden + HIDDEN_ARGUMENT_BYTES } else { first + end }))
     }
 
     /// Packs the work-item's ids into `v0`, as many as each side has asked for.
@@ -180,7 +193,7 @@ impl Interface<'_, '_> {
             self.inputs.intrinsics.insert(format!("workitem.id.{axis}"), g.zext(id, 32));
         }
         for (count, entry) in axes.into_iter().zip(&mut self.entries) {
-            let ids = g.extract(packed, 0, if count == 3 { 32 } else { 10 * count as u32 });
+            let ids = g.extract(packed, 0, 10 * count as u32);
             entry.set(Reg::Vgpr(0), g.zext(ids, 32));
         }
         self.notes

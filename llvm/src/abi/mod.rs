@@ -7,12 +7,12 @@ mod results;
 
 use std::collections::BTreeMap;
 
-use waveproof_encoding::Kernel;
+use waveproof_program::Descriptor;
 use waveproof_proofs::Comparison;
 use waveproof_semantics::ir::{Reg, Value};
 use waveproof_semantics::lift::State;
 
-pub(crate) use self::mode::{descriptor_mode, function_mode};
+pub(crate) use self::mode::{Denormals, function_mode, mode_with_options};
 use crate::ll::Function;
 use crate::model::Inputs;
 
@@ -80,9 +80,11 @@ pub(crate) struct Interface<'a, 't> {
 
 /// What a kernel's entry depends on besides its IR.
 pub(crate) struct Launch<'a> {
-    pub(crate) descriptors: [Option<&'a Kernel>; 2],
-    /// The first register of each address that a side gives a scalar load.
-    pub(crate) scalar_bases: [Vec<Reg>; 2],
+    pub(crate) descriptors: [Option<&'a Descriptor>; 2],
+    /// Whether the firmware preloads the arguments that a descriptor asks for.
+    pub(crate) preloads: bool,
+    /// The SGPRs that each side reads before it writes them.
+    pub(crate) scalar_inputs: [Vec<Reg>; 2],
     pub(crate) triple: &'a str,
     /// How many low bits of some parameters are known to be 0.
     pub(crate) aligned: &'a BTreeMap<usize, u32>,

@@ -36,6 +36,12 @@ fn name(text: &str) -> (&str, &str) {
 }
 
 impl<'t> Tokens<'t> {
+    /// The tokens of each line that has any.
+    pub(crate) fn by_line(&self) -> impl Iterator<Item = &[Token<'t>]> {
+        let mut rest = &self.tokens[..];
+        self.lines.chunk_by(|a, b| a == b).filter_map(move |line| rest.split_off(..line.len()))
+    }
+
     pub(crate) fn new(text: &'t str) -> Self {
         let (mut tokens, mut lines, mut line, mut rest) = (Vec::new(), Vec::new(), 1, text);
         while let Some(first) = rest.chars().next() {

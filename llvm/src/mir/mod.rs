@@ -112,7 +112,8 @@ pub fn compare_mir(sides: [Source<'_>; 2], options: &Options<'_>) -> Result<Revi
 
 impl Pair {
     fn compare(&self, options: &Options<'_>) -> Result<Finding, Error> {
-        let mut finding = Finding::new(&self.sides[0].name, self.target);
+        let (mut finding, prover) = (Finding::new(&self.sides[0].name, self.target), options.prover.starting_now());
+        let options = &Options { prover: &prover, ..options.clone() };
         check_assumptions(options, &finding.name, self.target, None)?;
         let (mut question, doubts) = match self.question(options, &mut finding.assumptions) {
             Ok(both) => both,

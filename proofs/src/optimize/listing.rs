@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use waveproof_encoding::{Item, codec};
+use waveproof_program::{Assembly, Item, Place, SectionKind, SymbolKind};
 use waveproof_semantics::Target;
 use waveproof_semantics::ir::Reg;
 
 use super::effects::{Effects, Role};
 use super::form::Forms;
-use crate::{Error, Program, Statement};
+use crate::{Error, Statement};
 
 /// The most instructions in a block. Extraction takes time quadratic in this.
 const MAX_BLOCK: usize = 128;
@@ -26,34 +26,48 @@ pub(super) struct Listing<'a> {
     pub(super) obstacle: Option<String>,
 }
 
+/// The lines of the code that gave this.
+fn lines_with(assembly: &Assembly, item: Item) -> impl Iterator<Item = usize> {
+    let is_code = |section: usize| assembly.image.sections[section].kind == SectionKind::Code;
+    assembly.statements.iter().filter(move |it| it.item == item && is_code(it.section)).map(|it| it.line)
+}
+
+fn read(target: Target, file: &str, text: &str) -> Result<(Assembly, Vec<Statement>), Error> {
+    let (assembly, contents) = crate::program::read(target, file, text)?;
+    let padding: BTreeSet<usize> = lines_with(&assembly, Item::Padding).collect();
+    let all = contents.functions.into_iter().flat_map(|function| function.instructions).map(Statement::placed);
+    let mut statements: Vec<_> = all.filter(|it| !padding.contains(&it.line)).collect();
+    statements.sort_by_key(|statement| statement.line);
+    if statements.is_empty() { Err(Error::Empty(file.to_owned())) } else { Ok((assembly, statements)) }
+}
+
 /// The instructions of a text, without its padding.
 pub(super) fn statements(target: Target, file: &str, text: &str) -> Result<Vec<Statement>, Error> {
-    let program = Program::parse(target, file, text)?;
-    let assembled = codec(target).assemble_all(text, true);
-    let padding: BTreeSet<usize> =
-        assembled.statements.iter().filter(|source| source.item == Item::Padding).map(|source| source.line).collect();
-    let statements: Vec<_> = program.statements().iter().filter(|it| !padding.contains(&it.line)).cloned().collect();
-    if statements.is_empty() { Err(Error::Empty(file.to_owned())) } else { Ok(statements) }
+    Ok(read(target, file, text)?.1)
 }
 
 impl<'a> Listing<'a> {
     pub(super) fn read(forms: &Forms, file: &str, text: &'a str) -> Result<Self, Error> {
-        let assembled = codec(forms.target).assemble_all(text, true);
-        if assembled.instructions().count().max(assembled.bytes.len() / 16) > MAX_INSTRUCTIONS {
+        let (assembly, statements) = read(forms.target, file, text)?;
+        let (image, bytes) = (&assembly.image, assembly.image.code().map(|(_, section)| section.size).sum::<u64>());
+        if statements.len().max(bytes as usize / 16) > MAX_INSTRUCTIONS {
             return Err(Error::TooLarge(format!(
                 "{file} has more than the {MAX_INSTRUCTIONS} instructions that can be optimized at once"
             )));
         }
-        let statements = statements(forms.target, file, text)?;
-        let labels: BTreeSet<&str> = assembled.labels.iter().map(|label| label.name.as_str()).collect();
-        let others =
-            assembled.statements.iter().filter(|source| source.item == Item::Padding).map(|source| source.line);
-        let marks = assembled.labels.iter().map(|label| label.line).chain(others);
+        let is_code =
+            |place| matches!(place, Place::In(section, _) if image.sections[section].kind == SectionKind::Code);
+        let symbols = || image.symbols.iter().filter(|it| it.kind != SymbolKind::Section && is_code(it.place));
+        let labels: BTreeSet<&str> = symbols().map(|label| label.name.as_str()).collect();
+        // Instructions that follow each other in the text do not in memory, if they are in different sections.
+        let sections = assembly.statements.iter().filter(|it| it.item == Item::Instruction);
+        let moves = sections.clone().zip(sections.skip(1)).filter(|(a, b)| a.section != b.section).map(|(_, b)| b.line);
+        let marks = symbols().map(|label| label.line).chain(lines_with(&assembly, Item::Padding)).chain(moves);
         let entries = marks.map(|line| statements.partition_point(|statement| statement.line < line)).collect();
         let lines: Vec<Line> = statements.into_iter().map(|it| (it.clone(), Effects::of(forms, &it))).collect();
         let source: Vec<&str> = text.lines().collect();
-        let data = assembled.statements.iter().find(|source| source.item == Item::Data);
-        let obstacle = data.map(|data| format!("line {} is data among the instructions", data.line)).or_else(|| {
+        let data = lines_with(&assembly, Item::Data).next();
+        let obstacle = data.map(|line| format!("line {line} is data among the instructions")).or_else(|| {
             lines.iter().enumerate().find_map(|(at, (statement, effects))| {
                 let target = statement.text.split([' ', '\t', ',']).next_back().unwrap_or_default();
                 let is_label = statement.leaves_to.is_some() || labels.contains(target);

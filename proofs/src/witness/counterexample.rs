@@ -9,8 +9,8 @@ use waveproof_semantics::lift::Symbolic;
 
 use super::evaluate::Values;
 use super::present::{Presenter, Use, describe_mode, float_text, format_of, next_register, plain};
-use super::replay::{Replay, replay};
-use super::{Difference, Plan};
+use super::replay::{Replay, name_of, replay};
+use super::{Difference, Plan, Sample, Search};
 use crate::Comparison;
 use crate::outputs::Place;
 use crate::prover::Question;
@@ -126,6 +126,17 @@ fn float_input(comparison: &Comparison, entry: &Wave, lane: u32, (reg, low, form
     (write(&|reg| reg.name(comparison.target.arch())), write(&|reg| comparison.name(reg)), format.to_f64(bits).is_nan())
 }
 
+/// The input with what other waves wrote at barriers already there at the start.
+fn without_other_waves(question: &Question<'_>, sample: &Sample, runs: &[Replay<'_>; 2]) -> Sample {
+    let mut simpler = sample.clone();
+    simpler.leaves.retain(|leaf, _| !question.epochs.contains(leaf));
+    for (moved @ &(space, lane, _), &(own, _)) in runs.iter().flat_map(|run| &run.world.origins) {
+        simpler.bytes.remove(moved);
+        simpler.bytes.extend(sample.bytes.get(moved).map(|&byte| ((space, lane, own), byte)));
+    }
+    simpler
+}
+
 /// Replays a difference. `None` means that the interpreter does not show it, so it is no refutation.
 pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -> Option<(Counterexample, Findings)> {
     let (graph, comparison, sample) = (&question.goal.graph, question.comparison, &difference.sample);
@@ -154,6 +165,12 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
     });
     let [Some(first), Some(second)] = runs else { return None };
     let (runs, presenter, entry) = ([first, second], Presenter { question, lane }, &entries[0]);
+    let other_waves = question.epochs.iter().any(|&epoch| values.get(epoch, 0) != 0);
+    let simpler =
+        other_waves.then(|| Search::new(&question.goal).try_sample(without_other_waves(question, &sample, &runs)));
+    if let Some(found) = simpler.flatten().and_then(|simpler| counterexample(question, &simpler)) {
+        return Some(found);
+    }
     let whole = output.whole.map(|value| values.get(value, lane));
     let (place, [before, after]) = presenter.results(&runs, output.place, whole, &values)?;
 
@@ -172,11 +189,7 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
     }
     readings.push(plain("exec".into(), format!("{:#x}", entry.exec())));
     let bytes = sample.bytes.iter().filter(|&(_, &byte)| byte != 0);
-    readings.extend(
-        bytes.clone().map(|(&(space, _, address), byte)| {
-            plain(format!("{}[{address:#x}]", space.name()), format!("{byte:#04x}"))
-        }),
-    );
+    readings.extend(bytes.clone().map(|(&place, byte)| plain(name_of(&runs, place), format!("{byte:#04x}"))));
 
     let describe = |((function, format, args), result): (&super::evaluate::Call, &u64)| {
         let emulated = function.emulate(*format, args);
@@ -191,7 +204,6 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
         (Op::Approx(function), Some(format)) => function.error_bound(format).is_none(),
         _ => false,
     };
-    let other_waves = question.epochs.iter().any(|&epoch| values.get(epoch, 0) != 0);
     let caveats = [
         (
             !approximations.is_empty(),
@@ -201,7 +213,7 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
             graph.reachable(output.bits).iter().any(unbounded),
             "this rests on the emulator's result for an approximate instruction that the manual gives no error bound for",
         ),
-        (other_waves, "it takes another wave using memory across a barrier, which the addresses shown stand for"),
+        (other_waves, "it takes another wave using memory across a barrier"),
         (values.has_race(), "lanes touch the same memory, here in the emulator's order"),
     ];
     let mode = describe_mode(entry.get(Reg::Mode, 0) as u32, arch);

@@ -6,7 +6,7 @@ use waveproof_semantics::ir::{FloatFormat, Reg, mask, sign_extend};
 use waveproof_semantics::isa::{Access, Half, Place as Operand, ValueType};
 
 use super::evaluate::Values;
-use super::replay::Replay;
+use super::replay::{Replay, name_of};
 use crate::outputs::Place;
 use crate::prover::Question;
 use crate::report::{Reading, TraceLine};
@@ -162,7 +162,7 @@ impl Presenter<'_> {
                 let address = values.get(address, self.lane) as u64;
                 let read = runs.each_ref().map(|run| u128::from(run.world.read(access, self.lane, address)));
                 let digits = 2 + 2 * usize::from(access.bytes);
-                texts(format!("{}[{address:#x}]", access.space.name()), read.map(|bits| format!("{bits:#0digits$x}")))
+                texts(name_of(runs, (access.space, 0, address)), read.map(|bits| format!("{bits:#0digits$x}")))
                     .filter(|_| read == whole)
             }
             Place::Exit => {

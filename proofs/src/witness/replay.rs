@@ -23,6 +23,10 @@ pub(super) struct World<'a> {
     written: BTreeMap<Byte, u8>,
     /// What addresses are moved by since the last barrier.
     epoch: u64,
+    /// How many barriers and messages there have been.
+    events: usize,
+    /// For each byte that was touched at a moved address: the code's own address, and after how many events.
+    pub(super) origins: BTreeMap<Byte, (u64, usize)>,
 }
 
 impl World<'_> {
@@ -33,18 +37,26 @@ impl World<'_> {
         bytes.fold(0, |value, byte| value << 8 | u64::from(byte))
     }
 
-    fn moved(&self, access: Access, address: u64) -> u64 {
-        if access.space == Space::Scratch { address } else { address.wrapping_add(self.epoch) }
+    fn moved(&mut self, access: Access, lane: u32, address: u64) -> u64 {
+        if access.space == Space::Scratch || self.epoch == 0 {
+            return address;
+        }
+        let (moved, events) = (address.wrapping_add(self.epoch), self.events);
+        let own = bytes_of(access, lane, address).map(|(_, _, own)| (own, events));
+        self.origins.extend(bytes_of(access, lane, moved).zip(own));
+        moved
     }
 }
 
 impl Environment for World<'_> {
     fn load(&mut self, access: Access, lane: u32, address: u64) -> Option<u64> {
-        Some(self.read(access, lane, self.moved(access, address)))
+        let address = self.moved(access, lane, address);
+        Some(self.read(access, lane, address))
     }
 
     fn store(&mut self, access: Access, lane: u32, address: u64, value: u64) -> Option<()> {
-        self.written.extend(bytes_of(access, lane, self.moved(access, address)).zip(value.to_le_bytes()));
+        let address = self.moved(access, lane, address);
+        self.written.extend(bytes_of(access, lane, address).zip(value.to_le_bytes()));
         Some(())
     }
 
@@ -65,6 +77,14 @@ pub(super) struct Replay<'a> {
     pub(super) concrete: Vec<Option<Instruction>>,
 }
 
+/// A byte of memory by the address that the code used, with the barrier after which it did if that matters.
+pub(super) fn name_of(runs: &[Replay<'_>; 2], byte @ (space, _, address): Byte) -> String {
+    match runs.iter().find_map(|run| run.world.origins.get(&byte)) {
+        Some((own, events)) => format!("{}[{own:#x}] after barrier or message {events}", space.name()),
+        None => format!("{}[{address:#x}]", space.name()),
+    }
+}
+
 /// `value_of` gives the uniform values of the comparison's graph.
 pub(super) fn replay<'a>(
     side: &Side<'_>,
@@ -76,9 +96,10 @@ pub(super) fn replay<'a>(
     let (statements, target) = (side.program.statements(), wave.target());
     let codec = waveproof_encoding::Codec::new(side.semantics.isa(), target.wave());
     let concrete = statements.iter().map(|statement| statement.concrete(&codec, value_of)).collect();
-    let world = World { sample, written: BTreeMap::new(), epoch: 0 };
+    let world = World { sample, written: BTreeMap::new(), epoch: 0, events: 0, origins: BTreeMap::new() };
     let mut run = Replay { wave, world, exit: Exit::FallsThrough, events: Vec::new(), steps: Vec::new(), concrete };
-    let (mut interpreter, base, mut index) = (Interpreter::new(side.semantics), run.wave.get(Reg::Pc, 0), 0);
+    let (mut interpreter, base, mut index) =
+        (Interpreter::new(side.semantics), run.wave.get(Reg::Pc, 0), side.program.start);
     while let Some(statement) = statements.get(index) {
         let here = base.wrapping_add(side.program.offset(index));
         run.wave.set(Reg::Pc, here);
@@ -96,6 +117,7 @@ pub(super) fn replay<'a>(
             Some(control) => {
                 let (code, with_m0) = event_code(side.semantics, &statement.instruction, control);
                 run.world.epoch = value_of(*epochs.get(run.events.len())?) as u64;
+                run.world.events += 1;
                 run.events.push(((code, if with_m0 { run.wave.get(Reg::m0(target.arch()), 0) } else { 0 }), index));
             }
             None => {}

@@ -1,0 +1,272 @@
+//! The kernel descriptor: 64 bytes that say where a kernel starts and what its waves start with.
+
+use waveproof_encoding::syntax::Fixup;
+use waveproof_semantics::{Arch, Mode, Target, WaveSize};
+
+use crate::{Image, Origin, Place, Symbol};
+
+/// What a comparison of two kernels does about a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It must be the same on both sides.
+    Same,
+    /// It says which registers hold what on entry.
+    Input,
+    /// It is part of the float mode.
+    Mode,
+    /// It says how many registers or how much scratch the code has, which must be enough.
+    Room,
+    /// It is where the code starts, or how much of it to fetch ahead.
+    Layout,
+}
+
+const RSRC3: u32 = 8 * 44;
+const RSRC1: u32 = 8 * 48;
+const RSRC2: u32 = 8 * 52;
+const PROPERTIES: u32 = 8 * 56;
+const PRELOAD: u32 = 8 * 58;
+/// The byte that has the distance from the descriptor to the code.
+pub(crate) const ENTRY_BYTE: u64 = 16;
+
+/// A field's name, which follows `.amdhsa_` if it has a directive, its first bit, its width and its role.
+type Field = (&'static str, u32, u32, Role);
+
+const FIELDS: [Field; 41] = [
+    ("group_segment_fixed_size", 0, 32, Role::Same),
+    ("private_segment_fixed_size", 32, 32, Role::Room),
+    ("kernarg_size", 64, 32, Role::Same),
+    ("entry", 8 * ENTRY_BYTE as u32, 64, Role::Layout),
+    ("vgpr_blocks", RSRC1, 6, Role::Room),
+    ("sgpr_blocks", RSRC1 + 6, 4, Role::Room),
+    ("float_round_mode_32", RSRC1 + 12, 2, Role::Mode),
+    ("float_round_mode_16_64", RSRC1 + 14, 2, Role::Mode),
+    ("float_denorm_mode_32", RSRC1 + 16, 2, Role::Mode),
+    ("float_denorm_mode_16_64", RSRC1 + 18, 2, Role::Mode),
+    ("fp16_overflow", RSRC1 + 26, 1, Role::Mode),
+    ("workgroup_processor_mode", RSRC1 + 29, 1, Role::Same),
+    ("memory_ordered", RSRC1 + 30, 1, Role::Same),
+    ("forward_progress", RSRC1 + 31, 1, Role::Same),
+    ("enable_private_segment", RSRC2, 1, Role::Room),
+    ("user_sgpr_count", RSRC2 + 1, 5, Role::Input),
+    ("system_sgpr_workgroup_id_x", RSRC2 + 7, 1, Role::Input),
+    ("system_sgpr_workgroup_id_y", RSRC2 + 8, 1, Role::Input),
+    ("system_sgpr_workgroup_id_z", RSRC2 + 9, 1, Role::Input),
+    ("system_sgpr_workgroup_info", RSRC2 + 10, 1, Role::Input),
+    ("system_vgpr_workitem_id", RSRC2 + 11, 2, Role::Input),
+    ("exception_fp_ieee_invalid_op", RSRC2 + 24, 1, Role::Same),
+    ("exception_fp_denorm_src", RSRC2 + 25, 1, Role::Same),
+    ("exception_fp_ieee_div_zero", RSRC2 + 26, 1, Role::Same),
+    ("exception_fp_ieee_overflow", RSRC2 + 27, 1, Role::Same),
+    ("exception_fp_ieee_underflow", RSRC2 + 28, 1, Role::Same),
+    ("exception_fp_ieee_inexact", RSRC2 + 29, 1, Role::Same),
+    ("exception_int_div_zero", RSRC2 + 30, 1, Role::Same),
+    ("user_sgpr_private_segment_buffer", PROPERTIES, 1, Role::Input),
+    ("user_sgpr_dispatch_ptr", PROPERTIES + 1, 1, Role::Input),
+    ("user_sgpr_queue_ptr", PROPERTIES + 2, 1, Role::Input),
+    ("user_sgpr_kernarg_segment_ptr", PROPERTIES + 3, 1, Role::Input),
+    ("user_sgpr_dispatch_id", PROPERTIES + 4, 1, Role::Input),
+    ("user_sgpr_flat_scratch_init", PROPERTIES + 5, 1, Role::Input),
+    ("user_sgpr_private_segment_size", PROPERTIES + 6, 1, Role::Input),
+    ("wavefront_size32", PROPERTIES + 10, 1, Role::Same),
+    ("uses_dynamic_stack", PROPERTIES + 11, 1, Role::Same),
+    ("user_sgpr_kernarg_preload_length", PRELOAD, 7, Role::Input),
+    ("user_sgpr_kernarg_preload_offset", PRELOAD + 7, 9, Role::Input),
+    ("priority", RSRC1 + 10, 2, Role::Same),
+    ("trap_handler", RSRC2 + 6, 1, Role::Same),
+];
+const CLAMP_AND_IEEE: [Field; 2] =
+    [("dx10_clamp", RSRC1 + 21, 1, Role::Mode), ("ieee_mode", RSRC1 + 23, 1, Role::Mode)];
+const CDNA_FIELDS: [Field; 2] = [("accum_blocks", RSRC3, 6, Role::Room), ("tg_split", RSRC3 + 16, 1, Role::Same)];
+const RDNA3_FIELDS: [Field; 2] =
+    [("shared_vgpr_count", RSRC3, 4, Role::Same), ("inst_pref_size", RSRC3 + 4, 6, Role::Layout)];
+const RDNA4_FIELDS: [Field; 2] =
+    [("round_robin_scheduling", RSRC1 + 21, 1, Role::Same), ("inst_pref_size", RSRC3 + 4, 8, Role::Layout)];
+
+/// What an assembler sets to something other than 0 unless a directive says otherwise, and what it does so on RDNA.
+const DEFAULTS: [(&str, u64); 4] =
+    [("system_sgpr_workgroup_id_x", 1), ("float_denorm_mode_16_64", 3), ("dx10_clamp", 1), ("ieee_mode", 1)];
+const RDNA_DEFAULTS: [(&str, u64); 3] =
+    [("workgroup_processor_mode", 1), ("memory_ordered", 1), ("forward_progress", 1)];
+
+/// Code that has its arguments preloaded starts this far in, behind a prologue for firmware that cannot do that.
+const PRELOAD_PROLOGUE: u64 = 256;
+/// CDNA keeps VCC and two other pairs at the top of a wave's SGPRs.
+pub(crate) const RESERVED_SGPRS: u32 = 6;
+
+/// What a run of the first SGPRs holds on entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum UserSgpr {
+    /// A buffer resource for scratch, which no supported chip uses.
+    ScratchBuffer,
+    /// The address of the dispatch packet.
+    DispatchPacket,
+    /// The address of the queue.
+    Queue,
+    /// The address of the arguments.
+    Kernarg,
+    /// The number of the dispatch.
+    DispatchId,
+    /// The base of scratch, which no supported chip uses.
+    ScratchBase,
+    /// The size of a lane's scratch.
+    ScratchSize,
+    /// This dword of the arguments.
+    Preloaded(usize),
+}
+
+impl UserSgpr {
+    /// How many registers it takes.
+    pub fn dwords(self) -> u8 {
+        match self {
+            UserSgpr::ScratchBuffer => 4,
+            UserSgpr::ScratchSize | UserSgpr::Preloaded(_) => 1,
+            _ => 2,
+        }
+    }
+}
+
+/// The float settings in a value of `COMPUTE_PGM_RSRC1`.
+pub fn mode_of_rsrc1(rsrc1: u32) -> Mode {
+    let flags = [(21, Mode::DX10_CLAMP), (23, Mode::IEEE), (26, Mode::FP16_OVERFLOW)];
+    let set = flags.iter().filter(|(bit, _)| rsrc1 >> bit & 1 != 0);
+    Mode::from_register(set.fold(rsrc1 >> 12 & 0xff, |mode, (_, flag)| mode | flag), !0)
+}
+
+/// How many VGPRs one step of a register count stands for.
+pub(crate) fn vgpr_granule(arch: Arch, wave: WaveSize) -> u32 {
+    if arch.is_cdna() || wave == WaveSize::W32 { 8 } else { 4 }
+}
+
+/// A kernel descriptor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Descriptor {
+    arch: Arch,
+    pub(crate) bytes: [u8; Descriptor::SIZE],
+}
+
+impl Descriptor {
+    /// Its length in bytes.
+    pub const SIZE: usize = 64;
+
+    /// The descriptor at the start of these bytes, if there are enough.
+    pub fn read(arch: Arch, bytes: &[u8]) -> Option<Descriptor> {
+        Some(Descriptor { arch, bytes: *bytes.first_chunk()? })
+    }
+
+    /// What an `.amdhsa_kernel` block without directives stands for.
+    pub(crate) fn usual(target: Target) -> Descriptor {
+        let mut descriptor = Descriptor { arch: target.arch(), bytes: [0; Descriptor::SIZE] };
+        let rdna = RDNA_DEFAULTS.iter().filter(|_| !target.arch().is_cdna());
+        DEFAULTS.iter().chain(rdna).for_each(|&(name, value)| _ = descriptor.set(name, value));
+        descriptor.set("wavefront_size32", (target.wave() == WaveSize::W32).into());
+        descriptor
+    }
+
+    fn fields(&self) -> impl Iterator<Item = Field> + use<> {
+        let (own, has_ieee) = match self.arch {
+            Arch::Rdna4 => (RDNA4_FIELDS, false),
+            arch if arch.is_cdna() => (CDNA_FIELDS, true),
+            _ => (RDNA3_FIELDS, true),
+        };
+        FIELDS.into_iter().chain(own).chain(CLAMP_AND_IEEE.into_iter().filter(move |_| has_ieee))
+    }
+
+    fn bits(&self, first: u32, width: u32) -> u64 {
+        let bit = |at: u32| u64::from(self.bytes[at as usize / 8] >> (at % 8) & 1);
+        (0..width).fold(0, |value, at| value | bit(first + at) << at)
+    }
+
+    /// A field by the name of its directive, without `.amdhsa_`. It is 0 if the chip lacks it.
+    pub fn get(&self, name: &str) -> u64 {
+        self.fields().find(|field| field.0 == name).map_or(0, |(_, first, width, _)| self.bits(first, width))
+    }
+
+    /// False if the chip has no such field, or the value does not fit.
+    pub(crate) fn set(&mut self, name: &str, value: u64) -> bool {
+        let fits = |field: &Field| field.0 == name && value.checked_shr(field.2).unwrap_or(0) == 0;
+        let Some((_, first, width, _)) = self.fields().find(fits) else { return false };
+        for (from, to) in (0..width).zip(first..) {
+            let byte = &mut self.bytes[to as usize / 8];
+            *byte = *byte & !(1 << (to % 8)) | ((value >> from & 1) as u8) << (to % 8);
+        }
+        true
+    }
+
+    /// The fields with a role, each with its value. Bits that belong to no field count as [`Role::Same`].
+    pub(crate) fn with_role(&self, role: Role) -> Vec<(String, u64)> {
+        let named = self.fields().filter(|field| field.3 == role);
+        let mut all: Vec<_> =
+            named.map(|(name, first, width, _)| (format!("`.amdhsa_{name}`"), self.bits(first, width))).collect();
+        if role == Role::Same {
+            let mut rest = self.clone();
+            self.fields().for_each(|field| _ = rest.set(field.0, 0));
+            let set = rest.bytes.into_iter().enumerate().filter(|&(_, byte)| byte != 0);
+            all.extend(set.map(|(at, byte)| (format!("byte {at} of the kernel descriptor"), byte.into())));
+        }
+        all
+    }
+
+    /// The wave size.
+    pub fn wave(&self) -> WaveSize {
+        if self.get("wavefront_size32") == 1 { WaveSize::W32 } else { WaveSize::W64 }
+    }
+
+    /// The float settings.
+    pub fn mode(&self) -> Mode {
+        mode_of_rsrc1(self.bits(RSRC1, 32) as u32)
+    }
+
+    /// `COMPUTE_PGM_RSRC2`, which has the number of user SGPRs and says which system SGPRs follow them.
+    pub fn rsrc2(&self) -> u32 {
+        self.bits(RSRC2, 32) as u32
+    }
+
+    /// What the first SGPRs hold, in order.
+    pub fn user_sgprs(&self) -> Vec<UserSgpr> {
+        use UserSgpr::*;
+        let all = [ScratchBuffer, DispatchPacket, Queue, Kernarg, DispatchId, ScratchBase, ScratchSize];
+        let enabled =
+            all.into_iter().zip(PROPERTIES..).filter(|&(_, bit)| self.bits(bit, 1) == 1).map(|(input, _)| input);
+        let [first, count] =
+            ["offset", "length"].map(|it| self.get(&format!("user_sgpr_kernarg_preload_{it}")) as usize);
+        enabled.chain((first..first + count).map(Preloaded)).collect()
+    }
+
+    /// How far into the kernel's code a wave starts, on firmware that preloads arguments.
+    pub fn prologue(&self) -> u64 {
+        if self.get("user_sgpr_kernarg_preload_length") == 0 { 0 } else { PRELOAD_PROLOGUE }
+    }
+}
+
+impl Image<'_> {
+    /// Each kernel's name, with the symbol of its descriptor.
+    pub fn kernels(&self) -> impl Iterator<Item = (&str, &Symbol)> {
+        self.symbols.iter().filter_map(|symbol| Some((symbol.kernel()?, symbol)))
+    }
+
+    pub(crate) fn descriptor(&self, symbol: &Symbol) -> Option<Descriptor> {
+        let Place::In(section, offset) = symbol.place else { return None };
+        Descriptor::read(self.arch, self.sections[section].bytes_in(offset..u64::MAX))
+    }
+
+    /// The section and the offset of the code that a descriptor leads to.
+    pub(crate) fn entry(&self, symbol: &Symbol) -> Option<(usize, u64)> {
+        let Place::In(index, offset) = symbol.place else { return None };
+        let (section, field) = (&self.sections[index], offset.checked_add(ENTRY_BYTE)?);
+        match section.relocations_in(field..field.checked_add(8)?) {
+            [] => {
+                let to = offset.wrapping_add(self.descriptor(symbol)?.get("entry"));
+                if self.origin == Origin::Linked {
+                    self.locate(section.address.wrapping_add(to))
+                } else {
+                    Some((index, to))
+                }
+            }
+            [relocation] if (relocation.offset, relocation.fixup) == (field, Fixup::Relative64) => {
+                let Place::In(to, start) = self.symbols[relocation.symbol].place else { return None };
+                Some((to, start.wrapping_add_signed(relocation.addend).wrapping_sub(ENTRY_BYTE)))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! A whole input, whatever it came as.
+//!
+//! ```text
+//!  assembly, listings ── text ──┐            ┌── contents: functions, data and what each refers to ──► the prover
+//!  bundle ──► code object ─ elf ┴─► Image ───┼── link: bytes at addresses ──► the emulator
+//!                                            └── print: assembly again
+//! ```
+//!
+//! Reading is closed. Whatever a file holds is part of the [`Image`], or is on a list of things that cannot matter, or
+//! is an error. So two inputs that differ in a way that matters differ in their [`Contents`]. The crate does no I/O.
+
+pub mod bundle;
+mod contents;
+mod descriptor;
+mod elf;
+mod flow;
+mod image;
+mod link;
+mod metadata;
+mod print;
+mod setup;
+mod text;
+mod wave;
+
+pub use contents::{Contents, Datum, Digest, Function, PcUse, Placed, Reference};
+pub use descriptor::{Descriptor, UserSgpr, mode_of_rsrc1};
+pub use elf::{ReadError, is_elf, machine};
+pub use flow::{Transfer, transfer};
+pub use image::{Binding, Image, Origin, Place, Relocation, Section, SectionKind, Symbol, SymbolKind};
+pub use link::Linked;
+pub use metadata::Parameter;
+pub use setup::{Room, Setup};
+pub use text::{Assembler, Assembly, Code, Item, Statement, assemble, named_target};
+pub use wave::Wave;
+pub use waveproof_encoding::syntax::Fixup;
