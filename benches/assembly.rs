@@ -10,7 +10,8 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use waveproof::Arch;
-use waveproof_encoding::{CodeObject, Codec, push_hex};
+use waveproof_encoding::{Codec, push_hex};
+use waveproof_program::Image;
 use waveproof_semantics::isa::{Instruction, Variant};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -33,15 +34,15 @@ fn main() -> Result<()> {
 
 /// The instructions of the test kernels, optimised and not.
 fn compiled(codec: &Codec<'_>) -> Result<Vec<Instruction>> {
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/encoding/tests/encoding/kernels.cl");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/program/tests/program/kernels.cl");
     let chip = format!("-mcpu={}", codec.isa().arch().chips()[0]);
     let mut all = Vec::new();
     for level in ["-O0", "-O2"] {
         let flags = ["-target", "amdgcn-amd-amdhsa", "-nogpulib", &chip, level, "-c", source, "-o", "-"];
         let object =
             Command::new("clang-22").args(flags).output().map_err(|error| format!("clang-22: {error}"))?.stdout;
-        for section in CodeObject::read(&object)?.sections {
-            all.extend(codec.instructions(section.bytes).filter_map(|(_, decoded)| decoded.ok()));
+        for (_, section) in Image::read(&object)?.code() {
+            all.extend(codec.instructions(&section.bytes).filter_map(|(_, decoded)| decoded.ok()));
         }
     }
     // Padding would flatter the figures.
@@ -132,7 +133,7 @@ fn commands(codec: &Codec<'_>, instructions: &[Instruction], folder: &Path) -> R
         }
         let (our_output, their_output) = (fs::read(folder.join("ours"))?, fs::read(folder.join("theirs"))?);
         let same = match ours[0] {
-            "asm" => CodeObject::read(&their_output)?.sections[0].bytes == our_output,
+            "asm" => Image::read(&their_output)?.code().all(|(_, section)| section.bytes == our_output),
             _ => String::from_utf8(their_output)?.lines().map(str::trim).eq(String::from_utf8(our_output)?.lines()),
         };
         let (ratio, outputs) = (their_best / our_best, if same { "same output" } else { "OUTPUTS DIFFER" });

@@ -13,7 +13,7 @@ use serde_json::Value;
 use waveproof::Arch;
 use waveproof::assembly::assemble;
 use waveproof::emulator::{Device, Kernel, Launch, Module, RawKernel};
-use waveproof_encoding::CodeObject;
+use waveproof_program::Image;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type RunAsm = unsafe extern "C" fn(*const u8, u32, u32, u32, u32, u32, u32, u32, *const u64) -> i32;
@@ -92,8 +92,8 @@ impl Case {
     }
 
     fn remu(&self, run_asm: RunAsm) -> Result<()> {
-        let object = CodeObject::read(&self.object)?;
-        let (code, mut buffers) = (object.sections.first().ok_or("no code")?.bytes, self.buffers.clone());
+        let object = Image::read(&self.object)?;
+        let (code, mut buffers) = (&object.code().next().ok_or("no code")?.1.bytes, self.buffers.clone());
         let pointers = buffers.iter_mut().map(|buffer| buffer.as_mut_ptr() as u64);
         let arguments: Vec<u64> =
             pointers.chain(self.scalars.iter().map(|&scalar| scalar.into())).chain([0; 8]).collect();

@@ -46,7 +46,7 @@ fn check<B: Default + Deref<Target = Builder>>(arch: Arch, calls: &[Call<B>]) {
         let builder = B::default();
         call(&builder);
         let built = builder.finish().map(|code| code.bytes().to_vec()).map_err(|error| error.message);
-        let assembled = codec.assemble(line).map(|program| program.bytes).map_err(|error| error.to_string());
+        let assembled = waveproof_program::assemble(&codec, line).map_err(|error| error.to_string());
         let reference = from_llvm.as_ref().map(|all| all[index].as_ref());
         if built.is_err() || built != assembled || reference.is_some_and(|bytes| bytes != built.as_ref().ok()) {
             wrong.push(format!("{line}: built {built:x?}, assembled {assembled:x?}, LLVM {reference:x?}"));

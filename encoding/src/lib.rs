@@ -12,7 +12,6 @@
 mod bytes;
 mod constant;
 mod dialect;
-mod elf;
 mod error;
 mod form;
 mod legality;
@@ -20,7 +19,6 @@ mod listing;
 mod modifier;
 mod parse;
 mod print;
-mod program;
 mod register;
 mod symbolic;
 
@@ -30,12 +28,10 @@ use waveproof_semantics::isa::Isa;
 use waveproof_semantics::{Arch, Target, WaveSize};
 
 pub use bytes::{DecodeError, parse_hex, push_hex};
-pub use elf::{CodeObject, CodeSection, ElfError};
 pub use error::{AsmError, Problem, Span};
 pub use legality::{Illegal, Rule};
 pub use listing::Listing;
 pub use parse::{Argument, Given, Misfit, Parts};
-pub use program::{Item, Kernel, Label, Program, Relocation, Statement};
 
 /// The parts of the syntax that an assembler of whole files shares with the parser of one instruction.
 pub mod syntax {

@@ -1,10 +1,7 @@
-//! Runs of bytes to assembly text, with labels, and with directives for what is no instruction.
-
-use std::collections::BTreeMap;
+//! Runs of bytes to assembly text, with directives for what is no instruction.
 
 use waveproof_semantics::isa::{Class, Field, Instruction, Operand};
 
-use crate::parse::is_word_byte;
 use crate::{Codec, DecodeError};
 
 /// The text of some code.
@@ -32,50 +29,11 @@ impl Codec<'_> {
         })
     }
 
-    /// The offset to which the instruction at `offset` may branch, if that is not before the start.
-    pub(crate) fn branch_target(&self, instruction: &Instruction, offset: usize) -> Option<usize> {
-        let operands = &self.isa.opcode(instruction.opcode()).operands;
-        let label = operands.iter().find(|operand| operand.class == Class::Label)?;
-        (offset + instruction.size()).checked_add_signed(4 * isize::from(instruction.get(label.field) as i16))
-    }
-
     /// Disassembles bytes as `llvm-mc` does: branches keep their numbers.
     pub fn disassemble(&self, bytes: &[u8]) -> Listing {
         let mut listing = Listing::default();
         for (offset, decoded) in self.instructions(bytes) {
             self.list(&mut listing, bytes, offset, decoded, None);
-        }
-        listing
-    }
-
-    /// Disassembles bytes with a label for each of the symbols, given by offset, and for each branch's target. The
-    /// labels that it makes up are named after their address, which is `address` for the first byte.
-    pub fn disassemble_labelled(&self, bytes: &[u8], address: u64, symbols: &[(usize, String)]) -> Listing {
-        let mut labels: BTreeMap<usize, Vec<String>> = BTreeMap::new();
-        for (offset, name) in symbols.iter().filter(|(offset, _)| *offset < bytes.len()) {
-            let plain = name.bytes().all(is_word_byte) && !name.starts_with(|c: char| c.is_ascii_digit());
-            labels.entry(*offset).or_default().push(if plain { name.clone() } else { format!("{name:?}") });
-        }
-        // Decoding starts afresh at each symbol, since what comes before it may be data.
-        let starts: Vec<usize> = [0].into_iter().chain(labels.keys().copied()).chain([bytes.len()]).collect();
-        let piece = |range: &[usize]| {
-            let (start, end) = (range[0], range[1]);
-            self.instructions(&bytes[start..end]).map(move |(offset, decoded)| (start + offset, end, decoded))
-        };
-        let lines: Vec<_> = starts.windows(2).flat_map(piece).collect();
-        let target = |&(offset, _, decoded): &(usize, usize, Result<Instruction, DecodeError>)| {
-            let target = self.branch_target(&decoded.ok()?, offset)?;
-            lines.binary_search_by_key(&target, |line| line.0).ok().map(|_| target)
-        };
-        for target in lines.iter().filter_map(target) {
-            labels.entry(target).or_insert_with(|| vec![format!(".L{:x}", address.wrapping_add(target as u64))]);
-        }
-        let mut listing = Listing::default();
-        for line @ &(offset, end, decoded) in &lines {
-            listing.text.extend(labels.get(&offset).into_iter().flatten().flat_map(|name| [name, ":\n"]));
-            listing.text.push('\t');
-            let label = target(line).and_then(|target| labels.get(&target)?.first());
-            self.list(&mut listing, &bytes[..end], offset, decoded, label.map(String::as_str));
         }
         listing
     }

@@ -35,6 +35,16 @@ impl<'t> Definition<'t> {
         Definition { module, function, triple, flags: Vec::new(), denormals: [None; 2] }
     }
 
+    /// Whether it has inline assembly that takes or gives a value. Any other is just the instructions that it holds.
+    fn passes_to_assembly(&self) -> bool {
+        let body = self.function.body.0;
+        let is_bare = |at: usize| {
+            let arguments = body[at..].iter().skip_while(|&&token| token != Token::Mark('(')).nth(1);
+            body[..at].last() == Some(&Token::Word("void")) && arguments == Some(&Token::Mark(')'))
+        };
+        (0..body.len()).any(|at| body[at] == Token::Word("asm") && !is_bare(at))
+    }
+
     /// Whether its code may rightly stop without a return: a shader goes on in code that the driver appends, and
     /// nothing follows `unreachable`.
     fn may_run_out(&self) -> bool {
@@ -110,7 +120,7 @@ impl Pair<'_> {
         }
         let starts_alike = first.mode == second.mode && first.input_difference(second).is_none();
         let is_same = self.code[0].digest == self.code[1].digest && starts_alike;
-        let has_assembly = self.definition.as_ref().is_some_and(|it| it.function.body.0.contains(&Token::Word("asm")));
+        let has_assembly = self.definition.as_ref().is_some_and(|it| it.passes_to_assembly());
         if has_assembly && !(is_same && first.inline_assembly == second.inline_assembly) {
             return unknown("inline assembly is not modelled, so what it is given cannot be compared".into());
         } else if is_same {
@@ -125,7 +135,11 @@ impl Pair<'_> {
                 .iter()
                 .map(|it| &it.text)
                 .eq(self.code[1].instructions.iter().map(|it| &it.text));
-            let callee = if same_text && !is_same { ", whose callee is not the same on both sides" } else { "" };
+            let callee = if same_text && !is_same {
+                "; the sides have the same text, but may not refer to the same code and data"
+            } else {
+                ""
+            };
             return unknown(format!("calls are not modelled, and it has `{call}`{callee}"));
         } else if self.definition.is_none() && options.live_out.is_empty() && first.descriptor.is_none() {
             let advice = "give --ir FILE.ll for their signatures, or name the results with --live-out";

@@ -173,12 +173,13 @@ impl<'a> Reader<'a> {
             (3, Place::In(..)) => SymbolKind::Section,
             _ => SymbolKind::Plain,
         };
+        let (size, hidden) = (Some(symbol.size()).filter(|&size| size > 0), matches!(raw.st_visibility().0, 1 | 2));
         let binding = match (symbol.is_weak(), symbol.is_local()) {
             (true, _) => Binding::Weak,
-            (_, true) => Binding::Local,
+            // A linker makes a hidden symbol local.
+            (_, true) if !(hidden && self.image.origin == Origin::Linked) => Binding::Local,
             _ => Binding::Global,
         };
-        let (size, hidden) = (Some(symbol.size()).filter(|&size| size > 0), matches!(raw.st_visibility().0, 1 | 2));
         Ok(Symbol { size, binding, hidden, ..Symbol::new(&name, place, kind) })
     }
 

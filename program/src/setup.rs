@@ -20,6 +20,9 @@ pub(crate) const DECLARED_VGPRS: &str = "VGPRs";
 /// A file without this has whichever version its assembler prefers.
 const VERSION: &str = "the directive `.amdhsa_code_object_version`";
 
+/// How the keys about arguments start that a runtime fills in by itself.
+const HIDDEN: &str = "the hidden argument ";
+
 /// Keys of the metadata that cannot matter.
 const IRRELEVANT: [&str; 7] = [
     // Statistics. The descriptor has the counts that the hardware gets.
@@ -253,12 +256,17 @@ impl<'a> Setups<'a> {
     fn metadata(&mut self, document: &rmpv::Value) {
         let (target, pipeline) = ((self.image.arch, self.wave), &document["amdpal.pipelines"][0]);
         let entry = |stage: &str| pipeline[".hardware_stages"][stage][".entry_point_symbol"].as_str();
+        let position = |key: &str| key.trim_matches(['[', ']']).parse().unwrap_or(usize::MAX);
+        let hidden = |kernel: &str, argument: &str| {
+            let kind =
+                document[metadata::KERNELS][position(kernel)][".args"][position(argument)][".value_kind"].as_str();
+            kind.filter(|kind| kind.starts_with("hidden_") && *kind != "hidden_none")
+        };
         metadata::visit(document, &mut Vec::new(), &mut |path, value| {
             let keys: Vec<&str> = path.iter().map(String::as_str).collect();
             let (owner, rest) = match keys[..] {
                 [metadata::KERNELS, index, ref rest @ ..] => {
-                    let index = index.trim_matches(['[', ']']).parse().unwrap_or(usize::MAX);
-                    (metadata::kernel_of(&document[metadata::KERNELS][index]), rest)
+                    (metadata::kernel_of(&document[metadata::KERNELS][position(index)]), rest)
                 }
                 [_, "[0]", ".shader_functions", name, ref rest @ ..] => (Some(name), rest),
                 [_, "[0]", ".hardware_stages", stage, ref rest @ ..] => (entry(stage), rest),
@@ -283,6 +291,9 @@ impl<'a> Setups<'a> {
                 ([".vgpr_count"], Some(count), Some(setup)) if is_counted => limit(&mut setup.room.vgprs, count),
                 ([.., key], ..) if IRRELEVANT.contains(key) => {}
                 ([".args", _, ".name"], ..) => {}
+                ([".args", index, key], _, Some(setup)) if let Some(kind) = hidden(keys[1], index) => {
+                    setup.settings.insert(format!("{HIDDEN}`{kind}` with its `{key}`"), value.to_string());
+                }
                 (_, _, Some(setup)) => {
                     _ = setup.settings.insert(format!("`{}` in the metadata", rest.concat()), value.to_string())
                 }

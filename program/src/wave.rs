@@ -7,6 +7,10 @@ use waveproof_semantics::{Arch, Target, WaveSize};
 use crate::text::Assembler;
 use crate::{Image, Origin, metadata};
 
+/// The hardware registers in PAL's metadata that turn wave32 on, each with its bits: for compute shaders, for pixel
+/// shaders, and for the other stages.
+const NARROW_WAVES: [(u32, u64); 3] = [(0x2e00, 1 << 15), (0xa1b6, 1 << 15), (0xa2d5, 7 << 21)];
+
 /// What is known of a file's wave size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wave {
@@ -64,9 +68,12 @@ impl Image<'_> {
         }
         for document in &self.metadata {
             metadata::visit(document, &mut Vec::new(), &mut |path, value| {
-                if path.last().is_some_and(|key| key == ".wavefront_size") {
-                    named = named.or(value.to_string().parse().ok());
-                }
+                let key = path.last().map_or("", String::as_str);
+                let has = |&(register, bits): &(u32, u64)| {
+                    key.parse() == Ok(register) && value.as_u64().unwrap_or(0) & bits != 0
+                };
+                named = named.or(value.to_string().parse().ok().filter(|_| key == ".wavefront_size"));
+                named = named.or(NARROW_WAVES.iter().any(has).then_some(WaveSize::W32));
             });
         }
         named.filter(|wave| self.arch.wave_sizes().contains(wave))

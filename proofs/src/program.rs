@@ -71,11 +71,7 @@ impl Statement {
 
     pub(crate) fn placed(Placed { instruction, text, line, reference, .. }: Placed) -> Statement {
         let leaves_to = reference.as_ref().filter(|it| it.fixup == Fixup::Branch).map(Reference::to_string);
-        let mut statement = Statement { line, leaves_to, relocation: reference, ..Statement::new(instruction, text) };
-        if statement.leaves_to.is_some() {
-            statement.instruction.set(Field::Simm16, 0xffff);
-        }
-        statement
+        Statement { line, leaves_to, relocation: reference, ..Statement::new(instruction, text) }
     }
 
     /// The registers that its operands name.

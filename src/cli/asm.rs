@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 use waveproof_encoding::{AsmError, Codec, codec, push_hex};
-use waveproof_program::{Assembler, Assembly, Code, Item};
+use waveproof_program::{Assembler, Assembly, Code, Fixup, Item};
 
 use super::options::TargetArgs;
 use super::{Outcome, files};
@@ -63,7 +63,8 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     if let [first, rest @ ..] = &code.unresolved[..] {
         let others = if rest.is_empty() { String::new() } else { format!(" and {} more references", rest.len()) };
         let (symbol, suffix) = (&program.image.symbols[first.symbol].name, first.fixup.suffix());
-        eprintln!("warning: `{symbol}{suffix}`{others} would be filled in by a linker, and left as 0");
+        let why = if first.fixup == Fixup::Branch { "is not in the text" } else { "would be filled in by a linker" };
+        eprintln!("warning: `{symbol}{suffix}`{others} {why}, and left as 0");
     }
     let failed = program.errors().next().is_some();
     if !failed || args.keep_going {

@@ -89,7 +89,7 @@ fn code(args: &Args, target: Target) -> Result<Option<Vec<u8>>> {
         }
         ensure!(bytes.len() % 4 == 0, "{file} has {} bytes, and instructions are whole dwords", bytes.len());
     } else {
-        let program = waveproof_encoding::codec(target).assemble_all(&text, true);
+        let program = waveproof_program::Assembler::new(waveproof_encoding::codec(target)).assemble(&text);
         if program.errors().next().is_some() {
             asm::report(
                 &file,
@@ -98,10 +98,11 @@ fn code(args: &Args, target: Target) -> Result<Option<Vec<u8>>> {
             );
             return Ok(None);
         }
-        if let Some(relocation) = program.relocations.first() {
-            bail!("{file} refers to `{}`, which it does not define", relocation.symbol);
+        let code = program.code();
+        if let Some(relocation) = code.unresolved.first() {
+            bail!("{file} refers to `{}`, which is not in its code", program.image.symbols[relocation.symbol].name);
         }
-        bytes = program.bytes;
+        bytes = code.bytes;
     }
     ensure!(!bytes.is_empty(), "{file} has no instruction in it; write `s_nop 0` to mean nothing");
     Ok(Some(bytes))

@@ -10,6 +10,7 @@ mod manual;
 mod proving;
 mod report;
 mod rough;
+mod snippets;
 
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};

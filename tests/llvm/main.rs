@@ -5,6 +5,7 @@ mod compiled;
 mod conventions;
 mod mir;
 mod poison;
+mod whole;
 
 use std::process::{Command, Output};
 

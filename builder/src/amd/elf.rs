@@ -4,7 +4,6 @@
 //! this crate adds to a build.
 
 use rmpv::Value;
-use waveproof_encoding::CodeObject;
 use waveproof_semantics::{Arch, Mode, WaveSize};
 
 use super::Code;
@@ -176,7 +175,7 @@ impl Code {
 /// The header of a file whose last section has the names.
 fn header(arch: Arch, table: u64, sections: u64) -> Vec<u8> {
     // CDNA code runs with XNACK and SRAM ECC either on or off.
-    let flags = u64::from(CodeObject::machine(arch)) | if arch.is_cdna() { 0x500 } else { 0 };
+    let flags = u64::from(waveproof_program::machine(arch)) | if arch.is_cdna() { 0x500 } else { 0 };
     let identity = b"\x7fELF\x02\x01\x01\x40\x03\0\0\0\0\0\0\0".to_vec();
     let kind = record(&[(2, 1), (2, 224), (4, 1), (8, 0), (8, 0), (8, table), (4, flags)]);
     [identity, kind, record(&[(2, 64), (2, 0), (2, 0), (2, 64), (2, sections), (2, sections - 1)])].concat()

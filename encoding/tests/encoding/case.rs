@@ -4,7 +4,7 @@ use waveproof_encoding::Codec;
 use waveproof_semantics::{Arch, WaveSize};
 
 fn bytes(arch: Arch, text: &str) -> Vec<u8> {
-    Codec::new(waveproof_snapshots::isa(arch), WaveSize::W64).assemble(text).unwrap().bytes
+    waveproof_program::assemble(&Codec::new(waveproof_snapshots::isa(arch), WaveSize::W64), text).unwrap()
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use waveproof_encoding::parse_hex;
+use waveproof_program::assemble;
 use waveproof_semantics::{Arch, Target};
 
 use crate::{codec, data};
@@ -30,7 +31,7 @@ fn lines_assemble_to_llvms_bytes_and_disassemble_to_its_text() {
             let codec = codecs.iter().find(|codec| codec.wave().to_string() == wave).expect("a wave size");
             let mut bytes = Vec::new();
             parse_hex(hex, &mut bytes).expect("hex digits");
-            let assembled = codec.assemble(typed).map(|program| program.bytes);
+            let assembled = assemble(codec, typed);
             let listed = codec.disassemble(&bytes).text;
             if assembled.as_ref() != Ok(&bytes) || listed.trim_end() != printed {
                 wrong.push(format!("{row} gave {assembled:x?} and {listed}"));
@@ -53,7 +54,7 @@ fn lines_that_llvm_refuses_are_refused() {
         let Some(text) = recorded(arch, "rejected.txt") else { return };
         let codecs: Vec<_> = Target::all().filter(|target| target.arch() == arch).map(codec).collect();
         let mut taken: Vec<_> =
-            text.lines().filter(|line| codecs.iter().any(|codec| codec.assemble(line).is_ok())).collect();
+            text.lines().filter(|line| codecs.iter().any(|codec| assemble(codec, line).is_ok())).collect();
         let total = text.lines().count();
         eprintln!("{arch}: {} of {total} lines are refused", total - taken.len());
         assert!(total > 3_000 && taken.len() * 50 <= total, "{arch}: {} of {total} lines are taken", taken.len());

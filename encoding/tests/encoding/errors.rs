@@ -1,6 +1,7 @@
 //! Each kind of bad line gets its own error, under the right words.
 
 use waveproof_encoding::{Codec, DecodeError, Illegal, Problem, Rule, parse_hex};
+use waveproof_program::assemble;
 use waveproof_semantics::Arch::{self, Cdna3, Rdna3, Rdna4};
 use waveproof_semantics::isa::{Class, Field, Half, Location, Place, Variant, text};
 use waveproof_semantics::{Target, WaveSize};
@@ -9,7 +10,7 @@ use crate::codec;
 
 #[track_caller]
 fn refused(target: impl Into<Target>, text: &str, underlined: &str, problem: Problem) {
-    let error = codec(target).assemble(text).expect_err(text);
+    let error = assemble(&codec(target), text).expect_err(text);
     assert_eq!((&text[error.span.start..error.span.end], error.problem), (underlined, problem), "{text}");
 }
 
@@ -75,7 +76,7 @@ fn syntax_errors_point_at_their_cause() {
 fn sizes_and_depths_are_bounded() {
     let deep = format!("s_mov_b32 s0, {}1", "(".repeat(100_000));
     assert_eq!(codec(Rdna3).parse(&deep).unwrap_err().problem, Problem::Limit("64 levels in an expression"));
-    refused(Rdna3, ".fill 200000000, 8, 0", ".fill", Problem::Limit("256 MiB of code"));
+    refused(Rdna3, ".fill 200000000, 8, 0", ".fill", Problem::Limit("256 MiB of code and data"));
     refused(Rdna3, "a = b\nb = a\ns_mov_b32 s0, a", "a", Problem::UndefinedSymbol);
     let far = "s_branch end\n.fill 40000, 4, 0\nend:";
     refused(Rdna3, far, "end", Problem::Expected("a label on a dword, within 128 KiB of the branch"));
@@ -108,7 +109,7 @@ fn unknown_mnemonics_get_a_suggestion() {
 fn an_error_is_shown_under_its_line() {
     let text = "s_nop 0\n\ts_mov_b64 s[1:2], 0 ; \u{e9}\n";
     assert_eq!(
-        codec(Rdna3).assemble(text).unwrap_err().render("a.s", text),
+        assemble(&codec(Rdna3), text).unwrap_err().render("a.s", text),
         "a.s:2:12: error: register alignment: this tuple must start at a multiple of 2\n   s_mov_b64 s[1:2], 0 ; \u{e9}\n             ^^^^^^"
     );
 }

@@ -3,7 +3,6 @@
 mod case;
 mod corpus;
 mod errors;
-mod files;
 mod llvm;
 mod operands;
 mod properties;

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use waveproof_encoding::Codec;
+use waveproof_program::{Assembler, assemble};
 use waveproof_semantics::Target;
+use waveproof_semantics::isa::{Half, Location, Place};
 
 use crate::sweep::{Aim, draw};
 use crate::{codec, has_llvm, llvm};
@@ -75,9 +77,30 @@ proptest! {
     }
 
     #[test]
+    fn what_is_listed_assembles_to_an_instruction_with_the_same_operands(index in any_codec(), seed: u64) {
+        let codec = &CODECS[index];
+        let places = |instruction: &waveproof_semantics::isa::Instruction| {
+            let operands = &codec.isa().opcode(instruction.opcode()).operands;
+            let sources = operands.iter().filter(|operand| operand.field.source_index().is_some());
+            let place = |operand| codec.isa().place(instruction, operand, codec.wave());
+            // A literal's unused half is not printed.
+            let is_literal = |at: &Location| matches!(at.place, Place::Literal(_)) && at.half != Some(Half::Hi);
+            Vec::from_iter(sources.map(place).map(|at| Some(at).filter(|at| !is_literal(at))))
+        };
+        for bytes in draw(codec, Aim::AtOpcodes, 50, seed) {
+            let (instruction, text) = (codec.decode(&bytes, 0).unwrap(), codec.disassemble(&bytes).text);
+            if codec.check(&instruction).is_ok() && instruction.second_opcode().is_none() && !text.contains("TH_ATOMIC_0x") {
+                let again = assemble(codec, &text).map_err(|error| TestCaseError::fail(format!("{text}: {error}")))?;
+                prop_assert_eq!(again.len(), bytes.len(), "{}", text);
+                prop_assert_eq!(places(&codec.decode(&again, 0).unwrap()), places(&instruction), "{}", text);
+            }
+        }
+    }
+
+    #[test]
     fn any_bytes_can_be_listed(index in any_codec(), bytes in prop::collection::vec(any::<u8>(), 0..200)) {
         let codec = &CODECS[index];
-        let lines = codec.disassemble_labelled(&bytes, 0, &[(6, "odd name".into())]).text.lines().count();
+        let lines = codec.disassemble(&bytes).text.lines().count();
         prop_assert!(lines >= bytes.len().div_ceil(16));
     }
 
@@ -93,7 +116,7 @@ proptest! {
         for mut text in legal_lines(codec, 40, seed) {
             let start = at.index(text.len() + 1);
             text.replace_range(start..text.len().min(start + cut), &junk);
-            for (_, error) in codec.assemble_all(&text, true).errors() {
+            for (_, error) in Assembler::new(codec).assemble(&text).errors() {
                 prop_assert!(error.span.start <= error.span.end && error.span.end <= text.len(), "{}", text);
                 prop_assert!(error.render("file", &text).contains('^'));
             }
@@ -111,9 +134,9 @@ fn what_is_printed_assembles_to_the_same_bytes_in_llvm() {
         let compared =
             lines.iter().zip(llvm::assemble(codec, &lines)).filter_map(|(line, theirs)| Some((line, theirs?)));
         let (same, different): (Vec<_>, Vec<_>) =
-            compared.partition(|(line, theirs)| codec.assemble(line).is_ok_and(|ours| ours.bytes == *theirs));
+            compared.partition(|(line, theirs)| assemble(codec, line).is_ok_and(|ours| ours == *theirs));
         // LLVM's assembler drops a few modifiers without a word. Its disassembler must then show the loss.
-        let ours: Vec<_> = different.iter().map(|(line, _)| codec.assemble(line).expect(line).bytes).collect();
+        let ours: Vec<_> = different.iter().map(|(line, _)| assemble(codec, line).expect(line)).collect();
         for ((line, theirs), text) in different.iter().zip(llvm::disassemble(codec, &ours)) {
             assert!(text.is_none_or(|text| text == **line), "{line}");
             assert_ne!(llvm::disassemble(codec, std::slice::from_ref(theirs))[0].as_ref(), Some(*line));

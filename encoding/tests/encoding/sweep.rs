@@ -66,9 +66,10 @@ pub(crate) fn draw(codec: &Codec<'_>, aim: Aim, count: usize, seed: u64) -> Vec<
 
 pub(crate) fn run(codec: &Codec<'_>, aim: Aim, count: usize, seed: u64) -> Tally {
     let (words, mut tally) = (draw(codec, aim, count, seed), Tally::default());
+    let as_llvm = |bytes: &[u8]| codec.decode(bytes, 0).map(|it| codec.print_as_llvm(&it)).unwrap_or_default();
     let mut disputed = Vec::new();
     for (bytes, theirs) in words.iter().zip(llvm::disassemble(codec, &words)) {
-        let ours = codec.disassemble(bytes).text;
+        let ours = as_llvm(bytes);
         match theirs.filter(|text| !text.contains("/*")) {
             None => tally.only_here += 1,
             Some(theirs) if theirs == ours.trim_end() => tally.same += 1,
@@ -80,7 +81,7 @@ pub(crate) fn run(codec: &Codec<'_>, aim: Aim, count: usize, seed: u64) -> Tally
         let mut line = String::new();
         push_hex(&mut line, bytes);
         line += &format!(": `{}` here, `{theirs}` in LLVM", ours.trim_end());
-        let faithful = again.is_some_and(|again| codec.disassemble(&again).text == ours);
+        let faithful = again.is_some_and(|again| as_llvm(&again) == ours);
         if faithful { tally.different.push(line) } else { tally.misprinted.push(line) }
     }
     tally

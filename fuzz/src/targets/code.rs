@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use waveproof_concrete_exec::{Device, Executor, Launch, Module, Snippet};
-use waveproof_encoding::{AsmError, CodeObject, Problem, codec};
+use waveproof_encoding::{AsmError, Problem, codec};
+use waveproof_program::{Assembler, Contents, Image};
 use waveproof_proofs::Program;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{Instruction, Variant};
@@ -56,7 +57,8 @@ fn words() -> Vec<Vec<u8>> {
 fn assemble(input: &[u8]) -> bool {
     let (gpu, input) = on_a_gpu(input);
     let (codec, text) = (codec(gpu), text(input));
-    let program = codec.assemble_all(&text, true);
+    let program = Assembler::new(codec).assemble(&text);
+    let code = program.code();
     // The search for a suggestion takes as long as a hundred inputs, so only a few get one.
     let is_slow = |error: &AsmError| matches!(error.problem, Problem::UnknownMnemonic(..)) && input.len() % 32 != 7;
     let errors = || program.errors().map(|(_, error)| error);
@@ -64,9 +66,10 @@ fn assemble(input: &[u8]) -> bool {
         .filter(|error| !is_slow(error))
         .take(4)
         .for_each(|error| assert!(error.render("file", &text).contains('^')));
-    program.instructions().for_each(|(_, instruction)| assert!(!codec.print(instruction).is_empty()));
     taken(waveproof_encoding::parse_hex(&text, &mut Vec::new()));
-    if program.bytes.len() < 1 << 16 && !errors().any(is_slow) {
+    if code.bytes.len() < 1 << 16 && !errors().any(is_slow) {
+        codec.disassemble(&code.bytes);
+        Contents::of_text(codec, "file", &text, &program, &|_| false);
         taken(Program::parse(gpu, "file", &text));
     }
     program.errors().next().is_none()
@@ -145,10 +148,9 @@ fn objects() -> Vec<Vec<u8>> {
 }
 
 fn load(input: &[u8]) -> bool {
-    if let Some(object) = taken(CodeObject::read(input)) {
-        for section in &object.sections {
-            codec(object.arch).disassemble_labelled(section.bytes, section.address, &section.symbols);
-        }
+    if let Some(image) = taken(Image::read(input)) {
+        image.print(codec(image.arch));
+        Contents::of_object(codec(image.arch), "file", &image, &|_| false);
     }
     let module = taken(Module::load(input)).or_else(|| taken(Module::load_for(input, Arch::Cdna3)));
     for kernel in module.iter().flat_map(Module::kernels).take(2) {

@@ -59,7 +59,7 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn run(input: &[u8]) -> bool {
     static KERNEL: LazyLock<Kernel> = LazyLock::new(|| {
-        let code = codec(Arch::Rdna3).assemble("s_endpgm").expect("an instruction").bytes;
+        let code = waveproof_program::assemble(codec(Arch::Rdna3), "s_endpgm").expect("an instruction");
         Kernel::from_code(Arch::Rdna3, &code, &RawKernel::default())
     });
     let mut parts = input.splitn(2, |&byte| byte == DIVIDER);

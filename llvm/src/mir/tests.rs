@@ -35,8 +35,9 @@ fn each_machine_instruction_becomes_the_one_that_llc_prints() {
                 continue;
             };
             let (target, codec) = (Target::from(arch), codec(arch));
-            let assembled = codec.assemble_all(&text, true);
-            let printed: BTreeSet<String> = assembled.instructions().map(|(_, it)| codec.print(it)).collect();
+            let code = waveproof_program::Assembler::new(codec).assemble(&text).code().bytes;
+            let printed: BTreeSet<String> =
+                codec.instructions(&code).filter_map(|(_, it)| Some(codec.print(&it.ok()?))).collect();
             for instruction in functions(&mir).unwrap().into_iter().flat_map(|function| function.instructions) {
                 let mut alone = instruction.clone();
                 alone.registers_mut().for_each(|register| register.is_undef = false);

@@ -37,7 +37,7 @@ pub struct Placed {
     pub line: usize,
     /// Its text as the file has it, or else as it disassembles.
     pub text: String,
-    /// What a linker puts into its literal or its branch.
+    /// What a linker puts into its literal, which then holds 0, or into its branch, which then leads to itself.
     pub reference: Option<Reference>,
 }
 
@@ -81,7 +81,7 @@ impl Function {
         let references: Vec<_> =
             part.links.iter().filter_map(|link| Some((link.offset, digests.reference(input, parts, link)?))).collect();
         let (mut unreached, mut used) = (input.image.sections[part.section].bytes_in(part.range.clone()).to_vec(), 0);
-        let mut placed = |&(at, instruction, is_reached): &(u64, Instruction, bool)| {
+        let mut placed = |&(at, mut instruction, is_reached): &(u64, Instruction, bool)| {
             let (offset, size) = (at - start, instruction.size() as u64);
             let fits = |(place, reference): &&(u64, Reference)| match reference.fixup {
                 Fixup::Branch => *place == offset && transfer(isa, &instruction, 0).target().is_some(),
@@ -92,6 +92,11 @@ impl Function {
             let first = references.get(references.partition_point(|(place, _)| *place < offset));
             let reference = first.filter(fits).map(|(_, reference)| reference.clone());
             used += usize::from(reference.is_some());
+            match reference.as_ref().map(|reference| reference.fixup) {
+                Some(Fixup::Branch) => _ = instruction.set(Field::Simm16, 0xffff),
+                Some(_) => _ = instruction.set(Field::Literal, 0),
+                None => {}
+            }
             if is_reached {
                 unreached[offset as usize..][..size as usize].fill(0);
             }
