@@ -12,6 +12,13 @@ fn identity(signature: &str, ty: &str) -> String {
 fn only_a_results_own_bits_count_unless_it_is_extended() {
     let cleared = "v_and_b32 v0, 0xffff, v0";
     check(&identity("i16 @f(i16 %a)", "i16"), "s_nop 0", cleared, "proved");
+    check(&identity("i160 @f(i160 %a)", "i160"), "s_nop 0", "v_mov_b32 v5, 0", "proved");
+    check(
+        &identity("<2 x i48> @f(<2 x i48> %a)", "<2 x i48>"),
+        "s_nop 0",
+        cleared,
+        "unknown: how `<2 x i48>` is passed",
+    );
     check(&identity("i17 @f(i17 %a)", "i17"), "s_nop 0", cleared, "refuted");
     check(&identity("zeroext i16 @f(i16 %a)", "i16"), "s_nop 0", cleared, "refuted");
     check(&identity("zeroext i16 @f(i16 zeroext %a)", "i16"), "s_nop 0", cleared, "proved");

@@ -160,6 +160,13 @@ fn results_count_by_name_at_every_block_and_in_every_lane() {
         "$sgpr2 = S_MOV_B32 1 | $sgpr34 = S_MOV_B32 1 | SI_RETURN",
         "unknown: callee-saved",
     );
+    let parity = |opcode: &str, flag: &str| {
+        format!(
+            "$sgpr2 = {opcode} $sgpr0, $sgpr1, implicit-def dead $scc | $sgpr3 = S_AND_B32 {flag} $sgpr2, 1, implicit-def dead $scc"
+        )
+    };
+    check(&parity("S_ADD_U32", ""), &parity("S_SUB_U32", ""), "unknown: read but not `killed`");
+    check(&parity("S_ADD_U32", "killed"), &parity("S_SUB_U32", "killed"), "proved");
     let blocks = |extra: &str| format!("$sgpr2 = S_MOV_B32 1 | {extra} | bb.1: | liveins: $sgpr0 | S_ENDPGM 0");
     check(&blocks(""), &blocks("$sgpr0 = S_MOV_B32 0"), "refuted");
     check(&blocks(""), &blocks("$sgpr1 = S_MOV_B32 0"), "proved");

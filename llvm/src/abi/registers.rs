@@ -28,6 +28,12 @@ pub(super) fn split(part: &Ty) -> (usize, Vec<Position>) {
     }
 }
 
+/// Whether `llc`'s two instruction selectors put the elements of a vector in different registers, as for `<2 x i48>`.
+pub(super) fn has_no_layout(part: &Ty) -> bool {
+    let width = part.element().width();
+    matches!(part, Ty::Vector(..)) && width > 32 && !width.is_multiple_of(32)
+}
+
 /// Whether an integer fills its registers with its sign, with zeros, or with anything.
 pub(super) fn extension(ty: &Ty, attributes: &Attributes<'_>) -> Option<bool> {
     let signed = attributes.has("signext");
@@ -118,7 +124,7 @@ impl Interface<'_, '_> {
                     vgprs.clear();
                 }
                 let width = part.element().width();
-                scalars = scalars.filter(|_| registers.len() == count && width <= 128);
+                scalars = scalars.filter(|_| registers.len() == count && width <= 128 && !has_no_layout(part));
                 let Some(scalars) = &mut scalars else { continue };
                 for (first, low) in positions {
                     let registers = &registers[first..first + width.div_ceil(32) as usize];

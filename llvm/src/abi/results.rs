@@ -3,7 +3,7 @@
 use waveproof_proofs::{Equality, LiveBits};
 use waveproof_semantics::ir::{FloatFormat, Op, Reg, Value, mask};
 
-use super::registers::{extension, split};
+use super::registers::{extension, has_no_layout, split};
 use super::{Convention, Interface};
 use crate::ll::Ty;
 use crate::logic::Logic;
@@ -39,6 +39,9 @@ impl Interface<'_, '_> {
         }
         let (mut next, mut scalars) = ([0, 0], results.iter());
         for (part, _) in function.result.parts()? {
+            if has_no_layout(part) {
+                return Err(format!("how `{part}` is passed"));
+            }
             // A shader's result goes by the type of its registers, and LLVM gives these no float type.
             let is_float = match part.format() {
                 Some(FloatFormat::Bf16) => matches!(part, Ty::Float(_)),
@@ -130,7 +133,8 @@ impl Interface<'_, '_> {
         let signed = g.all([signed, any_nan, keeps_zero]);
         for (index, &reg) in returned.registers.iter().enumerate() {
             let in_register = |bits: u128| ((bits & !undef).unbounded_shr(32 * index as u32) as u32) << returned.low;
-            let bits = if returned.is_extended && undef == 0 { !0 } else { in_register(mask(width)) };
+            let own = mask((width - 32 * index as u32).min(32)) & !undef.unbounded_shr(32 * index as u32);
+            let bits = if returned.is_extended && undef == 0 { !0 } else { (own as u32) << returned.low };
             let present = if matches!(reg, Reg::Vgpr(_)) { self.active } else { g.truth(true) };
             let counts = g.and_not(present, open);
             let kept = [(quiet_bits, quiet), (sign_bits, signed)];

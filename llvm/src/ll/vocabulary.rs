@@ -34,7 +34,7 @@ const HARMLESS: [(&str, &str); 5] = [
         protected unnamed_addr local_unnamed_addr section comdat uwtable dbg DIAssignID srcloc annotation heapallocsite
         kernel_arg_* vec_type_hint work_group_size_hint llvm.amdgcn.lds.kernel.id amdgpu-implicitarg-num-bytes
         amdgpu-lds-size amdgpu-gds-size amdgpu-git-ptr-high enqueued-block calls-enqueue-kernel runtime-handle
-        device-init device-fini",
+        device-init device-fini dllexport",
     ),
     (
         "It steers the compiler among translations that all have the same results.",

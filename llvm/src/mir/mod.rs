@@ -52,6 +52,14 @@ struct Pair {
     convention: Convention,
 }
 
+/// What a question compares although a pass may have been free to change it.
+struct Extras {
+    /// What cannot be taken out of the question again.
+    certain: Vec<String>,
+    /// Registers, each with what it is.
+    registers: Vec<(Reg, &'static str)>,
+}
+
 fn convention(definition: Option<&Function<'_>>) -> Convention {
     definition.and_then(|it| Convention::of(it).ok()).unwrap_or(Convention::Callable)
 }
@@ -115,28 +123,31 @@ impl Pair {
         let (mut finding, prover) = (Finding::new(&self.sides[0].name, self.target), options.prover.starting_now());
         let options = &Options { prover: &prover, ..options.clone() };
         check_assumptions(options, &finding.name, self.target, None)?;
-        let (mut question, doubts) = match self.question(options, &mut finding.assumptions) {
+        let (mut question, extras) = match self.question(options, &mut finding.assumptions) {
             Ok(both) => both,
             Err(why) => return Ok(Finding { report: Report::unknown(why), assumptions: Vec::new(), ..finding }),
         };
         options.assume(&finding.name, &mut question.comparison, &[])?;
-        decide(options, &question, || self.doubts(&question, doubts), finding)
+        decide(options, &question, || self.doubts(&question, extras), finding)
     }
 
-    /// With what it compares that a pass may have been free to change. The error is the reason for "unknown".
-    fn question(&self, options: &Options<'_>, notes: &mut Vec<String>) -> Result<(Question, Vec<String>), String> {
+    /// The error is the reason for "unknown".
+    fn question(&self, options: &Options<'_>, notes: &mut Vec<String>) -> Result<(Question, Extras), String> {
         let mut sides = self.sides.clone();
         flags::check(&sides)?;
         ordering::match_up(&mut sides)?;
         let mut observed = observe::observe(&mut sides, self.target)?;
+        let mut extras = Extras { certain: observed.doubts, registers: Vec::new() };
+        extras
+            .registers
+            .extend(observed.lingering.iter().map(|&reg| (reg, "a register that is read but not `killed`")));
         if observed.exit == Some(Exit::Returns) && !sides[0].has_virtual() {
             let mut saved = observe::written(&sides, self.target);
             saved.retain(|reg| self.convention.saves(*reg) && !observed.physical.contains(reg));
-            observed
-                .doubts
-                .extend(saved.first().map(|_| "a callee-saved register, which a prologue may yet save".into()));
             observed.notes.extend(saved.first().map(|_| "callee-saved registers count".into()));
-            observed.physical.extend(saved);
+            extras
+                .registers
+                .extend(saved.into_iter().map(|reg| (reg, "a callee-saved register, which a prologue may yet save")));
         }
         let places = Places::new(&sides, self.target, &observed.copies)?;
         let (before, after) = (lower::lower(&sides[0], &places)?, lower::lower(&sides[1], &places)?);
@@ -144,6 +155,7 @@ impl Pair {
         (comparison.others_live, comparison.allow_no_effect, comparison.register_names) = (false, true, places.names());
         comparison.register_names.values_mut().for_each(|name| *name = name.replace("%result of ", "the final "));
         let mut live = Vec::from_iter(observed.physical);
+        live.extend(extras.registers.iter().map(|&(reg, _)| reg));
         for name in &observed.copies {
             for reg in places.of(&sides[0], &Register::named(name))?.registers {
                 // Inactive lanes of the copy stay 0.
@@ -167,10 +179,10 @@ impl Pair {
         comparison.equality.no_races = options.no_races;
         *notes = observed.notes;
         let programs = [before.program, after.program];
-        Ok((Question { comparison, programs, entries: Default::default() }, observed.doubts))
+        Ok((Question { comparison, programs, entries: Default::default() }, extras))
     }
 
-    fn doubts(&self, question: &Question, mut certain: Vec<String>) -> Doubts {
+    fn doubts(&self, question: &Question, Extras { mut certain, registers }: Extras) -> Doubts {
         let changed = flags::changed(&self.sides[0], &self.sides[1]);
         let flags: Vec<&str> = changed.iter().flat_map(|instruction| &instruction.flags).map(String::as_str).collect();
         certain.extend(
@@ -186,6 +198,10 @@ impl Pair {
             comparison.register_names.keys().filter(|&&reg| comparison.entry.iter().all(|(other, _)| other != reg))
         {
             without.entries[0].set(reg, comparison.graph.unspecified(Type::B32, matches!(reg, Reg::Vgpr(_))));
+        }
+        for (reg, reason) in registers {
+            comparison.live.retain(|live| live.reg != reg);
+            reasons.extend(reasons.iter().all(|other| other != reason).then(|| reason.into()));
         }
         // Passes order accesses as one lane sees them, but MIR does not promise that lanes keep apart.
         let accesses = |it: &parse::Instruction| ["STORE", "WRITE"].iter().any(|word| it.opcode.contains(word));

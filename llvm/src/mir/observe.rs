@@ -52,6 +52,8 @@ pub(super) struct Observed {
     /// The virtual registers that hold the copies.
     pub(super) copies: Vec<String>,
     pub(super) physical: BTreeSet<Reg>,
+    /// Physical registers that both sides leave a result in, which is read but not `killed`.
+    pub(super) lingering: BTreeSet<Reg>,
     pub(super) notes: Vec<String>,
     /// What is compared although a pass may have been free to change it.
     pub(super) doubts: Vec<String>,
@@ -214,7 +216,8 @@ fn last_write(function: &MachineFunction, name: &str) -> Option<(usize, bool)> {
         .find_map(|(at, register)| (register.is_def && register.name == name).then_some((at, register.is_dead)))
 }
 
-fn unread_physical(function: &MachineFunction, target: Target) -> BTreeSet<Reg> {
+/// The physical registers that are written, are not `dead`, and have no later read that `ends` their life.
+fn surviving(function: &MachineFunction, target: Target, ends: impl Fn(&Register) -> bool) -> BTreeSet<Reg> {
     let mut unread = BTreeSet::new();
     for instruction in &function.instructions {
         let (writes, reads): (Vec<&Register>, Vec<&Register>) = instruction.registers().partition(|it| it.is_def);
@@ -224,6 +227,7 @@ fn unread_physical(function: &MachineFunction, target: Target) -> BTreeSet<Reg> 
                 let is_real = !register.is_implicit || matches!(reg, Reg::Scc | Reg::VCC_LO | Reg::VCC_HI);
                 match (register.is_def && !register.is_dead, is_real) {
                     (true, true) => _ = unread.insert(reg),
+                    (false, _) if !register.is_def && !ends(register) => {}
                     (false, _) if is_real || only_reads(instruction) => _ = unread.remove(&reg),
                     _ => {}
                 }
@@ -259,12 +263,16 @@ pub(super) fn observe(sides: &mut [MachineFunction; 2], target: Target) -> Resul
             _ => {}
         }
     }
-    let physical = unread_physical(&sides[0], target);
+    let physical = surviving(&sides[0], target, |_| true);
+    let [first, second] = sides.each_ref().map(|side| surviving(side, target, |read| read.is_killed));
+    let lingering = &(&first & &second) - &physical;
     let label = |register: &Register| {
         register.part.as_ref().map_or(register.name.clone(), |part| format!("{}.{part}", register.name))
     };
-    let compared =
-        readings.iter().map(|pair| label(&pair[0].0)).chain(physical.iter().map(|reg| reg.name(target.arch())));
+    let compared = readings
+        .iter()
+        .map(|pair| label(&pair[0].0))
+        .chain(physical.union(&lingering).map(|reg| reg.name(target.arch())));
     let compared = compared.chain(["memory".to_owned()]).collect::<Vec<_>>().join(", ");
     let mut notes = vec![format!("what matters is {compared}")];
     notes.extend((!dropped.is_empty()).then(|| format!("the unused {} may be dropped", dropped.join(", "))));
@@ -306,5 +314,5 @@ pub(super) fn observe(sides: &mut [MachineFunction; 2], target: Target) -> Resul
         }
         function.instructions.retain(|instruction| !only_reads(instruction));
     }
-    Ok(Observed { copies, physical, notes, doubts, exit })
+    Ok(Observed { copies, physical, lingering, notes, doubts, exit })
 }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 pub(super) const LIVE_INS: &str = "(liveins)";
 /// What a memory operand says of an access that other lanes or waves may be watching.
 const ORDERINGS: [&str; 7] = ["volatile", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
-/// The flags of a register. The last five are for register allocators, bundles and debuggers, and change no value.
+/// The flags of a register. The last four are for register allocators, bundles and debuggers, and change no value.
 const REGISTER_FLAGS: [&str; 10] = [
     "def",
     "implicit",
@@ -29,6 +29,7 @@ pub(super) struct Register {
     pub(super) is_def: bool,
     pub(super) is_implicit: bool,
     pub(super) is_dead: bool,
+    pub(super) is_killed: bool,
     pub(super) is_undef: bool,
     pub(super) is_tied: bool,
 }
@@ -235,6 +236,7 @@ impl MachineFunction {
             is_def: is_def || has("def") || has("implicit-def"),
             is_implicit: has("implicit") || has("implicit-def"),
             is_dead: has("dead"),
+            is_killed: has("killed"),
             is_undef: has("undef"),
             is_tied: item.contains("tied-def"),
         })

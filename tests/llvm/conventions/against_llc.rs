@@ -232,8 +232,9 @@ impl Setting {
 
     /// The first and the last bit of a result count, in the registers that `llc` returns.
     fn results(&self, types: &[Type], tally: &mut Tally) -> Option<()> {
-        // `llc` cannot compile a shader that returns an `i1`.
-        let types = types.iter().filter(|ty| self.has_caller() || ty.width > 1);
+        // `llc` cannot compile a shader that returns an `i1`, and it cuts the elements of a vector of `i48` short.
+        let is_cut = |ty: &Type| ty.width == 48 && matches!(ty.shape, Shape::Vector(_));
+        let types = types.iter().filter(|ty| (self.has_caller() || ty.width > 1) && !is_cut(ty));
         let case = |ty: &Type, index, bit| {
             (format!("{} @()", ty.name()), [None, None, Some(bit)].map(|bit| ty.one_bit(index, bit)))
         };
@@ -280,9 +281,13 @@ impl Setting {
     }
 
     fn check(&self, types: &[Type], step: usize, tally: &mut Tally) -> Option<()> {
-        self.arguments(types, tally)?;
+        // GlobalISel in LLVM 22 loses an element of these, or crashes: three halves in SGPRs, and returned bfloats.
+        let without = |is_broken: fn(&Type) -> bool| {
+            types.iter().copied().filter(|ty| self.selector.is_empty() || !is_broken(ty)).collect::<Vec<_>>()
+        };
+        self.arguments(&without(|ty| matches!(ty.shape, Shape::Vector(3)) && ty.width == 16), tally)?;
         if !self.is_kernel() {
-            self.results(types, tally)?;
+            self.results(&without(|ty| matches!(ty.shape, Shape::Vector(2..)) && ty.element == "bfloat"), tally)?;
         }
         // GlobalISel does not always use what it may rely on.
         if !self.is_kernel() && self.selector.is_empty() {
