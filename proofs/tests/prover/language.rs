@@ -138,6 +138,7 @@ fn an_assumption_leaves_out_only_what_it_says() {
         ("min(%a.i32, C) < 0 && C == 1", 0xffff_ffff, true),
         ("%a.f32 < 16777217", 0x4b80_0000, true),
         ("%a != -1", 0xffff_ffff, false),
+        ("(%a | 1) == -1", 0xffff_fffe, true),
         ("%a.i32 == LEAST", 0xffff_fffb, true),
     ] {
         let sides = format!("s_cmp_eq_u32 %a, {input:#x} => s_cmp_eq_u32 0, 1");

@@ -112,7 +112,7 @@ impl Lowerer<'_> {
                 Val { mixes_signs: loses_sign || a.mixes_signs || b.mixes_signs, ..result }
             }
             "==" | "!=" | "><" => {
-                let (a, b) = (self.as_bits_of(a, b)?, self.as_bits_of(b, a)?);
+                let (a, b) = (self.as_bits_of(a, b, texts[1])?, self.as_bits_of(b, a, texts[0])?);
                 let is_bitwise = a.ty.width == b.ty.width && a.bits().is_none() && b.bits().is_none();
                 self.compare(operator, a, if is_bitwise { Val::new(b.arg, a.ty) } else { b })?
             }
@@ -150,14 +150,18 @@ impl Lowerer<'_> {
         Ok(Val::constant(types.find(|&ty| holds(ty, exact)).unwrap_or(Ty::signed(128)), exact as u128))
     }
 
-    /// A number that is held against a value for equality. Plain bits equal the negative number that they spell.
-    fn as_bits_of(&self, number: Val, other: Val) -> Result<Val> {
-        let Some(integer) = number.integer().filter(|&it| other.bits().is_none() && !holds(other.ty, it)) else {
-            return Ok(number);
-        };
-        match other.ty.kind {
-            Kind::Bits if holds(Ty::signed(other.ty.width), integer) => Ok(Val::constant(other.ty, integer as u128)),
-            _ => self.fail(format!("no {} equals {integer}", other.ty)),
+    /// A number that is held against a value for equality, and that has the value's width but not its sign. It stands
+    /// for its bits, unless the text says what type the value has.
+    fn as_bits_of(&self, number: Val, other: Val, text: &Expr) -> Result<Val> {
+        let opposite = if other.ty.is_signed() { Ty::unsigned } else { Ty::signed };
+        let is_ambiguous =
+            |it: &i128| other.bits().is_none() && !holds(other.ty, *it) && holds(opposite(other.ty.width), *it);
+        match number.integer().filter(is_ambiguous) {
+            Some(integer) if other.ty.kind != Kind::Bits && matches!(text.form, Form::Member(_) | Form::Cast(_)) => {
+                self.fail(format!("no {} equals {integer}", other.ty))
+            }
+            Some(integer) => Ok(Val::constant(other.ty, integer as u128)),
+            None => Ok(number),
         }
     }
 
