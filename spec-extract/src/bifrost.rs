@@ -167,7 +167,9 @@ fn modifier(node: Node<'_, '_>) -> Result<Modifier, XmlError> {
         Ok((tag(child) == "opt").then_some(choice))
     };
     let mut choices: Vec<_> = children(node).map(choice).collect::<Result<_, _>>()?;
-    if let Some(only) = node.attribute("opt").filter(|_| choices.is_empty()) {
+    // One bit that lists no values is a flag, which is named after the modifier unless `opt` names it.
+    let flag_name = node.attribute("name").filter(|_| optional::<u8>(node, "size") == Ok(Some(1)));
+    if let Some(only) = node.attribute("opt").or(flag_name).filter(|_| choices.is_empty()) {
         choices = ["none", only.trim()].map(|name| Some(Choice { name: name.into(), pseudo: false })).into();
     }
     let none = choices.iter().flatten().any(|choice| choice.name == "none").then_some("none");

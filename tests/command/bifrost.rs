@@ -54,6 +54,13 @@ fn every_part_of_an_entry_is_extracted() {
 }
 
 #[test]
+fn a_bit_that_lists_no_values_is_a_flag() {
+    let flag = r#"<mod name="loud" size="1"/><mod name="side""#;
+    let (snapshots, _) = extract(FIXTURE.replace(r#"<mod name="side""#, flag)).unwrap();
+    assert!(snapshots.contains("modifier loud size=1 default=none: none loud\n"), "{snapshots}");
+}
+
+#[test]
 fn later_versions_and_other_ways_of_saving_give_the_same() {
     let later = FIXTURE
         .replace("name=\"*", "unit=\"fma\" name=\"")
