@@ -22,7 +22,7 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The target has no encoding for these operands and modifiers.
+    /// The target has no encoding for these operands and modifiers, or forbids them.
     Illegal,
     /// The temporaries do not fit beside the named registers.
     OutOfRegisters,

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use waveproof_encoding::codec;
-use waveproof_semantics::Target;
 use waveproof_semantics::ir::Space;
 use waveproof_semantics::lift::LiftError;
+use waveproof_semantics::{Forbidden, Target};
 
 use crate::executor::Code;
 use crate::memory::Global;
@@ -41,7 +41,7 @@ pub enum Cause {
         /// The nearest buffer, or else the LDS or the scratch.
         nearest: Option<NearestBuffer>,
     },
-    /// The bytes are no instruction, or the instruction has no meaning here. The text says which.
+    /// The bytes are no instruction, the instruction has no meaning here, or it is a forbidden form. The text says which.
     Undefined(String),
     /// The wave jumped to an address that holds no code.
     OutsideCode,
@@ -64,11 +64,18 @@ impl From<LiftError> for Cause {
     }
 }
 
+impl From<Forbidden> for Cause {
+    fn from(row: Forbidden) -> Cause {
+        Cause::Undefined(row.describe())
+    }
+}
+
 impl From<StepError> for Cause {
     fn from(error: StepError) -> Cause {
         match error {
             StepError::Lift(error) => error.into(),
             StepError::Access(access) => access.into(),
+            StepError::Forbidden(row) => row.into(),
         }
     }
 }

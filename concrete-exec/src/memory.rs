@@ -119,6 +119,10 @@ impl View<'_> {
 }
 
 impl Environment for View<'_> {
+    fn refuses_forbidden_forms(&self) -> bool {
+        true
+    }
+
     fn load(&mut self, access: Access, lane: u32, address: u64) -> Option<u64> {
         if access.space == Space::Scratch {
             let addresses = self.scratch.addresses(access, address)?;

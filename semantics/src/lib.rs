@@ -3,6 +3,8 @@
 pub mod bifrost;
 mod catalog;
 pub mod definition;
+mod features;
+mod gaps;
 pub mod ir;
 pub mod isa;
 pub mod lift;
@@ -11,5 +13,7 @@ mod target;
 pub mod text;
 
 pub use catalog::{Library, Reliance, Semantics};
+pub use features::Feature;
+pub use gaps::{Doubt, Forbidden, Gap};
 pub use mode::{Mode, ModeError};
 pub use target::{Arch, Target, TargetError, WaveSize};

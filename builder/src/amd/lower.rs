@@ -81,7 +81,10 @@ impl Lowering<'_> {
                 Some(second) => codec.compose_pair(&parts, &self.parts(second)?),
                 None => codec.compose(&parts),
             };
-            composed.map_err(|misfit| self.illegal(misfit))
+            let instruction = composed.map_err(|misfit| self.illegal(misfit))?;
+            let forbidden =
+                waveproof_snapshots::semantics(self.target.arch()).forbidden(&instruction, self.target.wave());
+            forbidden.map_or(Ok(instruction), |row| Err(self.illegal(row.describe())))
         });
         composed.map_err(|error| {
             let second = second.map_or(String::new(), |second| format!(" :: {}", second.name));

@@ -168,6 +168,7 @@ impl FastEngine {
         let entry = state.clone();
         let (mut pc, mut instructions, mut control, mut exec_changed) = (key.pc, 0, None, false);
         let mut accesses: FxHashMap<Value, u64> = FxHashMap::default();
+        let mut checks = FxHashMap::default();
         while control.is_none() && instructions < MAX_INSTRUCTIONS && graph.len() < MAX_NODES {
             if self.code.ends_at(pc) {
                 control = Some(Control::End);
@@ -190,6 +191,7 @@ impl FastEngine {
                 Err(_) => break,
             };
             step.accesses.iter().for_each(|&access| _ = accesses.entry(access).or_insert(pc));
+            step.forbidden.iter().for_each(|&(row, condition)| _ = checks.entry(condition).or_insert((pc, row)));
             exec_changed |= step.writes.iter().any(|reg| exec.contains(reg));
             (pc, instructions, control) = (pc + instruction.size() as u64, instructions + 1, step.control);
             if step.jumps || step.writes.contains(&Reg::Mode) {
@@ -202,9 +204,8 @@ impl FastEngine {
         let (roots, lane_id) = (results.iter().map(|&(_, value)| value).chain(accesses.keys().copied()), arena.lane_id);
         let mut leaf =
             |value| if let Op::Input(reg) = graph.node(value).op { registers.slots(reg, arena) } else { Vec::new() };
-        let lowering = Lowering::new(&graph, roots, lane_id, &mut leaf, &|access| {
-            accesses.get(&access).copied().unwrap_or(key.pc)
-        });
+        let pc_of = |access| accesses.get(&access).copied().unwrap_or(key.pc);
+        let lowering = Lowering::new(&graph, roots, lane_id, &mut leaf, &pc_of, &checks);
         let placed = results
             .iter()
             .flat_map(|&(reg, value)| lowering.planes(value).iter().copied().zip(registers.slots(reg, arena)));

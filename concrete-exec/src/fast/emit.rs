@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use waveproof_semantics::ir::{Op, Space, Type};
 
-use super::program::{Kind, Slot, Transfer, Wide, WideKind};
+use super::program::{Check, Kind, Slot, Transfer, Wide, WideKind};
 
 /// One dword of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,6 +41,7 @@ pub(super) struct Emitter {
     /// Each operation, and its result if it has exactly one.
     pub(super) operations: Vec<(Pending, Option<Plane>)>,
     pub(super) transfers: Vec<Transfer>,
+    pub(super) checks: Vec<Check>,
     pub(super) surveys: Vec<Space>,
     pub(super) wides: Vec<Wide<Plane>>,
     leaves: FxHashMap<Source, Plane>,

@@ -37,6 +37,7 @@ impl Function {
             lane_id,
             &mut |leaf| leaves.entry(leaf).or_insert(slots(leaf)).clone(),
             &|_| 0,
+            &FxHashMap::default(),
         );
         let roots: FxHashMap<Value, Vec<Slot>> = roots.iter().map(|&root| (root, slots(root))).collect();
         let placed =

@@ -245,6 +245,12 @@ pub(super) fn execute<const N: usize>(
             }
             Kind::Load => access::load(frame, op, &program.transfers[op.extra as usize], &arena.surveys, outside)?,
             Kind::Store => access::store(frame, op, &program.transfers[op.extra as usize], &arena.surveys, outside)?,
+            Kind::Check => {
+                if (0..N).any(|chunk| frame.arg(op, 0, chunk) != [0; 8]) {
+                    let (pc, row) = program.checks[op.extra as usize];
+                    return Err((pc, row.into()));
+                }
+            }
             Kind::Wide => {
                 wide::run(&program.wides[op.extra as usize], op.per_lane, arena, outside)?;
                 frame = Frame(arena.chunks.as_mut_ptr().cast());

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use waveproof_semantics::ir::{Access, Graph, Node, Op, Space, Value, sign_extend};
 
 use super::emit::{Emitter, Plane};
-use super::program::{Kind, Slot, Step, Transfer, WideKind};
+use super::program::{Check, Kind, Slot, Step, Transfer, WideKind};
 
 /// A value's planes, lowest first. Bits above the value's width are 0.
 pub(super) type Planes = Vec<Plane>;
@@ -19,17 +19,18 @@ pub(super) struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     /// Lowers the roots and all that they need. `leaf` gives the slots of an input, and `pc_of` the address of the
-    /// instruction that makes an access.
+    /// instruction that makes an access. `checks` has the conditions on which the wave stops, which are roots too.
     pub(super) fn new(
         graph: &'a Graph,
         roots: impl IntoIterator<Item = Value>,
         lane_id: Slot,
         leaf: &mut dyn FnMut(Value) -> Vec<Slot>,
         pc_of: &dyn Fn(Value) -> u64,
+        checks: &FxHashMap<Value, Check>,
     ) -> Self {
         let (planes, surveyed) = (vec![Vec::new(); graph.len()], FxHashMap::default());
         let mut lowering = Lowering { graph, e: Emitter::default(), planes, lane_id, surveyed };
-        for value in graph.reachable(roots) {
+        for value in graph.reachable(roots.into_iter().chain(checks.keys().copied())) {
             let node = graph.node(value);
             lowering.planes[value.index()] = match node.op {
                 Op::Input(_) | Op::Var { .. } | Op::Unspecified { .. } => {
@@ -41,6 +42,12 @@ impl<'a> Lowering<'a> {
                 Op::Atomic(access) => lowering.atomic(node, access, pc_of(value)),
                 _ => lowering.compute(node),
             };
+            // A condition is an earlier node than the accesses of its instruction, so it is checked before them.
+            if let Some(&check) = checks.get(&value) {
+                let (condition, number) = (lowering.planes(value)[0], lowering.e.checks.len() as u32);
+                lowering.e.checks.push(check);
+                lowering.e.effect(Kind::Check, &[condition], number, false);
+            }
         }
         lowering
     }

@@ -1,5 +1,6 @@
 //! The compiled form of a graph.
 
+use waveproof_semantics::Forbidden;
 use waveproof_semantics::ir::{Access, Op, Type};
 
 /// An operation on dwords, in every lane or once. Truth values are 0 or 1, and shift counts saturate as in the IR.
@@ -58,6 +59,8 @@ pub(super) enum Kind {
     Load,
     /// `(low, high, enable, value)`
     Store,
+    /// `(condition)`: stops the wave if it holds in any lane. `extra` is the number of its [`Check`].
+    Check,
     /// Anything else. `extra` is the number of its [`Wide`].
     Wide,
 }
@@ -95,6 +98,9 @@ pub(super) struct Transfer {
     pub(super) pc: u64,
 }
 
+/// The address of an instruction, and a forbidden form that it may meet.
+pub(super) type Check = (u64, Forbidden);
+
 /// A primitive with the types that [`Op::evaluate`] takes, and the positions of its arguments among earlier values.
 #[derive(Clone, Debug)]
 pub(super) struct Step {
@@ -125,6 +131,7 @@ pub(super) struct Wide<P> {
 pub(super) struct Program {
     pub(super) operations: Vec<Operation>,
     pub(super) transfers: Vec<Transfer>,
+    pub(super) checks: Vec<Check>,
     /// The address space of each survey.
     pub(super) surveys: Vec<waveproof_semantics::ir::Space>,
     pub(super) wides: Vec<Wide<Slot>>,

@@ -22,7 +22,7 @@ impl Emitter {
     fn has_effect(&self, pending: &Pending) -> bool {
         match pending.kind {
             Kind::Wide => matches!(self.wides[pending.extra as usize].kind, WideKind::Atomic { .. }),
-            kind => matches!(kind, Kind::Survey | Kind::Load | Kind::Store),
+            kind => matches!(kind, Kind::Survey | Kind::Load | Kind::Store | Kind::Check),
         }
     }
 
@@ -92,7 +92,8 @@ fn operation(kind: Kind, per_lane: bool, args: &[Slot], result: Slot, extra: u32
 impl Allocation<'_> {
     fn run(mut self, live: &[usize]) -> Program {
         let e = self.e;
-        let mut program = Program { transfers: e.transfers.clone(), surveys: e.surveys.clone(), ..Program::default() };
+        let (transfers, checks, surveys) = (e.transfers.clone(), e.checks.clone(), e.surveys.clone());
+        let mut program = Program { transfers, checks, surveys, ..Program::default() };
         let fixed = e.planes.iter().zip(&self.last_use).filter_map(|(info, last)| match info.source {
             Source::Fixed(slot) => Some((slot, (*last)?)),
             _ => None,

@@ -11,8 +11,6 @@ use crate::{Kernel, Wave};
 const MAX_WORKGROUP: u64 = 1024;
 const MAX_SCRATCH_BYTES: u64 = 1 << 20;
 const MAX_KERNARG_BYTES: usize = 4 << 20;
-/// LDS is handed out in blocks of this size, so a kernel may touch a little more than it asked for.
-const LDS_GRANULE: u64 = 512;
 /// The queue lies behind the dispatch packet. A kernel reads only the apertures from it.
 const QUEUE: usize = 64;
 
@@ -124,11 +122,12 @@ impl Plan {
             };
             put(&mut self.kernarg, offset, &bytes);
         }
-        let limit = if kernel.target.arch() == Arch::Cdna4 { 160 << 10 } else { 64 << 10 };
+        let limit = u64::from(kernel.target.arch().lds_bytes());
         if lds > limit {
             return Err(format!("a workgroup would have {lds} bytes of LDS, and {} has {limit}", kernel.target.arch()));
         }
-        self.lds_bytes = lds.next_multiple_of(LDS_GRANULE) as u32;
+        // LDS is handed out in blocks, so a kernel may touch a little more than it asked for.
+        self.lds_bytes = (lds as u32).next_multiple_of(kernel.target.arch().lds_granule());
         for parameter in hidden {
             let value = self.hidden(&parameter.kind["hidden_".len()..], lds - own_lds);
             put(&mut self.kernarg, parameter.offset, &value.to_le_bytes()[..parameter.size.min(8)]);

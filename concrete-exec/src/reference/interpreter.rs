@@ -7,7 +7,7 @@ use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::{Graph, Reg, Value};
 use waveproof_semantics::isa::Instruction;
 use waveproof_semantics::lift::{LiftError, State};
-use waveproof_semantics::{Semantics, WaveSize};
+use waveproof_semantics::{Forbidden, Semantics, WaveSize};
 
 use super::{BadAccess, Environment, evaluate};
 use crate::Wave;
@@ -22,6 +22,9 @@ pub enum StepError {
     /// It went outside the memory.
     #[error(transparent)]
     Access(#[from] BadAccess),
+    /// The chip forbids it, at least with these inputs.
+    #[error("{}", .0.describe())]
+    Forbidden(Forbidden),
 }
 
 /// One instruction's IR, with every register but MODE as an input.
@@ -30,6 +33,9 @@ struct Lifted {
     order: Vec<Value>,
     writes: Vec<(Reg, Value)>,
     control: Option<Control>,
+    /// The forbidden forms that it may meet, and the nodes of their conditions in an order of evaluation.
+    forbidden: Vec<(Forbidden, Value)>,
+    conditions: Vec<Value>,
 }
 
 /// Runs instructions of one architecture, lifting each once for each wave size and MODE that it meets.
@@ -60,9 +66,18 @@ impl<'a> Interpreter<'a> {
                 let step = self.semantics.lift(&mut graph, &mut state, instruction)?;
                 let order = graph.reachable(state.iter().map(|(_, value)| value).chain(step.accesses));
                 let writes = state.iter().filter(|(reg, _)| !matches!(reg, Reg::Memory(_))).collect();
-                entry.insert(Lifted { graph, order, writes, control: step.control })
+                let conditions = graph.reachable(step.forbidden.iter().map(|&(_, condition)| condition));
+                let (control, forbidden) = (step.control, step.forbidden);
+                entry.insert(Lifted { graph, order, writes, control, forbidden, conditions })
             }
         };
+        if !lifted.forbidden.is_empty() && outside.refuses_forbidden_forms() {
+            let values = evaluate(&lifted.graph, &lifted.conditions, wave, outside)?;
+            let holds = |condition| (0..size.lanes()).any(|lane| values.get(condition, lane) != 0);
+            if let Some(&(row, _)) = lifted.forbidden.iter().find(|&&(_, condition)| holds(condition)) {
+                return Err(StepError::Forbidden(row));
+            }
+        }
         let values = evaluate(&lifted.graph, &lifted.order, wave, outside)?;
         for &(reg, value) in &lifted.writes {
             wave.set_lanes(reg, |lane| values.get(value, lane) as u64);

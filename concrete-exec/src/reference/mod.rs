@@ -47,6 +47,11 @@ pub trait Environment {
         0
     }
 
+    /// Whether a forbidden form stops the wave. If not, its results are whatever [`Environment::free`] gives.
+    fn refuses_forbidden_forms(&self) -> bool {
+        false
+    }
+
     /// The result of an approximate function. A replay overrides this to use the results of a counterexample.
     fn approximate(&mut self, function: Approx, format: FloatFormat, args: &[u64]) -> u64 {
         function.emulate(format, args)
@@ -85,6 +90,10 @@ pub(crate) struct Recorder<'a> {
 }
 
 impl Environment for Recorder<'_> {
+    fn refuses_forbidden_forms(&self) -> bool {
+        self.inner.refuses_forbidden_forms()
+    }
+
     fn load(&mut self, access: Access, lane: u32, address: u64) -> Option<u64> {
         self.inner.load(access, lane, address)
     }

@@ -139,6 +139,9 @@ impl Ladder<'_> {
                         self.search.samples_of(&model).into_iter().find_map(|sample| self.search.try_sample(sample));
                     self.refute(rung, found)?;
                     item.needs_all_lanes |= exact;
+                    if exact && !self.search.gaps.is_empty() {
+                        self.search_despite_doubts(item, way, slice)?;
+                    }
                     if way.lanes == Lanes::All
                         && way.arithmetic == Arithmetic::Exact
                         && way.collisions == Collisions::AnyOrder
@@ -165,6 +168,24 @@ impl Ladder<'_> {
         let proved = self.solve(&script, "coefficients", time) == Answer::Unsat;
         self.record.used_identities |= proved && script.uses_identities();
         proved
+    }
+
+    /// Looks for a counterexample that is one whether all the doubts are answered with yes or with no, since the
+    /// solver may have found one that needs a certain answer. That there is none proves nothing.
+    fn search_despite_doubts(&mut self, item: &Pending, encoding: Encoding, time: Duration) -> Climb {
+        let g = &mut self.goal.graph;
+        let mut doubts = g.reachable(item.obligation.iter().copied());
+        doubts.retain(|&value| g.gap(value).is_some() && g.width(value) == 1);
+        let mut somewhere = Vec::new();
+        for answer in [false, true].map(|answer| g.truth(answer)) {
+            let answers: Vec<_> = doubts.iter().map(|&doubt| (doubt, answer)).collect();
+            somewhere.extend(g.substitute(&item.obligation, &answers));
+        }
+        let query = Query { graph: g, everywhere: &self.goal.assumptions, somewhere: &somewhere };
+        let Some(Ok(script)) = (!doubts.is_empty()).then(|| Script::new(query, encoding)) else { return Ok(()) };
+        let Answer::Sat(model) = self.solve(&script, "search", time) else { return Ok(()) };
+        let found = self.search.samples_of(&model).into_iter().find_map(|sample| self.search.try_sample(sample));
+        self.refute(rung_of(encoding), found)
     }
 
     /// Looks for a counterexample in the emulator's order of lanes. That there is none proves nothing.

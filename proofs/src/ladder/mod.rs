@@ -214,6 +214,10 @@ impl Ladder<'_> {
 
     fn why_unknown(&self) -> String {
         match &self.obstacle {
+            _ if !self.search.gaps.is_empty() => {
+                let gaps: Vec<String> = self.search.gaps.iter().map(ToString::to_string).collect();
+                format!("whether the sides differ depends on {}", gaps.join("; and on "))
+            }
             _ if self.search.differs_when_open => "the sides differ only for some choices of a value that the manuals leave open, or on which sources disagree".into(),
             Some(why @ (Unknown::Failed(_) | Unknown::OutOfMemory)) => why.to_string(),
             _ if self.left().is_zero() => format!("{}, and no input that was tried differs", Unknown::Timeout),

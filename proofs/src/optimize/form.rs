@@ -255,8 +255,11 @@ impl Forms {
             places.push((slot.operand.field, split.results[slot.first].map_or(Some(Place::Null), register_place)?));
         }
         let short = opcode.twin.filter(|_| !opcode.format.is_short_vector());
+        let semantics = waveproof_snapshots::semantics(self.target.arch());
         let ids = short.into_iter().chain([form.template.opcode()]);
         ids.filter_map(|id| form.place(codec.isa(), id, &places))
-            .find(|instruction| codec.check(instruction).is_ok() && self.split(instruction).as_ref() == Some(split))
+            .filter(|instruction| codec.check(instruction).is_ok())
+            .filter(|instruction| semantics.forbidden(instruction, self.target.wave()).is_none())
+            .find(|instruction| self.split(instruction).as_ref() == Some(split))
     }
 }

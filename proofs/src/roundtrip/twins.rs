@@ -146,6 +146,9 @@ fn compare(
         (Err(error @ LiftError::OutOfScope { .. }), Err(_)) => return Verdict::Exempt(error.to_string()),
         (Err(error), _) | (_, Err(error)) => return Verdict::Unknown(error.to_string()),
     };
+    if let Some((row, _)) = short.forbidden.iter().chain(&long.forbidden).next() {
+        return Verdict::Exempt(row.describe());
+    }
     let mut written: Vec<Reg> = [short.writes, long.writes].concat();
     written.sort();
     written.dedup();
@@ -197,6 +200,9 @@ fn with_same_choices(graph: &mut Graph, a: Value, b: Value) -> Value {
         values
     };
     let alike = |&(b, a): &(Value, Value)| graph.ty(a) == graph.ty(b);
-    let pairs: Vec<_> = open(b).into_iter().zip(open(a)).filter(alike).collect();
+    // Both already share the answers to doubts.
+    let own = |root, other: &[Value]| open(root).into_iter().filter(|value| !other.contains(value)).collect::<Vec<_>>();
+    let (of_a, of_b) = (open(a), open(b));
+    let pairs: Vec<_> = own(b, &of_a).into_iter().zip(own(a, &of_b)).filter(alike).collect();
     graph.substitute(&[b], &pairs)[0]
 }

@@ -1,8 +1,10 @@
 //! Looks for an input that meets the assumptions and on which the sides differ.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 use waveproof_concrete_exec::fast::Function;
+use waveproof_semantics::Gap;
 use waveproof_semantics::ir::{Graph, Op, Reg, Value, mask};
 use waveproof_smt::{Collisions, Model};
 
@@ -39,6 +41,8 @@ pub(crate) struct Search<'a> {
     pub(crate) admissible: Option<Sample>,
     /// Whether the sides were seen to differ for some choices of what the manuals leave open.
     pub(crate) differs_when_open: bool,
+    /// The doubts and forbidden forms behind those choices.
+    pub(crate) gaps: BTreeSet<Gap>,
 }
 
 impl<'a> Search<'a> {
@@ -56,6 +60,7 @@ impl<'a> Search<'a> {
             mending: 0,
             admissible: None,
             differs_when_open: false,
+            gaps: BTreeSet::new(),
         }
     }
 
@@ -208,6 +213,7 @@ impl<'a> Search<'a> {
                 || only_choices && others.iter().all(|other| self.differing(other, output, lane) != 0)
         };
         let Some((output, lane)) = differences.find(survives) else {
+            self.blame(&sample, values, &open);
             self.differs_when_open = true;
             return None;
         };
@@ -215,6 +221,34 @@ impl<'a> Search<'a> {
         (sample.bytes, sample.results) = (values.read.clone(), values.results.clone());
         (sample.memory_seed, sample.result_seed) = (0, 0);
         Some(Difference { sample, output, lane })
+    }
+
+    /// Notes the gaps that decide whether the sides differ on an input: those for which other choices alone change
+    /// that. If it takes several at once, all are noted. `values` has the choices with which the sides differ.
+    fn blame(&mut self, sample: &Sample, values: &Values, open: &[Value]) {
+        let graph = self.graph();
+        let all: BTreeSet<Gap> = open.iter().filter_map(|&leaf| graph.gap(leaf)).collect();
+        if !self.gaps.is_empty() {
+            return;
+        }
+        let differences = |values: &Values| -> Vec<u128> {
+            let places = (0..self.goal.outputs.len()).flat_map(|output| self.lanes().map(move |lane| (output, lane)));
+            places.map(|(output, lane)| self.differing(values, output, lane)).collect()
+        };
+        let with = |gap: Gap, bits: u128| {
+            let mut other = sample.clone();
+            for &leaf in open {
+                let lanes = if graph.node(leaf).per_lane { self.lanes() } else { 0..1 };
+                let chosen = graph.gap(leaf) == Some(gap);
+                let choice = |lane| if chosen { bits & mask(graph.width(leaf)) } else { values.get(leaf, lane) };
+                other.leaves.insert(leaf, lanes.map(choice).collect());
+            }
+            differences(&self.plan.evaluate(graph, &other))
+        };
+        let seen = differences(values);
+        let decides = |&gap: &Gap| [0, u128::MAX].into_iter().any(|bits| with(gap, bits) != seen);
+        let deciding: BTreeSet<Gap> = all.iter().copied().filter(decides).collect();
+        self.gaps = if deciding.is_empty() { all } else { deciding };
     }
 
     /// Inputs that a model suggests: itself, and itself with only the lane in question active.

@@ -200,6 +200,7 @@ impl<'a> Lowerer<'a> {
         let temp = self.temp();
         match action {
             Action::Op(Op::Approx(_)) | Action::Builtin(_) | Action::Load(_) => {}
+            Action::Undecided(_) | Action::Forbidden(_) => {}
             Action::Call(_) => self.reusable.retain(|(action, ..)| names::is_fixed(action)),
             _ => self.reusable.push((action.clone(), lowered, args.clone(), Arg::Temp(temp))),
         }

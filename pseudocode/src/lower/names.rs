@@ -3,11 +3,12 @@
 use waveproof_semantics::definition::{Action, Builtin, Named, Storage};
 use waveproof_semantics::ir::{FloatFormat, Op};
 use waveproof_semantics::isa::{Access, Field, Format};
+use waveproof_semantics::{Doubt, Feature, Forbidden};
 
 use super::places::{Place, Root};
 use super::values::Val;
 use super::{Lowerer, Scope, Variable};
-use crate::ast::Expr;
+use crate::ast::{Expr, Form};
 use crate::error::Result;
 use crate::parse::parse_expression;
 use crate::types::Ty;
@@ -19,6 +20,7 @@ pub(super) fn is_fixed(action: &Action) -> bool {
     match action {
         Action::Get(Storage::Operand(field)) => field.source_index().is_some(),
         Action::Get(Storage::Named(named)) => matches!(named, Named::Arch | Named::WaveSize),
+        Action::Has(_) | Action::Doubt(_) => true,
         Action::Op(op) => !op.takes_rounding(),
         _ => matches!(action, Action::Get(Storage::Field(_)) | Action::Number(_) | Action::Dwords(_)),
     }
@@ -155,8 +157,44 @@ impl Lowerer<'_> {
             ("UNSPECIFIED", _) if let Some(ty) = Ty::from_suffix(name) => {
                 Place::of(self.compute(Action::Builtin(Builtin::Unspecified), ty, Vec::new())?)
             }
+            ("HAS", _) => {
+                let feature = self.listed(Feature::from_name(name), name, "feature")?;
+                Place::of(self.compute(Action::Has(feature), Ty::BOOL, Vec::new())?)
+            }
+            ("DOUBT", _) => {
+                let doubt = self.listed(Doubt::from_name(name), name, "doubt")?;
+                Place::of(self.compute(Action::Doubt(doubt), Ty::BOOL, Vec::new())?)
+            }
+            ("UNDECIDED", _) => {
+                let doubt = self.listed(Doubt::from_name(name), name, "doubt")?;
+                Place::of(self.compute(Action::Undecided(doubt), Ty::U32, Vec::new())?)
+            }
+            ("FORBIDDEN", _) => {
+                let row = self.listed(Forbidden::from_name(name), name, "forbidden form")?;
+                Place::of(self.compute(Action::Forbidden(row), Ty::U32, Vec::new())?)
+            }
             _ => return Ok(None),
         }))
+    }
+
+    /// The row that a name stands for in one of the tables of `waveproof-semantics`.
+    fn listed<T>(&self, row: Option<T>, name: &str, table: &str) -> Result<T> {
+        row.map_or_else(|| self.fail(format!("there is no {table} `{name}`")), Ok)
+    }
+
+    /// `UNDECIDED.name` or `FORBIDDEN.name` as a statement, which is about all the results of the instruction.
+    pub(super) fn gap_statement(&mut self, expr: &Expr) -> Result<()> {
+        let action = match (&expr.form, expr.parts.first().and_then(Expr::name)) {
+            (Form::Member(name), Some("UNDECIDED")) => {
+                Action::Undecided(self.listed(Doubt::from_name(name), name, "doubt")?)
+            }
+            (Form::Member(name), Some("FORBIDDEN")) => {
+                Action::Forbidden(self.listed(Forbidden::from_name(name), name, "forbidden form")?)
+            }
+            _ => return self.fail("this value is not used"),
+        };
+        self.effect(action, Vec::new());
+        Ok(())
     }
 
     /// Lowers an expression from elsewhere, which sees none of the variables here.

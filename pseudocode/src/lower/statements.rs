@@ -25,7 +25,7 @@ impl Lowerer<'_> {
                     self.assign_variable(LAMBDA_RESULT, value)?;
                 }
                 StatementKind::Expr(Expr { form: Form::Call(name), parts, .. }) => drop(self.call(name, parts)?),
-                StatementKind::Expr(_) => return self.fail("this value is not used"),
+                StatementKind::Expr(expr) => self.gap_statement(expr)?,
                 StatementKind::Declare(name, ty, count) => self.declare(name, *ty, *count)?,
                 StatementKind::Lambda(name, parameters, body) => {
                     self.scope.variables.insert(name.clone(), Variable::Lambda(parameters.clone(), body.clone()));

@@ -12,6 +12,7 @@ pub(crate) use parse::parse_library;
 use crate::ir::{Op, Space, Type};
 use crate::isa::Field;
 use crate::isa::named_enum;
+use crate::{Doubt, Feature, Forbidden};
 
 /// What a snapshot says about one opcode.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,6 +75,8 @@ named_enum! {
         PlainThird = "plain_third",
         /// The `abs` bits negate the high halves.
         AbsNegatesHigh = "abs_negates_high",
+        /// The lowest bit of M0 reads as 0.
+        EvenIndex = "even_index",
     }
 }
 
@@ -156,6 +159,15 @@ pub enum Action {
     Load(Space),
     /// `(address, bytes, value)`: stores the low bytes of a `b64`.
     Store(Space),
+    /// Whether the chip has a feature.
+    Has(Feature),
+    /// The answer to a doubt, as a `b1` that is false in the emulator.
+    Doubt(Doubt),
+    /// A value that follows from the instruction's inputs in a way that no source gives. Without a result, all that
+    /// the instruction writes is such a value.
+    Undecided(Doubt),
+    /// The current path meets a forbidden form. Gives the `b32` by which that moves an address.
+    Forbidden(Forbidden),
     /// Something that only `lift` can do.
     Builtin(Builtin),
     /// Something that the scheduler must do.

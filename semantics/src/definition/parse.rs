@@ -8,6 +8,7 @@ use super::{
 };
 use crate::ir::{Op, Space, Type, mask};
 use crate::isa::Field;
+use crate::{Doubt, Feature, Forbidden};
 
 const MAX_DEPTH: usize = 64;
 const MAX_SLOT_BITS: u32 = 1 << 14;
@@ -89,6 +90,10 @@ fn action(words: &[&str]) -> Option<(Action, Vec<Arg>)> {
         ("extract", low) => Action::Op(Op::Extract(low.parse().ok()?)),
         ("number", field) => Action::Number(Field::from_name(field)?),
         ("dwords", field) => Action::Dwords(Field::from_name(field)?),
+        ("has", name) => Action::Has(Feature::from_name(name)?),
+        ("doubt", name) => Action::Doubt(Doubt::from_name(name)?),
+        ("undecided", name) => Action::Undecided(Doubt::from_name(name)?),
+        ("forbidden", name) => Action::Forbidden(Forbidden::from_name(name)?),
         ("load", name) => Action::Load(space(name)?),
         ("store", name) => Action::Store(space(name)?),
         _ => (Op::named(head).map(Action::Op))

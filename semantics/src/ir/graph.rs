@@ -5,7 +5,7 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 
 use super::{Op, Reg, Type};
-use crate::WaveSize;
+use crate::{Arch, Gap, WaveSize};
 
 const MAX_ARGS: usize = 5;
 
@@ -53,12 +53,27 @@ pub struct Graph {
     nodes: Vec<Node>,
     ids: FxHashMap<Node, Value>,
     fresh: u32,
+    /// Why each unspecified value is so, where that is known.
+    gaps: FxHashMap<Value, Gap>,
+    shared: FxHashMap<(Unknown, Type, bool), Value>,
+}
+
+/// What tells one unspecified value that the chip fixes from another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Unknown {
+    pub(crate) gap: Gap,
+    pub(crate) arch: Arch,
+    /// The instruction, if the value is its own.
+    pub(crate) name: String,
+    /// Everything else that the value may depend on.
+    pub(crate) inputs: Vec<Value>,
 }
 
 impl Graph {
     /// An empty graph.
     pub fn new(wave: WaveSize) -> Graph {
-        Graph { wave, nodes: Vec::new(), ids: FxHashMap::default(), fresh: 0 }
+        let (nodes, ids, gaps, shared) = Default::default();
+        Graph { wave, nodes, ids, fresh: 0, gaps, shared }
     }
 
     /// The wave size, which is the width of every lane mask.
@@ -142,6 +157,28 @@ impl Graph {
     pub(super) fn fresh_id(&mut self) -> u32 {
         self.fresh += 1;
         self.fresh - 1
+    }
+
+    /// A new [`Op::Unspecified`] with a reason.
+    pub(crate) fn unspecified_by(&mut self, gap: Gap, ty: Type, per_lane: bool) -> Value {
+        let value = self.unspecified(ty, per_lane);
+        self.gaps.insert(value, gap);
+        value
+    }
+
+    /// An [`Op::Unspecified`] that is the same wherever in the graph the same question is asked.
+    pub(crate) fn shared_unknown(&mut self, unknown: Unknown, ty: Type, per_lane: bool) -> Value {
+        let key = (unknown, ty, per_lane);
+        self.shared.get(&key).copied().unwrap_or_else(|| {
+            let value = self.unspecified_by(key.0.gap, ty, per_lane);
+            self.shared.insert(key, value);
+            value
+        })
+    }
+
+    /// Why a value is unspecified, if it is an [`Op::Unspecified`] that has a named reason.
+    pub fn gap(&self, value: Value) -> Option<Gap> {
+        self.gaps.get(&value).copied()
     }
 
     /// Computes a [lane-local](Op::is_lane_local) node from its arguments' bits.

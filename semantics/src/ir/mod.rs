@@ -15,6 +15,7 @@ mod softfloat;
 mod types;
 
 pub use approx::Approx;
+pub(crate) use graph::Unknown;
 pub use graph::{Graph, Node, Value};
 pub use op::{Access, Class, Op, Space};
 pub use reg::{HwReg, Reg};

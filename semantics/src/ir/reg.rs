@@ -85,6 +85,11 @@ impl Reg {
         Reg::Sgpr(108 + index)
     }
 
+    /// Whether only a trap handler can write it.
+    pub(crate) fn is_trap_temporary(self) -> bool {
+        (Reg::ttmp(0)..=Reg::ttmp(15)).contains(&self)
+    }
+
     /// The type of the value that it holds.
     #[doc(hidden)]
     pub fn ty(self) -> Type {

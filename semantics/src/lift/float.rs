@@ -5,7 +5,7 @@ use super::{Lifter, Result};
 use crate::definition::Flag;
 use crate::ir::{Approx, Class, FloatFormat, Graph, Op, Reg, Type, Value};
 use crate::isa::Field;
-use crate::{Arch, Mode};
+use crate::{Arch, Doubt, Mode};
 
 /// How far to follow the masking that `s_setreg_b32` does.
 const MASKING_DEPTH: u32 = 24;
@@ -73,6 +73,15 @@ impl Lifter<'_> {
 
     /// A primitive as a definition uses it. Without a rounding argument, a float primitive obeys MODE.
     pub(super) fn primitive(&mut self, op: Op, ty: Type, args: &[Value], env: &Env) -> Result<Value> {
+        // The pseudocode of an atomic takes what memory holds as it is, but the unit flushes that like the data.
+        let flushed: Vec<Value>;
+        let mut args = args;
+        if !self.is_alu() && matches!(op, Op::FAdd | Op::FEq | Op::FLt | Op::FLe) {
+            let mut flush =
+                |arg: Value| if self.g.ty(arg).float().is_some() { self.flush_input(arg, env) } else { arg };
+            flushed = args.iter().map(|&arg| flush(arg)).collect();
+            args = &flushed;
+        }
         let explicit = args.len() > 1 && args.last().is_some_and(|&last| self.g.ty(last) == Type::Bits(2));
         let (Some(format), Some(&first), true) = (ty.float(), args.first(), op.takes_rounding() && !explicit) else {
             return self.checked(op, ty, args);
@@ -133,7 +142,8 @@ impl Lifter<'_> {
             _ if self.flag(ignored) => zero,
             Some(0) => zero,
             _ if self.flag(Flag::DisputedClamp) => {
-                let without = self.g.unspecified(Type::BOOL, false);
+                let which = self.g.truth(field == Field::Clamp);
+                let without = self.doubt_about(Doubt::DisputedClamp, vec![which]);
                 self.g.select(without, zero, bits)
             }
             _ => bits,

@@ -264,6 +264,14 @@ impl Lifter<'_> {
             (Action::Store(space), &[address, bytes, value], None) => {
                 return effect(self.store(*space, address, bytes, value, frame.path));
             }
+            (Action::Has(feature), [], _) => self.g.truth(self.arch.has(*feature)),
+            (Action::Doubt(doubt), [], _) => self.doubt(*doubt),
+            (Action::Undecided(doubt), [], Some(ty)) => self.undecided(*doubt, ty),
+            (Action::Undecided(doubt), [], None) => {
+                self.leave_undecided(*doubt, frame.path);
+                return Ok(None);
+            }
+            (Action::Forbidden(row), [], _) => self.forbid(*row, frame.path),
             (Action::Builtin(Builtin::Unspecified), [], Some(ty)) => self.open(ty),
             (Action::Builtin(Builtin::FlushInput), &[x], _) if is_float => self.flush_input(x, env),
             (Action::Builtin(Builtin::FlushResult), &[x], _) if is_float => self.flush_result(x, env),

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::{Lifter, Result};
+use crate::Doubt;
 use crate::ir::{Access, Op, Reg, Space, Type, Value};
 
 struct Transfer {
@@ -49,7 +50,23 @@ impl Lifter<'_> {
                 value
             }
         };
+        let value = if space == Space::Lds { self.within_lds(address, value) } else { value };
         Ok(self.g.zext(value, 64))
+    }
+
+    /// What was loaded from LDS, with zeros for the bytes that lie beyond the largest allocation. Each byte is checked
+    /// by itself, so it does not matter how an access is split. The emulator faults instead.
+    fn within_lds(&mut self, address: Value, value: Value) -> Value {
+        let bytes = (0..self.g.width(value) / 8).map(|byte| {
+            let at = self.g.with(Op::Add, address, byte.into());
+            let inside = self.g.with(Op::Ult, at, self.arch.lds_bytes().into());
+            let (loaded, zero) = (self.g.extract(value, 8 * byte, 8), self.g.int(8, 0));
+            self.g.select(inside, loaded, zero)
+        });
+        let bytes: Vec<Value> = bytes.collect();
+        let checked = bytes.into_iter().reduce(|low, high| self.g.concat(high, low)).unwrap_or(value);
+        let gives_zero = self.doubt(Doubt::LdsRange);
+        self.g.select(gives_zero, checked, value)
     }
 
     pub(super) fn store(
@@ -70,6 +87,9 @@ impl Lifter<'_> {
         let Transfers { loads, mut stores } = std::mem::take(&mut self.transfers);
         if loads.is_empty() && stores.is_empty() {
             return;
+        }
+        for store in &mut stores {
+            store.value = self.spoiled(store.value, store.access.per_lane);
         }
         let skipped = self.skipped();
         let running = self.g.not(skipped);

@@ -11,6 +11,7 @@
 mod constants;
 mod dpp;
 mod float;
+mod forbidden;
 mod interpret;
 mod memory;
 mod pieces;
@@ -19,6 +20,7 @@ mod results;
 mod sources;
 mod state;
 mod storage;
+mod unknowns;
 
 use std::collections::BTreeMap;
 
@@ -28,7 +30,7 @@ pub use state::State;
 use crate::definition::{Control, Definition, Flag};
 use crate::ir::{Graph, Op, Reg, Value};
 use crate::isa::{Field, Format, Instruction, Opcode};
-use crate::{Arch, Reliance, Semantics};
+use crate::{Arch, Forbidden, Reliance, Semantics};
 
 /// Makes part of an instruction symbolic. For a dual-issue pair, `Src0Y` names the second half's source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,8 @@ pub struct Step {
     pub accesses: Vec<Value>,
     /// The registers that it may have changed, without the PC.
     pub writes: Vec<Reg>,
+    /// The forbidden forms that it may meet, each with the condition for that, which may differ between lanes.
+    pub forbidden: Vec<(Forbidden, Value)>,
 }
 
 /// Why an instruction cannot be lifted.
@@ -160,6 +164,7 @@ struct Lifter<'a> {
     permutation: Option<dpp::Permutation>,
     sources: BTreeMap<Field, pieces::Pieces>,
     transfers: memory::Transfers,
+    unknowns: unknowns::Unknowns,
     control: Option<Control>,
     /// How many `approx_mac` steps there have been.
     products: u32,
@@ -192,6 +197,7 @@ impl<'a> Lifter<'a> {
             permutation: None,
             sources: BTreeMap::new(),
             transfers: memory::Transfers::default(),
+            unknowns: unknowns::Unknowns::default(),
             control: None,
             products: 0,
             spent: 0,
@@ -201,6 +207,10 @@ impl<'a> Lifter<'a> {
             let exec = before.exec(lifter.g);
             lifter.active = lifter.g.lane_bit(exec);
             lifter.enabled = lifter.active;
+        }
+        let (isa, opcode, wave) = (semantics.isa(), lifter.opcode, lifter.g.wave());
+        if let Some(row) = (forbidden::Form { isa, opcode, instruction, symbolic, wave }).forbidden() {
+            lifter.forbid_always(row);
         }
         lifter.prepare_dpp()?;
         Ok(lifter)
@@ -220,12 +230,18 @@ impl<'a> Lifter<'a> {
         let effects = self.run_definition()?;
         let mut writes = self.commit(effects)?;
         self.commit_memory(&mut writes, &mut step.accesses);
+        self.spoil_registers(&mut writes);
+        step.forbidden.append(&mut self.unknowns.met);
         step.control = step.control.or(self.control);
         Ok(writes)
     }
 
     fn is_vector(&self) -> bool {
         !self.opcode.format.is_scalar_alu() && self.opcode.format != Format::Smem
+    }
+
+    fn is_alu(&self) -> bool {
+        self.opcode.format.is_vector_alu() || self.opcode.format.is_scalar_alu()
     }
 
     fn flag(&self, flag: Flag) -> bool {
@@ -265,15 +281,13 @@ impl<'a> Lifter<'a> {
         self.g.select(condition, if_true, if_false)
     }
 
-    /// The value, or an unspecified one if the condition holds.
-    fn open_if(&mut self, condition: Value, value: Value) -> Value {
-        self.when(condition, value, |l| l.open(l.g.ty(value)))
-    }
-
     /// An unspecified value, which is uniform in a scalar instruction.
     fn open(&mut self, ty: crate::ir::Type) -> Value {
-        let scalar_result = self.opcode.operand(Field::Dst).is_some_and(|dst| self.is_scalar_data(dst));
-        self.g.unspecified(ty, self.is_vector() && !scalar_result)
+        self.g.unspecified(ty, self.has_result_in_each_lane())
+    }
+
+    fn has_result_in_each_lane(&self) -> bool {
+        self.is_vector() && !self.opcode.operand(Field::Dst).is_some_and(|dst| self.is_scalar_data(dst))
     }
 
     fn unsupported(&self, cause: impl Into<String>) -> LiftError {

@@ -6,10 +6,13 @@ use super::{Lifter, Result};
 use crate::definition::Builtin;
 use crate::ir::{HwReg, Op, Reg, Type, Value};
 use crate::isa::{Field, Location, Operand, Place, ValueType};
+use crate::{Doubt, Feature, Gap};
 
 const VGPRS: u16 = 256;
 /// The bit of CDNA's MODE that adds M0 to VGPR numbers.
 const INDEXING_BIT: u32 = 27;
+/// The first of the bits of M0 that say which operands are indexed: the three sources, then the result.
+const INDEXED_ROLES: u32 = 12;
 /// The number that `s_getreg_b32` has for MODE.
 const MODE_NUMBER: u8 = 1;
 
@@ -56,6 +59,31 @@ impl Lifter<'_> {
         effects.registers.get(&reg).copied().unwrap_or_else(|| self.before.get(self.g, reg))
     }
 
+    pub(super) fn read_sgpr(&mut self, code: u8) -> Value {
+        let value = self.before.get(self.g, Reg::Sgpr(code));
+        if !Reg::Sgpr(code).is_trap_temporary() || self.arch.has(Feature::ReadableTrapTemporaries) {
+            return value;
+        }
+        let (readable, zero) = (self.doubt(Doubt::TrapTemporaryRead), self.g.int(32, 0));
+        self.g.select(readable, value, zero)
+    }
+
+    /// Whether M0 asks for a VGPR in this role to be indexed.
+    fn is_indexed(&mut self, m0: Value, role: Field) -> Value {
+        let by_field = self.g.bit(m0, INDEXED_ROLES + role.source_index().unwrap_or(3));
+        let fields: Vec<Field> = self.opcode.operands.iter().map(|operand| operand.field).collect();
+        if role != Field::Src1 || !fields.ends_with(&[Field::Literal, Field::Src1]) {
+            return by_field;
+        }
+        // The literal is the second factor, so the register is the third source. The manuals say so of `v_madmk`.
+        let as_addend = self.g.bit(m0, INDEXED_ROLES + 2);
+        if self.opcode.name.starts_with("v_madmk_") {
+            return as_addend;
+        }
+        let doubt = self.doubt(Doubt::IndexedAddend);
+        self.g.select(doubt, by_field, as_addend)
+    }
+
     /// What CDNA's indexing mode adds to the number of a VGPR in this role.
     fn index_offset(&mut self, index: u16, role: Field) -> Value {
         let zero = self.g.int(32, 0);
@@ -65,7 +93,7 @@ impl Lifter<'_> {
         let on = self.mode_bits(INDEXING_BIT, 1);
         self.when(on, zero, |l| {
             let m0 = l.before.get(l.g, Reg::m0(l.arch));
-            let (applies, offset) = (l.g.bit(m0, 12 + role.source_index().unwrap_or(3)), l.g.extract(m0, 0, 8));
+            let (applies, offset) = (l.is_indexed(m0, role), l.g.extract(m0, 0, 8));
             let offset = l.g.zext(offset, 32);
             l.g.select(applies, offset, zero)
         })
@@ -91,7 +119,8 @@ impl Lifter<'_> {
         if let Some(known) = self.g.as_const(number).filter(|&known| known < count.into()) {
             return self.before.get(self.g, reg(known as u16));
         }
-        let beyond = self.open(Type::B32);
+        let beyond =
+            self.g.unspecified_by(Gap::Doubt(Doubt::IndexOutOfRange), Type::B32, self.has_result_in_each_lane());
         let mut choices: Vec<Value> = (0..count).map(|index| self.before.get(self.g, reg(index))).collect();
         choices.resize(choices.len().next_power_of_two(), beyond);
         pick(self.g, number, &choices, beyond)
@@ -115,7 +144,15 @@ impl Lifter<'_> {
     }
 
     pub(super) fn indexed(&mut self, builtin: Builtin, args: &[Value], effects: &mut Effects) -> Result<Option<Value>> {
-        let sgprs = if self.arch.is_cdna() { 102 } else { 106 };
+        let sgprs = if self.arch.has(Feature::IndexReachesVcc) { 108 } else { 102 };
+        let base = match builtin {
+            Builtin::GetSgpr => self.opcode.operand(Field::Src0),
+            Builtin::SetSgpr => self.opcode.operand(Field::Dst),
+            _ => None,
+        };
+        if base.is_some_and(|base| matches!(self.locate(base).place, Place::Scalar(code) if u16::from(code) >= sgprs)) {
+            return Err(self.unsupported("it indexes from a register that is no SGPR"));
+        }
         let sgpr = |index: u16| Reg::Sgpr(index as u8);
         let hwreg = |id: u16| if id == MODE_NUMBER.into() { Reg::Mode } else { Reg::Hw(HwReg::Numbered(id as u8)) };
         let always = self.g.truth(true);

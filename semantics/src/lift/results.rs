@@ -9,6 +9,7 @@ use super::{Lifter, Result};
 use crate::definition::Flag;
 use crate::ir::{Op, Reg, Type, Value};
 use crate::isa::{Access, Class, Field, Half, Operand, Place, Variant};
+use crate::{Doubt, Feature};
 
 /// The bit of CDNA's MODE that makes vector instructions do nothing.
 const SKIP_BIT: u32 = 28;
@@ -46,6 +47,8 @@ impl Lifter<'_> {
 
     pub(super) fn commit(&mut self, mut effects: Effects) -> Result<BTreeMap<Reg, Value>> {
         let direct = effects.registers.clone();
+        let destination = self.opcode.operand(Field::Dst).filter(|_| effects.results.contains_key(&Field::Dst));
+        self.share_halves(&mut effects)?;
         for (field, mut pieces) in std::mem::take(&mut effects.results) {
             let operand = self.operand(field)?;
             if operand.access == Access::Atomic && !self.semantics.isa().returns(self.instruction) {
@@ -69,6 +72,11 @@ impl Lifter<'_> {
                 effects.registers.insert(Reg::Sgpr(code), self.g.extract(mask, dword * 32, 32));
             }
         }
+        if let Some(operand) = destination.filter(|_| self.opcode.format.is_scalar_alu()) {
+            self.drop_side_effects(self.locate(operand).place, &mut effects);
+        }
+        // No wave is privileged, since trap handlers are out of scope.
+        effects.registers.retain(|reg, _| !reg.is_trap_temporary());
         let skipped = self.skipped();
         for (&reg, value) in &mut effects.registers {
             *value = self.when(skipped, *value, |l| l.before.get(l.g, reg));
@@ -77,6 +85,37 @@ impl Lifter<'_> {
             }
         }
         Ok(effects.registers)
+    }
+
+    /// If two results are halves of one register, gives each what the other has written.
+    fn share_halves(&mut self, effects: &mut Effects) -> Result<()> {
+        let [first, second] = match effects.results.keys().copied().collect::<Vec<_>>()[..] {
+            [first, second] => [self.operand(first)?, self.operand(second)?],
+            _ => return Ok(()),
+        };
+        let (a, b) = (self.locate(first), self.locate(second));
+        if a.place == b.place && a.half.zip(b.half).is_some_and(|(a, b)| a != b) {
+            let [low, high] = if a.half == Some(Half::Lo) { [first, second] } else { [second, first] };
+            let [low, high] = [(low, 0), (high, 16)]
+                .map(|(operand, at)| effects.results[&operand.field].get(self.g, at, Type::Bits(16)));
+            effects.results.values_mut().for_each(|pieces| *pieces = Pieces(vec![low, high]));
+        }
+        Ok(())
+    }
+
+    /// A scalar instruction whose result cannot be written may not write SCC or EXEC either.
+    fn drop_side_effects(&mut self, result: Place, effects: &mut Effects) {
+        let (dropped, registers): (_, &[Reg]) = match result {
+            Place::Null => (self.doubt(Doubt::NullResult), &[Reg::Scc, Reg::EXEC_LO, Reg::EXEC_HI]),
+            Place::Scalar(code) if Reg::Sgpr(code).is_trap_temporary() => {
+                let known = self.arch.has(Feature::FailedWriteKeepsScc);
+                (if known { self.g.truth(true) } else { self.doubt(Doubt::TrapTemporaryScc) }, &[Reg::Scc])
+            }
+            _ => return,
+        };
+        for (&reg, value) in effects.registers.iter_mut().filter(|(reg, _)| registers.contains(reg)) {
+            *value = self.when(dropped, *value, |l| l.before.get(l.g, reg));
+        }
     }
 
     fn write(
@@ -95,7 +134,11 @@ impl Lifter<'_> {
                 // If the result names a register that the instruction also writes by itself, the order is unknown.
                 let reg = Reg::Sgpr(code + dword);
                 let clash = self.g.truth(direct.get(&reg).is_some_and(|&other| other != value));
-                effects.registers.insert(reg, self.open_if(clash, value));
+                effects.registers.insert(reg, self.undecided_if(clash, Doubt::WriteOrder, value));
+                // SCC tells whether what the register was given is 0, so it is in the same doubt.
+                if let Some(scc) = effects.registers.get_mut(&Reg::Scc) {
+                    *scc = self.undecided_if(clash, Doubt::WriteOrder, *scc);
+                }
             }
         }
         Ok(())
@@ -133,7 +176,7 @@ impl Lifter<'_> {
         if floats.is_empty() && self.definition.saturation.is_none() {
             // Integer results ignore omod. The manuals say that they saturate, but not how this one would.
             let value = pieces.get(self.g, low, Type::bits(operand.bits.min(128).into()));
-            let value = self.open_if(clamp, value);
+            let value = self.undecided_if(clamp, Doubt::StrayModifier, value);
             pieces.set(self.g, low, value);
         }
         let packed = floats.len() > 1;
@@ -156,6 +199,6 @@ impl Lifter<'_> {
             let without_old = l.g.select(extend, extended, padded);
             l.g.select(preserve, preserved, without_old)
         });
-        self.open_if(reserved, placed)
+        self.undecided_if(reserved, Doubt::StrayModifier, placed)
     }
 }

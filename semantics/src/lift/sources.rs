@@ -6,6 +6,7 @@ use super::{Lifter, Result, Symbolic};
 use crate::definition::Flag;
 use crate::ir::{FloatFormat, HwReg, Op, Reg, Type, Value};
 use crate::isa::{Field, Format, Half, LITERAL_CODE, Operand, Place, Trait, ValueType, Variant};
+use crate::{Doubt, Feature};
 
 /// The float format whose sign `neg` and `abs` act on.
 pub(super) fn float_format(ty: ValueType) -> FloatFormat {
@@ -24,8 +25,7 @@ impl Lifter<'_> {
             return Ok(known.clone());
         }
         // An operand that only some forms of an instruction have, such as a scalar base, reads as 0 in the others.
-        let is_alu = self.opcode.format.is_vector_alu() || self.opcode.format.is_scalar_alu();
-        if !is_alu && self.opcode.operand(field).is_none() {
+        if !self.is_alu() && self.opcode.operand(field).is_none() {
             return Ok(Pieces::default());
         }
         let operand = self.operand(field)?;
@@ -37,6 +37,9 @@ impl Lifter<'_> {
             if operand.ty == ValueType::Mask { dword } else { self.g.assuming(self.active, dword) }
         };
         let mut pieces = Pieces(dwords.into_iter().map(lane_local).collect());
+        if field == Field::Data1 && self.opcode.has(Trait::TwoOffsets) {
+            pieces = self.second_data(pieces)?;
+        }
         if whole {
             return Ok(pieces);
         }
@@ -47,12 +50,40 @@ impl Lifter<'_> {
         Ok(pieces)
     }
 
+    /// What an LDS access stores at its second address. If that is also the first, the first data may win.
+    fn second_data(&mut self, own: Pieces) -> Result<Pieces> {
+        let [first, second] = [Field::Offset0, Field::Offset1].map(|field| self.field(field));
+        let [first, second] = [first, second].map(|offset| self.g.extract(offset, 0, 8));
+        let mut yields = self.g.eq(first, second);
+        if !self.arch.has(Feature::EqualOffsetsUseFirst) {
+            yields = self.when(yields, yields, |l| l.doubt(Doubt::EqualOffsets));
+        }
+        let first = self.source(Field::Data0, false)?;
+        Ok(Pieces::select(self.g, yields, &first, &own))
+    }
+
     fn has_source_modifiers(&self, operand: &Operand) -> bool {
         self.opcode.format.is_vector_alu() && !self.opcode.has(Trait::Mix) && operand.ty != ValueType::Mask
     }
 
     /// The operand's dwords in every lane.
     pub(super) fn raw(&mut self, operand: &Operand) -> Result<Vec<Value>> {
+        self.dwords_with(operand, Self::constant)
+    }
+
+    /// Like [`Lifter::raw`], with a constant as its encoding gives it, whatever the instruction makes of that.
+    pub(super) fn stored_dwords(&mut self, operand: &Operand) -> Result<Vec<Value>> {
+        self.dwords_with(operand, |l, operand, code| {
+            let literal = l.field(Field::Literal);
+            constant_operand(l.g, operand.ty, code, literal)
+        })
+    }
+
+    fn dwords_with(
+        &mut self,
+        operand: &Operand,
+        constant: fn(&mut Self, &Operand, Value) -> Value,
+    ) -> Result<Vec<Value>> {
         let location = self.locate(operand);
         self.check_extent(location)?;
         let dwords = 0..u16::from(location.dwords);
@@ -64,21 +95,19 @@ impl Lifter<'_> {
         let value = match location.place {
             _ if let Some(value) = given => self.g.zext(value, u32::from(operand.ty.bits()).max(32)),
             Place::Immediate(_) => self.field(operand.field),
-            _ if let Some(code) = symbolic_code => self.constant(operand, code),
-            Place::Scalar(code) => {
-                return Ok(dwords.map(|n| self.before.get(self.g, Reg::Sgpr(code + n as u8))).collect());
-            }
+            _ if let Some(code) = symbolic_code => constant(self, operand, code),
+            Place::Scalar(code) => return Ok(dwords.map(|n| self.read_sgpr(code + n as u8)).collect()),
             Place::Vector(_) | Place::Acc(_) => {
                 let first = self.vector_index(operand).unwrap_or_default();
                 return Ok(dwords.map(|n| self.read_vgpr(first + n, operand.field)).collect());
             }
             Place::Inline(code) => {
                 let code = self.g.int(32, code.into());
-                self.constant(operand, code)
+                constant(self, operand, code)
             }
             Place::Literal(_) => {
                 let code = self.g.int(32, LITERAL_CODE.into());
-                self.constant(operand, code)
+                constant(self, operand, code)
             }
             Place::Special(code) => self.special(code),
             Place::Null | Place::Off => self.g.int(32, 0),
@@ -101,7 +130,7 @@ impl Lifter<'_> {
         }
         let value = constant_operand(self.g, operand.ty, code, literal);
         if self.flag(Flag::NoInline) {
-            return self.open_if(inline, value);
+            return self.undecided_if(inline, Doubt::BrokenConstant, value);
         }
         if self.flag(Flag::ReplicateInline) && operand.ty.element().bits() == 16 {
             return self.when(inline, value, |l| {
@@ -112,7 +141,7 @@ impl Lifter<'_> {
         if matches!(operand.ty, ValueType::PkF32 | ValueType::PkB32) {
             // Nothing says what the second dword of a float constant is in a packed 32-bit source.
             let (is_float, high) = (is_float_code(self.g, code), self.g.extract(value, 32, 32));
-            let high = self.open_if(is_float, high);
+            let high = self.undecided_if(is_float, Doubt::PackedConstant, high);
             return self.g.insert(value, 32, high);
         }
         value
@@ -169,13 +198,17 @@ impl Lifter<'_> {
                 // An op_sel bit of an operand without halves is not allowed; VOP3P ignores it on an accumulator.
                 let value = pieces.get(self.g, 0, Type::bits(ty.bits().into()));
                 let stray = self.modifier(Field::OpSel, index, 1);
-                if self.opcode.format == Format::Vop3p { value } else { self.open_if(stray, value) }
+                if self.opcode.format == Format::Vop3p {
+                    value
+                } else {
+                    self.undecided_if(stray, Doubt::StrayModifier, value)
+                }
             }
         };
         if self.opcode.format == Format::Vop3p && !self.flag(Flag::PlainThird) {
             let stray = self.modifier(Field::NegHi, index, 1);
             let value = self.signs_of_bits(value, ty, index);
-            return Pieces(vec![self.open_if(stray, value)]);
+            return Pieces(vec![self.undecided_if(stray, Doubt::StrayModifier, value)]);
         }
         pieces.set(self.g, 0, value);
         if index < 2 || !self.flag(Flag::PlainThird) {
@@ -200,8 +233,8 @@ impl Lifter<'_> {
             let either = self.g.or(neg, abs);
             let signed = Pieces([low, high].map(|half| self.signs_of_bits(half, ty, index)).to_vec());
             let known = signed.get(self.g, 0, Type::bits(2 * width));
-            let doubt = self.when(either, either, |l| l.g.unspecified(Type::BOOL, false));
-            return Pieces(vec![self.open_if(doubt, known)]);
+            let doubt = self.when(either, either, |l| l.doubt(Doubt::PackedSigns));
+            return Pieces(vec![self.undecided_if(doubt, Doubt::PackedSigns, known)]);
         }
         if self.reliance.fields.contains(&Field::OpSel) {
             return pieces;
@@ -219,7 +252,7 @@ impl Lifter<'_> {
     fn negated(&mut self, half: Value, ty: ValueType, field: Field, index: u32) -> Value {
         let negate = self.modifier(field, index, 1);
         if !ty.is_float() || self.g.width(half) != float_format(ty).width() {
-            return self.open_if(negate, half);
+            return self.undecided_if(negate, Doubt::StrayModifier, half);
         }
         let x = self.g.cast(half, Type::Float(float_format(ty)));
         self.when(negate, x, |l| l.g.unary(Op::FNeg, x))

@@ -4,7 +4,7 @@ use super::interpret::{Effects, Env};
 use super::pieces::Pieces;
 use super::{Lifter, Result};
 use crate::Arch;
-use crate::definition::{Named, Storage};
+use crate::definition::{Flag, Named, Storage};
 use crate::ir::{HwReg, Op, Reg, Type, Value};
 use crate::isa::{Access, EXEC, Field, Half, Operand, Place, Trait, VCC, ValueType};
 
@@ -76,6 +76,10 @@ impl<'a> Lifter<'a> {
             Named::WaveSize => self.g.int(32, self.g.wave().lanes().into()),
             Named::Arch => self.g.int(32, Arch::ALL.iter().take_while(|&&arch| arch != self.arch).count() as u128),
             Named::ByteOffset => self.byte_offset(),
+            Named::M0 if self.flag(Flag::EvenIndex) => {
+                let m0 = self.current(&env.effects, Reg::m0(self.arch));
+                self.g.with(Op::And, m0, !1)
+            }
             Named::Vcc => match self.mask_operand(Access::Read) {
                 Some(operand) => return self.source(operand.field, true),
                 None => return Ok(self.registers_of(named, &env.effects)),

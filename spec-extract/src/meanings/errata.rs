@@ -1,6 +1,6 @@
 //! The errata as documentation.
 
-use waveproof_semantics::Arch;
+use waveproof_semantics::{Arch, Doubt, Forbidden};
 
 use super::Sources;
 use super::rule::Kind;
@@ -9,10 +9,34 @@ use crate::tables::{self, TableError};
 const INTRODUCTION: &str = "\
 # Errata
 
-Where waveproof departs from AMD's manuals, and why. A proof names the errata that it relied on. No GPU took part in
-checking any of them. This page is generated from `spec-extract/data/` by the snapshot tests.
+Where waveproof departs from AMD's manuals, and why; the [forms that the chips forbid](#forbidden-forms); and the
+[doubts](#doubts) that remain. A proof names the errata that it relied on. The recordings that some errata cite were made
+on GPUs by the authors of AMD's simulator rocjitsu. This page is generated from `spec-extract/data/` and
+`semantics/src/gaps.rs` by the snapshot tests.
 
 ## Meanings
+";
+
+const FORBIDDEN: &str = "
+## Forbidden forms
+
+These are illegal, undefined or hit by a bug, so their results are unspecified. A verdict that depends on one is unknown
+and names the row. The emulator stops with a fault, and neither the optimizer nor the builder emits one. A scratch
+access that meets a row goes to an unknown place, the same on both sides of a proof. What compilers really emit is no
+forbidden form, even if a manual says so: [disagreements.md](disagreements.md) has those.
+
+| Name | The form | Source |
+|---|---|---|
+";
+
+const DOUBTS: &str = "
+## Doubts
+
+Where the sources disagree or are silent, the chip still does one thing. A proof must hold for every answer, and both
+of its sides get the same one. A verdict that depends on the answer is unknown and names the doubt.
+
+| Name | What is not known | In the emulator |
+|---|---|---|
 ";
 
 /// A place where we depart from the manuals' pseudocode or chapters.
@@ -72,6 +96,17 @@ impl Sources {
         page += "\n## Tables\n\n| Manuals | Evidence | Changes |\n|---|---|---|\n";
         for (erratum, archs) in corrections.iter().filter(|(erratum, _)| !erratum.changes.is_empty()) {
             page += &format!("| {} | {} | {} |\n", names(archs), erratum.evidence, quoted(&erratum.changes));
+        }
+        page += FORBIDDEN;
+        for &row in Forbidden::ALL {
+            let mut archs = Arch::ALL.to_vec();
+            archs.retain(|arch| row.feature().is_some_and(|feature| arch.has(feature)));
+            let only = if archs.is_empty() { String::new() } else { format!(", on {}", names(&archs)) };
+            page += &format!("| `{row}` | {}{only} | {} |\n", row.form(), row.source());
+        }
+        page += DOUBTS;
+        for doubt in Doubt::ALL {
+            page += &format!("| `{doubt}` | {} | {} |\n", doubt.question(), doubt.emulated());
         }
         Ok(page)
     }
