@@ -109,8 +109,14 @@ impl Goal {
                 true => regrouped(g, op, ty, [a, b], rounding),
                 false => g.add_node(op, ty, &[a, b, rounding]),
             };
+            // Where operations may be regrouped, it cannot matter how each one underflows or passes on a NaN.
+            let regroups = allows(Permission::Contract) || allows(Permission::Reassoc);
+            if let Some(rounding) = args.last_mut().filter(|_| regroups && op.can_underflow()) {
+                *rounding = g.extract(*rounding, 0, 2);
+            }
             Some(match (op, args.as_slice()) {
-                (Op::Fma, &[a, b, c, rounding]) if allows(Permission::Contract) => {
+                (Op::FSignal, &[x, _]) if regroups || allows(Permission::Afn) => x,
+                (Op::Fma | Op::FmaOdd, &[a, b, c, rounding]) if allows(Permission::Contract) => {
                     let product = arithmetic(g, Op::FMul, a, b, rounding);
                     arithmetic(g, Op::FAdd, product, c, rounding)
                 }

@@ -2,13 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use waveproof_semantics::ir::{Op, Reg, Type};
+use waveproof_semantics::ir::Approx::{Log2, Rcp, Rsq};
+use waveproof_semantics::ir::{Adder, Dot, FloatFormat, Node, Op, Reg, Type};
+use waveproof_semantics::isa::Field;
 
 use crate::ladder::Record;
 use crate::program::Exit;
 use crate::prover::Question;
 use crate::report::Reliance;
 use crate::{Prover, Rung};
+
+fn sum_in_words(Dot { factors: [a, b], count, result, .. }: Dot) -> String {
+    format!("the {result:?} sum of {count} products of {a:?} and {b:?}").to_lowercase()
+}
 
 pub(crate) fn gather(prover: &Prover, question: &Question<'_>, record: &Record) -> Reliance {
     let (comparison, mut errata, mut definitions) = (question.comparison, BTreeSet::new(), BTreeSet::new());
@@ -25,7 +31,24 @@ pub(crate) fn gather(prover: &Prover, question: &Question<'_>, record: &Record) 
     let (graph, roots) = question.results();
     let nodes: Vec<_> = graph.reachable(roots).into_iter().map(|value| *graph.node(value)).collect();
     let has = |test: fn(Op) -> bool| nodes.iter().any(|node| test(node.op));
+    let flushes = |node: &Node| node.op.can_underflow() && node.args().last().is_some_and(|&rm| graph.width(rm) == 3);
+    let mut statements = question.sides.iter().flat_map(|side| side.program.statements());
+    let is_half = |node: &Node| node.ty.float() == Some(FloatFormat::F16);
+    let general = [
+        ("signalling_nans_pass", has(|op| op == Op::FSignal)),
+        ("tiny_after_rounding", nodes.iter().any(flushes)),
+        ("invalid_product_first", has(|op| matches!(op, Op::Fma | Op::FmaOdd)) && !comparison.equality.any_nan),
+        ("output_scale", statements.any(|statement| statement.instruction.get(Field::Omod) != 0)),
+        (
+            "poles_are_limited",
+            nodes.iter().any(|node| is_half(node) && matches!(node.op, Op::Approx(Rcp | Rsq | Log2))),
+        ),
+    ];
+    errata.extend(general.into_iter().filter(|(_, bears)| *bears).map(|(name, _)| name.to_owned()));
     let approximation = |op: Op, ty: Type| {
+        if let Op::Dot(dot @ Dot { unconfirmed: Some(_), .. }) = op {
+            return Some(format!("{} is any function", sum_in_words(dot)));
+        }
         let (Op::Approx(function), Some(format)) = (op, ty.float()) else { return None };
         let bound = function.error_bound(format).map_or(String::new(), |bound| format!(", within {bound} ULP"));
         Some(format!(
@@ -67,12 +90,29 @@ pub(crate) fn gather(prover: &Prover, question: &Question<'_>, record: &Record) 
             "an indirect jump leaves the sequence",
         ),
     ];
+    let model = |node: &Node| match node.op {
+        Op::Dot(dot) if node.op.is_exact() => {
+            let adder = match dot.adder {
+                Adder::OnesComplement => "RDNA3's adder, as recordings on gfx1100",
+                Adder::Grouped => "RDNA4's adder, as recordings on gfx1201",
+                Adder::Wide => "CDNA3's matrix adder, as recordings on gfx942",
+            };
+            Some(format!("the model of {adder} confirm it for {}", sum_in_words(dot)))
+        }
+        _ => None,
+    };
+    let models: BTreeSet<String> = nodes.iter().filter_map(model).collect();
     Reliance {
         assumptions,
         errata: errata.into_iter().collect(),
         definitions: definitions.into_iter().collect(),
         approximations: approximations.into_iter().collect(),
-        trusted: trusted.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect(),
+        trusted: trusted
+            .into_iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, text)| text.to_owned())
+            .chain(models)
+            .collect(),
         solver: record.used_solver.then(|| prover.solver_name().to_owned()),
     }
 }

@@ -6,10 +6,18 @@ use crate::isa::named_enum;
 named_enum! {
     /// A property that some chips have. Definitions ask for one as `HAS.name`.
     Feature {
-        /// MODE has the IEEE bit. While it is clear, arithmetic leaves a signalling NaN as it is.
+        /// MODE has the IEEE and DX10_CLAMP bits. While IEEE is clear, arithmetic leaves a signalling NaN as it is.
         IeeeMode = "ieee_mode",
         /// `omod` works on an instruction that always flushes its result, whatever MODE says of denormals.
         OmodWithForcedFlush = "omod_with_forced_flush",
+        /// Dot and matrix products are added up as [`Adder::OnesComplement`](crate::ir::Adder) says.
+        OnesComplementAdder = "ones_complement_adder",
+        /// Dot and matrix products are added up as [`Adder::Grouped`](crate::ir::Adder) says.
+        GroupedAdder = "grouped_adder",
+        /// Dense matrix products of narrow floats are added up as [`Adder::Wide`](crate::ir::Adder) says.
+        WideAdder = "wide_adder",
+        /// Results of its adder have been recorded on a GPU.
+        RecordedAdder = "recorded_adder",
         /// A kernel can read the trap temporaries.
         ReadableTrapTemporaries = "readable_trap_temporaries",
         /// A scalar instruction that fails to write a trap temporary leaves SCC alone.
@@ -54,6 +62,8 @@ impl Arch {
         match self {
             Arch::Rdna3 => &Row {
                 features: &[
+                    OnesComplementAdder,
+                    RecordedAdder,
                     IeeeMode,
                     OmodWithForcedFlush,
                     FailedWriteKeepsScc,
@@ -65,12 +75,21 @@ impl Arch {
                 lds_granule: 1024,
             },
             Arch::Rdna35 => &Row {
-                features: &[IeeeMode, OmodWithForcedFlush, FailedWriteKeepsScc, IndexReachesVcc, ScratchSwizzleBug],
+                features: &[
+                    OnesComplementAdder,
+                    IeeeMode,
+                    OmodWithForcedFlush,
+                    FailedWriteKeepsScc,
+                    IndexReachesVcc,
+                    ScratchSwizzleBug,
+                ],
                 lds_bytes: 64 << 10,
                 lds_granule: 1024,
             },
             Arch::Rdna4 => &Row {
                 features: &[
+                    GroupedAdder,
+                    RecordedAdder,
                     ReadableTrapTemporaries,
                     FailedWriteKeepsScc,
                     IndexReachesVcc,
@@ -84,6 +103,8 @@ impl Arch {
             },
             Arch::Cdna3 => &Row {
                 features: &[
+                    WideAdder,
+                    RecordedAdder,
                     IeeeMode,
                     ScratchBaseRegisters,
                     EqualOffsetsUseFirst,

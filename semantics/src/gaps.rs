@@ -41,6 +41,7 @@ doubts! {
     BrokenConstant = "broken_constant": "what an inline constant gives where it does not work", "0";
     PackedConstant = "packed_constant": "the second dword of an inline float in a packed 32-bit source", "0";
     PackedSigns = "packed_signs": "which halves of a packed source VOP3's `neg` and `abs` act on", "Both";
+    AddendNegHi = "addend_neg_hi": "what `neg_hi` does to the addend of a dot product of 16-bit floats", "It is `abs`";
     StrayModifier = "stray_modifier": "what a modifier does that the manuals do not describe for this operand", "It gives 0";
     WriteOrder = "write_order": "which result wins when an instruction writes a register twice", "The register is 0";
     NullResult = "null_result":

@@ -41,6 +41,8 @@ pub(crate) struct Expander<'a, 't> {
     pub(crate) atomics: FxHashMap<Value, Vec<[Term<'t>; 3]>>,
     /// Whether the solver may find a model that no wave has.
     pub(crate) loose: bool,
+    /// Whether a sum of products is what its definition says even if no recording confirms that. No proof has this.
+    pub(crate) trusts_every_sum: bool,
     values: FxHashMap<(Value, Option<Value>), Term<'t>>,
     lanes: Vec<Term<'t>>,
     /// Conditions that are asserted, and so can be replaced by their truth.
@@ -68,6 +70,7 @@ impl<'a, 't> Expander<'a, 't> {
             bytes: FxHashMap::default(),
             atomics: FxHashMap::default(),
             loose: false,
+            trusts_every_sum: false,
             values: FxHashMap::default(),
             lanes: Vec::new(),
             known: FxHashMap::default(),
@@ -239,6 +242,10 @@ impl<'a, 't> Expander<'a, 't> {
                     self.sources
                         .push((term.value, Source::Approx { node: value, lane: lane.value, function, format, args }));
                     return term;
+                }
+                if let Op::Dot(dot) = op {
+                    let definition = self.wave.expansion(dot).filter(|_| op.is_exact() || self.trusts_every_sum);
+                    return self.functions.dot(dot, definition, &terms);
                 }
                 if op == Op::Eq && self.masks.contains(&value) {
                     self.witness(terms[0], terms[1]);

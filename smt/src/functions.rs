@@ -1,7 +1,7 @@
 //! Lane-local primitives as bit-vector terms, and the unknown functions that can stand in for costly ones.
 
 use rustc_hash::FxHashMap;
-use waveproof_semantics::ir::{Approx, FloatFormat, Op, Space, Type, Value};
+use waveproof_semantics::ir::{Approx, Dot, Expansion, FloatFormat, Op, Space, Type, Value};
 
 use crate::float::Format;
 use crate::term::{Term, Terms};
@@ -29,6 +29,7 @@ pub(crate) enum Function {
     Conversion(Op, Type, Type),
     /// With the tag of a step of a dot product, or 0.
     Approx(Approx, FloatFormat, u128),
+    Dot(Dot),
     /// From a lane to what a node of the wave's graph holds there.
     OfLane(Value),
     /// From an address, and for scratch a lane, to a byte on entry.
@@ -136,7 +137,22 @@ impl<'t> Functions<'t> {
         result
     }
 
-    /// A lane-local primitive other than an approximate function. `first` is the type of its first argument.
+    /// A sum of products, by its definition if that is given and floats are exact.
+    pub(crate) fn dot(&mut self, dot: Dot, definition: Option<&Expansion>, args: &[Term<'t>]) -> Term<'t> {
+        let Some(Expansion { graph, parameters, result }) = definition.filter(|_| !self.abstracts(args)) else {
+            return self.apply(Function::Dot(dot), args, 32);
+        };
+        let mut terms: FxHashMap<Value, Term<'t>> = parameters.iter().copied().zip(args.iter().copied()).collect();
+        for value in graph.reachable([*result]).into_iter().filter(|value| !parameters.contains(value)) {
+            let node = graph.node(value);
+            let first = node.args().first().map_or(node.ty, |&arg| graph.ty(arg));
+            let args: Vec<Term<'t>> = node.args().iter().map(|arg| terms[arg]).collect();
+            terms.insert(value, self.primitive(node.op, node.ty, first, &args));
+        }
+        self.tie(Function::Dot(dot), args, terms[result])
+    }
+
+    /// A lane-local primitive other than an approximate function or a sum of products. `first` is the type of its first argument.
     pub(crate) fn primitive(&mut self, op: Op, ty: Type, first: Type, args: &[Term<'t>]) -> Term<'t> {
         let width = ty.width();
         let unknown = self.abstract_products && args.iter().all(|arg| arg.constant().is_none());

@@ -29,6 +29,7 @@ impl Probe {
         let encoding =
             Encoding { lanes: Lanes::All, arithmetic: Arithmetic::Exact, collisions: Collisions::AsEmulated };
         let mut expander = Expander::new(graph, &terms, encoding);
+        expander.trusts_every_sum = true;
         let mut roots: Vec<Value> =
             outputs.iter().map(|&(value, lane)| expander.at(value, expander.lane(lane)).value).collect();
         expander.instantiate()?;

@@ -23,6 +23,12 @@ impl Lowering<'_> {
                 let (is_nan, quiet) = (self.is(Class::Nan, format, x), self.bitwise(Kind::Or, x, format.quiet_bit()));
                 self.choose(is_nan, &quiet, x)
             }
+            Op::FSignal => {
+                let signalling = self.bitwise(Kind::And, x, !format.quiet_bit());
+                let is_nan = self.is(Class::Nan, format, &signalling);
+                let changes = self.e.op(Kind::And, &[is_nan, args[1][0]]);
+                self.choose(changes, &signalling, x)
+            }
             Op::FFlush if format == FloatFormat::F32 => {
                 let flushed = self.e.op(Kind::FFlush, x);
                 self.choose(args[1][0], &[flushed], x)
@@ -71,11 +77,12 @@ impl Lowering<'_> {
         let native = |ty: Type| {
             ty.float().map_or(ty.width() <= 32, |format| matches!(format, FloatFormat::F32 | FloatFormat::F16))
         };
-        let rounding = match node.op {
-            Op::Approx(_) => Rounding::NearestEven,
-            op if op.takes_rounding() => Rounding::from_bits(self.e.as_constant(args[args.len() - 1][0])?.into()),
-            _ => Rounding::NearestEven,
+        let style = match node.op {
+            Op::Approx(_) => 0,
+            op if op.takes_rounding() => self.e.as_constant(args[args.len() - 1][0])?,
+            _ => 0,
         };
+        let (rounding, flushing) = (Rounding::from_bits(style.into()), style & 4 != 0);
         if !native(source) || !native(node.ty) || rounding != Rounding::NearestEven && node.op != Op::FRound {
             return None;
         }
@@ -85,10 +92,14 @@ impl Lowering<'_> {
             *operand = self.e.op(Kind::FromHalf, &[*operand]);
         }
         let (kind, arity) = match node.op {
+            Op::FMul if flushing && node.ty != half => (Kind::FMulFlushing, 2),
+            Op::Fma if flushing && node.ty != half => (Kind::FmaFlushing, 3),
+            Op::FScale if flushing && node.ty != half => (Kind::FScaleFlushing, 2),
+            Op::FmaOdd if node.ty != half => (Kind::FmaOdd, 3),
             Op::FAdd => (Kind::FAdd, 2),
             Op::FMul => (Kind::FMul, 2),
             Op::FDiv => (Kind::FDiv, 2),
-            Op::Fma | Op::Approx(Approx::Mac) => (if node.ty == half { Kind::FmaOdd } else { Kind::Fma }, 3),
+            Op::Fma | Op::Approx(Approx::Mac) => (if node.ty == half { Kind::FmaOfHalves } else { Kind::Fma }, 3),
             Op::FSqrt | Op::Approx(Approx::Sqrt) => (Kind::FSqrt, 1),
             Op::Approx(Approx::Rsq) if node.ty != half => (Kind::FRsq, 1),
             Op::Approx(Approx::Rcp) => {
@@ -112,6 +123,7 @@ impl Lowering<'_> {
             _ => return None,
         };
         let result = if kind == Kind::Copy { operands[0] } else { self.e.op(kind, &operands[..arity]) };
-        Some(if node.ty == half { self.e.op(Kind::ToHalf, &[result]) } else { result })
+        let narrow = if flushing { Kind::ToHalfFlushing } else { Kind::ToHalf };
+        Some(if node.ty == half { self.e.op(narrow, &[result]) } else { result })
     }
 }

@@ -1,6 +1,6 @@
 //! Runs a program. Each operation is a loop over chunks of eight lanes, written so that the compiler vectorises it.
 
-use waveproof_semantics::ir::FloatFormat;
+use waveproof_semantics::ir::{FloatFormat, Op, Type};
 
 use super::arena::Arena;
 use super::program::{CHUNK, Kind, Operation, Program};
@@ -62,36 +62,61 @@ impl<const N: usize> Frame<N> {
     /// The host's choice of NaN is not the IR's, so those are put right afterwards. `K` arguments are floats.
     #[inline(always)]
     fn float<const K: usize>(self, op: &Operation, f: impl Fn(f32, f32, f32) -> f32) {
-        let mut nans = [0; 8];
+        self.mended(op, f, f32::is_nan, |lane| self.nan(op, K, lane));
+    }
+
+    /// The host rounds up to the least normal value in a few cases in which a flushing `primitive` does not.
+    #[inline(always)]
+    fn flushing<const K: usize>(self, op: &Operation, primitive: Op, f: impl Fn(f32, f32, f32) -> f32) {
+        const SINGLE: Type = Type::Float(FloatFormat::F32);
+        let in_software = |lane: usize| {
+            let args = (0..K).map(|arg| self.lane(op, arg, lane).into()).chain([4]).collect::<Vec<u128>>();
+            primitive.evaluate(SINGLE, SINGLE, &args) as u32
+        };
+        self.mended(op, f, |x| x.is_nan() | (x.abs() == f32::MIN_POSITIVE), in_software);
+    }
+
+    /// Computes on the host, and lets `mend` redo each lane whose result is suspect.
+    #[inline(always)]
+    fn mended(
+        self,
+        op: &Operation,
+        f: impl Fn(f32, f32, f32) -> f32,
+        suspect: impl Fn(f32) -> bool,
+        mend: impl Fn(usize) -> u32,
+    ) {
+        let mut suspects = [0; 8];
         let mut results = [[0; 8]; N];
-        let chunks = if op.per_lane { N } else { 1 };
         for (chunk, result) in results.iter_mut().enumerate() {
             let args = [self.arg(op, 0, chunk), self.arg(op, 1, chunk), self.arg(op, 2, chunk)];
             *result = zip(args, |a, b, c| f(real(a), real(b), real(c)).to_bits());
-            nans = zip([nans, *result, nans], |seen, bits, _| seen | all(real(bits).is_nan()));
+            suspects = zip([suspects, *result, suspects], |seen, bits, _| seen | all(suspect(real(bits))));
         }
-        if nans == [0; 8] {
+        if suspects == [0; 8] {
             self.fill(
                 op,
                 #[inline(always)]
                 |chunk| results[chunk],
             );
         } else {
-            self.mend_nans(op, K, chunks, results);
+            self.mend(op, results, &suspect, &mend);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn mend_nans(self, op: &Operation, floats: usize, chunks: usize, mut results: [Lanes; N]) {
-        for (lane, bits) in
-            results[..chunks].as_flattened_mut().iter_mut().enumerate().filter(|(_, bits)| real(**bits).is_nan())
-        {
-            let first = (0..floats).map(|arg| self.lane(op, arg, lane)).find(|&arg| real(arg).is_nan());
-            *bits =
-                first.map_or(FloatFormat::F32.default_nan() as u32, |nan| nan | FloatFormat::F32.quiet_bit() as u32);
-        }
+    fn mend(self, op: &Operation, mut results: [Lanes; N], suspect: &dyn Fn(f32) -> bool, mend: &dyn Fn(usize) -> u32) {
+        let lanes = results[..if op.per_lane { N } else { 1 }].as_flattened_mut().iter_mut().enumerate();
+        lanes.filter(|(_, bits)| suspect(real(**bits))).for_each(|(lane, bits)| *bits = mend(lane));
         self.fill(op, |chunk| results[chunk]);
+    }
+
+    /// The IR's choice of NaN for a lane. Three floats are those of a fused multiply-add, whose product comes first.
+    fn nan(self, op: &Operation, floats: usize, lane: usize) -> u32 {
+        let arg = |arg: usize| real(self.lane(op, arg, lane));
+        let product = (floats == 3).then(|| arg(0) * arg(1)).filter(|product| product.is_nan());
+        let first = (0..floats - usize::from(product.is_some())).map(arg).find(|arg| arg.is_nan());
+        first.map_or(FloatFormat::F32.default_nan() as u32, |nan| nan.to_bits() | FloatFormat::F32.quiet_bit() as u32)
     }
 }
 
@@ -133,9 +158,26 @@ fn to_half(bits: u32) -> u32 {
     bits >> 16 & 0x8000 | if magnitude > 0x7f80_0000 { 0x7e00 | magnitude >> 13 & 0x3ff } else { finite }
 }
 
-/// On values from f16, the sum in binary64 is exact wherever that matters to the final rounding.
+/// With eleven digits, the values from here up to the least normal f16 would round to less than it.
+#[inline(always)]
+fn to_half_flushing(bits: u32) -> u32 {
+    to_half(bits) - u32::from((0x387f_e000..0x387f_f000).contains(&(bits & 0x7fff_ffff)))
+}
+
+/// The product is exact in binary64, and Knuth's two-sum recovers what rounding the sum has lost.
 #[inline(always)]
 fn fma_to_odd(x: f32, y: f32, z: f32) -> f32 {
+    let (product, addend) = (f64::from(x) * f64::from(y), f64::from(z));
+    let wide = product + addend;
+    let taken = wide - product;
+    let (lost, near) = ((product - (wide - taken)) + (addend - taken), wide as f32);
+    let outward = ((wide - f64::from(near)) + lost) * 1f64.copysign(wide);
+    real(near.to_bits().wrapping_sub((outward < 0.0).into()) | u32::from(outward.abs() > 0.0))
+}
+
+/// On values from f16, the sum in binary64 is exact wherever that matters to the final rounding.
+#[inline(always)]
+fn fma_of_halves(x: f32, y: f32, z: f32) -> f32 {
     let wide = f64::from(x) * f64::from(y) + f64::from(z);
     let near = wide as f32;
     let inexact = f64::from(near) != wide;
@@ -212,6 +254,11 @@ pub(super) fn execute<const N: usize>(
             Kind::FMul => frame.float::<2>(op, |x, y, _| x * y),
             Kind::Fma => frame.float::<3>(op, f32::mul_add),
             Kind::FmaOdd => frame.float::<3>(op, fma_to_odd),
+            Kind::FmaOfHalves => frame.float::<3>(op, fma_of_halves),
+            Kind::FMulFlushing => frame.flushing::<2>(op, Op::FMul, |x, y, _| x * y),
+            Kind::FmaFlushing => frame.flushing::<3>(op, Op::Fma, f32::mul_add),
+            Kind::FScaleFlushing => frame.flushing::<2>(op, Op::FScale, |x, n, _| scale(x, n)),
+            Kind::ToHalfFlushing => frame.map(op, |a, _, _| to_half_flushing(a)),
             Kind::FDiv => frame.float::<2>(op, |x, y, _| x / y),
             Kind::FSqrt => frame.float::<1>(op, |x, _, _| x.sqrt()),
             Kind::FRsq => frame.float::<1>(op, |x, _, _| (1.0 / f64::from(x).sqrt()) as f32),

@@ -11,6 +11,7 @@
 mod access;
 mod arena;
 mod blocks;
+mod dots;
 mod emit;
 mod floats;
 mod function;

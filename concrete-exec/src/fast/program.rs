@@ -50,6 +50,13 @@ pub(super) enum Kind {
     ToHalf,
     /// A fused multiply-add that rounds to odd, so that narrowing it afterwards rounds correctly.
     FmaOdd,
+    /// The same, for values that were f16, which is quicker.
+    FmaOfHalves,
+    // These are for a result that will be flushed, and so must not be rounded up to a normal value as a denormal is.
+    FMulFlushing,
+    FmaFlushing,
+    FScaleFlushing,
+    ToHalfFlushing,
     /// The mask of 32 lanes from lane `extra` on.
     Ballot,
     Shuffle,

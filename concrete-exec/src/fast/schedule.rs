@@ -1,5 +1,7 @@
 //! Drops dead operations, and gives each plane a slot: its final one where that is free, or else a temporary.
 
+use waveproof_semantics::ir::Op;
+
 use super::access::Survey;
 use super::arena::Arena;
 use super::emit::{Emitter, Pending, Plane, Source};
@@ -126,7 +128,8 @@ impl Allocation<'_> {
                     args: wide.args.iter().map(&mut slots).collect(),
                     results: slots(&wide.results),
                 });
-                program.weight += if pending.per_lane { SOFTWARE_WEIGHT } else { SOFTWARE_WEIGHT / 16 };
+                let is_sum = matches!(&wide.kind, WideKind::Primitive(step) if matches!(step.op, Op::Dot(_)));
+                program.weight += if pending.per_lane && !is_sum { SOFTWARE_WEIGHT } else { SOFTWARE_WEIGHT / 16 };
             }
             program.weight += if matches!(pending.kind, Kind::Load | Kind::Store | Kind::Shuffle) { 20 } else { 0 };
             let result = result.map(|plane| self.slot(plane)).unwrap_or_default();

@@ -1,8 +1,9 @@
-//! Operations on whole values rather than planes: binary64 on the host, atomics, and any other primitive in software.
+//! Operations on whole values rather than planes: binary64 on the host, sums of products, atomics, and any other primitive in software.
 
 use waveproof_semantics::ir::{Approx, FloatFormat, Op, Type};
 
 use super::arena::Arena;
+use super::dots;
 use super::program::{Slot, Step, Wide, WideKind};
 use crate::executor::Trap;
 use crate::reference::{BadAccess, Environment};
@@ -44,14 +45,15 @@ fn column(arena: &Arena, planes: &[Slot]) -> [u64; 64] {
     column
 }
 
-/// Computes a binary64 primitive on the host, unless it rounds in another direction or a result is a NaN.
+/// Computes a binary64 primitive on the host, unless it rounds in another direction, or a result is a NaN or at the
+/// edge of being flushed.
 #[inline(always)]
 fn on_host(wide: &Wide<Slot>, step: &Step, lanes: usize, arena: &mut Arena) -> Option<()> {
     let rounding = match wide.args.last().filter(|_| step.op.takes_rounding() && !matches!(step.op, Op::Approx(_))) {
         Some(planes) => (!planes[0].per_lane).then(|| arena.uniform(planes[0]))?,
         None => 0,
     };
-    if step.first != F64 && step.ty != F64 || rounding != 0 && step.op != Op::FRound {
+    if step.first != F64 && step.ty != F64 || rounding % 4 != 0 && step.op != Op::FRound {
         return None;
     }
     let [xs, ys, zs] = [0, 1, 2].map(|index| column(arena, wide.args.get(index).map_or(&[], Vec::as_slice)));
@@ -81,10 +83,12 @@ fn on_host(wide: &Wide<Slot>, step: &Step, lanes: usize, arena: &mut Arena) -> O
         (Op::FromUnsigned, Type::B32, _) => each!(|x, _, _| f64::from(x.to_bits() as u32).to_bits()),
         _ => return None,
     }
-    if let Some(format) = step.ty.float()
-        && results[..lanes].iter().fold(false, |any, bits| any | (bits & !format.sign_bit() > format.infinity()))
-    {
-        return None;
+    if let Some(format) = step.ty.float() {
+        let edge = if rounding < 4 { u64::MAX } else { 1 << format.fraction_bits() };
+        let magnitudes = results[..lanes].iter().map(|bits| bits & !format.sign_bit());
+        if magnitudes.fold(false, |any, magnitude| any | (magnitude > format.infinity()) | (magnitude == edge)) {
+            return None;
+        }
     }
     for (&slot, low) in wide.results.iter().zip([0, 32]) {
         arena.dwords_mut(slot).iter_mut().zip(results).for_each(|(dword, value)| *dword = (value >> low) as u32);
@@ -101,6 +105,10 @@ pub(super) fn run(
 ) -> Result<(), Trap> {
     let lanes = if per_lane { arena.lanes as usize } else { 1 };
     match &wide.kind {
+        &WideKind::Primitive(Step { op: Op::Dot(dot), .. }) if per_lane => {
+            dots::run(dot, wide, arena);
+            Ok(())
+        }
         WideKind::Primitive(step) if on_host(wide, step, lanes.max(8), arena).is_some() => Ok(()),
         _ => in_software(wide, lanes, arena, outside),
     }

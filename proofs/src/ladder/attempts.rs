@@ -47,7 +47,18 @@ impl Ladder<'_> {
         let (products, unknown_products) =
             (any(&|op, _| multiplies(op)), any(&|op, unknown| multiplies(op) && unknown));
         let floats = any(&|op, _| {
-            matches!(op, Op::FAdd | Op::FMul | Op::Fma | Op::FDiv | Op::FSqrt | Op::FScale | Op::Approx(_))
+            matches!(
+                op,
+                Op::FAdd
+                    | Op::FMul
+                    | Op::Fma
+                    | Op::FmaOdd
+                    | Op::FDiv
+                    | Op::FSqrt
+                    | Op::FScale
+                    | Op::Approx(_)
+                    | Op::Dot(_)
+            )
         });
         let counts = any(&|op, _| op == Op::Popcount);
         let sums = order.iter().filter(|&&value| matches!(graph.node(value).op, Op::Add | Op::Sub)).count();

@@ -23,7 +23,7 @@ fn inputs(g: &Graph, roots: &[Value]) -> Option<(usize, BTreeMap<Value, u128>)> 
         match node.op {
             Op::Input(_) | Op::Var { .. } | Op::Unspecified { .. } | Op::LaneBit => _ = free.insert(value, bits),
             Op::LaneId => _ = free.insert(value, bits & u128::from(g.wave().lanes() - 1)),
-            op if matches!(op, Op::Approx(_)) || !op.is_lane_local() => return None,
+            op if !op.is_exact() => return None,
             op => {
                 nodes += 1;
                 let constant = node.args().get(1).and_then(|&arg| g.as_const(arg));

@@ -33,7 +33,7 @@ fn worthwhile(op: Op) -> (&'static [usize], Option<usize>) {
             (&[0], None)
         }
         Op::Mul | Op::UDiv | Op::URem | Op::Shuffle | Op::FAdd | Op::FMul | Op::FDiv | Op::FScale => (&[0, 1], None),
-        Op::Fma => (&[0, 1, 2], None),
+        Op::Fma | Op::FmaOdd | Op::Dot(_) => (&[0, 1, 2], None),
         _ => (&[], None),
     }
 }

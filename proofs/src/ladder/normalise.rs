@@ -154,7 +154,7 @@ impl Analysis<Term> for Facts {
         let ty =
             term.ty.or_else(|| implied_type(term.op, &types, egraph.analysis.lanes)).expect("a type, given or implied");
         let bits: Option<Vec<u128>> = args.iter().map(|arg| arg.constant).collect();
-        let foldable = term.op.is_lane_local() && !matches!(term.op, Op::Approx(_));
+        let foldable = term.op.is_exact();
         let constant =
             bits.filter(|_| foldable).map(|bits| term.op.evaluate(ty, types.first().copied().unwrap_or(ty), &bits));
         let per_lane = match term.op {

@@ -57,8 +57,7 @@ impl Formulas {
             let known = match node.op {
                 Op::Const(bits) => Some(Range::exactly(bits)),
                 Op::Input(_) | Op::Var { .. } => leaf(value, node.op),
-                Op::Approx(_) => None,
-                op if !op.is_lane_local() => None,
+                op if !op.is_exact() => None,
                 _ => match args.iter().map(|arg| arg.constant()).collect::<Option<Vec<u128>>>() {
                     Some(bits) => Some(Range::exactly(self.graph.apply(value, &bits))),
                     None => bound(node.op, self.graph.width(node.args()[0]), &args),

@@ -7,9 +7,9 @@ const WIDTHS: [u32; 7] = [1, 5, 16, 32, 33, 64, 128];
 const RM: Type = Type::Bits(2);
 /// The primitives without a payload, by name; [`Op::accepts`] says at which types each exists.
 const NAMES: &str = "not and or xor add sub mul udiv urem shl lshr ashr popcount clz ctz reverse eq ult slt select concat \
-    zext sext cast fneg fabs fquiet fflush is_nan is_signalling is_infinite is_zero is_denormal feq flt fle fadd fmul fma \
-    fdiv fsqrt fscale fround fconvert from_signed from_unsigned to_signed to_unsigned approx_rcp approx_rsq approx_sqrt \
-    approx_exp2 approx_log2 approx_sin approx_cos approx_mac lane_id lane_bit ballot shuffle";
+    zext sext cast fneg fabs fquiet fsignal fflush is_nan is_signalling is_infinite is_zero is_denormal feq flt fle fadd \
+    fmul fma fma_odd fdiv fsqrt fscale fround fconvert from_signed from_unsigned to_signed to_unsigned approx_rcp \
+    approx_rsq approx_sqrt approx_exp2 approx_log2 approx_sin approx_cos approx_mac lane_id lane_bit ballot shuffle";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Signature {
@@ -36,7 +36,10 @@ pub(super) fn signatures(wave: WaveSize) -> Vec<Signature> {
                 vec![Type::BOOL, a, a],
                 vec![a, a, a, Type::B64, RM],
             ];
-            for args in shapes.into_iter().filter(|args| op.accepts(result, args, wave.lanes())) {
+            for mut args in shapes.into_iter().filter(|args| op.accepts(result, args, wave.lanes())) {
+                if op.can_underflow() {
+                    args.splice(args.len() - 1.., [Type::Bits(3)]);
+                }
                 let signature = Signature { op, result, args };
                 all.extend((!all.contains(&signature)).then_some(signature));
             }

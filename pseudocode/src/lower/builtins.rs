@@ -78,6 +78,10 @@ impl Lowerer<'_> {
                     &args,
                 )?
             }
+            ("fmaToOdd", [x, y, z]) => {
+                let args = [self.value(x)?, self.value(y)?, self.value(z)?];
+                self.float_op(Op::FmaOdd, &args)?
+            }
             ("ldexp", [x, n]) => self.scale(x, n)?,
             ("sqrt", [x]) if self.context.approximate => self.approximate(Approx::Sqrt, x)?,
             ("sqrt", [x]) => self.value(x).and_then(|x| self.float_op(Op::FSqrt, &[x]))?,

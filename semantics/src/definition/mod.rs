@@ -75,6 +75,8 @@ named_enum! {
         PlainThird = "plain_third",
         /// The `abs` bits negate the high halves.
         AbsNegatesHigh = "abs_negates_high",
+        /// The `neg_hi` bit of the third source takes its absolute value.
+        NegHiIsAbs = "neg_hi_is_abs",
         /// The lowest bit of M0 reads as 0.
         EvenIndex = "even_index",
     }
@@ -206,7 +208,8 @@ named_enum! {
         Rounding = "rounding",
         /// Bit 0 keeps input denormals and bit 1 results, whatever MODE says; bits 2 and 3 flush them.
         Denormals = "denormals",
-        /// Tells the `approx_mac` steps of this body from those of other dot and matrix products.
+        /// Tells the steps of this body's dot or matrix product from those of others. All ones says that recordings
+        /// confirm its `sum_of_products`.
         Product = "product",
         SharedAperture = "shared_aperture",
         PrivateAperture = "private_aperture",

@@ -50,7 +50,7 @@ impl Approx {
         match self {
             Approx::Rcp => softfloat::div(format, format.nearest(1.0), args[0], RM),
             Approx::Sqrt => softfloat::sqrt(format, args[0], RM),
-            Approx::Mac => softfloat::fma(format, args[0], args[1], args[2], RM),
+            Approx::Mac => softfloat::fma(format, args[0], args[1], args[2], RM.into()),
             Approx::Rsq => through_f64(|x| 1.0 / x.sqrt()),
             Approx::Exp2 => through_f64(libm::exp2),
             Approx::Log2 => through_f64(libm::log2),

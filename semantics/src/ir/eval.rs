@@ -39,6 +39,7 @@ impl Op {
             Op::Concat => a << (result.width() - width) | b,
             Op::ZExt | Op::Cast => a,
             Op::SExt => sign_extend(a, width) as u128,
+            Op::Dot(dot) => dot.evaluate(a, b, args[2] as u32, args[3] != 0).into(),
             _ => self.evaluate_float(result, first, args),
         };
         bits & mask(result.width())
@@ -47,7 +48,9 @@ impl Op {
     fn evaluate_float(self, result: Type, first: Type, args: &[u128]) -> u128 {
         let arg = |index: usize| args.get(index).copied().unwrap_or(0) as u64;
         let (x, y, z) = (arg(0), arg(1), arg(2));
-        let rm = Rounding::from_bits(args.last().copied().unwrap_or(0));
+        let last = args.last().copied().unwrap_or(0);
+        let rm = Rounding::from_bits(last);
+        let style = softfloat::Style { direction: rm, flushing: last & 4 != 0 };
         let format: FloatFormat = first.float().or(result.float()).expect("a lane-local primitive");
         let order = || softfloat::compare(format, x, y);
         let saturate = |low: i128, high: i128| softfloat::to_integer(format, x).clamp(low, high) as u64;
@@ -56,6 +59,10 @@ impl Op {
             Op::FNeg => x ^ format.sign_bit(),
             Op::FAbs => x & !format.sign_bit(),
             Op::FQuiet => softfloat::first_nan(format, &[x]).unwrap_or(x),
+            Op::FSignal if y != 0 && softfloat::is(format, Class::Nan, x & !format.quiet_bit()) => {
+                x & !format.quiet_bit()
+            }
+            Op::FSignal => x,
             Op::FFlush if y != 0 && softfloat::is(format, Class::Denormal, x) => x & format.sign_bit(),
             Op::FFlush => x,
             Op::FIs(class) => softfloat::is(format, class, x).into(),
@@ -63,13 +70,14 @@ impl Op {
             Op::FLt => (order() == Some(Ordering::Less)).into(),
             Op::FLe => order().is_some_and(Ordering::is_le).into(),
             Op::FAdd => softfloat::add(format, x, y, rm),
-            Op::FMul => softfloat::mul(format, x, y, rm),
-            Op::Fma => softfloat::fma(format, x, y, z, rm),
+            Op::FMul => softfloat::mul(format, x, y, style),
+            Op::Fma => softfloat::fma(format, x, y, z, style),
+            Op::FmaOdd => softfloat::fma_to_odd(format, x, y, z, rm),
             Op::FDiv => softfloat::div(format, x, y, rm),
             Op::FSqrt => softfloat::sqrt(format, x, rm),
-            Op::FScale => softfloat::scale(format, x, y as i32, rm),
+            Op::FScale => softfloat::scale(format, x, y as i32, style),
             Op::FRound => softfloat::round_to_integral(format, x, rm),
-            Op::FConvert => softfloat::convert(format, result.float().unwrap_or(format), x, rm),
+            Op::FConvert => softfloat::convert(format, result.float().unwrap_or(format), x, style),
             Op::FromSigned => softfloat::from_integer(format, sign_extend(x.into(), first.width()), rm),
             Op::FromUnsigned => softfloat::from_integer(format, x.into(), rm),
             Op::ToSigned => saturate(-(largest >> 1) - 1, largest >> 1),
@@ -88,6 +96,9 @@ impl Op {
             address.width() == access.space.address_width() && value == Bits(access.bytes * 8)
         };
         match (self, result, args) {
+            (_, _, [rest @ .., Bits(3)]) if self.can_underflow() => {
+                self.accepts(result, &[rest, &[RM]].concat(), lanes)
+            }
             (Op::Const(bits), Bits(_) | Float(_), []) => bits <= mask(result.width()),
             (Op::Input(reg), _, []) => result == reg.ty(),
             (Op::Var { .. } | Op::Unspecified { .. } | Op::Bound { .. }, Bits(_) | Float(_), []) => true,
@@ -101,11 +112,13 @@ impl Op {
             (Op::ZExt | Op::SExt, Bits(width), [Bits(a)]) => *a <= width,
             (Op::Cast, Bits(_), [a @ Float(_)]) | (Op::Cast, Float(_), [a @ Bits(_)]) => a.width() == result.width(),
             (Op::FNeg | Op::FAbs | Op::FQuiet, Float(_), [_]) => same(args),
-            (Op::FFlush, Float(_), [x, Type::BOOL]) | (Op::FScale, Float(_), [x, Type::B32, RM]) => *x == result,
+            (Op::FFlush | Op::FSignal, Float(_), [x, Type::BOOL]) | (Op::FScale, Float(_), [x, Type::B32, RM]) => {
+                *x == result
+            }
             (Op::FIs(_), Type::BOOL, [Float(_)]) => true,
             (Op::FEq | Op::FLt | Op::FLe, Type::BOOL, [Float(x), Float(y)]) => x == y,
             (Op::FAdd | Op::FMul | Op::FDiv, Float(_), [_, _, RM]) => same(&args[..2]),
-            (Op::Fma, Float(_), [_, _, _, RM]) => same(&args[..3]),
+            (Op::Fma | Op::FmaOdd, Float(_), [_, _, _, RM]) => same(&args[..3]),
             (Op::Approx(super::Approx::Mac), _, _) => {
                 matches!(args, [Float(_), _, _, Type::B64, RM] if same(&args[..3]))
             }
@@ -113,6 +126,9 @@ impl Op {
             (Op::FConvert, Float(_), [x @ Float(_), RM]) => *x != result,
             (Op::FromSigned | Op::FromUnsigned, Float(_), [Bits(..=64), RM]) => true,
             (Op::ToSigned | Op::ToUnsigned, Bits(..=64), [Float(_)]) => true,
+            (Op::Dot(dot), Type::B32, [a @ Bits(_), b, Type::B32, Type::BOOL]) => {
+                dot.exists() && a == b && a.width() == dot.source_width()
+            }
             (Op::LaneId, Type::B32, []) | (Op::After, Memory, [Bits(_)]) => true,
             (Op::LaneBit, Type::BOOL, [Bits(width)]) => u32::from(*width) == lanes,
             (Op::Ballot, Bits(width), [Type::BOOL]) => u32::from(width) == lanes,

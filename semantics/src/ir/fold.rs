@@ -17,7 +17,7 @@ impl Graph {
 
     pub(super) fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         let &first = args.first()?;
-        if op.is_lane_local() && !matches!(op, Op::Approx(_)) && args.iter().all(|&arg| self.as_const(arg).is_some()) {
+        if op.is_exact() && args.iter().all(|&arg| self.as_const(arg).is_some()) {
             let bits: Vec<u128> = args.iter().filter_map(|&arg| self.as_const(arg)).collect();
             return Some(self.constant(ty, op.evaluate(ty, self.ty(first), &bits)));
         }
@@ -31,6 +31,11 @@ impl Graph {
             (Op::LaneBit, _) => self.fold_lane_bit(first),
             (Op::Shuffle, &[value, lane]) => {
                 (!self.node(value).per_lane || self.node(lane).op == Op::LaneId).then_some(value)
+            }
+            (Op::FSignal, &[x, condition]) => (self.as_const(condition) == Some(0)).then_some(x),
+            (_, &[ref rest @ .., rounding]) if op.can_underflow() && self.width(rounding) == 3 => {
+                let (flushing, direction) = (self.bit(rounding, 2), self.extract(rounding, 0, 2));
+                (self.as_const(flushing) == Some(0)).then(|| self.add_node(op, ty, &[rest, &[direction]].concat()))
             }
             (Op::FFlush, &[x, condition]) => self.fold_flush(x, condition),
             (Op::Load(_), &[_, _, enable]) if self.as_const(enable) == Some(0) => Some(self.constant(ty, 0)),
@@ -51,6 +56,8 @@ impl Graph {
             (Op::SExt, Op::SExt) => self.sext(x, ty.width()),
             (Op::FAbs | Op::FIs(_), Op::FNeg | Op::FAbs) => self.add_node(op, ty, &[x]),
             (Op::FIs(Class::Nan | Class::Signalling | Class::Infinite), Op::FFlush) => self.add_node(op, ty, &[x]),
+            (Op::FIs(class), Op::FSignal) if class != Class::Signalling => self.add_node(op, ty, &[x]),
+            (Op::FQuiet, Op::FSignal) => self.add_node(op, ty, &[x]),
             (Op::FQuiet, Op::FQuiet) => a,
             (Op::Ballot, Op::LaneBit) if !self.node(x).per_lane => x,
             (Op::Ballot, Op::Const(bit)) => self.constant(ty, 0u128.wrapping_sub(bit)),

@@ -1,10 +1,11 @@
 //! The store of nodes, and the walks over it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Op, Reg, Type};
+use super::{Dot, Op, Reg, Type};
 use crate::{Arch, Gap, WaveSize};
 
 const MAX_ARGS: usize = 5;
@@ -56,6 +57,18 @@ pub struct Graph {
     /// Why each unspecified value is so, where that is known.
     gaps: FxHashMap<Value, Gap>,
     shared: FxHashMap<(Unknown, Type, bool), Value>,
+    expansions: FxHashMap<Dot, Arc<Expansion>>,
+}
+
+/// What an [`Op::Dot`] computes, in other primitives, as the snapshots define it.
+#[derive(Debug)]
+pub struct Expansion {
+    /// A graph of its own, with no leaves but constants and the parameters.
+    pub graph: Graph,
+    /// The variables that stand for the arguments.
+    pub parameters: [Value; 4],
+    /// The result.
+    pub result: Value,
 }
 
 /// What tells one unspecified value that the chip fixes from another.
@@ -72,8 +85,8 @@ pub(crate) struct Unknown {
 impl Graph {
     /// An empty graph.
     pub fn new(wave: WaveSize) -> Graph {
-        let (nodes, ids, gaps, shared) = Default::default();
-        Graph { wave, nodes, ids, fresh: 0, gaps, shared }
+        let (nodes, ids, gaps, shared, expansions) = Default::default();
+        Graph { wave, nodes, ids, fresh: 0, gaps, shared, expansions }
     }
 
     /// The wave size, which is the width of every lane mask.
@@ -179,6 +192,15 @@ impl Graph {
     /// Why a value is unspecified, if it is an [`Op::Unspecified`] that has a named reason.
     pub fn gap(&self, value: Value) -> Option<Gap> {
         self.gaps.get(&value).copied()
+    }
+
+    /// The definition of a sum of products that an instruction has put into this graph.
+    pub fn expansion(&self, dot: Dot) -> Option<&Expansion> {
+        self.expansions.get(&dot).map(Arc::as_ref)
+    }
+
+    pub(crate) fn set_expansion(&mut self, dot: Dot, expansion: Expansion) {
+        self.expansions.insert(dot, Arc::new(expansion));
     }
 
     /// Computes a [lane-local](Op::is_lane_local) node from its arguments' bits.

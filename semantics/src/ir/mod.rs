@@ -5,6 +5,7 @@
 
 mod approx;
 mod build;
+mod dot;
 mod eval;
 mod fold;
 mod graph;
@@ -15,8 +16,9 @@ mod softfloat;
 mod types;
 
 pub use approx::Approx;
+pub use dot::{Adder, Dot, Factor};
 pub(crate) use graph::Unknown;
-pub use graph::{Graph, Node, Value};
+pub use graph::{Expansion, Graph, Node, Value};
 pub use op::{Access, Class, Op, Space};
 pub use reg::{HwReg, Reg};
 pub use types::{FloatFormat, Rounding, Type, mask, sign_extend};

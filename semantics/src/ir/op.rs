@@ -1,6 +1,6 @@
 //! The IR's primitives. The back ends know these and nothing else.
 
-use super::{Approx, Reg};
+use super::{Approx, Dot, Reg};
 
 /// An address space. Memory is little-endian bytes, and an access may have any alignment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -62,6 +62,10 @@ pub enum Class {
 ///
 /// Float arithmetic is IEEE 754 with denormals. If an argument is a NaN, the result is the first such argument made
 /// quiet; an invalid operation on other arguments gives [`FloatFormat::default_nan`](super::FloatFormat::default_nan).
+///
+/// A primitive that [can underflow](Op::can_underflow) also takes a `b3` as `rm`. Its top bit says that the result is
+/// about to be flushed. A result that would reach the least normal value only because denormals have fewer digits is
+/// then the largest denormal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Op {
     /// These bits.
@@ -147,6 +151,8 @@ pub enum Op {
     FAbs,
     /// `(x)`, with the quiet bit set if it is a NaN.
     FQuiet,
+    /// `(x, condition)`: a NaN becomes signalling if the condition holds, unless the quiet bit is all its payload.
+    FSignal,
     /// `(x, condition)`: a denormal becomes the zero of its sign if the condition holds.
     FFlush,
     /// `(x)` to `b1`.
@@ -161,8 +167,11 @@ pub enum Op {
     FAdd,
     /// `(x, y, rm)`
     FMul,
-    /// `(x, y, z, rm)`: `x * y + z`, rounded once.
+    /// `(x, y, z, rm)`: `x * y + z`, rounded once. Infinity times zero is invalid even if `z` is a NaN.
     Fma,
+    /// `(x, y, z, rm)`: likewise, rounded to the odd neighbour, so that narrowing the result still rounds only once.
+    /// `rm` decides only the sign of a sum that cancels.
+    FmaOdd,
     /// `(x, y, rm)`
     FDiv,
     /// `(x, rm)`
@@ -183,6 +192,9 @@ pub enum Op {
     ToUnsigned,
     /// A function that the manuals only bound. It is never folded.
     Approx(Approx),
+    /// `(a, b, c, saturate)`: `c` plus the products of the elements of `a` and `b`, all as plain bits. `c` and the result
+    /// are in the low bits of a `b32`. With `saturate`, an f16 result that overflows is the largest value.
+    Dot(Dot),
 
     /// The lane's number, as a `b32`.
     LaneId,
@@ -235,6 +247,7 @@ const NAMES: &[(&str, Op)] = &[
     ("fneg", Op::FNeg),
     ("fabs", Op::FAbs),
     ("fquiet", Op::FQuiet),
+    ("fsignal", Op::FSignal),
     ("fflush", Op::FFlush),
     ("is_nan", Op::FIs(Class::Nan)),
     ("is_signalling", Op::FIs(Class::Signalling)),
@@ -247,6 +260,7 @@ const NAMES: &[(&str, Op)] = &[
     ("fadd", Op::FAdd),
     ("fmul", Op::FMul),
     ("fma", Op::Fma),
+    ("fma_odd", Op::FmaOdd),
     ("fdiv", Op::FDiv),
     ("fsqrt", Op::FSqrt),
     ("fscale", Op::FScale),
@@ -281,6 +295,7 @@ impl Op {
             Op::Unspecified { .. } => "unspecified",
             Op::Bound { .. } => "bound",
             Op::Extract(_) => "extract",
+            Op::Dot(_) => "dot",
             Op::Load(_) => "load",
             Op::Store(_) => "store",
             Op::Atomic(_) => "atomic",
@@ -313,13 +328,33 @@ impl Op {
         )
     }
 
+    /// Whether it is lane-local and the hardware is known to give the emulator's result, so that it may be folded.
+    pub fn is_exact(self) -> bool {
+        self.is_lane_local() && !matches!(self, Op::Approx(_) | Op::Dot(Dot { unconfirmed: Some(_), .. }))
+    }
+
     /// Whether its last argument is a rounding direction.
     pub fn takes_rounding(self) -> bool {
         use Op::*;
         matches!(
             self,
-            FAdd | FMul | Fma | FDiv | FSqrt | FScale | FRound | FConvert | FromSigned | FromUnsigned | Approx(_)
+            FAdd | FMul
+                | Fma
+                | FmaOdd
+                | FDiv
+                | FSqrt
+                | FScale
+                | FRound
+                | FConvert
+                | FromSigned
+                | FromUnsigned
+                | Approx(_)
         )
+    }
+
+    /// Whether the hardware computes it exactly, and can have to round a result that is below the normal range.
+    pub fn can_underflow(self) -> bool {
+        matches!(self, Op::FMul | Op::Fma | Op::FScale | Op::FConvert)
     }
 
     /// Whether its two arguments can be exchanged without changing a bit of the result.

@@ -20,6 +20,20 @@ impl Exact {
     }
 }
 
+/// How to round.
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub(super) direction: Rounding,
+    /// Whether a value stays denormal if it is below the normal range when rounded to the full precision.
+    pub(super) flushing: bool,
+}
+
+impl From<Rounding> for Style {
+    fn from(direction: Rounding) -> Style {
+        Style { direction, flushing: false }
+    }
+}
+
 pub(super) fn is(format: FloatFormat, class: Class, x: u64) -> bool {
     let magnitude = x & !format.sign_bit();
     match class {
@@ -64,7 +78,8 @@ fn shift_rounding(magnitude: u128, shift: u32, negative: bool, rm: Rounding) -> 
     kept + u128::from(away)
 }
 
-fn round(format: FloatFormat, value: Exact, rm: Rounding) -> u64 {
+fn round(format: FloatFormat, value: Exact, style: impl Into<Style>) -> u64 {
+    let Style { direction: rm, flushing } = style.into();
     let sign = sign(format, value.negative);
     if value.significand == 0 {
         return sign;
@@ -75,6 +90,10 @@ fn round(format: FloatFormat, value: Exact, rm: Rounding) -> u64 {
     let significand = shift_rounding(value.significand, (last_place - value.exponent) as u32, value.negative, rm);
     // The hidden bit, and a carry out of the fraction, add to the exponent field.
     let magnitude = ((field as u128 - 1) << format.fraction_bits()) + significand;
+    if flushing && magnitude == 1 << format.fraction_bits() && value.exponent + 126 + format.bias() < 1 {
+        let precise = shift_rounding(value.significand, 126 - format.fraction_bits(), value.negative, rm);
+        return sign | (magnitude as u64 - u64::from(precise < 2 * magnitude));
+    }
     if magnitude < format.infinity().into() {
         return sign | magnitude as u64;
     }
@@ -82,8 +101,8 @@ fn round(format: FloatFormat, value: Exact, rm: Rounding) -> u64 {
     sign | (format.infinity() - u64::from(!to_infinity))
 }
 
-fn sum(format: FloatFormat, a: Exact, b: Exact, rm: Rounding) -> u64 {
-    let cancelled = sign(format, rm == Rounding::Down);
+fn sum(format: FloatFormat, a: Exact, b: Exact, rm: Style) -> u64 {
+    let cancelled = sign(format, rm.direction == Rounding::Down);
     match (a.significand, b.significand) {
         (0, 0) if a.negative != b.negative => return cancelled,
         (_, 0) => return round(format, a, rm),
@@ -116,21 +135,26 @@ pub(super) fn add(format: FloatFormat, x: u64, y: u64, rm: Rounding) -> u64 {
         [true, true] if x != y => format.default_nan(),
         [true, _] => x,
         [_, true] => y,
-        _ => sum(format, unpack(format, x), unpack(format, y), rm),
+        _ => sum(format, unpack(format, x), unpack(format, y), rm.into()),
     })
 }
 
-pub(super) fn mul(format: FloatFormat, x: u64, y: u64, rm: Rounding) -> u64 {
+pub(super) fn mul(format: FloatFormat, x: u64, y: u64, rm: Style) -> u64 {
     let special = first_nan(format, &[x, y]).or_else(|| infinite_product(format, x, y));
     special.unwrap_or_else(|| round(format, product(format, x, y), rm))
 }
 
-pub(super) fn fma(format: FloatFormat, x: u64, y: u64, z: u64, rm: Rounding) -> u64 {
-    first_nan(format, &[x, y, z]).unwrap_or_else(|| match infinite_product(format, x, y) {
-        Some(product) => add(format, product, z, rm),
-        None if is(format, Class::Infinite, z) => z,
+pub(super) fn fma(format: FloatFormat, x: u64, y: u64, z: u64, rm: Style) -> u64 {
+    first_nan(format, &[x, y]).unwrap_or_else(|| match infinite_product(format, x, y) {
+        Some(product) => add(format, product, z, rm.direction),
+        None if z & format.infinity() == format.infinity() => first_nan(format, &[z]).unwrap_or(z),
         None => sum(format, product(format, x, y), unpack(format, z), rm),
     })
+}
+
+pub(super) fn fma_to_odd(format: FloatFormat, x: u64, y: u64, z: u64, rm: Rounding) -> u64 {
+    let [below, above] = [Rounding::Down, Rounding::Up].map(|direction| fma(format, x, y, z, direction.into()));
+    if below & 1 != 0 || above & 1 == 0 && rm == Rounding::Down { below } else { above }
 }
 
 pub(super) fn div(format: FloatFormat, x: u64, y: u64, rm: Rounding) -> u64 {
@@ -170,12 +194,12 @@ pub(super) fn sqrt(format: FloatFormat, x: u64, rm: Rounding) -> u64 {
 }
 
 /// Applies `finite` unless `x` is a NaN or infinite.
-fn map_finite(format: FloatFormat, x: u64, rm: Rounding, finite: impl FnOnce(Exact) -> Exact) -> u64 {
+fn map_finite(format: FloatFormat, x: u64, rm: impl Into<Style>, finite: impl FnOnce(Exact) -> Exact) -> u64 {
     let special = first_nan(format, &[x]).or(is(format, Class::Infinite, x).then_some(x));
     special.unwrap_or_else(|| round(format, finite(unpack(format, x)), rm))
 }
 
-pub(super) fn scale(format: FloatFormat, x: u64, n: i32, rm: Rounding) -> u64 {
+pub(super) fn scale(format: FloatFormat, x: u64, n: i32, rm: Style) -> u64 {
     map_finite(format, x, rm, |x| Exact { exponent: x.exponent + n.clamp(-4096, 4096), ..x })
 }
 
@@ -186,7 +210,7 @@ pub(super) fn round_to_integral(format: FloatFormat, x: u64, rm: Rounding) -> u6
     })
 }
 
-pub(super) fn convert(from: FloatFormat, to: FloatFormat, x: u64, rm: Rounding) -> u64 {
+pub(super) fn convert(from: FloatFormat, to: FloatFormat, x: u64, rm: impl Into<Style>) -> u64 {
     if x & from.infinity() != from.infinity() {
         return round(to, unpack(from, x), rm);
     }

@@ -5,7 +5,7 @@ use super::{Lifter, Result};
 use crate::definition::Flag;
 use crate::ir::{Approx, Class, FloatFormat, Graph, Op, Reg, Type, Value};
 use crate::isa::Field;
-use crate::{Arch, Doubt, Mode};
+use crate::{Doubt, Feature, Mode};
 
 /// How far to follow the masking that `s_setreg_b32` does.
 const MASKING_DEPTH: u32 = 24;
@@ -45,13 +45,17 @@ impl Lifter<'_> {
         self.g.ty(x).float().unwrap_or(FloatFormat::F32)
     }
 
-    /// `direction` is 0 for an input and 1 for a result.
-    fn flush(&mut self, x: Value, direction: u32, env: &Env) -> Value {
-        let kept_by_mode = self.mode_bits(4 + field_offset(self.format_of(x)) + direction, 1);
+    /// Whether denormals of a format are flushed. `direction` is 0 for an input and 1 for a result.
+    fn flushes(&mut self, format: FloatFormat, direction: u32, env: &Env) -> Value {
+        let kept_by_mode = self.mode_bits(4 + field_offset(format) + direction, 1);
         let (keep, force) = (self.g.bit(env.settings[1], direction), self.g.bit(env.settings[1], 2 + direction));
         let kept = self.g.or(kept_by_mode, keep);
         let flushed = self.g.not(kept);
-        let flushed = self.g.or(flushed, force);
+        self.g.or(flushed, force)
+    }
+
+    fn flush(&mut self, x: Value, direction: u32, env: &Env) -> Value {
+        let flushed = self.flushes(self.format_of(x), direction, env);
         self.g.binary(Op::FFlush, x, flushed)
     }
 
@@ -84,7 +88,8 @@ impl Lifter<'_> {
         }
         let explicit = args.len() > 1 && args.last().is_some_and(|&last| self.g.ty(last) == Type::Bits(2));
         let (Some(format), Some(&first), true) = (ty.float(), args.first(), op.takes_rounding() && !explicit) else {
-            return self.checked(op, ty, args);
+            let result = self.checked(op, ty, args)?;
+            return Ok(if op.takes_rounding() { self.keep_signalling(op, result, args) } else { result });
         };
         let from_integer = matches!(op, Op::FromSigned | Op::FromUnsigned);
         let exact = match self.g.ty(first) {
@@ -97,13 +102,41 @@ impl Lifter<'_> {
             self.products += 1;
             all.push(self.g.concat(env.settings[2], step));
         }
-        all.push(if exact { self.g.int(2, 0) } else { self.rounding(format, env) });
+        let mut rounding = if exact { self.g.int(2, 0) } else { self.rounding(format, env) };
+        if op.can_underflow() && !exact {
+            let flushing = self.flushes(format, 1, env);
+            rounding = self.g.concat(flushing, rounding);
+        }
+        all.push(rounding);
+        self.approximates |= matches!(op, Op::Approx(_));
         let mut result = self.checked(op, ty, &all)?;
         if format == FloatFormat::F16 || format == FloatFormat::Bf16 && op == Op::FConvert {
-            result = self.limit_overflow(op, result, args);
+            result = self.limit_overflow(result, args);
         }
+        result = self.keep_signalling(op, result, args);
         let never_denormal = from_integer || exact && self.format_of(first).exponent_bits() < format.exponent_bits();
         Ok(if never_denormal { result } else { self.flush_result(result, env) })
+    }
+
+    /// While MODE's IEEE bit is clear, the ALU passes on a signalling NaN without making it quiet.
+    fn keep_signalling(&mut self, op: Op, result: Value, args: &[Value]) -> Value {
+        if !self.arch.has(Feature::IeeeMode) || !self.is_alu() || op == Op::Approx(Approx::Mac) {
+            return result;
+        }
+        let quiets = self.mode_flag(Mode::IEEE);
+        if self.g.as_const(quiets) == Some(1) {
+            return result;
+        }
+        let floats: Vec<Value> = args.iter().copied().filter(|&arg| self.g.ty(arg).float().is_some()).collect();
+        // An invalid product gives a NaN with no other payload than the quiet bit, which therefore stays.
+        let mut signals = self.g.truth(false);
+        for arg in floats.into_iter().rev() {
+            let (is_nan, is_signalling) = (self.g.is(Class::Nan, arg), self.g.is(Class::Signalling, arg));
+            signals = self.g.select(is_nan, is_signalling, signals);
+        }
+        let passes = self.g.not(quiets);
+        let condition = self.g.and(passes, signals);
+        self.g.binary(Op::FSignal, result, condition)
     }
 
     fn rounding(&mut self, format: FloatFormat, env: &Env) -> Value {
@@ -111,22 +144,17 @@ impl Lifter<'_> {
         self.when(by_mode, fixed, |l| l.mode_bits(field_offset(format), 2))
     }
 
-    /// With FP16_OVFL, an infinity that comes from finite arguments, and not from a pole, becomes the largest value.
-    fn limit_overflow(&mut self, op: Op, result: Value, args: &[Value]) -> Value {
-        if matches!(op, Op::Approx(Approx::Rsq | Approx::Sqrt | Approx::Log2 | Approx::Sin | Approx::Cos)) {
-            return result;
-        }
+    /// With FP16_OVFL, an infinity that comes from finite arguments becomes the largest value, even at a pole.
+    fn limit_overflow(&mut self, result: Value, args: &[Value]) -> Value {
         let limited = self.mode_flag(Mode::FP16_OVERFLOW);
         self.when(limited, result, |l| {
             let mut overflowed = l.g.is(Class::Infinite, result);
-            let floats = args.iter().filter(|&&arg| l.g.ty(arg).float().is_some());
-            let divisor = args.last().filter(|_| matches!(op, Op::FDiv | Op::Approx(Approx::Rcp)));
-            let excuses: Vec<_> =
-                floats.map(|&arg| (Class::Infinite, arg)).chain(divisor.map(|&arg| (Class::Zero, arg))).collect();
-            for (class, arg) in excuses {
-                let excused = l.g.is(class, arg);
-                let unexcused = l.g.not(excused);
-                overflowed = l.g.and(overflowed, unexcused);
+            for &arg in args {
+                if l.g.ty(arg).float().is_some() {
+                    let infinite = l.g.is(Class::Infinite, arg);
+                    let finite = l.g.not(infinite);
+                    overflowed = l.g.and(overflowed, finite);
+                }
             }
             let bits = l.g.to_bits(result);
             let largest = l.g.with(Op::Sub, bits, 1);
@@ -158,15 +186,31 @@ impl Lifter<'_> {
         self.output_modifier(Field::Omod, 2, Flag::IgnoresOmod)
     }
 
-    /// Scales by `omod`. Before RDNA4 that needs IEEE mode off and output denormals flushed.
-    pub(super) fn apply_omod(&mut self, x: Value, omod: Value) -> Value {
-        let format = self.format_of(x);
-        let mut skipped = self.g.with(Op::Eq, omod, 0);
-        if self.arch != Arch::Rdna4 {
-            let (ieee, denormals) = (self.mode_flag(Mode::IEEE), self.mode_bits(5 + field_offset(format), 1));
-            let barred = self.g.or(ieee, denormals);
-            skipped = self.g.or(skipped, barred);
+    /// Whether `omod` has no effect. Before RDNA4 it needs IEEE mode off, and a result that is flushed.
+    fn omod_is_barred(&mut self, format: FloatFormat) -> Value {
+        if !self.arch.has(Feature::IeeeMode) {
+            return self.g.truth(false);
         }
+        let mut flushed_anyway = self.always_flushes;
+        if !self.arch.has(Feature::OmodWithForcedFlush) {
+            flushed_anyway = self.when(flushed_anyway, flushed_anyway, |l| {
+                let barred = l.doubt(Doubt::ForcedFlushOmod);
+                l.g.not(barred)
+            });
+        }
+        let (kept_by_mode, obeys) = (self.mode_bits(5 + field_offset(format), 1), self.g.not(flushed_anyway));
+        let (kept, ieee) = (self.g.and(kept_by_mode, obeys), self.mode_flag(Mode::IEEE));
+        self.g.or(ieee, kept)
+    }
+
+    /// Scales by `omod`. A zero or a denormal gives +0, and a normal value that underflows the zero of its sign.
+    pub(super) fn apply_omod(&mut self, x: Value, omod: Value) -> Value {
+        let (format, absent) = (self.format_of(x), self.g.with(Op::Eq, omod, 0));
+        if self.g.as_const(absent) == Some(1) {
+            return x;
+        }
+        let barred = self.omod_is_barred(format);
+        let skipped = self.g.or(absent, barred);
         let applies = self.g.not(skipped);
         self.when(applies, x, |l| {
             let mut factor = l.g.float(format, 0.5);
@@ -174,15 +218,17 @@ impl Lifter<'_> {
                 let (chosen, value) = (l.g.with(Op::Eq, omod, code), l.g.float(format, value));
                 factor = l.g.select(chosen, value, factor);
             }
-            let rounding = l.mode_bits(field_offset(format), 2);
+            let direction = if l.approximates { l.g.int(2, 0) } else { l.mode_bits(field_offset(format), 2) };
+            let (always, zero) = (l.g.truth(true), l.g.like(x, 0));
+            let rounding = l.g.concat(always, direction);
             let mut scaled = l.g.add_node(Op::FMul, Type::Float(format), &[x, factor, rounding]);
             if format == FloatFormat::F16 {
-                scaled = l.limit_overflow(Op::FMul, scaled, &[x]);
+                scaled = l.limit_overflow(scaled, &[x]);
             }
-            let (always, zero) = (l.g.truth(true), l.g.like(x, 0));
-            let flushed = l.g.binary(Op::FFlush, scaled, always);
-            let is_zero = l.g.is(Class::Zero, flushed);
-            l.g.select(is_zero, zero, flushed)
+            let [input, scaled] = [x, scaled].map(|value| l.g.binary(Op::FFlush, value, always));
+            let (is_zero, is_nan) = (l.g.is(Class::Zero, input), l.g.is(Class::Nan, x));
+            let number = l.g.select(is_zero, zero, scaled);
+            l.g.select(is_nan, x, number)
         })
     }
 
@@ -190,7 +236,7 @@ impl Lifter<'_> {
     pub(super) fn apply_clamp(&mut self, x: Value, clamp: Value) -> Value {
         self.when(clamp, x, |l| {
             let (zero, one) = (l.g.like(x, 0), l.g.float(l.format_of(x), 1.0));
-            let drops_nan = if l.arch == Arch::Rdna4 { l.g.truth(true) } else { l.mode_flag(Mode::DX10_CLAMP) };
+            let drops_nan = if l.arch.has(Feature::IeeeMode) { l.mode_flag(Mode::DX10_CLAMP) } else { l.g.truth(true) };
             let (is_nan, low, high) =
                 (l.g.is(Class::Nan, x), l.g.binary(Op::FLe, x, zero), l.g.binary(Op::FLt, one, x));
             let dropped = l.g.and(is_nan, drops_nan);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::pieces::Pieces;
+use super::products::SUM_OF_PRODUCTS;
 use super::{Lifter, Result};
 use crate::definition::{Action, Arg, Body, Builtin, Statement, Temp};
 use crate::ir::{Op, Reg, Type, Value};
@@ -11,6 +12,8 @@ use crate::isa::Field;
 /// The largest matrix product takes about a tenth of this.
 const MAX_STATEMENTS: u32 = 4_000_000;
 const MAX_CALL_DEPTH: u32 = 24;
+/// The definition of a sum of products runs at this depth, where a call of itself is an ordinary call.
+const EXPANSION_DEPTH: u32 = MAX_CALL_DEPTH / 2;
 /// The value of `rounding` that defers to MODE.
 const ROUNDING_BY_MODE: u128 = 4;
 
@@ -51,11 +54,21 @@ struct Frame {
 }
 
 impl Lifter<'_> {
-    pub(super) fn run_definition(&mut self) -> Result<Effects> {
+    fn initial_env(&mut self) -> Env {
         let settings = [ROUNDING_BY_MODE, 0, 0].map(|bits| self.g.int(32, bits));
-        let env = Env { effects: Effects::default(), slots: Vec::new(), settings, operands: None, returned: None };
-        let always = self.g.truth(true);
+        Env { effects: Effects::default(), slots: Vec::new(), settings, operands: None, returned: None }
+    }
+
+    /// What a function of the library returns. Whatever else it does is dropped.
+    pub(super) fn run_function(&mut self, name: &str, args: &[Value]) -> Result<Option<Value>> {
+        let (mut env, always) = (self.initial_env(), self.g.truth(true));
+        self.call(name, args, None, &mut env, always, EXPANSION_DEPTH)
+    }
+
+    pub(super) fn run_definition(&mut self) -> Result<Effects> {
+        let (env, always) = (self.initial_env(), self.g.truth(true));
         let mut env = self.run_body(&self.definition.body, &[], env, always, 0)?;
+        self.always_flushes = self.g.bit(env.settings[1], 3);
         let clamp = self.clamp();
         if let Some(name) = self.definition.saturation.as_deref().filter(|_| self.g.as_const(clamp) != Some(0)) {
             let mut saturated = env.clone();
@@ -282,6 +295,9 @@ impl Lifter<'_> {
                     None => return Err(self.unsupported("which barrier or message it uses is not known")),
                 }
                 return Ok(None);
+            }
+            (Action::Call(name), _, _) if name == SUM_OF_PRODUCTS && frame.depth < EXPANSION_DEPTH => {
+                self.sum_of_products(args, env)?
             }
             (Action::Call(name), _, _) => return self.call(name, args, ty, env, frame.path, frame.depth),
             _ => return Err(self.malformed(format!("{action:?} does not take these arguments"))),

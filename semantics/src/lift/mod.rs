@@ -15,6 +15,7 @@ mod forbidden;
 mod interpret;
 mod memory;
 mod pieces;
+mod products;
 mod registers;
 mod results;
 mod sources;
@@ -166,6 +167,10 @@ struct Lifter<'a> {
     transfers: memory::Transfers,
     unknowns: unknowns::Unknowns,
     control: Option<Control>,
+    /// Whether the definition flushes its result whatever MODE says.
+    always_flushes: Value,
+    /// Whether the definition has used an approximate function.
+    approximates: bool,
     /// How many `approx_mac` steps there have been.
     products: u32,
     /// How many statements have run.
@@ -181,7 +186,7 @@ impl<'a> Lifter<'a> {
         symbolic: &'a [Symbolic],
     ) -> Result<Self> {
         let id = instruction.opcode();
-        let always = g.truth(true);
+        let (always, never) = (g.truth(true), g.truth(false));
         let mut lifter = Lifter {
             semantics,
             g,
@@ -199,6 +204,8 @@ impl<'a> Lifter<'a> {
             transfers: memory::Transfers::default(),
             unknowns: unknowns::Unknowns::default(),
             control: None,
+            always_flushes: never,
+            approximates: false,
             products: 0,
             spent: 0,
         };

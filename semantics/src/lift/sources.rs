@@ -206,8 +206,19 @@ impl Lifter<'_> {
             }
         };
         if self.opcode.format == Format::Vop3p && !self.flag(Flag::PlainThird) {
-            let stray = self.modifier(Field::NegHi, index, 1);
-            let value = self.signs_of_bits(value, ty, index);
+            let mut stray = self.modifier(Field::NegHi, index, 1);
+            let x = self.g.cast(value, Type::Float(float_format(ty)));
+            let signed = if ty.is_float() {
+                self.abs_and_neg(x, Field::NegHi, index)
+            } else {
+                self.abs_and_neg(x, Field::Abs, index)
+            };
+            if self.flag(Flag::NegHiIsAbs) {
+                stray = self.g.truth(false);
+            } else if ty.is_float() {
+                stray = self.when(stray, stray, |l| l.doubt(Doubt::AddendNegHi));
+            }
+            let value = self.g.to_bits(signed);
             return Pieces(vec![self.undecided_if(stray, Doubt::StrayModifier, value)]);
         }
         pieces.set(self.g, 0, value);

@@ -12,11 +12,13 @@ pub(super) const EXPONENT_WIDTH: u32 = 15;
 pub(crate) struct Format {
     pub(crate) exponent: u32,
     pub(crate) fraction: u32,
+    /// Whether a result stays denormal if it is below the normal range when rounded to the full precision.
+    pub(crate) flushing: bool,
 }
 
 impl From<FloatFormat> for Format {
     fn from(format: FloatFormat) -> Self {
-        Format { exponent: format.exponent_bits(), fraction: format.fraction_bits() }
+        Format { exponent: format.exponent_bits(), fraction: format.fraction_bits(), flushing: false }
     }
 }
 
@@ -105,9 +107,15 @@ impl Format {
         let tiny = exponent.less(exponent.like(1));
         let bits = tiny.select(shift_sticky(narrow, exponent.like(1) - exponent), narrow);
         let field = tiny.select(exponent.like(0), exponent).zext(self.exponent);
-        let (odd, guard, sticky) = (bits.bit(2), bits.bit(1), bits.bit(0));
-        let up = direction.nearest.select(guard & (sticky | odd), direction.away & (guard | sticky));
-        let packed = field.above(bits.slice(2, self.fraction));
+        let rounds_up = |bits: Term<'t>| {
+            let (odd, guard, sticky) = (bits.bit(2), bits.bit(1), bits.bit(0));
+            direction.nearest.select(guard & (sticky | odd), direction.away & (guard | sticky))
+        };
+        let (mut up, packed) = (rounds_up(bits), field.above(bits.slice(2, self.fraction)));
+        if self.flushing {
+            let carries = narrow.top(self.fraction + 1).is(u128::MAX) & rounds_up(narrow);
+            up = up & (carries | !packed.is((1 << self.fraction) - 1));
+        }
         let rounded = packed + up.zext(packed.width());
         let largest = packed.like(self.infinity() - 1);
         let overflowed = (direction.nearest | direction.away).select(largest + 1, largest);

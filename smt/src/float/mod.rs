@@ -90,7 +90,19 @@ impl<'t> Float<'t> {
 impl<'t> Functions<'t> {
     /// A float primitive other than an approximate function. `first` is the type of its first argument.
     pub(crate) fn float(&mut self, op: Op, result: Type, first: Type, args: &[Term<'t>]) -> Option<Term<'t>> {
-        let format = Format::from(first.float().or(result.float())?);
+        let (&rounding, rest) = args.split_last()?;
+        if !op.can_underflow() || rounding.width() == 2 {
+            return self.float_with(op, result, first, args, false);
+        }
+        // The two ways to underflow differ at one value. Everywhere else they share their circuit, or its stand-in.
+        let args = [rest, &[rounding.slice(0, 2)]].concat();
+        let gradual = Float::new(result.float()?.into(), self.float_with(op, result, first, &args, false)?);
+        let differs = rounding.top(1) & gradual.magnitude.is(1 << gradual.format.fraction);
+        Some(differs.select(self.float_with(op, result, first, &args, true)?, gradual.bits))
+    }
+
+    fn float_with(&mut self, op: Op, result: Type, first: Type, args: &[Term<'t>], flushing: bool) -> Option<Term<'t>> {
+        let format = Format { flushing, ..first.float().or(result.float())?.into() };
         let (float, rounding) = (|index: usize| Float::new(format, args[index]), *args.last()?);
         if matches!(op, Op::FromSigned | Op::FromUnsigned) {
             let negative = if op == Op::FromSigned { args[0].top(1) } else { self.terms.truth(false) };
@@ -106,6 +118,10 @@ impl<'t> Functions<'t> {
             Op::FNeg => (!x.sign).above(x.magnitude),
             Op::FAbs => x.magnitude.zext(first.width()),
             Op::FQuiet => x.propagate(x.bits),
+            Op::FSignal => {
+                let signalling = x.bits & !(1 << (format.fraction - 1));
+                (args[1] & Float::new(format, signalling).nan()).select(signalling, x.bits)
+            }
             Op::FFlush => {
                 let flushed = args[1] & x.magnitude.top(format.exponent).is(0);
                 x.bits.top(format.exponent + 1).above(flushed.select(x.fraction().like(0), x.fraction()))
@@ -117,6 +133,11 @@ impl<'t> Functions<'t> {
             Op::FAdd => self.add(x, float(1), rounding),
             Op::FMul => self.multiply(x, float(1), rounding),
             Op::Fma => self.fused(x, float(1), float(2), rounding),
+            Op::FmaOdd => {
+                let [below, above] =
+                    [2, 1].map(|direction| self.fused(x, float(1), float(2), rounding.like(direction)));
+                (below.bit(0) | !above.bit(0) & rounding.is(2)).select(below, above)
+            }
             Op::FDiv => self.divide(x, float(1), rounding),
             Op::FSqrt => self.square_root(x, rounding),
             Op::FScale => {
@@ -125,7 +146,7 @@ impl<'t> Functions<'t> {
                 x.propagate(x.infinite().select(x.bits, x.sign.above(self.scale(format, x.magnitude, by, direction()))))
             }
             Op::FRound => x.propagate(x.sign.above(format.integral(x.magnitude, direction()))),
-            Op::FConvert => convert(x, result.float()?.into(), direction()),
+            Op::FConvert => convert(x, Format { flushing, ..result.float()?.into() }, direction()),
             Op::ToSigned => {
                 let (value, fits) = format.truncate(x.magnitude, result.width(), result.width() - 1);
                 let largest = value.like(mask(result.width() - 1));
@@ -161,6 +182,8 @@ impl<'t> Functions<'t> {
     }
 
     fn scale(&mut self, format: Format, x: Term<'t>, by: Term<'t>, direction: Direction<'t>) -> Term<'t> {
+        // Scaling up never has to round a denormal.
+        let format = Format { flushing: format.flushing && by.top(1).constant() != Some(0), ..format };
         let (function, args) = (Function::Scale(format), [x, by, direction.nearest, direction.away]);
         // The circuit is small, so only the coarsest abstraction does without it.
         if self.identities || by.constant() == Some(0) || !self.abstracts(&args) {
@@ -188,7 +211,8 @@ impl<'t> Functions<'t> {
     }
 
     fn add(&mut self, x: Float<'t>, y: Float<'t>, rounding: Term<'t>) -> Term<'t> {
-        let (format, a, b) = (x.format, x.magnitude, y.magnitude);
+        // A sum below the normal range is exact.
+        let (format, a, b) = (Format { flushing: false, ..x.format }, x.magnitude, y.magnitude);
         let (subtract, sign) = (x.sign ^ y.sign, a.below(b).select(y.sign, x.sign));
         let direction = Direction::new(rounding, sign);
         let args = [a, b, subtract, direction.nearest, direction.away];
@@ -253,10 +277,9 @@ impl<'t> Functions<'t> {
         let finite =
             self.identity(z.zero(), product, |f| f.identity(exact_by(x, y) | exact_by(y, x), unfused, general));
         let of_zero = (z.zero() & subtract).select(rounding.is(2), z.sign).above(z.magnitude);
-        let invalid = zero | z.infinite() & subtract;
-        let of_infinity = invalid.select(x.default_nan(), sign.above(x.infinity()));
+        let of_infinity = (z.infinite() & subtract).select(x.default_nan(), sign.above(x.infinity()));
         let result = infinite.select(of_infinity, (zero | z.infinite()).select(of_zero, finite));
-        x.propagate(y.propagate(z.propagate(result)))
+        x.propagate(y.propagate((zero & infinite).select(x.default_nan(), z.propagate(result))))
     }
 
     pub(crate) fn divide(&mut self, x: Float<'t>, y: Float<'t>, rounding: Term<'t>) -> Term<'t> {

@@ -39,7 +39,9 @@ fn signatures(format: FloatFormat) -> Vec<(Op, Type, Vec<Type>)> {
     let x = Type::Float(format);
     let mut all = vec![
         (Op::Fma, x, vec![x, x, x, RM]),
+        (Op::FmaOdd, x, vec![x, x, x, RM]),
         (Op::FScale, x, vec![x, Type::B32, RM]),
+        (Op::FSignal, x, vec![x, Type::BOOL]),
         (Op::FFlush, x, vec![x, Type::BOOL]),
     ];
     all.extend([Op::FAdd, Op::FMul, Op::FDiv].map(|op| (op, x, vec![x, x, RM])));
@@ -54,6 +56,10 @@ fn signatures(format: FloatFormat) -> Vec<(Op, Type, Vec<Type>)> {
     for integer in [1, 2, 8, 16, 32, 33, 64].map(Type::bits) {
         all.extend([Op::FromSigned, Op::FromUnsigned].map(|op| (op, x, vec![integer, RM])));
         all.extend([Op::ToSigned, Op::ToUnsigned].map(|op| (op, integer, vec![x])));
+    }
+    // With three bits, the rounding also says whether the result will be flushed.
+    for (.., args) in all.iter_mut().filter(|(op, ..)| op.can_underflow()) {
+        args.splice(args.len() - 1.., [Type::Bits(3)]);
     }
     all
 }
@@ -93,6 +99,11 @@ fn circuits_compute_what_the_ir_does() {
                 inputs[2] =
                     Op::FMul.evaluate(ty, ty, &[inputs[0], inputs[1], 0]) ^ 1 << (ty.width() - 1) ^ inputs[2] & 3;
             }
+            if matches!(op, Op::FMul | Op::Fma) && round % 4 == 1 {
+                // A product next to the least normal value.
+                let least = 1 << ty.float().unwrap().fraction_bits();
+                inputs[1] = Op::FDiv.evaluate(ty, ty, &[least, inputs[0], inputs[1] & 3]);
+            }
             for circuit in &mut circuits {
                 assert_eq!(
                     circuit(&inputs),
@@ -123,8 +134,8 @@ fn small_formats_agree_with_the_float_theory_of_z3() {
     }
     let cases = ["add", "mul", "fma", "div", "sqrt"].into_iter().flat_map(|name| [(name, false), (name, true)]);
     for (name, identities) in cases.filter(|&(name, identities)| !identities || !matches!(name, "div" | "sqrt")) {
-        let format =
-            if name == "fma" { Format { exponent: 3, fraction: 2 } } else { Format { exponent: 4, fraction: 3 } };
+        let (exponent, fraction) = if name == "fma" { (3, 2) } else { (4, 3) };
+        let format = Format { exponent, fraction, flushing: false };
         let terms = Terms(RefCell::new(Graph::new(WaveSize::W32)));
         let [x, y, z] = [(); 3].map(|()| Float::new(format, terms.var(1 + format.exponent + format.fraction)));
         let (rounding, mut functions) = (terms.var(2), Functions::new(&terms));

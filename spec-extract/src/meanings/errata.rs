@@ -57,7 +57,7 @@ pub struct Erratum {
 impl Sources {
     /// Every erratum, in the order of our files.
     pub fn errata(&self) -> Vec<Erratum> {
-        let errata = self.rules.iter().filter(|rule| rule.kind == Kind::Erratum);
+        let errata = self.rules.iter().filter(|rule| matches!(rule.kind, Kind::Erratum | Kind::General));
         errata
             .map(|rule| Erratum {
                 name: rule.declaration.label.clone(),

@@ -33,6 +33,7 @@ const FILES: &[(&str, &str)] = files![
     "memory",
     "buffers",
     "buffer_formats",
+    "products",
     "matrices",
     "notes",
 ];

@@ -12,6 +12,8 @@ pub(super) enum Kind {
     Define,
     /// A correction: a new body, flags, or both.
     Erratum,
+    /// A correction that `lift` makes to many instructions alike. It only goes into the list of errata.
+    General,
     /// What the Notes or the chapters say. Its statements run before the instruction's.
     Attributes,
     /// What an integer instruction gives with `clamp`.
@@ -23,9 +25,10 @@ pub(super) enum Kind {
 }
 
 /// Each kind with the clauses that it must have.
-const KINDS: [(&str, Kind, &[&str]); 6] = [
+const KINDS: [(&str, Kind, &[&str]); 7] = [
     ("define", Kind::Define, &["for"]),
     ("erratum", Kind::Erratum, &["for", "on", "wrong", "evidence"]),
+    ("general", Kind::General, &["for", "on", "wrong", "evidence"]),
     ("attributes", Kind::Attributes, &["for"]),
     ("saturate", Kind::Saturate, &["for"]),
     ("exclude", Kind::Exclude, &["for", "reason"]),

@@ -140,7 +140,7 @@ fn unary_16_bit_primitives_agree_on_every_input() {
 fn the_first_nan_is_kept_and_made_quiet() {
     let f32 = Type::Float(FloatFormat::F32);
     assert_eq!(Op::FAdd.evaluate(f32, f32, &[0x7f80_0001, 0xffc0_0002, 0]), 0x7fc0_0001);
-    assert_eq!(Op::Fma.evaluate(f32, f32, &[0, 0x7f80_0000, 0x7f80_0003, 0]), 0x7fc0_0003);
+    assert_eq!(Op::Fma.evaluate(f32, f32, &[0, 0x7f80_0000, 0x7f80_0003, 0]), 0xffc0_0000);
     assert_eq!(Op::FMul.evaluate(f32, f32, &[0, 0x7f80_0000, 0]), 0xffc0_0000);
     assert_eq!(Op::FConvert.evaluate(Type::Float(FloatFormat::F16), f32, &[0xff80_2000, 0]), 0xfe01);
 }
