@@ -17,6 +17,8 @@ pub(crate) struct Dialect {
     pub(crate) scalar_dpp_source: bool,
     /// Whether two dual-issued moves may read one bank.
     pub(crate) free_dual_moves: bool,
+    /// Whether both halves of a dual issue may read the very same register as their first or their second source.
+    pub(crate) shared_dual_sources: bool,
     /// Whether DPP has wave shifts and row broadcasts, and not `row_share` and `row_xmask`.
     pub(crate) wave_dpp: bool,
     /// Whether a typed buffer's format is a data format and a number format.
@@ -48,6 +50,7 @@ const RDNA3: Dialect = Dialect {
     aligned_vectors: false,
     scalar_dpp_source: false,
     free_dual_moves: false,
+    shared_dual_sources: false,
     wave_dpp: false,
     split_buffer_format: false,
     message_operations: false,
@@ -92,6 +95,7 @@ const RDNA3: Dialect = Dialect {
 const RDNA4: Dialect = Dialect {
     scalar_dpp_source: true,
     free_dual_moves: true,
+    shared_dual_sources: true,
     zero_smem_offset: true,
     renamed: &[("wait_vdst", "wait_va_vdst")],
     hardware_registers: &[
@@ -157,6 +161,7 @@ const CDNA: Dialect = Dialect {
     aligned_vectors: true,
     scalar_dpp_source: false,
     free_dual_moves: false,
+    shared_dual_sources: false,
     wave_dpp: true,
     split_buffer_format: true,
     message_operations: true,

@@ -109,7 +109,8 @@ impl Codec<'_> {
         }
         for ((&(_, a), &(field, b)), banks) in x.iter().zip(&y).zip([4, 4, 2]) {
             let clash = matches!((a, b), (Place::Vector(a), Place::Vector(b)) if a % banks == b % banks);
-            require(!clash, if field == Field::Src2 { Field::Dst } else { field }, Rule::DualBank)?;
+            let shared = self.dialect.shared_dual_sources && a == b && banks == 4;
+            require(!clash || shared, if field == Field::Src2 { Field::Dst } else { field }, Rule::DualBank)?;
         }
         Ok(())
     }

@@ -202,7 +202,7 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
     let approximations: Vec<String> = values.results.iter().map(describe).collect();
     let unbounded = |&value: &Value| match (graph.node(value).op, graph.ty(value).float()) {
         (Op::Approx(function), Some(format)) => function.error_bound(format).is_none(),
-        _ => false,
+        (op, _) => op.is_lane_local() && !op.is_exact(),
     };
     let caveats = [
         (
