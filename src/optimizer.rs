@@ -43,8 +43,12 @@ impl Optimizer {
     /// Gives cheaper assembly that is equal to `text` on these terms, or `text` itself with the reason. The terms'
     /// timeout is for the search, and again for all the proofs together.
     pub fn optimize(&self, terms: &Equivalence, text: &str) -> Result<Optimized, Error> {
-        let (comparison, prover) = terms.question()?;
-        let optimizer = optimize::Optimizer::new(comparison.target, &[&self.own[..], &rules::library()?].concat())?;
-        optimizer.optimize(&prover, &comparison, "input", &plain(text))
+        let (text, rules) = (plain(text), [&self.own[..], &rules::library()?].concat());
+        let on = |target, parts| {
+            let (comparison, mut prover) = (terms.comparison(target)?, terms.prover());
+            prover.timeout /= parts;
+            optimize::Optimizer::new(target, &rules)?.optimize(&prover, &comparison, "input", &text)
+        };
+        Ok(terms.platform.optimize(&text, on)?.1)
     }
 }

@@ -21,8 +21,8 @@ use std::time::Duration;
 
 use waveproof_proofs::batch::Batch;
 pub use waveproof_proofs::{
-    Advice, Counterexample, Error, Exclusion, Permission, Reading, Refutation, Reliance, Report, Rung, TraceLine,
-    Verdict,
+    Advice, Counterexample, Error, Exclusion, Permission, Platform, Reading, Refutation, Reliance, Report, Rung,
+    TraceLine, Verdict,
 };
 use waveproof_proofs::{Comparison, Equality, Program, Prover, Side, rules};
 use waveproof_semantics::text::plain;
@@ -32,7 +32,7 @@ use crate::{Mode, Target};
 /// The terms on which two sequences are compared. They start as any state, any float mode, and every register's bits.
 #[derive(Clone, Debug)]
 pub struct Equivalence {
-    target: Target,
+    pub(crate) platform: Platform,
     mode: Mode,
     live_out: Vec<String>,
     assumptions: Vec<String>,
@@ -41,11 +41,12 @@ pub struct Equivalence {
 }
 
 impl Equivalence {
-    /// The strictest terms, with 30 seconds to decide.
-    pub fn new(target: impl Into<Target>) -> Self {
+    /// The strictest terms, with 30 seconds to decide. A [`Target`] has a wave size. With only an [`Arch`](crate::Arch),
+    /// the size is what the code shows, and where it shows none, a proof holds for both.
+    pub fn new(platform: impl Into<Platform>) -> Self {
         let timeout = Prover::default().timeout;
         Equivalence {
-            target: target.into(),
+            platform: platform.into(),
             mode: Mode::default(),
             live_out: Vec::new(),
             assumptions: Vec::new(),
@@ -110,23 +111,29 @@ impl Equivalence {
 
     /// Compares two texts in LLVM's syntax.
     pub fn check(&self, before: &str, after: &str) -> Result<Report, Error> {
-        let (before, after) = (
-            Program::parse(self.target, "before", &plain(before))?,
-            Program::parse(self.target, "after", &plain(after))?,
-        );
-        let ((comparison, prover), semantics) = (self.question()?, waveproof_snapshots::semantics(self.target.arch()));
-        comparison.check_live_outs([&before, &after])?;
-        prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))
+        let (texts, prover) = ([before, after].map(plain), self.prover().starting_now());
+        let on = |target: Target| {
+            let (before, after) =
+                (Program::parse(target, "before", &texts[0])?, Program::parse(target, "after", &texts[1])?);
+            let (comparison, semantics) = (self.comparison(target)?, waveproof_snapshots::semantics(target.arch()));
+            comparison.check_live_outs([&before, &after])?;
+            prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))
+        };
+        Ok(self.platform.compare([&texts[0], &texts[1]], on)?.1)
     }
 
-    pub(crate) fn question(&self) -> Result<(Comparison, Prover), Error> {
-        let mut comparison = Comparison::new(self.target, self.mode);
+    pub(crate) fn comparison(&self, target: Target) -> Result<Comparison, Error> {
+        let mut comparison = Comparison::new(target, self.mode);
         comparison.equality = self.equality;
         self.live_out.iter().try_for_each(|register| comparison.live_out(register))?;
         self.assumptions.iter().try_for_each(|condition| comparison.assume(condition))?;
+        Ok(comparison)
+    }
+
+    pub(crate) fn prover(&self) -> Prover {
         let mut prover = Prover::default();
         prover.timeout = self.timeout;
-        Ok((comparison, prover))
+        prover
     }
 }
 

@@ -30,6 +30,9 @@ pub enum Error {
     /// A live-out is a register that no instruction names.
     #[error("neither side reads or writes the live-out `{0}`; correct it, or leave it out")]
     IdleLiveOut(String),
+    /// One side is for wave32, and the other for wave64.
+    #[error("the sides are for different wave sizes")]
+    MixedWaves,
     /// A side has no instruction.
     #[error("{0} has no instruction; write `s_nop 0` to mean nothing")]
     Empty(String),

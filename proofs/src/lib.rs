@@ -47,6 +47,7 @@ mod run;
 pub mod selfcheck;
 mod surroundings;
 mod typing;
+mod waves;
 mod witness;
 
 pub use comparison::{Comparison, DeadMemory, Equality, LiveBits, Permission, Side, StoredFloat};
@@ -58,3 +59,4 @@ pub use prover::Prover;
 pub use render::Advice;
 pub use report::{Counterexample, Exclusion, Reading, Refutation, Reliance, Report, Rung, TraceLine, Verdict};
 pub use waveproof_smt::Solver;
+pub use waves::Platform;

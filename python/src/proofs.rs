@@ -48,7 +48,9 @@ fn keys(report: &Report, advice: Advice) -> Map<String, Value> {
 
 #[pyfunction]
 pub(crate) fn equiv(py: Python<'_>, question: Question) -> PyResult<String> {
-    let terms = Equivalence::new(target(&question.arch, question.wave)?)
+    let target = target(&question.arch, question.wave)?;
+    let terms = if question.wave.is_some() { Equivalence::new(target) } else { Equivalence::new(target.arch()) };
+    let terms = terms
         .mode(question.mode.parse().map_err(bad_value)?)
         .any_nan(question.any_nan)
         .any_zero(question.any_zero)

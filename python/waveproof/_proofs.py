@@ -87,7 +87,7 @@ def equiv(
     registers that count, `assume` has conditions such as `v1.u32 < 32`, and `mode` fixes float settings. `any_nan`
     and `any_zero` make all NaNs, or both zeros, equal. `active_lanes` ignores the lanes that end inactive, and
     `no_races` takes for granted that no lane touches memory that another writes. After `timeout` seconds the
-    verdict is `unknown`.
+    verdict is `unknown`. Without `wave`, a proof holds for both sizes unless the code shows which it is for.
     """
     question = {
         "arch": arch,

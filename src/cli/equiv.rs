@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use waveproof_llvm::{Options, Review};
-use waveproof_program::Wave;
 use waveproof_proofs::{Advice, Program, Prover, Report, Side};
 use waveproof_semantics::{Arch, Target, WaveSize};
 
@@ -79,16 +78,8 @@ impl Args {
     fn snippets(&self, sides: &[Input; 2], prover: &Prover) -> Result<(Target, Report)> {
         let named = if self.arch.is_some() { self.arch } else { sides[0].arch()?.or(sides[1].arch()?) };
         let (arch, prover) = (named.context("--arch is needed, such as --arch gfx1100")?, prover.starting_now());
-        let shown = || Wave::of_text(arch, &sides[0].text).with(Wave::of_text(arch, &sides[1].text));
-        let wave = match self.wave.map(Wave::Certain).or_else(shown) {
-            // A wave of 32 lanes may well use all 64 bits of EXEC, so that shows nothing.
-            Some(Wave::Apparent(WaveSize::W64)) => Wave::Open,
-            other => other.context("the sides are for different wave sizes")?,
-        };
-        let target = options::target(arch, wave.size())?;
-        let report = self.snippets_on(target, sides, &prover)?;
-        let wide = || self.snippets_on(Target::new(arch, WaveSize::W64).ok()?, sides, &prover).ok();
-        Ok((target, if wave == Wave::Open { report.in_either_wave(wide) } else { report }))
+        let texts = sides.each_ref().map(|side| side.text.as_str());
+        options::platform(arch, self.wave)?.compare(texts, |target| self.snippets_on(target, sides, &prover))
     }
 
     /// Adds the verdicts on the two files that have this path within the folders.

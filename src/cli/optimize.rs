@@ -9,11 +9,12 @@ use serde_json::json;
 use waveproof_proofs::optimize::{Optimized, Optimizer};
 use waveproof_proofs::{Prover, rules};
 
-use super::options::TargetArgs;
+use super::options::{self, TargetArgs};
 use super::terms::TermsArgs;
 use super::{Outcome, files, prove, proving};
 
 #[derive(clap::Args)]
+#[command(mut_arg("wave", |arg| arg.help("Lanes in a wave [default: what the code shows, or else both]")))]
 #[command(mut_arg("nan", |arg| arg.help("When two NaNs are equal [default: exact]")))]
 pub(super) struct Args {
     /// The assembly, or - for standard input [default: -].
@@ -48,22 +49,27 @@ fn summary(result: &Optimized, all_live: bool) -> Result<String> {
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let (terms, file, stdin) = (args.terms.comparison(args.target.target()?)?, args.file.as_deref(), Path::new("-"));
+    let (platform, file, stdin) =
+        (options::platform(args.target.arch, args.target.wave)?, args.file.as_deref(), Path::new("-"));
     if file.is_none_or(|file| file == stdin) && args.rules.iter().any(|path| path == stdin) {
         bail!("the assembly and the rules cannot both come from standard input");
     }
     let mut own = Vec::new();
     args.rules.iter().try_for_each(|path| prove::read_rules(path, &mut own))?;
     let text = files::read_text(file)?;
-    let optimizer = Optimizer::new(terms.target, &[&own[..], &rules::library()?].concat())?;
-    let mut prover = Prover::default();
-    prover.timeout = args.timeout;
+    let all = [&own[..], &rules::library()?].concat();
     proving::warn_about_z3();
-    let mut result = optimizer.optimize(&prover, &terms, &files::label(file), &text)?;
-    let unused = own.iter().filter(|rule| !optimizer.uses(&rule.name));
-    result.notes.extend(unused.map(|rule| format!("rule `{}` gives no rewrite on {}", rule.name, terms.target)));
+    let (target, result) = platform.optimize(&text, |target, parts| {
+        let (terms, optimizer, mut prover) =
+            (args.terms.comparison(target)?, Optimizer::new(target, &all)?, Prover::default());
+        prover.timeout = args.timeout / parts;
+        let mut result = optimizer.optimize(&prover, &terms, &files::label(file), &text)?;
+        let unused = own.iter().filter(|rule| !optimizer.uses(&rule.name));
+        result.notes.extend(unused.map(|rule| format!("rule `{}` gives no rewrite on {target}", rule.name)));
+        anyhow::Ok(result)
+    })?;
     if json {
-        let (arch, wave) = (terms.target.arch().name(), terms.target.wave().lanes());
+        let (arch, wave) = (target.arch().name(), target.wave().lanes());
         let mut document = json!({"arch": arch, "wave": wave, "changed": result.reason.is_none()});
         if let (Some(keys), serde_json::Value::Object(more)) = (document.as_object_mut(), json!(result)) {
             keys.extend(more);

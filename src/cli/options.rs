@@ -1,6 +1,7 @@
 //! Flags that several commands share.
 
 use waveproof::emulator::Executor;
+use waveproof::proofs::Platform;
 use waveproof::{Arch, Mode, Target, TargetError, WaveSize};
 
 #[derive(clap::Args)]
@@ -22,6 +23,11 @@ impl TargetArgs {
 /// An architecture in the given wave size, or else in its usual one.
 pub(super) fn target(arch: Arch, wave: Option<WaveSize>) -> Result<Target, TargetError> {
     wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave))
+}
+
+/// An architecture, in the given wave size if there is one.
+pub(super) fn platform(arch: Arch, wave: Option<WaveSize>) -> Result<Platform, TargetError> {
+    wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave).map(Platform::from))
 }
 
 /// A mode with each `--mode` applied in turn.

@@ -60,6 +60,15 @@ fn a_wave_size_that_nobody_chose_is_not_assumed() {
 }
 
 #[test]
+fn the_optimizer_does_not_assume_a_wave_size_either() {
+    let (folder, code) = (tempfile::tempdir().unwrap(), "s_mov_b32 exec_hi, 0\nv_mov_b32 v0, 1\n");
+    let code = format!("s_mov_b32 vcc_hi, 0\ns_cbranch_vccz out\n{code}v_mov_b32 v0, 2\n");
+    let optimized = |flags: &str| run(folder.path(), &format!("optimize --arch gfx1100 --live-out v0{flags}"), &code).1;
+    assert!(optimized("").contains("exec_hi") && optimized("").contains("vcc_hi"));
+    assert!(!optimized(" --wave 32").contains("v0, 1"));
+}
+
+#[test]
 fn a_new_load_may_fault() {
     let (plain, loads) = ("v_mov_b32 v2, 0", "global_load_b32 v2, v[0:1], off|v_mov_b32 v2, 0");
     check([plain, loads], "", 3, "may touch a page");

@@ -18,7 +18,6 @@ const ADDRESS_BITS: u32 = 48;
 
 /// Bytes that the IR accesses or calls `dereferenceable`, so that reading them cannot fault.
 #[derive(Clone, Copy, Debug)]
-#[expect(dead_code, reason = "no comparison asks yet which memory can be read")]
 pub(crate) struct Readable {
     /// `None` for a flat address.
     pub(crate) space: Option<Space>,

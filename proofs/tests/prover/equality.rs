@@ -141,5 +141,5 @@ fn vacuous_questions_are_errors() {
     assert_eq!(ask("v9", &[]), Err(Error::NothingToCompare));
     assert_eq!(ask("v256", &[]), Err(Error::LiveOut("v256".into())));
     assert!(matches!(ask("v0", &["v1.u32 + 1"]), Err(Error::Expression { .. })));
-    assert_eq!(Program::parse(target, "side", "; nothing\n"), Err(Error::Empty("side".into())));
+    assert_eq!(Program::parse(target, "side", "; nothing\n").unwrap_err(), Error::Empty("side".into()));
 }

@@ -1,0 +1,92 @@
+//! The wave size of code whose user has not chosen one. It is never assumed: either the code shows it, or a claim
+//! must hold for both.
+
+use waveproof_encoding::codec;
+use waveproof_program::{Assembler, Wave};
+use waveproof_semantics::{Arch, Target, WaveSize};
+
+use crate::optimize::Optimized;
+use crate::{Error, Report};
+
+/// An architecture, with a wave size if the user has chosen one. Make it from an [`Arch`] or a [`Target`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Platform {
+    arch: Arch,
+    chosen: Option<Target>,
+}
+
+impl From<Arch> for Platform {
+    fn from(arch: Arch) -> Self {
+        Platform { arch, chosen: None }
+    }
+}
+
+impl From<Target> for Platform {
+    fn from(target: Target) -> Self {
+        Platform { arch: target.arch(), chosen: Some(target) }
+    }
+}
+
+impl Platform {
+    /// The target for some texts, and another on which they may be meant to run.
+    fn targets(self, texts: [&str; 2]) -> Result<(Target, Option<Target>), Error> {
+        if let Some(target) = self.chosen {
+            return Ok((target, None));
+        }
+        let (usual, wide) = (Target::from(self.arch), Target::new(self.arch, WaveSize::W64).ok());
+        match Wave::of_text(self.arch, texts[0]).with(Wave::of_text(self.arch, texts[1])).ok_or(Error::MixedWaves)? {
+            Wave::Certain(WaveSize::W64) => Ok((wide.unwrap_or(usual), None)),
+            Wave::Certain(_) | Wave::Apparent(WaveSize::W32) => Ok((usual, None)),
+            // A wave of 32 lanes may well use all 64 bits of EXEC, so that shows nothing.
+            Wave::Apparent(_) | Wave::Open => Ok((usual, wide)),
+        }
+    }
+
+    /// Has two texts compared on each target that they may be for, and gives the first with the verdict.
+    #[doc(hidden)]
+    pub fn compare<E: From<Error>>(
+        self,
+        texts: [&str; 2],
+        on: impl Fn(Target) -> Result<Report, E>,
+    ) -> Result<(Target, Report), E> {
+        let (target, other) = self.targets(texts)?;
+        Ok((target, on(target)?.in_either_wave(|| on(other?).ok())))
+    }
+
+    /// Has a text optimized, and keeps the result only if it is right on each target that the text may be for. `on` is
+    /// told into how many parts to divide its time.
+    #[doc(hidden)]
+    pub fn optimize<E: From<Error>>(
+        self,
+        text: &str,
+        on: impl Fn(Target, u32) -> Result<Optimized, E>,
+    ) -> Result<(Target, Optimized), E> {
+        let (target, other) = self.targets([text; 2])?;
+        let parts = 1 + u32::from(other.is_some());
+        let result = on(target, parts)?;
+        // A result that assembles only in wave32 cannot be taken for wave64 code.
+        let assembles = |&wide: &Target| {
+            Assembler::new(codec(wide)).with_exits().assemble(&result.assembly).errors().next().is_none()
+        };
+        let wide = other.filter(|_| result.reason.is_none()).filter(assembles).and_then(|wide| on(wide, parts).ok());
+        Ok(match wide {
+            Some(wide) if wide.assembly == result.assembly => (target, result),
+            Some(_) => {
+                let reason = Some(
+                    "the cheapest code depends on the wave size, which the input does not show; give --wave".into(),
+                );
+                (
+                    target,
+                    Optimized {
+                        assembly: text.into(),
+                        before: result.before,
+                        after: result.before,
+                        reason,
+                        ..Optimized::default()
+                    },
+                )
+            }
+            None => (target, result),
+        })
+    }
+}
