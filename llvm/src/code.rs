@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use waveproof_encoding::{Problem, codec};
 use waveproof_program::{
-    Assembler, Contents, Function, Image, PcUse, SectionKind, Transfer, Wave, named_target, transfer,
+    Assembler, Contents, Fixup, Function, Image, PcUse, SectionKind, Transfer, Wave, named_target, transfer,
 };
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{Access, Field};
@@ -132,7 +132,8 @@ impl File {
 pub(crate) fn call(function: &Function, target: Target) -> Option<&str> {
     let found = function.instructions.iter().find(|it| match transfer(codec(target).isa(), &it.instruction, 0) {
         Transfer::Indirect => it.instruction.get(Field::Src0) != RETURN_ADDRESS,
-        other => matches!(other, Transfer::Call(_)),
+        Transfer::Call(_) => true,
+        _ => it.reference.as_ref().is_some_and(|reference| reference.fixup == Fixup::Branch),
     });
     found.map(|it| it.text.as_str())
 }

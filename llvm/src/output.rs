@@ -93,16 +93,22 @@ fn compare_files(
         waves[0].with(waves[1]).ok_or(Error::Question("the sides were compiled for different wave sizes".into()))?;
     let usual = options.target(Some(arch.name()), wave.size())?;
     let triple = named.map(|(triple, _)| triple).or(module.and_then(|module| module.triple)).unwrap_or("");
-    let own_wave = |name: &str| wave_of(&defined(name)?.as_ref().ok()?.attributes);
-    let own_target = |name: &str| options.target(Some(arch.name()), own_wave(name).or(Some(usual.wave())));
-    let mut by_target = BTreeMap::new();
-    let others = module.iter().flat_map(|module| &module.functions).filter_map(|(name, _)| own_target(name).ok());
-    for target in [usual].into_iter().chain(others.into_iter().find(|&target| target != usual)) {
+    let read = |target| -> Result<_, Error> {
         let [first, second] = sides.map(|side| side.read(target, &|name| defined(name).is_some()));
-        by_target.insert(target, [first?, second?].map(Indexed::new));
-    }
+        Ok([first?, second?].map(Indexed::new))
+    };
+    // One file may have code for both wave sizes.
+    let files = &read(usual)?;
+    let described = |name: &str| Some(files[0].find(name)?.setup.descriptor.as_ref()?.wave());
+    let own_wave = |name: &str| defined(name).and_then(|it| wave_of(&it.as_ref().ok()?.attributes));
+    let own_target = |name: &str| {
+        let other = described(name).filter(|&wave| wave != usual.wave());
+        options.target(Some(arch.name()), other.or(own_wave(name)).or(Some(usual.wave())))
+    };
+    let other = files[0].positions.keys().filter_map(|name| own_target(name).ok()).find(|&target| target != usual);
+    let other = other.map(read).transpose()?;
 
-    let (mut review, mut pairs, files) = (Review::default(), Vec::new(), &by_target[&usual]);
+    let (mut review, mut pairs) = (Review::default(), Vec::new());
     let names = files.each_ref().map(|it| Vec::from_iter(it.file.contents.functions.iter().map(|it| it.name.as_str())));
     if let Some(side) =
         files.iter().position(|it| it.file.contents.functions.iter().all(|it| it.size == 0 && !it.is_declared))
@@ -116,16 +122,23 @@ fn compare_files(
         _ => side == 1 && defined(name).is_none(),
     };
     for name in review.pair_unless(&names, sides.map(Compiled::name), options, &may_be_missing) {
-        let (target, is_open) = (own_target(name)?, wave == Wave::Open && options.wave.or(own_wave(name)).is_none());
+        let is_said = options.wave.or(own_wave(name)).is_some() || other.is_some() && described(name).is_some();
+        let (target, is_open) = (own_target(name)?, !is_said && (wave == Wave::Open || other.is_some()));
         let definition = match (module, defined(name)) {
             (Some(module), Some(Ok(function))) => Ok(Some(Definition::new(module, function, triple))),
             (_, Some(Err(what))) => Err(format!("its signature has {what}, which is not modelled")),
             (Some(_), None) => Err("the IR does not define it".to_owned()),
             (None, _) => Ok(None),
         };
-        let [first, second] = &by_target[&target];
+        let [first, second] = other.as_ref().filter(|_| target != usual).unwrap_or(files);
         let pair = first.get(name).and_then(|before| {
             let (code, definition) = ([before, second.get(name)?], definition?);
+            let shared = code.iter().flat_map(|it| &it.aliases).find(|alias| defined(alias).is_some());
+            if let Some(alias) = shared.filter(|_| code[0].digest != code[1].digest) {
+                return Err(format!("it shares its code with `{alias}`, which the IR defines otherwise"));
+            } else if let Some(wave) = described(name).filter(|&wave| wave != target.wave()) {
+                return Err(format!("its descriptor is for wave{wave}"));
+            }
             let is_launched = code.iter().any(|it| it.setup.descriptor.is_some() || !it.returns);
             let difference = first.file.contents.difference(&second.file.contents, is_launched);
             Ok(Pair { name: name.into(), target, is_open, code, definition, difference })
@@ -168,6 +181,11 @@ impl Indexed {
             positions.entry(function.name.clone()).and_modify(|position| *position = None).or_insert(Some(index));
         }
         Indexed { file, positions }
+    }
+
+    /// The function, even if some of its lines do not assemble.
+    fn find(&self, name: &str) -> Option<&Function> {
+        Some(&self.file.contents.functions[(*self.positions.get(name)?)?])
     }
 
     fn get(&self, name: &str) -> Result<&Function, String> {

@@ -129,10 +129,11 @@ pub(crate) fn obstacle(program: &Program) -> Option<String> {
     let function = &program.function;
     let has_company =
         function.unreached.is_some() || program.beside.as_ref().is_none_or(|it| it.functions.len() + it.data.len() > 0);
-    let lost = references(program).find(|reference| reference.is_lost && reference.fixup == Fixup::Branch);
+    let branch = references(program).find(|it| it.fixup == Fixup::Branch && it.definition.is_some());
     Some(match &function.runs_into {
         _ if program.offset(0) != 0 => "the code starts with bytes that are no instruction".into(),
-        _ if lost.is_some() => "the listing does not show where a branch leads".into(),
+        _ if branch.is_some_and(|it| it.is_lost) => "the listing does not show where a branch leads".into(),
+        _ if branch.is_some() => "a branch leads into another section".into(),
         _ if function.pc_use == PcUse::Lost => {
             "the code reaches something that the listing does not show; list it with -r, or compare the code objects"
                 .into()

@@ -63,6 +63,32 @@ fn a_function_that_runs_into_the_next_is_not_compared_alone() {
 }
 
 #[test]
+fn code_that_a_branch_leads_to_in_another_section_is_not_passed_over() {
+    let text = |first: u32| {
+        format!(
+            ".type f,@function\nf:\nv_mov_b32 v1, {first}\ns_branch .Lcold\n.section .text.cold\n.Lcold:\nv_mov_b32 v0, v1\ns_setpc_b64 s[30:31]"
+        )
+    };
+    let (_, document) = review(&[("a.s", &text(1)), ("b.s", &text(2))], "--arch gfx1100 --live-out v0");
+    assert_verdict(result(&document, "f"), "unknown: s_branch .Lcold");
+}
+
+#[test]
+fn each_kernel_runs_in_the_wave_size_of_its_own_descriptor() {
+    let kernel = |name: &str, narrow: u32, high_half: &str| {
+        format!(
+            ".text\n.p2align 8\n{name}:\nv_mbcnt_lo_u32_b32 v2, -1, 0\n{high_half}\nglobal_store_b32 v[0:1], v2, off\ns_endpgm
+            .rodata\n.amdhsa_kernel {name}\n.amdhsa_wavefront_size32 {narrow}\n.amdhsa_next_free_vgpr 3\n.end_amdhsa_kernel\n"
+        )
+    };
+    let file = |high_half| kernel("narrow", 1, high_half) + &kernel("wide", 0, high_half);
+    let (_, document) =
+        review(&[("a.s", &file("v_mbcnt_hi_u32_b32 v2, -1, v2")), ("b.s", &file(""))], "--arch gfx1100");
+    assert_verdict(result(&document, "narrow"), "proved");
+    assert_verdict(result(&document, "wide"), "refuted");
+}
+
+#[test]
 fn inline_assembly_with_operands_is_proved_only_as_the_same_code() {
     let ir = "define void @f(i32 inreg %a) {\ncall void asm \"; use $0\", \"s\"(i32 %a)\nret void\n}";
     let code = |register| format!("s_mov_b32 s8, s0|;;#ASMSTART|; use {register}|;;#ASMEND");

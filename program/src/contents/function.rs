@@ -47,6 +47,8 @@ pub struct Placed {
 pub struct Function {
     /// Its symbol, or else its section and offset.
     pub name: String,
+    /// Other symbols at its start, without those that are said to have no bytes.
+    pub aliases: Vec<String>,
     /// Whether the file says that it is a function or a kernel.
     pub is_declared: bool,
     /// Its instructions in order. There are gaps where bytes are no instruction.
@@ -117,9 +119,14 @@ impl Function {
         let words = unreached.chunks(4).filter(|word| *word != [0; 4] && *word != crate::text::data::NOP.to_le_bytes());
         let lines = part.symbols.iter().map(|&symbol| input.image.symbols[symbol].line);
         let first_line = lines.chain(instructions.first().map(|it| it.line)).min().unwrap_or(0);
+        let aliases = part.symbols.iter().map(|&symbol| &input.image.symbols[symbol]);
         let neighbour = part.links.iter().find(|link| link.fixup.is_none());
         Function {
             name: part.name.clone(),
+            aliases: aliases
+                .filter(|it| it.name != part.name && it.size != Some(0))
+                .map(|it| it.name.clone())
+                .collect(),
             is_declared: body.is_declared,
             size: part.range.end - start,
             first_line,

@@ -103,7 +103,7 @@ impl Parts {
             (
                 Some(&symbol.name) != start.kernel.as_ref(),
                 symbol.kind == SymbolKind::Plain,
-                symbol.size.is_none(),
+                symbol.size.unwrap_or(0) == 0,
                 symbol.line,
             )
         };
