@@ -20,12 +20,14 @@ pub struct Typed {
     pub value: Value,
     /// Whether its top bit is a sign.
     pub is_signed: bool,
+    /// Whether the text alone decides it. Arithmetic on it is then exact, as on a number that is written out.
+    pub is_number: bool,
 }
 
 impl From<Value> for Typed {
     /// Plain bits, or a float.
     fn from(value: Value) -> Typed {
-        Typed { value, is_signed: false }
+        Typed { value, is_signed: false, is_number: false }
     }
 }
 
@@ -73,7 +75,8 @@ pub fn typed_expression(text: &str, graph: &mut Graph, resolve: &mut Resolver<'_
     for statement in body.statements {
         match statement {
             Statement::Return(Some(result)) => {
-                return Ok(Typed { value: value_of(graph, &temps, result), is_signed: result_type.is_signed() });
+                let (value, is_number) = (value_of(graph, &temps, result), matches!(result, Arg::Const(..)));
+                return Ok(Typed { value, is_signed: result_type.is_signed(), is_number });
             }
             Statement::Do { result: Some((_, ty)), action: Action::Op(op), args } => {
                 let mut args: Vec<Value> = args.into_iter().map(|arg| value_of(graph, &temps, arg)).collect();
@@ -137,7 +140,7 @@ fn bind(expr: &mut Expr, graph: &mut Graph, resolve: &mut Resolver<'_, Typed>, i
         let known = inputs.iter().any(|(other, _)| *other == name);
         let value =
             if known { None } else { resolve(graph, &name).filter(|typed| graph.ty(typed.value) != Type::Memory) };
-        let number = value.filter(|typed| graph.ty(typed.value).float().is_none());
+        let number = value.filter(|typed| typed.is_number && graph.ty(typed.value).float().is_none());
         if let Some((bits, ty)) = number.and_then(|typed| Some((graph.as_const(typed.value)?, typed.ty(graph)))) {
             (expr.form, expr.parts) = (Form::Integer(bits, ty), Vec::new());
         } else if known || value.is_some() {

@@ -60,7 +60,7 @@ fn format_of(ty: ValueType) -> Option<FloatFormat> {
 
 /// An integer as `width` bits, or more if it is no number and has them. A signed one keeps its value.
 pub(super) fn integer_bits(g: &mut Graph, typed: Typed, width: u32) -> Result<Value, String> {
-    let Typed { value, is_signed } = typed;
+    let Typed { value, is_signed, .. } = typed;
     let own = g.width(value);
     match g.as_const(value) {
         _ if g.ty(value).float().is_some() => Err("an integer is needed here, not a float".into()),

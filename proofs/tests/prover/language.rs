@@ -139,6 +139,7 @@ fn an_assumption_leaves_out_only_what_it_says() {
         ("%a.f32 < 16777217", 0x4b80_0000, true),
         ("%a != -1", 0xffff_ffff, false),
         ("(%a | 1) == -1", 0xffff_fffe, true),
+        ("1 << %a > 100", 40, true),
         ("%a.i32 == LEAST", 0xffff_fffb, true),
     ] {
         let sides = format!("s_cmp_eq_u32 %a, {input:#x} => s_cmp_eq_u32 0, 1");

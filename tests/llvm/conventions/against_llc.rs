@@ -21,16 +21,16 @@ const CHIPS: [&str; 7] = [
 ];
 const CONVENTIONS: [&str; 11] = [
     "ccc",
-    "fastcc",
     "amdgpu_gfx",
     "amdgpu_cs",
+    "amdgpu_kernel",
     "amdgpu_ps",
+    "fastcc",
     "amdgpu_vs",
     "amdgpu_gs",
     "amdgpu_hs",
     "amdgpu_es",
     "amdgpu_ls",
-    "amdgpu_kernel",
 ];
 const SELECTORS: [&str; 2] = ["", "-global-isel -global-isel-abort=0"];
 const ELEMENTS: [(&str, u32); 15] = [
@@ -356,8 +356,8 @@ fn a_sample_of_the_conventions_is_as_llc_has_it() {
 #[ignore = "it takes minutes"]
 fn every_convention_is_as_llc_has_it() {
     let mut tally = Tally::default();
-    for chip in CHIPS {
-        for (convention, selector) in CONVENTIONS.into_iter().flat_map(|it| SELECTORS.map(|selector| (it, selector))) {
+    for convention in CONVENTIONS {
+        for (chip, selector) in CHIPS.into_iter().flat_map(|it| SELECTORS.map(|selector| (it, selector))) {
             let known = tally.wrong.len();
             Setting { chip, convention, selector }.check(&Type::all(), 1, &mut tally).expect("llc-22 is needed");
             eprintln!("{chip} {convention} {selector}: {} agree so far", tally.right);

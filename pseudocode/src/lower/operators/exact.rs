@@ -68,7 +68,9 @@ impl Lowerer<'_> {
 
     /// Both operands, an unsized one in the width of the other.
     pub(in super::super) fn user_operands(&mut self, operator: &str, a: &Expr, b: &Expr) -> Result<(Val, Val)> {
-        if matches!(operator, "<<" | ">>") || is_unsized(a) == is_unsized(b) {
+        if is_order(operator) && is_unsized(a) && is_unsized(b) {
+            return Ok((self.value_within(a, Type::MAX_WIDTH)?, self.value_within(b, Type::MAX_WIDTH)?));
+        } else if matches!(operator, "<<" | ">>") || is_unsized(a) == is_unsized(b) {
             return Ok((self.value(a)?, self.value(b)?));
         }
         let (sized, other) = if is_unsized(a) { (b, a) } else { (a, b) };
