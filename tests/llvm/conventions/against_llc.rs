@@ -358,6 +358,10 @@ fn every_convention_is_as_llc_has_it() {
     let mut tally = Tally::default();
     for convention in CONVENTIONS {
         for (chip, selector) in CHIPS.into_iter().flat_map(|it| SELECTORS.map(|selector| (it, selector))) {
+            // GlobalISel in LLVM 22 does not get through the kernels.
+            if convention == "amdgpu_kernel" && !selector.is_empty() {
+                continue;
+            }
             let known = tally.wrong.len();
             Setting { chip, convention, selector }.check(&Type::all(), 1, &mut tally).expect("llc-22 is needed");
             eprintln!("{chip} {convention} {selector}: {} agree so far", tally.right);
