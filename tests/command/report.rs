@@ -94,7 +94,8 @@ fn a_second_half_is_shown_in_a_pair_that_assembles() {
 fn a_refused_run_leaves_the_earlier_report() {
     let folder = folder();
     std::fs::create_dir(folder.path().join("out")).unwrap();
-    std::fs::write(folder.path().join("out/index.html"), "earlier").unwrap();
+    let earlier = "<title>waveproof report</title>";
+    std::fs::write(folder.path().join("out/index.html"), earlier).unwrap();
     std::fs::write(folder.path().join("bad.rules"), "rule bad {\nnonsense\n=>\ns_nop 0\n}").unwrap();
     for (args, message) in [
         (&["--out=out", "bad.rules", "--only=bad"][..], "bad.rules:2"),
@@ -107,7 +108,7 @@ fn a_refused_run_leaves_the_earlier_report() {
         let output = waveproof(folder.path(), &["report", "--arch=rdna3", "--no-cache"]).args(args).output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(2) && said.contains(message), "{args:?}: {output:?}");
-        assert_eq!(std::fs::read_to_string(folder.path().join("out/index.html")).unwrap(), "earlier");
+        assert_eq!(std::fs::read_to_string(folder.path().join("out/index.html")).unwrap(), earlier);
     }
 }
 
