@@ -31,6 +31,8 @@ macro_rules! doubts {
 
 doubts! {
     DisputedClamp = "disputed_clamp": "whether `clamp` and `omod` work on this instruction", "They do";
+    MixedRounding = "mixed_rounding":
+        "whether a mixed-precision product with an f16 result is first rounded to f32, when rounding to nearest", "It is not";
     ByteRounding = "byte_rounding": "whether `v_cvt_pk_u8_f32` truncates or rounds to nearest", "It truncates";
     ScalarMaximumTie = "scalar_maximum_tie": "whether `s_max` of equal sources sets SCC", "As the chip's manual says";
     LongShift = "long_shift": "what `v_lshl_add_u64` does with a count above 4", "It does not shift";

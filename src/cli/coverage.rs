@@ -1,11 +1,11 @@
-//! `waveproof coverage`: how many opcodes have a meaning, and where it comes from.
+//! `waveproof coverage`: how many opcodes have a meaning, where it comes from and what stands behind it.
 
 use std::fmt::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 use waveproof::Arch;
-use waveproof::catalog::{Coverage, coverage};
+use waveproof::catalog::{Coverage, Evidence, coverage};
 use waveproof_semantics::definition::Origin;
 
 use super::{Outcome, files};
@@ -17,11 +17,16 @@ pub(super) struct Args {
     arch: Option<Arch>,
 }
 
+fn backed_by(coverage: &Coverage, kind: Evidence) -> usize {
+    coverage.by_evidence.get(&kind).copied().unwrap_or(0)
+}
+
 fn document(coverage: &Coverage) -> Value {
     let Coverage { opcodes, defined, out_of_scope, missing, by_origin, reasons, .. } = coverage;
+    let by_evidence: Value = Evidence::ALL.iter().map(|&kind| (kind.name(), backed_by(coverage, kind))).collect();
     json!({
         "opcodes": opcodes, "defined": defined, "out_of_scope": out_of_scope, "missing": missing,
-        "by_origin": by_origin, "reasons": reasons,
+        "by_origin": by_origin, "by_evidence": by_evidence, "reasons": reasons,
     })
 }
 
@@ -32,6 +37,9 @@ fn describe(text: &mut String, arch: Arch, coverage: &Coverage, with_names: bool
     writeln!(text, "{arch}\n  {} defined", share(coverage.defined))?;
     for origin in Origin::ALL {
         writeln!(text, "    {:>5} {origin}", coverage.by_origin.get(origin.name()).unwrap_or(&0))?;
+    }
+    for &kind in Evidence::ALL {
+        writeln!(text, "  {} backed by {kind}", share(backed_by(coverage, kind)))?;
     }
     writeln!(text, "  {} out of scope", share(coverage.out_of_scope))?;
     for (reason, names) in &coverage.reasons {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 use waveproof::WaveSize;
+use waveproof::catalog::{Evidence, evidence};
 use waveproof_encoding::Codec;
 use waveproof_semantics::definition::{Action, Meaning};
 use waveproof_semantics::isa::text::render_operand;
@@ -118,6 +119,7 @@ pub(super) fn document(semantics: &Semantics, codec: &Codec, id: OpcodeId, all_h
         Meaning::OutOfScope(reason) => document["out_of_scope"] = json!(reason),
         Meaning::Defined(definition) => {
             document["origin"] = json!(definition.origin.name());
+            document["evidence"] = json!(evidence(isa.arch(), &opcode.name).name());
             document["errata"] = json!(semantics.reliance(id).errata);
             document["flags"] = definition.flags.iter().map(|flag| flag.name()).collect();
             document["ir"] = json!(definition.body.to_string());
@@ -140,6 +142,7 @@ fn describe(text: &mut String, document: &Value) -> std::fmt::Result {
         "modifiers",
         "variants",
         "origin",
+        "evidence",
         "errata",
         "flags",
         "out_of_scope",
@@ -147,6 +150,9 @@ fn describe(text: &mut String, document: &Value) -> std::fmt::Result {
         let value = match &document[key] {
             Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
             Value::Null => String::new(),
+            name if key == "evidence" => {
+                Evidence::ALL.iter().filter(|kind| name == kind.name()).map(ToString::to_string).collect()
+            }
             other => plain(other),
         };
         if !value.is_empty() {

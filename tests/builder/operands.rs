@@ -108,6 +108,7 @@ fn what_types_cannot_catch_is_an_error() {
         b.s_mov_b64(EXEC, 0) => "dst: expected 2 consecutive registers",
         b.s_mov_b64(sgprs::<2>(0), -100) => "src0: the constant cannot be written as a 32-bit literal",
         b.v_sqrt_f64(vgprs::<2>(0), 0.1) => "src0: the constant cannot be written as a 32-bit literal",
+        b.v_mqsad_pk_u16_u8(vgprs::<2>(0), vgprs::<2>(2), v(1), vgprs::<2>(4)) => "the forbidden form `sad_overlap`",
         b.s_mov_b32(s(106), 0) => "rdna3 has no SGPR 106",
         b.v_mov_b32(vgprs::<2>(0).part(2), 0) => "the tuple has no such part",
         b.v_and_b32(v(0), -v(1), v(2)) => "src0: the instruction does not take this `neg`",

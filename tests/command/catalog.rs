@@ -29,6 +29,20 @@ fn coverage_accounts_for_every_opcode() {
     for counts in document.as_object().unwrap().values() {
         let count = |key: &str| counts[key].as_u64().unwrap();
         assert_eq!(count("defined") + count("out_of_scope"), count("opcodes"));
+        let backed = counts["by_evidence"].as_object().unwrap().values().map(|count| count.as_u64().unwrap());
+        assert_eq!(backed.sum::<u64>(), count("defined"));
+    }
+}
+
+#[test]
+fn show_says_what_stands_behind_an_instruction() {
+    for (name, arch, evidence) in [
+        ("v_div_scale_f32", "rdna3", "a recording on a GPU"),
+        ("v_div_scale_f32", "cdna4", "a second source"),
+        ("s_quadmask_b64", "rdna3.5", "the manual alone"),
+    ] {
+        let (_, text) = waveproof(&["show", name, "--arch", arch]);
+        assert!(text.contains(&format!("  evidence     {evidence}\n")), "{text}");
     }
 }
 

@@ -41,6 +41,19 @@ fn a_host_address_is_out_of_bounds() {
 }
 
 #[test]
+fn a_forbidden_form_is_a_fault_that_names_its_row() {
+    for (arch, text, row) in [
+        (Arch::Rdna3, "s_nop 0\nv_mad_u64_u32 v[2:3], null, v3, v0, 0", "mad64_overlap"),
+        (Arch::Cdna3, "s_mov_b32 m0, 1\ns_movrels_b64 s[8:9], s[10:11]", "odd_index"),
+        (Arch::Rdna4, "s_mov_b32 s8, 4\ns_load_b32 s9, s[0:1], s8 offset:-8", "negative_scalar_offset"),
+    ] {
+        let fault = fault(arch, text);
+        assert!(matches!(&fault.cause, Cause::Undefined(why) if why.contains(row)), "{fault}");
+        assert_eq!(fault.address, 4);
+    }
+}
+
+#[test]
 fn other_faults_have_their_causes() {
     assert_eq!(fault(Arch::Rdna3, "again: s_branch again").cause, Cause::BudgetExhausted);
     assert_eq!(fault(Arch::Rdna4, "s_barrier_wait -1\ns_endpgm").cause, Cause::Deadlock);

@@ -7,6 +7,8 @@ mod faults;
 mod generated;
 mod memory;
 mod recorded;
+#[cfg(feature = "cli")]
+mod silicon;
 
 use std::io::Write;
 use std::path::PathBuf;

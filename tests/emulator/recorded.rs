@@ -1,8 +1,10 @@
-//! Kernels that tinygrad compiled, against the results that were recorded with them.
+//! Compiled kernels against the results that were recorded with them, and compiled code against the forbidden forms.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use waveproof::{Target, WaveSize};
+use waveproof_encoding::CodeObject;
 
 use crate::{data, waveproof};
 
@@ -38,4 +40,59 @@ fn every_kernel_gives_its_expected_buffers() {
             check(folder, ["kernel.o", "kernel.elf"][number % 2], "reference");
         }
     }
+}
+
+#[test]
+fn every_triton_kernel_gives_its_expected_buffers() {
+    let Some(triton) = data("vectors/triton") else { return };
+    let kernels: Vec<_> = folders(&triton).iter().flat_map(|chip| folders(chip)).collect();
+    assert!(kernels.len() >= 100);
+    for folder in kernels {
+        let (object, launch) = (folder.join("kernel.elf"), folder.join("launch.json"));
+        let (code, out, error) = waveproof(["run", object.to_str().unwrap(), "--launch", launch.to_str().unwrap()], "");
+        assert_eq!(code, 0, "{}: {out}{error}", folder.display());
+    }
+}
+
+/// How many instructions the code has. None may be a forbidden form.
+fn allowed_instructions(target: Target, code: &[u8], path: &Path) -> usize {
+    let (codec, semantics) = (waveproof_encoding::codec(target), waveproof_snapshots::semantics(target.arch()));
+    let instructions: Vec<_> = codec.instructions(code).filter_map(|(_, decoded)| decoded.ok()).collect();
+    for instruction in &instructions {
+        let row = semantics.forbidden(instruction, target.wave());
+        assert_eq!(row, None, "{}: {}", path.display(), codec.print(instruction));
+    }
+    instructions.len()
+}
+
+#[test]
+fn compilers_emit_no_forbidden_form() {
+    let Some((vectors, aco)) = data("vectors").zip(data("aco")) else { return };
+    let mut count = 0;
+    let chips = ["kernels", "triton"].iter().flat_map(|kind| folders(&vectors.join(kind)));
+    for path in chips.flat_map(|chip| folders(&chip)).map(|folder| folder.join("kernel.elf")) {
+        let bytes = std::fs::read(&path).unwrap();
+        let object = CodeObject::read(&bytes).unwrap();
+        let target = Target::new(object.arch, object.wave.unwrap()).unwrap();
+        count +=
+            object.sections.iter().map(|section| allowed_instructions(target, section.bytes, &path)).sum::<usize>();
+    }
+    for chip in folders(&aco) {
+        let Ok(arch) = chip.file_name().unwrap().to_str().unwrap().trim_end_matches("-wave32").parse() else {
+            continue;
+        };
+        for shader in folders(&chip) {
+            let is_short = std::fs::read_to_string(shader.join("wave")).unwrap().trim() == "32";
+            let target = Target::new(arch, if is_short { WaveSize::W32 } else { WaveSize::W64 }).unwrap();
+            for path in ["opt.s", "noopt.s", "nosched.s", "llvm.s"].map(|name| shader.join(name)) {
+                // The listings give each instruction's dwords in a comment.
+                let listing = std::fs::read_to_string(&path).unwrap_or_default();
+                let words =
+                    listing.lines().filter_map(|line| line.rsplit_once("; ")).flat_map(|(_, words)| words.split(' '));
+                let words = words.filter(|word| word.len() == 8).filter_map(|word| u32::from_str_radix(word, 16).ok());
+                count += allowed_instructions(target, &words.flat_map(u32::to_le_bytes).collect::<Vec<u8>>(), &path);
+            }
+        }
+    }
+    assert!(count > 100_000, "{count}");
 }

@@ -24,6 +24,14 @@ fn blocks_that_the_time_does_not_reach_stay_as_they_are() {
     assert_eq!(result.notes, ["the time limit was reached, so the code up to line 2 was not searched"]);
 }
 
+#[test]
+fn a_form_that_the_chip_forbids_is_not_made() {
+    let text = "v_mov_b32 v4, v1\nv_mad_u64_u32 v[0:1], null, v4, v2, v[6:7]\n";
+    for (arch, slots) in [(waveproof::Arch::Rdna35, 1), (waveproof::Arch::Rdna3, 2)] {
+        assert_eq!(Bench::new(arch).optimize("v0,v1", text).after.slots, slots, "{arch}");
+    }
+}
+
 /// The built-in library on one target.
 struct Bench {
     target: Target,

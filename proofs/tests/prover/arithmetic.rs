@@ -114,3 +114,44 @@ fn the_24_bit_division_is_refuted_with_the_reciprocal_that_breaks_it() {
     let needed = format!("rcp({:#x}) = {:#x}", divisor.to_bits(), (1.0 / divisor).to_bits() + 1);
     assert!(refutation.counterexample.approximations[0].starts_with(&needed), "{refutation:?}");
 }
+
+#[test]
+fn a_sum_of_products_is_known_only_where_a_recording_confirms_it() {
+    if !z3_is_current() {
+        return;
+    }
+    let exchanged = "v_dot2_f32_f16 %d, %a, %b, %c => v_dot2_f32_f16 %d, %b, %a, %c";
+    expect("proved", "rdna3", exchanged);
+    assert!(prove("rdna3", exchanged).unwrap()[0].details().contains("RDNA3's adder, as recordings on gfx1100"));
+    expect("unknown: the answer depends on how a dot", "rdna3.5", exchanged);
+    let fused = "v_fma_mix_f32 %t, %a, %b, %c op_sel_hi:[1,1,0] ; v_fma_mix_f32 %d, %a, %b, %t op_sel:[1,1,0] op_sel_hi:[1,1,0]";
+    expect(
+        "refuted",
+        "rdna4",
+        &format!("mode default ; nan any ; zero any ; {fused} => v_dot2_f32_f16 %d, %a, %b, %c"),
+    );
+}
+
+#[test]
+fn a_doubt_is_one_choice_and_is_named() {
+    if !z3_is_current() {
+        return;
+    }
+    let (convert, other) = ("v_cvt_pk_u8_f32 %d, %a, 0, %b", "v_not_b32 %e, %a");
+    expect("proved", "rdna3", &format!("{convert} ; {other} => {other} ; {convert}"));
+    let truncated = format!("mode default ; {convert} => v_trunc_f32 %t, %a ; v_cvt_pk_u8_f32 %d, %t, 0, %b");
+    expect("unknown: whether the sides differ depends on the doubt `byte_rounding`", "rdna3", &truncated);
+    let narrowed = "mode default ; nan any ; live %d.l ; v_fma_f32 %t, %a, %b, %c ; v_cvt_f16_f32 %d.l, %t";
+    let mixed = format!("{narrowed} => v_fma_mixlo_f16 %d, %a, %b, %c");
+    expect("unknown: whether the sides differ depends on the doubt `mixed_rounding`", "rdna4", &mixed);
+}
+
+#[test]
+fn a_forbidden_form_is_named_on_the_chips_that_forbid_it() {
+    if !z3_is_current() {
+        return;
+    }
+    let exchanged = "v_mad_u64_u32 v[0:1], null, v0, v2, v[4:5] => v_mad_u64_u32 v[0:1], null, v2, v0, v[4:5]";
+    expect("unknown: whether the sides differ depends on the forbidden form `mad64_overlap`", "rdna3", exchanged);
+    expect("proved", "rdna3.5", exchanged);
+}

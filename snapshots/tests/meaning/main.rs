@@ -1,5 +1,6 @@
 //! What the snapshots mean, run on the reference interpreter and compared with the host and with outside data.
 
+mod chapters;
 mod division;
 mod every_opcode;
 mod examples;
@@ -10,6 +11,7 @@ mod lanes;
 mod machine;
 mod matrices;
 mod memory;
+mod products;
 mod vectors;
 
 use std::path::{Path, PathBuf};

@@ -15,6 +15,12 @@ const ORIGINS = {
   ours: "Our reading of the manual's prose",
 };
 
+const EVIDENCE = {
+  manual: "The manual alone",
+  second_source: "A second source: tinygrad's tests, a compiler, or a recording on another chip",
+  recording: "Results that the authors of AMD's simulator rocjitsu recorded on a GPU of this architecture",
+};
+
 function originBadge(opcode) {
   if (opcode.out_of_scope) return ["out of scope", "plain"];
   if (opcode.errata.length > 0) return ["erratum", "doubt"];
@@ -86,6 +92,7 @@ function instructionPage(opcode) {
       ["Example", el("code", opcode.example)],
       ["Aliases", opcode.aliases.join(", ")],
       ["Origin", ORIGINS[opcode.origin] ?? opcode.origin],
+      ["Evidence", EVIDENCE[opcode.evidence]],
       ["In the manual", opcode.source],
       ["Modifiers", opcode.modifiers.join(", ")],
       ["Properties", [...opcode.traits, ...(opcode.flags ?? [])].join(", ")],
@@ -158,7 +165,7 @@ function instructionGroup(arch) {
     label: opcode.name,
     note: opcode.format,
     badge: originBadge(opcode),
-    words: [opcode.example.split(" ")[0], ...opcode.aliases, opcode.origin, ...(opcode.errata ?? [])],
+    words: [opcode.example.split(" ")[0], ...opcode.aliases, opcode.origin, opcode.evidence, ...(opcode.errata ?? [])],
     page: () => instructionPage(opcode),
   });
   return { id: arch.name, label: arch.name, items: arch.opcodes.map(item) };
@@ -237,6 +244,10 @@ function overview() {
     ...Object.keys(ORIGINS).map((origin) => count(opcodes, (opcode) => opcode.origin === origin)),
     count(opcodes, (opcode) => opcode.out_of_scope),
   ];
+  const evidenceRow = ({ name, opcodes }) => [
+    link(["instructions", name], name),
+    ...Object.keys(EVIDENCE).map((kind) => count(opcodes, (opcode) => opcode.evidence === kind)),
+  ];
   const kinds = ["added", "removed", "renamed", "moved", "operands", "changed", "unknown"];
   const comparisonRow = (one) => [
     link(["differences", comparisonId(one)], comparisonLabel(one)),
@@ -246,9 +257,10 @@ function overview() {
   const verdictLink = (group) => link(["rules", group.id], badge([`${group.items.length} ${group.label}`, group.items[0].badge[1]]));
   return [
     el("h1", "Semantics of AMD GPU instructions"),
-    el("p", "Derived from AMD's manuals as our errata correct them. Nothing here has been checked on a GPU."),
+    el("p", "Derived from AMD's manuals as our errata correct them. We have no GPU. Some float instructions agree with results that others recorded on one, and each page says what stands behind it."),
     data.only.length > 0 && el("p", "Only what matches: ", spaced(data.only.map((text) => el("code", text)))),
     part("Instructions, by origin", [table(["", "opcodes", ...Object.keys(ORIGINS), "out of scope"], data.archs.map(archRow))]),
+    part("Instructions, by evidence", [table(["", "the manual alone", "a second source", "a recording"], data.archs.map(evidenceRow))]),
     part("Differences", [data.comparisons.length ? table(["", ...kinds], data.comparisons.map(comparisonRow)) : el("p", "Nothing was compared.")]),
     part("Rules", verdicts ? [el("p", spaced(verdicts.map(verdictLink), " ")), el("pre.wrap", data.totals)] : [el("p", "This report has no rules.")]),
     part("Made with", [el("pre", data.version)]),
