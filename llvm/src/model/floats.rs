@@ -67,7 +67,17 @@ impl Evaluator<'_, '_> {
         let (field, inputs) = if wide { (0x30, 0x10) } else { (0xc0, 0x40) };
         let (named, register) = (self.mode.named_bits(), self.mode.register(waveproof_semantics::Arch::Rdna3));
         if named & register & field != field {
-            let denormal = self.g.is(Class::Denormal, x);
+            let mut denormal = self.g.is(Class::Denormal, x);
+            // The chips also flush a result that is normal only by the coarser rounding of denormals.
+            let node = *self.g.node(x);
+            if let (Some(format), Some((&last, rest))) = (node.ty.float(), node.args().split_last())
+                && node.op.can_underflow()
+            {
+                let flushing = self.g.truth(true);
+                let rounding = self.g.concat(flushing, last);
+                let on_chip = self.g.add_node(node.op, Type::Float(format), &[rest, &[rounding]].concat());
+                denormal = self.g.is(Class::Denormal, on_chip);
+            }
             self.doubt_unless_poison(scalar, denormal, "a denormal, which this mode may or may not flush");
         }
         let flushes = self.g.truth(named & !register & inputs != 0);
