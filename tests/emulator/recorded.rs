@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use waveproof::{Target, WaveSize};
-use waveproof_encoding::CodeObject;
+use waveproof_program::Image;
 
 use crate::{data, waveproof};
 
@@ -72,10 +72,9 @@ fn compilers_emit_no_forbidden_form() {
     let chips = ["kernels", "triton"].iter().flat_map(|kind| folders(&vectors.join(kind)));
     for path in chips.flat_map(|chip| folders(&chip)).map(|folder| folder.join("kernel.elf")) {
         let bytes = std::fs::read(&path).unwrap();
-        let object = CodeObject::read(&bytes).unwrap();
-        let target = Target::new(object.arch, object.wave.unwrap()).unwrap();
-        count +=
-            object.sections.iter().map(|section| allowed_instructions(target, section.bytes, &path)).sum::<usize>();
+        let object = Image::read(&bytes).unwrap();
+        let target = Target::new(object.arch, object.wave().size().unwrap()).unwrap();
+        count += object.code().map(|(_, section)| allowed_instructions(target, &section.bytes, &path)).sum::<usize>();
     }
     for chip in folders(&aco) {
         let Ok(arch) = chip.file_name().unwrap().to_str().unwrap().trim_end_matches("-wave32").parse() else {
