@@ -63,7 +63,9 @@ fn each_instruction_gives_the_same_memory_and_registers() {
     let step = if std::env::var_os("WAVEPROOF_SWEEP").is_some() { 1 } else { 4 };
     for (first, target) in Target::all().enumerate() {
         for (instruction, seed) in instructions(target).into_iter().zip(0u64..).skip(first % step).step_by(step) {
-            let exec = if seed % 3 == 0 { u64::MAX } else { mix(seed) } & target.wave().full_mask();
+            let needs_every_lane =
+                waveproof_snapshots::isa(target.arch()).opcode(instruction.opcode()).name.contains("_tr_");
+            let exec = if seed % 3 == 0 || needs_every_lane { u64::MAX } else { mix(seed) } & target.wave().full_mask();
             let (code, words) =
                 (program(target, instruction, exec), (0..WORDS).map(|at| mix(seed * WORDS + at) as u32));
             let [want, got] = [Executor::Reference, Executor::Fast].map(|executor| {

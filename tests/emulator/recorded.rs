@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use waveproof::{Target, WaveSize};
 use waveproof_program::Image;
+use waveproof_semantics::Forbidden;
+use waveproof_semantics::ir::Graph;
+use waveproof_semantics::lift::State;
 
 use crate::{data, waveproof};
 
@@ -59,8 +62,11 @@ fn allowed_instructions(target: Target, code: &[u8], path: &Path) -> usize {
     let (codec, semantics) = (waveproof_encoding::codec(target), waveproof_snapshots::semantics(target.arch()));
     let instructions: Vec<_> = codec.instructions(code).filter_map(|(_, decoded)| decoded.ok()).collect();
     for instruction in &instructions {
-        let row = semantics.forbidden(instruction, target.wave());
-        assert_eq!(row, None, "{}: {}", path.display(), codec.print(instruction));
+        let Some(row) = semantics.forbidden(instruction, target.wave()) else { continue };
+        // docs/disagreements.md has the one overlap that llc emits and that we run, though we never emit it.
+        let step = semantics.lift(&mut Graph::new(target.wave()), &mut State::default(), instruction).unwrap();
+        let is_listed = row == Forbidden::Mad64Overlap && step.forbidden.is_empty();
+        assert!(is_listed, "{}: {} is {row}", path.display(), codec.print(instruction));
     }
     instructions.len()
 }

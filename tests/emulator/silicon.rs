@@ -115,8 +115,8 @@ fn approximate_recordings_are_within_the_axioms_and_exact_in_special_cases() {
         let name = &waveproof_snapshots::isa(target(row).arch()).opcode(instructions(row)[0].opcode()).name;
         let format = if name.ends_with("f16") { FloatFormat::F16 } else { FloatFormat::F32 };
         for value in [&row["set"]["v0"], &row["want"]["v6"]] {
-            let exponent = hex(value) & format.infinity();
-            assert!(exponent != 0 && exponent != format.infinity(), "{} is a special case", row["id"]);
+            let magnitude = hex(value) & (format.sign_bit() - 1);
+            assert!(magnitude != 0 && magnitude < format.infinity(), "{} is a special case", row["id"]);
         }
     }
 }

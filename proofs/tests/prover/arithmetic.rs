@@ -154,4 +154,8 @@ fn a_forbidden_form_is_named_on_the_chips_that_forbid_it() {
     let exchanged = "v_mad_u64_u32 v[0:1], null, v0, v2, v[4:5] => v_mad_u64_u32 v[0:1], null, v2, v0, v[4:5]";
     expect("unknown: whether the sides differ depends on the forbidden form `mad64_overlap`", "rdna3", exchanged);
     expect("proved", "rdna3.5", exchanged);
+    let shifted = "v_mad_u64_u32 v[1:2], null, v8, v9, v[0:1] => v_mad_u64_u32 v[4:5], null, v8, v9, v[0:1]";
+    let copied = format!("{shifted} ; v_mov_b32 v1, v4 ; v_mov_b32 v2, v5");
+    expect("proved", "rdna3", &format!("dead v2, v4, v5 ; {copied}"));
+    expect("unknown: whether the sides differ depends on the forbidden", "rdna3", &format!("dead v4, v5 ; {copied}"));
 }

@@ -28,6 +28,18 @@ impl Form<'_> {
         Forbidden::ALL.iter().copied().filter(applies).find(|&row| self.meets(row))
     }
 
+    /// The low register of a 64-bit multiply-add's result, if it holds the addend's high half and nothing else overlaps.
+    /// llc emits that where it wants only the low half, so that half is right.
+    pub(super) fn sound_low_half(&self) -> Option<Reg> {
+        let (Place::Vector(low), Place::Vector(addend)) =
+            (self.place(Field::Dst)?.place, self.place(Field::Src2)?.place)
+        else {
+            return None;
+        };
+        let is_alone = low.checked_sub(1) == Some(addend) && !self.overlaps(&SOURCES[..2]);
+        (is_alone && !self.departs(Field::Clamp, 1, 0)).then_some(Reg::Vgpr(low.into()))
+    }
+
     fn meets(&self, row: Forbidden) -> bool {
         let (name, format) = (self.opcode.name.as_str(), self.opcode.format);
         let is_wave_matrix = || name.starts_with("v_wmma_") || name.starts_with("v_swmmac_");

@@ -216,8 +216,13 @@ impl<'a> Lifter<'a> {
             lifter.enabled = lifter.active;
         }
         let (isa, opcode, wave) = (semantics.isa(), lifter.opcode, lifter.g.wave());
-        if let Some(row) = (forbidden::Form { isa, opcode, instruction, symbolic, wave }).forbidden() {
-            lifter.forbid_always(row);
+        let form = forbidden::Form { isa, opcode, instruction, symbolic, wave };
+        match form.forbidden() {
+            Some(row @ Forbidden::Mad64Overlap) if let Some(low) = form.sound_low_half() => {
+                lifter.spoil_all_but(low, row)
+            }
+            Some(row) => lifter.forbid_always(row),
+            None => {}
         }
         lifter.prepare_dpp()?;
         Ok(lifter)

@@ -23,6 +23,8 @@ pub(super) struct Spoiler {
 #[derive(Default)]
 pub(super) struct Unknowns {
     spoilers: Vec<Spoiler>,
+    /// A result that no spoiler reaches.
+    spared: Option<Reg>,
     /// All that the instruction reads, once that has been needed.
     inputs: Option<Vec<Value>>,
     /// How many undecided values it has asked for.
@@ -100,6 +102,14 @@ impl Lifter<'_> {
         self.unknowns.met.push((row, condition));
     }
 
+    /// Notes a forbidden form that compilers emit for the sake of one result. The emulator runs it as if it were allowed.
+    pub(super) fn spoil_all_but(&mut self, spared: Reg, row: Forbidden) {
+        let gap = Gap::Forbidden(row);
+        let condition = self.g.unspecified_by(gap, Type::BOOL, false);
+        self.unknowns.spoilers.push(Spoiler { gap, condition, repeatable: false });
+        self.unknowns.spared = Some(spared);
+    }
+
     /// Notes that a path meets a forbidden form, and gives what that adds to an address.
     ///
     /// An address that strays is moved by one unknown for each row. That covers an access that goes nowhere near any
@@ -135,7 +145,9 @@ impl Lifter<'_> {
     }
 
     pub(super) fn spoil_registers(&mut self, writes: &mut BTreeMap<Reg, Value>) {
-        for (reg, value) in writes.iter_mut().filter(|(reg, _)| !matches!(reg, Reg::Memory(_) | Reg::Pc)) {
+        let spared = self.unknowns.spared;
+        let is_spoiled = |reg: Reg| !matches!(reg, Reg::Memory(_) | Reg::Pc) && Some(reg) != spared;
+        for (reg, value) in writes.iter_mut().filter(|(reg, _)| is_spoiled(**reg)) {
             *value = self.spoiled(*value, matches!(reg, Reg::Vgpr(_)));
         }
     }

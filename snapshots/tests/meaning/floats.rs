@@ -217,8 +217,8 @@ fn other_small_floats_have_their_published_values() {
     check(
         Arch::Cdna3,
         &[
-            ("default", "v_cvt_f32_fp8 v0, v1", &[0x7f], 240f32.to_bits()),
-            ("default", "v_cvt_f32_bf8 v0, v1", &[0xff], (-57344f32).to_bits()),
+            ("default", "v_cvt_f32_fp8_e64 v0, v1", &[0x7f], 240f32.to_bits()),
+            ("default", "v_cvt_f32_bf8_e64 v0, v1", &[0xff], (-57344f32).to_bits()),
             ("default", "v_cvt_pk_fp8_f32 v0, v1, v2", &[MINUS_ZERO, 1000f32.to_bits()], 0xdead_8000),
         ],
     );

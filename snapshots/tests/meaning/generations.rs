@@ -13,16 +13,17 @@ use waveproof_semantics::{Arch, Target, WaveSize};
 use crate::machine::Dice;
 
 /// Parts of the names of the instructions that really differ from RDNA3.5's, with the reason.
-const CHANGED: [(Arch, &str, &str); 10] = [
-    (Arch::Rdna3, "v_dot2_", "the order of a sum whose accuracy no manual gives"),
-    (Arch::Rdna4, "v_cube v_fma_dx9_zero", "they flush denormals in any mode"),
+const CHANGED: [(Arch, &str, &str); 11] = [
+    (Arch::Rdna4, "v_dot2_", "the products are added up differently"),
     (Arch::Rdna4, "permute_b32", "they reach across all 64 lanes"),
     (Arch::Rdna4, "ds_append ds_consume", "M0 is no part of the address"),
     (Arch::Rdna4, "atomic_add_f32", "denormals are kept"),
+    (Arch::Cdna3, "_addtid_", "M0 need not be aligned"),
+    (Arch::Cdna3, "s_movreld_b64 s_movrels_b64", "an odd index is forbidden"),
     (Arch::Cdna3, "_format_", "formats are numbered differently"),
     (Arch::Cdna3, "permute_b32", "they reach across all 64 lanes"),
     (Arch::Cdna3, "atomic_add_f32", "denormals are kept"),
-    (Arch::Cdna3, "v_dot2_f32 v_dot2c_f32", "they flush denormals in any mode"),
+    (Arch::Cdna3, "v_dot2_f32 v_dot2c_f32", "the products are added up differently"),
     (Arch::Cdna3, "v_dot4_i32_i8 v_dot8_i32_i4", "on RDNA, LLVM takes these names for the unsigned forms"),
 ];
 

@@ -60,8 +60,10 @@ impl Product<'_> {
     fn check(&self, target: Target, text: &str) {
         let ([blocks, size, depth], [a_at, b_at, d_at]) = (self.shape, self.layouts);
         let (mut dice, mut registers, mut expected) = (Dice(11), Registers::default(), Registers::default());
+        // RDNA3's float adder is exact only on terms of one sign.
+        let least = if target.arch() <= Arch::Rdna35 && self.types[0] != "i32" { 0 } else { -2 };
         let mut matrix = |columns| -> Vec<Vec<i32>> {
-            (0..size).map(|_| (0..columns).map(|_| dice.below(5) as i32 - 2).collect()).collect()
+            (0..size).map(|_| (0..columns).map(|_| least + dice.below((3 - least) as u64) as i32).collect()).collect()
         };
         for block in 0..blocks {
             let (mut a, b, c) = (matrix(depth), matrix(depth), matrix(size));
