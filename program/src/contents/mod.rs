@@ -169,7 +169,8 @@ impl Contents {
             Some(_) => Some("the second side does not export it"),
             None => Some("the second side lacks it"),
         };
-        let exported = self.data.iter().filter(|datum| datum.is_exported);
+        // Clang marks each HIP compilation with a byte whose name is a hash of the command line.
+        let exported = self.data.iter().filter(|datum| datum.is_exported && !datum.name.starts_with("__hip_cuid_"));
         let added =
             second.data.iter().filter(|it| it.is_exported && it.name.starts_with('.') && !ours.contains_key(&*it.name));
         let added = added.map(|datum| (&*datum.name, "only the second side has it"));

@@ -19,9 +19,12 @@ impl<'t> Pass<'_, 't> {
         let (is_code, offset) = (self.kind() == SectionKind::Code, self.offset());
         let (symbols, out) = (&self.symbols, &mut self.out);
         let cursor = &mut cursor.with_scope(symbols);
-        let mut integers = |size| match is_code {
-            true => list(cursor, |cursor| integer(cursor, size, out)),
-            false => symbols.with_externals(|| list(cursor, |cursor| integer(cursor, size, out))),
+        let mut integers = |size| {
+            let mut read =
+                || list(cursor, |cursor| integer(cursor, size, out).map(|()| symbols.emitted.set(out.bytes.len())));
+            let item = if is_code { read() } else { symbols.with_externals(read) };
+            symbols.emitted.set(0);
+            item
         };
         let item = match directive {
             ".byte" => integers(1),

@@ -63,6 +63,8 @@ pub(super) struct Symbols<'t> {
     /// Whether the text asks how many registers it has used.
     counts: bool,
     position: Position,
+    /// The bytes that the statement has put out so far. In a list, `.` is the address of its own element.
+    pub(super) emitted: Cell<usize>,
     late: Cell<bool>,
     /// Whether an unknown name is another file's.
     open: Cell<bool>,
@@ -71,9 +73,22 @@ pub(super) struct Symbols<'t> {
 impl<'t> Symbols<'t> {
     pub(super) fn new(arch: Arch, counts: bool) -> Self {
         let counters = COUNTERS.into_iter().filter(|_| counts).map(|name| (name, vec![(0, Value::known(0))]));
-        let (table, starts, waiting, sizes, late, open) = Default::default();
+        let (table, starts, waiting, sizes, emitted, late, open) = Default::default();
         let (assigned, position) = (counters.collect(), (0, 0, 0));
-        Symbols { arch, table, starts, assigned, waiting, sizes, complete: false, counts, position, late, open }
+        Symbols {
+            arch,
+            table,
+            starts,
+            assigned,
+            waiting,
+            sizes,
+            complete: false,
+            counts,
+            position,
+            emitted,
+            late,
+            open,
+        }
     }
 
     pub(super) fn start_statement(&mut self, line: usize, section: usize, offset: usize) {
@@ -266,7 +281,7 @@ impl Scope for Symbols<'_> {
 
     fn here(&self) -> Value {
         let (_, section, offset) = self.position;
-        Value { number: offset as i64, ..self.table.borrow().address(self.starts[section]) }
+        Value { number: (offset + self.emitted.get()) as i64, ..self.table.borrow().address(self.starts[section]) }
     }
 
     fn call(&self, name: &str, arguments: &[i64]) -> Option<i64> {

@@ -60,7 +60,7 @@ fn a_digest_covers_all_that_a_function_leads_to_and_nothing_else() {
     let digest = |old: &str, new: &str| of_text(Rdna3, "a", &CALLER.replace(old, new)).functions[0].digest;
     let original = digest("", "");
     for (old, new) in [
-        ("ab", "ac"),
+        ("\"ab\"", "\"ac\""),
         (".byte 7", ".byte 8"),
         (".quad text", ".quad text+1"),
         (".rodata", ".data"),
