@@ -57,6 +57,8 @@ pub(super) struct Constants {
     values: BTreeMap<String, Typed>,
     /// What has been assumed so that the constants fit their fields, in words.
     pub(super) provisos: Vec<String>,
+    /// The instructions of the current side that have no room for a literal in each of their constants, in words.
+    pub(super) crowded: Vec<String>,
 }
 
 impl Constants {
@@ -210,6 +212,17 @@ impl Constants {
         }
         if let Some(field) = lacks(&instruction) {
             return Err(Failure::Unassembled(format!("the instruction has no `{field}` on this target")));
+        }
+        let mut free: Vec<_> = operands.iter().filter(|it| it.2 == Form::Value).collect();
+        free.retain(|it| comparison.graph.as_const(it.3).is_none());
+        let mut widest = parts.clone();
+        for (half, position, _, value, _) in &free {
+            let number = free.iter().position(|other| other.3 == *value).unwrap_or(0);
+            widest.halves[*half].operands[*position] = format!("{}", 100 + number);
+        }
+        if assemble(&widest).is_err() {
+            let names = Vec::from_iter(free.iter().map(|it| format!("`{}`", it.4))).join(" and ");
+            self.crowded.push(format!("`{}` can encode {names}", parts.halves[0].mnemonic));
         }
         let mut symbolic = Vec::new();
         let literals: Vec<Value> =

@@ -168,6 +168,8 @@ impl Rule {
         lets.into_iter().try_for_each(|line| apply(&mut builder, line))?;
         let mut programs = Vec::new();
         for (lines, parts) in sides.iter().zip(parts) {
+            // The first side is code that exists, so only the second may fail to fit.
+            builder.constants.crowded.clear();
             match builder.assemble(lines, parts)? {
                 Ok(program) => programs.push(program),
                 Err(error) => return Ok(Applied::Unassembled(error)),
@@ -182,6 +184,7 @@ impl Rule {
         let Builder { comparison, placeholders, constants, .. } = builder;
         let mut instance =
             Instance { comparison, before, after, placeholders: placeholders.registers, provisos: constants.provisos };
+        instance.provisos.extend(constants.crowded);
         instance.provisos.extend(provisos::kept_apart(&instance, variant, &self.aliases()));
         Ok(Applied::Instance(Box::new(instance)))
     }

@@ -69,7 +69,10 @@ fn mistakes_are_reported_with_their_line() {
         (nop("assume %a < 1 && %a > 1"), "test:1: in rule `r`: on rdna3 wave32: the assumptions contradict"),
         (nop("nan some"), "test:2: in rule `r`: `nan` is `exact` or `any`"),
         (nop("dead exec"), "test:2: in rule `r`: EXEC and MODE are always compared"),
-        (nop("dead %d"), "test:1: in rule `r`: on rdna3 wave32: neither side writes anything that is live"),
+        (
+            rule("dead %d\ns_mov_b32 %d, %a\n=>\ns_mov_b32 %d, 0"),
+            "test:1: in rule `r`: on rdna3 wave32: neither side writes anything that is live",
+        ),
         (
             rule("s_mov_b32 %d, C + s5\n=>\ns_nop 0"),
             "test:2: in rule `r`: in `C + s5` at column 1: a constant cannot depend on a register",
@@ -203,4 +206,17 @@ fn nothing_in_a_rule_is_passed_over() {
     let relative = "assume m0 == 1 ; v_movrels_b32 %d, %a ; v_or_b32 %d, %b, %d => v_mov_b32 %d, %b";
     expect("unknown: `v_movrels_b32 %d, %a` counts registers", "rdna3", relative);
     expect("proved", "rdna3", &relative.replace("%d", "v0").replace("%a", "v1").replace("%b", "v2"));
+}
+
+#[test]
+fn a_proof_says_when_constants_may_not_fit_their_instruction() {
+    let details = |arch, constants: &str| {
+        let (first, second) = constants.split_once(", ").unwrap();
+        let sums = format!("v_add_u32 %t, {first}, %a ; v_add_u32 %d, {second}, %t");
+        prove(arch, &format!("{sums} => v_add3_u32 %d, {constants}, %a")).unwrap()[0].details()
+    };
+    // RDNA has one literal in VOP3, and CDNA none.
+    assert!(details("rdna3", "C, K").contains("`v_add3_u32` can encode `C` and `K`"));
+    assert!(!details("rdna3", "C, 1").contains("can encode"));
+    assert!(details("cdna3", "C, 1").contains("`v_add3_u32` can encode `C`"));
 }
