@@ -2,8 +2,8 @@
 //!
 //! The widths come from the tables and not from the methods' types, so a wrong type does not compile.
 
-use waveproof_semantics::Arch;
 use waveproof_semantics::isa::{Class, Field, Format, Opcode, Operand, Trait, ValueType, Variant};
+use waveproof_semantics::{Arch, Feature};
 
 use crate::amd::{Method, visible};
 
@@ -87,8 +87,11 @@ fn call(method: &Method) -> String {
     let (chain, modifiers): (String, String) = modifiers(opcode).into_iter().unzip();
     let (name, operands) = (opcode.mnemonic(), operands.join(", "));
     let operands = if opcode.format == Format::Exp { operands.replacen(',', "", 1) } else { operands };
+    let avoids_bug =
+        method.isa.arch().has(Feature::ShortByteConversionBug) && matches!(name, "v_cvt_f32_fp8" | "v_cvt_f32_bf8");
+    let suffix = if avoids_bug { "_e64" } else { "" };
     let (mut rust, mut text) =
-        (format!("b.{name}({}){chain};", arguments.join(", ")), format!("{name} {operands}{modifiers}"));
+        (format!("b.{name}({}){chain};", arguments.join(", ")), format!("{name}{suffix} {operands}{modifiers}"));
     if opcode.format == Format::Vopd {
         (rust, text) = (format!("b.v_dual_mov_b32(v(5), v(7)); {rust}"), format!("v_dual_mov_b32 v5, v7 :: {text}"));
     } else if arguments.iter().any(|argument| argument == "here") {

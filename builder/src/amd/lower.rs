@@ -82,9 +82,13 @@ impl Lowering<'_> {
                 None => codec.compose(&parts),
             };
             let instruction = composed.map_err(|misfit| self.illegal(misfit))?;
-            let forbidden =
-                waveproof_snapshots::semantics(self.target.arch()).forbidden(&instruction, self.target.wave());
-            forbidden.map_or(Ok(instruction), |row| Err(self.illegal(row.describe())))
+            let semantics = waveproof_snapshots::semantics(self.target.arch());
+            let forbidden = |instruction: &Instruction| semantics.forbidden(instruction, self.target.wave());
+            let Some(row) = forbidden(&instruction) else { return Ok(instruction) };
+            // A bug may hit only the short encoding.
+            let long = codec.compose(&Parts { long: true, ..parts }).ok();
+            long.filter(|long| second.is_none() && forbidden(long).is_none())
+                .ok_or_else(|| self.illegal(row.describe()))
         });
         composed.map_err(|error| {
             let second = second.map_or(String::new(), |second| format!(" :: {}", second.name));
