@@ -127,7 +127,9 @@ impl Prover {
         } else {
             self.examine(comparison, sides, deadline, explain)?
         };
-        Ok(Report { time: start.elapsed(), ..report })
+        let holds = matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..));
+        let shortage = surroundings::hidden_shortage(comparison.target, programs).filter(|_| holds);
+        Ok(Report { time: start.elapsed(), ..shortage.map_or(report, Report::unknown) })
     }
 
     /// The same code from the same state does the same, with or without loops, calls and instructions that have no

@@ -87,11 +87,14 @@ fn lack_of_room(target: Target, programs: [&Program; 2]) -> Option<String> {
     let [first, second] = programs.map(|program| &program.function.setup);
     if first.room == second.room && programs[0].is_same(programs[1]) {
         return None;
-    } else if let Some((side, why)) =
-        [1, 0].into_iter().find_map(|side| Some((side, shortage(target, programs[side])?)))
-    {
-        return Some(format!("the {} side {why}", ["first", "second"][side]));
     }
+    let (side, why) = [1, 0].into_iter().find_map(|side| Some((side, shortage(target, programs[side])?)))?;
+    Some(format!("the {} side {why}", ["first", "second"][side]))
+}
+
+/// Why sides with equal results may still differ: the second has less room, and may use what it does not name.
+pub(crate) fn hidden_shortage(target: Target, programs: [&Program; 2]) -> Option<String> {
+    let [first, second] = programs.map(|program| &program.function.setup);
     let calls = |it: &Statement| {
         matches!(transfer(codec(target).isa(), &it.instruction, 0), Transfer::Call(_) | Transfer::Indirect)
     };

@@ -25,7 +25,7 @@ pub(super) struct TermsArgs {
     /// A condition that holds in every lane on entry, such as 'v1.u32 < 32'.
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     pub(super) assume: Vec<String>,
-    /// When two NaNs are equal [default: exact; any, with LLVM's IR or MIR].
+    /// When two NaNs are equal [default: exact; with IR, as the IR says; with MIR, any].
     #[arg(long, value_enum)]
     nan: Option<Nan>,
     /// The two zeros are equal, where both sides compute a float.

@@ -55,7 +55,7 @@ fn undecodable_bytes_are_marked_and_assemble_again() {
 fn disasm_needs_an_architecture_or_a_sound_elf_file() {
     assert_eq!(run("disasm", [0; 4]), (2, vec![], "error: --arch is needed unless the input is an ELF file\n".into()));
     let (code, _, errors) = run("disasm", b"\x7fELF\x02\x01");
-    assert!(code == 2 && errors.contains("the ELF file is damaged"), "{errors}");
+    assert!(code == 2 && errors.contains("the code object is damaged"), "{errors}");
 }
 
 #[test]

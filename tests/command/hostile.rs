@@ -108,7 +108,7 @@ fn more_than_a_limit_allows() {
         "v_mov_b32 v0, v1\n".repeat(200_000),
         "more than the 100000 instructions",
     );
-    is_refused("asm input --arch rdna3 --hex", ".zero 1 << 40", "from 0 to 268435456");
+    is_refused("asm input --arch rdna3 --hex", ".zero 1 << 40", "the limit of 256 MiB of code and data");
     is_refused(
         "run k.o --launch input",
         LAUNCH.replace(": 4", ": 4294967296"),

@@ -89,7 +89,7 @@ fn the_library_takes_the_same_text_and_points_into_it() {
     let text = "\u{feff}s_nop 0\r\n\u{a0}v_frob v0";
     let error = assemble(Arch::Rdna3, text).unwrap_err();
     assert_eq!((error.line, error.column, &text[error.span]), (2, 2, "v_frob"));
-    let terms = Equivalence::new(Arch::Rdna3).live_out("s0,\u{a0}s1").assume("s2\u{a0}== 1");
+    let terms = Equivalence::new(Arch::Rdna3).live_out("s0,\u{a0}s2").assume("s2\u{a0}== 1");
     let report = terms.check("\u{feff}s_mov_b32\u{a0}s0, s2\r\n", "s_mov_b32 s0, 1").unwrap();
     assert!(matches!(report.verdict, Verdict::Proved(_)), "{report}");
 }

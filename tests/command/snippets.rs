@@ -39,7 +39,7 @@ fn data_counts_wherever_it_lies() {
         "s_getpc_b64 s[0:1]|s_add_u32 s0, s0, t@rel32@lo+4|s_addc_u32 s1, s1, t@rel32@hi+12|s_load_b32 s2, s[0:1], 0";
     let table = |start: &str, value: u32| format!("{start}|.rodata|t: .long {value}");
     check([&table(named, 1), &table(named, 2)], "", 3, "`t`, or something that it refers to");
-    check([&table(named, 1), &table(&format!("s_nop 0|{named}"), 1)], "", 0, "proved");
+    check([&table(named, 1), &table(&format!("s_nop 0|{named}"), 1)], "--live-out s2", 0, "proved");
     let inline = |value: u32| format!("s_getpc_b64 s[0:1]|s_load_b32 s2, s[0:1], 12|s_branch 1|.long {value}");
     check([&inline(1), &inline(2)], "", 3, "reads its own address");
 }

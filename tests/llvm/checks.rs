@@ -40,7 +40,7 @@ fn what_cannot_be_compared_is_listed_with_its_reason() {
         (patched(MASK, "; GFX11-NEXT:    v_nonsense v0\n"), 3, "new.ll:10: `v_nonsense` is no instruction"),
         (patched("; GFX11-NEXT:    s_setpc_b64 s[30:31]\n", ""), 3, "stop before the function does"),
         (patched("zext i8", "sext i8"), 3, "its IR has changed"),
-        (patched("widen", "renamed"), 0, "only the first side, old.ll, has it"),
+        (patched("widen", "renamed"), 3, "only the first side, old.ll, has it"),
     ] {
         let (got, document) = review(&[("old.ll", TEST), ("new.ll", &new)], "--check-prefixes GFX11");
         assert!(got == code && document["skipped"][0]["reason"].as_str().unwrap().contains(reason), "{document:#}");

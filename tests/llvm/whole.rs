@@ -28,8 +28,8 @@ fn data_callees_and_descriptors_are_compared() {
         ("group_segment_fixed_size 256", "group_segment_fixed_size 4", "exchanges", "unknown: is 256 on the first"),
         (".group_segment_fixed_size: 256", ".group_segment_fixed_size: 4", "exchanges", "unknown: in the metadata"),
         ("next_free_vgpr 3\n", "next_free_vgpr 2\n", "exchanges", "unknown: names v2, and is given only 2"),
-        ("denorm_mode_32 3", "denorm_mode_32 0", "exchanges", "refuted"),
-        ("kernarg_segment_ptr 1", "kernarg_segment_ptr 0", "exchanges", "refuted"),
+        ("denorm_mode_32 3", "denorm_mode_32 0", "exchanges", "unknown: the sides differ"),
+        ("kernarg_segment_ptr 1", "kernarg_segment_ptr 0", "exchanges", "unknown: the sides differ"),
         (".p2align\t8", ".p2align\t2", "exchanges", "unknown: misaligned kernel code"),
         (".globl\tlook_up", "", "look_up", "unknown: not exported in the same way"),
         ("inst_pref_size 1", "inst_pref_size 2", "exchanges", "proved"),
@@ -181,7 +181,8 @@ define i32 @f() {\n; A-LABEL: f:\n; A: ; %bb.0:\n; A-NEXT: v_mov_b32 v0, 1\n; A-
         |old: &str, new: &str| review(&[("a.ll", test), ("b.ll", &test.replace(old, new))], "--check-prefixes A");
     let (code, document) = against("v_mov_b32 v0, 1", "v_add_nc_u32 v0, 0, 1");
     assert!(code == 0 && document["results"][0]["assumptions"].to_string().contains("denorm32=flush"), "{document:#}");
-    assert_eq!(against("; A-NEXT: s_setpc", "  ;; see A-NEXT: v_mov_b32 v0, 0\n; A-NEXT: s_setpc").0, 1);
+    let (_, document) = against("; A-NEXT: s_setpc", "  ;; see A-NEXT: v_mov_b32 v0, 0\n; A-NEXT: s_setpc");
+    assert_verdict(&document["results"][0], "unknown: the sides differ");
     assert_eq!(against("; A-NEXT: s_setpc", "; COM: A-NEXT: v_mov_b32 v0, 0\n; A-NEXT: s_setpc").0, 0);
     assert_refused(&[("a.ll", test), ("b.ll", &test.replace("i32 1", "i32 2"))], "--check-prefixes A", "depends on @t");
     assert_refused(&[("a.ll", test), ("b.ll", test)], "--check-prefixes A,C", "and no C");

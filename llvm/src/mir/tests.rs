@@ -38,7 +38,9 @@ fn each_machine_instruction_becomes_the_one_that_llc_prints() {
             let code = waveproof_program::Assembler::new(codec).assemble(&text).code().bytes;
             let printed: BTreeSet<String> =
                 codec.instructions(&code).filter_map(|(_, it)| Some(codec.print(&it.ok()?))).collect();
-            for instruction in functions(&mir).unwrap().into_iter().flat_map(|function| function.instructions) {
+            // When it stops early, llc does not know which registers a callee keeps, and so allocates others.
+            let is_leaf = |function: &MachineFunction| function.instructions.iter().all(|it| it.opcode != "SI_CALL");
+            for instruction in functions(&mir).unwrap().into_iter().filter(is_leaf).flat_map(|it| it.instructions) {
                 let mut alone = instruction.clone();
                 alone.registers_mut().for_each(|register| register.is_undef = false);
                 let mut sides =

@@ -5,7 +5,8 @@
 //!  text ── listing ──► block ── saturate ──► extract: choices, allocate ──► proof, whole or in steps ──► text
 //! ```
 //!
-//! Nothing before the proof needs to be right for the result to be.
+//! A wrong rule or a fault in the search cannot make a result wrong, since it would not be proved. A proof in steps
+//! does trust `effects` to say which registers are live after each step.
 
 mod allocate;
 mod block;

@@ -19,6 +19,7 @@ fn every_architecture_is_proved() {
         for (subject, verdict) in others {
             let expected = match verdict {
                 Verdict::ProvedExcept(_) => (arch, subject) == (Arch::Cdna4, "vop3p plain"),
+                Verdict::Exempt(why) if why.contains("`short_byte_conversion`") => arch == Arch::Cdna3,
                 Verdict::Exempt(_) => subject.contains("_legacy_f32") || subject == "v_screen_partition_4se_b32",
                 _ => false,
             };

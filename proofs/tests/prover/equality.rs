@@ -105,7 +105,7 @@ fn the_first_line_names_a_corner_and_how_to_exclude_it() {
 fn what_the_manuals_leave_open_is_neither_proved_nor_refuted() {
     // Whether the hardware applies `clamp` here is disputed.
     expect(
-        "unknown: the sides differ only for some choices",
+        "unknown: whether the sides differ depends on the doubt `disputed_clamp`",
         "rdna4",
         "mode default ; v_s_rcp_f32 s0, s1 clamp => v_s_rcp_f32 s0, s1",
     );
@@ -124,14 +124,15 @@ fn what_the_manuals_leave_open_is_neither_proved_nor_refuted() {
 #[test]
 fn vacuous_questions_are_errors() {
     let target = Arch::Rdna3.into();
-    let (program, semantics) =
-        (Program::parse(target, "side", "v_mov_b32 v0, v1").unwrap(), waveproof_snapshots::semantics(Arch::Rdna3));
+    let semantics = waveproof_snapshots::semantics(Arch::Rdna3);
+    let [moves, ors] =
+        ["v_mov_b32 v0, v1", "v_or_b32 v0, v1, v1"].map(|it| Program::parse(target, "side", it).unwrap());
     let ask = |live: &str, assumptions: &[&str]| {
         let mut comparison = Comparison::new(target, Mode::default());
         comparison.live_out(live)?;
         assumptions.iter().try_for_each(|text| comparison.assume(text))?;
         prover()
-            .compare(&comparison, &Side::new(semantics, &program), &Side::new(semantics, &program))
+            .compare(&comparison, &Side::new(semantics, &moves), &Side::new(semantics, &ors))
             .map(|report| report.verdict)
     };
     assert!(matches!(ask("v0", &["v1.u32 * 3 == 1"]), Ok(Verdict::Proved(_))));

@@ -138,7 +138,9 @@ impl Setting {
 
     fn compile(&self, flags: &str, ir: &str) -> Option<String> {
         let system = if self.is_kernel() || self.convention == "fastcc" { "amdhsa" } else { "amdpal" };
-        llc(&format!("-mtriple=amdgcn-amd-{system} -mcpu={} {} {flags}", self.chip, self.selector), ir)
+        let text = llc(&format!("-mtriple=amdgcn-amd-{system} -mcpu={} {} {flags}", self.chip, self.selector), ir)?;
+        // These tests pair the code of different functions, which PAL's settings would tell apart by themselves.
+        Some(text.split("\t.amdgpu_pal_metadata").next()?.to_owned())
     }
 
     fn module(&self, cases: &[Case], body: usize) -> String {
