@@ -3,20 +3,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use waveproof_semantics::Arch;
 use waveproof_semantics::isa::text::render_operand;
 use waveproof_semantics::isa::{Access, Class, Field, Format, Isa, Opcode, OpcodeId, Operand, Trait, ValueType};
+use waveproof_semantics::{Arch, Feature};
 
 use crate::{File, calls};
-
-/// Each architecture's module, and whether its feature is on.
-const MODULES: [(Arch, &str, bool); 5] = [
-    (Arch::Rdna3, "rdna3", cfg!(feature = "rdna3")),
-    (Arch::Rdna35, "rdna3_5", cfg!(feature = "rdna3-5")),
-    (Arch::Rdna4, "rdna4", cfg!(feature = "rdna4")),
-    (Arch::Cdna3, "cdna3", cfg!(feature = "cdna3")),
-    (Arch::Cdna4, "cdna4", cfg!(feature = "cdna4")),
-];
 
 /// One mnemonic of one architecture.
 pub(crate) struct Method {
@@ -39,7 +30,7 @@ pub(crate) fn visible(opcode: &Opcode) -> impl Iterator<Item = &Operand> {
 fn class(isa: &Isa, opcode: &Opcode, operand: &Operand) -> String {
     let [narrow, dwords] = [operand.wave32_bits, operand.bits].map(|bits| bits.div_ceil(32));
     let halved = operand.bits == 16 && opcode.has(Trait::True16);
-    let data = if isa.arch().is_cdna() { "Av" } else { "V" };
+    let data = if isa.arch().has(Feature::Agprs) { "Av" } else { "V" };
     let sized = match operand.class {
         _ if operand.ty == ValueType::Mask => return "Lanes".into(),
         Class::Source | Class::NoLiteral if halved => return "Any16".into(),
@@ -151,12 +142,16 @@ fn everywhere<'a>(all: &'a [BTreeMap<&str, Method>], name: &str) -> Option<Vec<&
 }
 
 pub(crate) fn generate() -> Vec<File> {
-    let all = MODULES.map(|(arch, ..)| methods(waveproof_snapshots::isa(arch)));
+    let all = Vec::from_iter(Arch::ALL.iter().map(|&arch| methods(waveproof_snapshots::isa(arch))));
     let names: BTreeSet<&str> = all.iter().flat_map(|methods| methods.keys().copied()).collect();
     let shared: BTreeMap<&str, String> =
         names.into_iter().filter_map(|name| Some((name, documented(name, &everywhere(&all, name)?)))).collect();
     let (mut files, mut tests) = (Vec::new(), String::new());
-    for ((arch, module, _), methods) in MODULES.iter().zip(&all).filter(|((.., enabled), _)| *enabled) {
+    for (arch, methods) in Arch::ALL.iter().zip(&all) {
+        let module = &arch.name().replace('.', "_");
+        if std::env::var_os(format!("CARGO_FEATURE_{}", module.to_uppercase())).is_none() {
+            continue;
+        }
         let own = methods.iter().filter(|(name, _)| !shared.contains_key(*name));
         let own: String = own.map(|(name, method)| documented(name, &[method])).collect();
         files.push((format!("{module}.rs"), format!("impl Builder {{\n{own}}}")));

@@ -26,7 +26,8 @@ fn image(opcode: &Opcode) -> (u32, u32) {
 
 fn operand(method: &Method, operand: &Operand, index: usize) -> Both {
     let (isa, opcode) = (method.isa, method.isa.opcode(method.id));
-    let dwords = usize::from(if isa.arch().is_cdna() { operand.bits } else { operand.wave32_bits }.div_ceil(32));
+    let is_wide = isa.arch().wave_sizes()[0].lanes() == 64;
+    let dwords = usize::from(if is_wide { operand.bits } else { operand.wave32_bits }.div_ceil(32));
     let (vector, scalar) = (32 * index, 16 * index + 16);
     match operand.class {
         _ if operand.ty == ValueType::Mask => (format!("mask({scalar})"), registers('s', scalar, dwords).1),

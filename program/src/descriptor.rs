@@ -1,7 +1,7 @@
 //! The kernel descriptor: 64 bytes that say where a kernel starts and what its waves start with.
 
 use waveproof_encoding::syntax::Fixup;
-use waveproof_semantics::{Arch, Mode, Target, WaveSize};
+use waveproof_semantics::{Arch, Feature, Mode, Target, WaveSize};
 
 use crate::{Image, Origin, Place, Symbol};
 
@@ -74,23 +74,28 @@ const FIELDS: [Field; 41] = [
     ("priority", RSRC1 + 10, 2, Role::Same),
     ("trap_handler", RSRC2 + 6, 1, Role::Same),
 ];
-const CLAMP_AND_IEEE: [Field; 2] =
-    [("dx10_clamp", RSRC1 + 21, 1, Role::Mode), ("ieee_mode", RSRC1 + 23, 1, Role::Mode)];
-const CDNA_FIELDS: [Field; 2] = [("accum_blocks", RSRC3, 6, Role::Room), ("tg_split", RSRC3 + 16, 1, Role::Same)];
-const RDNA3_FIELDS: [Field; 2] =
-    [("shared_vgpr_count", RSRC3, 4, Role::Same), ("inst_pref_size", RSRC3 + 4, 6, Role::Layout)];
-const RDNA4_FIELDS: [Field; 2] =
-    [("round_robin_scheduling", RSRC1 + 21, 1, Role::Same), ("inst_pref_size", RSRC3 + 4, 8, Role::Layout)];
+/// The fields that only the chips with a feature have.
+const FEATURE_FIELDS: [(Feature, Field); 8] = [
+    (Feature::Agprs, ("accum_blocks", RSRC3, 6, Role::Room)),
+    (Feature::Agprs, ("tg_split", RSRC3 + 16, 1, Role::Same)),
+    (Feature::SharedVgprs, ("shared_vgpr_count", RSRC3, 4, Role::Same)),
+    (Feature::SharedVgprs, ("inst_pref_size", RSRC3 + 4, 6, Role::Layout)),
+    (Feature::RoundRobinScheduling, ("round_robin_scheduling", RSRC1 + 21, 1, Role::Same)),
+    (Feature::RoundRobinScheduling, ("inst_pref_size", RSRC3 + 4, 8, Role::Layout)),
+    (Feature::IeeeMode, ("dx10_clamp", RSRC1 + 21, 1, Role::Mode)),
+    (Feature::IeeeMode, ("ieee_mode", RSRC1 + 23, 1, Role::Mode)),
+];
 
-/// What an assembler sets to something other than 0 unless a directive says otherwise, and what it does so on RDNA.
+/// What an assembler sets to something other than 0 unless a directive says otherwise.
 const DEFAULTS: [(&str, u64); 4] =
     [("system_sgpr_workgroup_id_x", 1), ("float_denorm_mode_16_64", 3), ("dx10_clamp", 1), ("ieee_mode", 1)];
-const RDNA_DEFAULTS: [(&str, u64); 3] =
+/// More of those, for chips with workgroup processors.
+const PROCESSOR_DEFAULTS: [(&str, u64); 3] =
     [("workgroup_processor_mode", 1), ("memory_ordered", 1), ("forward_progress", 1)];
 
 /// Code that has its arguments preloaded starts this far in, behind a prologue for firmware that cannot do that.
 const PRELOAD_PROLOGUE: u64 = 256;
-/// CDNA keeps VCC and two other pairs at the top of a wave's SGPRs.
+/// Chips that count SGPRs keep VCC and two other pairs at the top of a wave's SGPRs.
 pub(crate) const RESERVED_SGPRS: u32 = 6;
 
 /// What a run of the first SGPRs holds on entry.
@@ -134,7 +139,7 @@ pub fn mode_of_rsrc1(rsrc1: u32) -> Mode {
 
 /// How many VGPRs one step of a register count stands for.
 pub(crate) fn vgpr_granule(arch: Arch, wave: WaveSize) -> u32 {
-    if arch.is_cdna() || wave == WaveSize::W32 { 8 } else { 4 }
+    if wave == WaveSize::W32 { 8 } else { arch.row().vgpr_granule }
 }
 
 /// A kernel descriptor.
@@ -156,19 +161,16 @@ impl Descriptor {
     /// What an `.amdhsa_kernel` block without directives stands for.
     pub(crate) fn usual(target: Target) -> Descriptor {
         let mut descriptor = Descriptor { arch: target.arch(), bytes: [0; Descriptor::SIZE] };
-        let rdna = RDNA_DEFAULTS.iter().filter(|_| !target.arch().is_cdna());
-        DEFAULTS.iter().chain(rdna).for_each(|&(name, value)| _ = descriptor.set(name, value));
+        let more = PROCESSOR_DEFAULTS.iter().filter(|_| target.arch().has(Feature::WorkgroupProcessors));
+        DEFAULTS.iter().chain(more).for_each(|&(name, value)| _ = descriptor.set(name, value));
         descriptor.set("wavefront_size32", (target.wave() == WaveSize::W32).into());
         descriptor
     }
 
     fn fields(&self) -> impl Iterator<Item = Field> + use<> {
-        let (own, has_ieee) = match self.arch {
-            Arch::Rdna4 => (RDNA4_FIELDS, false),
-            arch if arch.is_cdna() => (CDNA_FIELDS, true),
-            _ => (RDNA3_FIELDS, true),
-        };
-        FIELDS.into_iter().chain(own).chain(CLAMP_AND_IEEE.into_iter().filter(move |_| has_ieee))
+        let arch = self.arch;
+        let own = FEATURE_FIELDS.into_iter().filter(move |&(feature, _)| arch.has(feature));
+        FIELDS.into_iter().chain(own.map(|(_, field)| field))
     }
 
     fn bits(&self, first: u32, width: u32) -> u64 {

@@ -12,15 +12,6 @@ use waveproof_semantics::Arch;
 use crate::image::{Remark, Subject};
 use crate::{Binding, Image, Origin, Place, Relocation, Section, SectionKind, Symbol, SymbolKind};
 
-/// The processor numbers in the low byte of an ELF header's flags, that of the usual chip first.
-const MACHINES: [(Arch, &[u32]); 5] = [
-    (Arch::Rdna3, &[0x41, 0x44, 0x46, 0x47, 0x54]),
-    (Arch::Rdna35, &[0x43, 0x4a, 0x55, 0x58]),
-    (Arch::Rdna4, &[0x4e, 0x48, 0x59]),
-    (Arch::Cdna3, &[0x4c, 0x40, 0x4b, 0x5f]),
-    (Arch::Cdna4, &[0x4f]),
-];
-
 /// The owner and the type of the note that holds the metadata, and of the one that only repeats the chip's name.
 const METADATA_NOTE: (&[u8], u32) = (b"AMDGPU", 32);
 const CHIP_NOTE: (&[u8], u32) = (b"AMD", 11);
@@ -63,11 +54,6 @@ pub fn is_elf(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF")
 }
 
-/// The processor number of an architecture's usual chip.
-pub fn machine(arch: Arch) -> u32 {
-    MACHINES.iter().find(|(other, _)| *other == arch).map_or(0, |(_, all)| all[0])
-}
-
 fn kind_of(section: &ElfSection64<'_, '_, LittleEndian>, name: &str) -> SectionKind {
     const HOLDS_BYTES: [u32; 5] = [1, 8, 14, 15, 16];
     let header = section.elf_section_header();
@@ -98,8 +84,8 @@ impl<'a> Image<'a> {
             return Err(ReadError::NotAmdgpu);
         }
         let machine = u32::from(bytes[MACHINE_BYTE]);
-        let found = MACHINES.iter().find(|(_, all)| all.contains(&machine));
-        let &(arch, _) = found.ok_or(ReadError::UnsupportedGpu(machine))?;
+        let found = Arch::ALL.iter().find(|arch| arch.row().machines.contains(&machine));
+        let &arch = found.ok_or(ReadError::UnsupportedGpu(machine))?;
         let origin = if elf.kind() == ObjectKind::Relocatable { Origin::Relocatable } else { Origin::Linked };
         let mut reader = Reader { image: Image::new(arch, origin), numbers: FxHashMap::default() };
         reader.sections(&elf, bytes)?;

@@ -24,7 +24,7 @@ mod wave;
 
 pub use contents::{Contents, Datum, Digest, Function, PcUse, Placed, Reference};
 pub use descriptor::{Descriptor, UserSgpr, mode_of_rsrc1};
-pub use elf::{ReadError, is_elf, machine};
+pub use elf::{ReadError, is_elf};
 pub use flow::{Transfer, transfer};
 pub use image::{Binding, Image, Origin, Place, Relocation, Section, SectionKind, Symbol, SymbolKind};
 pub use link::Linked;

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
-use waveproof_semantics::{Arch, Mode, WaveSize};
+use waveproof_semantics::{Arch, Feature, Mode, WaveSize};
 
 use crate::contents::parts::Part;
 use crate::descriptor::{RESERVED_SGPRS, Role, vgpr_granule};
@@ -148,10 +148,12 @@ impl Setup {
     fn describe(&mut self, arch: Arch, descriptor: Descriptor) {
         let vgprs = (descriptor.get("vgpr_blocks") + 1) * u64::from(vgpr_granule(arch, descriptor.wave()));
         limit(&mut self.room.vgprs, vgprs);
-        if arch.is_cdna() {
+        if arch.has(Feature::Agprs) {
             let first_agpr = 4 * (descriptor.get("accum_blocks") + 1);
             limit(&mut self.room.vgprs, first_agpr);
             limit(&mut self.room.agprs, vgprs.saturating_sub(first_agpr));
+        }
+        if arch.has(Feature::CountedSgprs) {
             limit(&mut self.room.sgprs, 8 * (descriptor.get("sgpr_blocks") + 1) - u64::from(RESERVED_SGPRS));
         }
         let scratch = descriptor.get("private_segment_fixed_size");
@@ -168,7 +170,7 @@ impl Setup {
     fn register(&mut self, (arch, wave): (Arch, WaveSize), number: u32, mut value: u32, settings: &mut Settings) {
         if STAGES.iter().any(|&(_, first)| first == number) {
             limit(&mut self.room.vgprs, u64::from(((value & 0x3f) + 1) * vgpr_granule(arch, wave)));
-            if arch.is_cdna() {
+            if arch.has(Feature::CountedSgprs) {
                 limit(&mut self.room.sgprs, u64::from(8 * ((value >> 6 & 0xf) + 1) - RESERVED_SGPRS));
             }
             value &= !COUNTS;
@@ -183,7 +185,7 @@ impl Setup {
             }
             value &= !1;
         } else if SCRATCH_SIZES.contains(&number) {
-            let granule = if arch.is_cdna() { 1024 } else { 256 };
+            let granule = u64::from(arch.row().scratch_granule);
             limit(&mut self.room.scratch, u64::from(value >> 12) * granule / u64::from(wave.lanes()));
             value &= 0xfff;
         }

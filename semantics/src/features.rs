@@ -1,6 +1,5 @@
-//! What sets the chips of one architecture apart from the others, as data.
+//! The named properties that set chips apart. `chips.rs` says which chips have each.
 
-use crate::Arch;
 use crate::isa::named_enum;
 
 named_enum! {
@@ -46,102 +45,69 @@ named_enum! {
         NegativeScratchOffsetBug = "negative_scratch_offset_bug",
         /// The short encoding of the conversion of one 8-bit float is unreliable without SDWA.
         ShortByteConversionBug = "short_byte_conversion_bug",
-    }
-}
 
-/// The features and the sizes of an architecture's chips.
-struct Row {
-    features: &'static [Feature],
-    lds_bytes: u32,
-    lds_granule: u32,
-}
+        // Registers.
+        /// There is a second file of vector registers, which shares its storage with the VGPRs.
+        Agprs = "agprs",
+        /// A tuple of vector registers starts at an even number.
+        AlignedVectors = "aligned_vectors",
+        /// A 16-bit operand can name either half of a VGPR.
+        HalfRegisters = "half_registers",
+        /// A scalar result can go to `null`.
+        NullRegister = "null_register",
+        /// MODE can add an index to the VGPRs that vector instructions name.
+        IndexingMode = "indexing_mode",
+        /// MODE has a bit that makes vector instructions do nothing.
+        Vskip = "vskip",
 
-impl Arch {
-    fn row(self) -> &'static Row {
-        use Feature::*;
-        match self {
-            Arch::Rdna3 => &Row {
-                features: &[
-                    OnesComplementAdder,
-                    RecordedAdder,
-                    IeeeMode,
-                    OmodWithForcedFlush,
-                    FailedWriteKeepsScc,
-                    IndexReachesVcc,
-                    ScratchSwizzleBug,
-                    MadForwardingBug,
-                ],
-                lds_bytes: 64 << 10,
-                lds_granule: 1024,
-            },
-            Arch::Rdna35 => &Row {
-                features: &[
-                    OnesComplementAdder,
-                    IeeeMode,
-                    OmodWithForcedFlush,
-                    FailedWriteKeepsScc,
-                    IndexReachesVcc,
-                    ScratchSwizzleBug,
-                ],
-                lds_bytes: 64 << 10,
-                lds_granule: 1024,
-            },
-            Arch::Rdna4 => &Row {
-                features: &[
-                    GroupedAdder,
-                    RecordedAdder,
-                    ReadableTrapTemporaries,
-                    FailedWriteKeepsScc,
-                    IndexReachesVcc,
-                    SignedScratchOffsets,
-                    FlatLdsWraps,
-                    AlignedScalarBufferSize,
-                    NoExecInPackedMath,
-                ],
-                lds_bytes: 64 << 10,
-                lds_granule: 1024,
-            },
-            Arch::Cdna3 => &Row {
-                features: &[
-                    WideAdder,
-                    RecordedAdder,
-                    IeeeMode,
-                    ScratchBaseRegisters,
-                    EqualOffsetsUseFirst,
-                    NoOpSelInDots,
-                    NegativeScratchOffsetBug,
-                    ShortByteConversionBug,
-                ],
-                lds_bytes: 64 << 10,
-                lds_granule: 512,
-            },
-            Arch::Cdna4 => &Row {
-                features: &[
-                    IeeeMode,
-                    ScratchBaseRegisters,
-                    EqualOffsetsUseFirst,
-                    NoOpSelInDots,
-                    NegativeScratchOffsetBug,
-                ],
-                lds_bytes: 160 << 10,
-                lds_granule: 1280,
-            },
-        }
-    }
+        // Instructions.
+        /// SDWA can choose a byte or a half of an operand.
+        Sdwa = "sdwa",
+        /// DPP has wave shifts and row broadcasts, and not `row_xmask`.
+        WaveDpp = "wave_dpp",
+        /// Some 16-bit instructions also have an older form, whose name has `legacy`.
+        LegacyHalfOpcodes = "legacy_half_opcodes",
+        /// `s_max` sets SCC when its sources are equal.
+        MaximumTieSetsScc = "maximum_tie_sets_scc",
+        /// The LDS permutes reach across all 64 lanes of a wave.
+        FullWavePermute = "full_wave_permute",
+        /// The 8-bit floats have a bias one higher than OCP's, no infinity, and a NaN in the place of -0.
+        FnuzFloats = "fnuz_floats",
+        /// Matrix products run on matrix cores (MFMA), which take no `neg` modifiers.
+        MatrixCores = "matrix_cores",
+        /// A wave holds each element of a matrix once, and packs 16-bit accumulators.
+        CompactMatrices = "compact_matrices",
+        /// The hardware leaves wait states between dependent instructions to the code.
+        SoftwareWaitStates = "software_wait_states",
 
-    /// Whether its chips have a feature.
-    #[doc(hidden)]
-    pub fn has(self, feature: Feature) -> bool {
-        self.row().features.contains(&feature)
-    }
+        // Memory.
+        /// A buffer resource has GCN's layout: a data and a number format, one bit for swizzling, one range check.
+        GcnBufferResource = "gcn_buffer_resource",
+        /// A buffer resource can scale its stride.
+        ScaledBufferStride = "scaled_buffer_stride",
+        /// A buffer resource without a format still counts as bound.
+        AlwaysBoundBuffers = "always_bound_buffers",
+        /// The scalar offset of a buffer access cannot be a constant.
+        RegisterBufferOffset = "register_buffer_offset",
+        /// M0 is part of the address of `ds_append` and `ds_consume`.
+        CounterAddressInM0 = "counter_address_in_m0",
+        /// A buffer load into LDS takes only 16 bits of its address from M0.
+        ShortLdsBase = "short_lds_base",
+        /// The manual leaves open whether a flat address in LDS wraps.
+        FlatLdsMayWrap = "flat_lds_may_wrap",
 
-    /// The most bytes of LDS that a workgroup can have.
-    pub fn lds_bytes(self) -> u32 {
-        self.row().lds_bytes
-    }
-
-    /// LDS is handed out in blocks of this many bytes.
-    pub fn lds_granule(self) -> u32 {
-        self.row().lds_granule
+        // Launches.
+        /// A wave finds its workgroup's ids in trap temporaries, with 16 bits each for y and z.
+        ArchitectedIds = "architected_ids",
+        /// A kernel asks for its SGPRs, among which are VCC and two reserved pairs. Otherwise every wave has all.
+        CountedSgprs = "counted_sgprs",
+        /// A workgroup may span two compute units. The descriptor also has bits for ordering and forward progress.
+        WorkgroupProcessors = "workgroup_processors",
+        /// A wave of 64 lanes can ask for VGPRs that its halves share.
+        SharedVgprs = "shared_vgprs",
+        /// A descriptor can ask for round-robin scheduling, and for a longer prefetch of its code.
+        RoundRobinScheduling = "round_robin_scheduling",
+        /// A code object says whether it runs with XNACK and with ECC.
+        XnackAndEcc = "xnack_and_ecc",
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod bifrost;
 mod catalog;
+mod chips;
 pub mod definition;
 mod features;
 mod gaps;
@@ -13,7 +14,8 @@ mod target;
 pub mod text;
 
 pub use catalog::{Library, Reliance, Semantics};
+pub use chips::{Arch, Chips};
 pub use features::Feature;
 pub use gaps::{Doubt, Forbidden, Gap};
 pub use mode::{Mode, ModeError};
-pub use target::{Arch, Target, TargetError, WaveSize};
+pub use target::{Target, TargetError, WaveSize};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Arch;
+use crate::{Arch, Feature};
 
 /// A named group of MODE bits, with the spellings of its values.
 struct Setting {
@@ -36,9 +36,9 @@ const SETTINGS: &[Setting] = &[
 /// Values for some of the MODE register's float fields. The default names none.
 ///
 /// ```
-/// # use waveproof_semantics::{Arch, Mode};
+/// # use waveproof_semantics::Mode;
 /// let mode: Mode = "default,denorm32=flush".parse()?;
-/// assert_eq!(mode.register(Arch::Rdna4), 0xc0);
+/// assert_eq!(mode.register("gfx1201".parse().unwrap()), 0xc0);
 /// # Ok::<(), waveproof_semantics::ModeError>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -62,7 +62,7 @@ impl Mode {
     /// The bits of MODE that bear on float results on an architecture.
     #[doc(hidden)]
     pub fn float_bits(arch: Arch) -> u32 {
-        if arch == Arch::Rdna4 { Self::FLOAT_BITS & !(Self::DX10_CLAMP | Self::IEEE) } else { Self::FLOAT_BITS }
+        if arch.has(Feature::IeeeMode) { Self::FLOAT_BITS } else { Self::FLOAT_BITS & !(Self::DX10_CLAMP | Self::IEEE) }
     }
 
     /// Names the float bits under `mask`, with the values that they have in `register`.
@@ -84,7 +84,13 @@ impl Mode {
 
     /// The register for an execution: what is named, and the standard values for the rest.
     pub fn register(self, arch: Arch) -> u32 {
-        Self::STANDARD.overridden_by(self).bits & Self::float_bits(arch)
+        self.full_register() & Self::float_bits(arch)
+    }
+
+    /// Like [`Mode::register`], on a chip that has every setting.
+    #[doc(hidden)]
+    pub fn full_register(self) -> u32 {
+        Self::STANDARD.overridden_by(self).bits
     }
 }
 
@@ -161,7 +167,7 @@ mod tests {
     #[test]
     fn later_items_win() {
         let mode: Mode = "round=up, default, round16=zero,denorm32-in=flush,ieee=0".parse().unwrap();
-        assert_eq!(mode.register(Arch::Rdna3), 0b01_1110_1100);
+        assert_eq!(mode.full_register(), 0b01_1110_1100);
     }
 
     #[test]

@@ -1,78 +1,9 @@
-//! Architectures, the chips that belong to them, and wave sizes.
+//! Wave sizes, and an architecture with one of them.
 
 use std::fmt;
 use std::str::FromStr;
 
-/// An instruction set, as one of AMD's manuals describes it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Arch {
-    /// gfx1100 to gfx1103.
-    Rdna3,
-    /// gfx1150 to gfx1153.
-    Rdna35,
-    /// gfx1200 and gfx1201.
-    Rdna4,
-    /// gfx940 to gfx942.
-    Cdna3,
-    /// gfx950.
-    Cdna4,
-}
-
-impl Arch {
-    /// Every architecture, oldest first within each family.
-    pub const ALL: &'static [Arch] = &[Arch::Rdna3, Arch::Rdna35, Arch::Rdna4, Arch::Cdna3, Arch::Cdna4];
-
-    /// The name used on the command line and for snapshot folders.
-    pub fn name(self) -> &'static str {
-        match self {
-            Arch::Rdna3 => "rdna3",
-            Arch::Rdna35 => "rdna3.5",
-            Arch::Rdna4 => "rdna4",
-            Arch::Cdna3 => "cdna3",
-            Arch::Cdna4 => "cdna4",
-        }
-    }
-
-    /// LLVM's names for the chips of this architecture. The first is the usual one.
-    pub fn chips(self) -> &'static [&'static str] {
-        match self {
-            Arch::Rdna3 => &["gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx11-generic"],
-            Arch::Rdna35 => &["gfx1150", "gfx1151", "gfx1152", "gfx1153"],
-            Arch::Rdna4 => &["gfx1201", "gfx1200", "gfx12-generic"],
-            Arch::Cdna3 => &["gfx942", "gfx940", "gfx941", "gfx9-4-generic"],
-            Arch::Cdna4 => &["gfx950"],
-        }
-    }
-
-    /// Whether this is a compute (CDNA) architecture rather than a graphics (RDNA) one.
-    pub fn is_cdna(self) -> bool {
-        matches!(self, Arch::Cdna3 | Arch::Cdna4)
-    }
-
-    /// The wave sizes that the hardware has. The first is the default.
-    pub fn wave_sizes(self) -> &'static [WaveSize] {
-        if self.is_cdna() { &[WaveSize::W64] } else { &[WaveSize::W32, WaveSize::W64] }
-    }
-}
-
-impl fmt::Display for Arch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl FromStr for Arch {
-    type Err = TargetError;
-
-    /// Takes an architecture's name or a chip's, in any letter case, with or without `:feature` suffixes.
-    fn from_str(text: &str) -> Result<Self, TargetError> {
-        let lower = text.trim().to_ascii_lowercase();
-        let name = lower.split(':').next().unwrap_or_default();
-        let found = Arch::ALL.iter().find(|arch| arch.name() == name || arch.chips().contains(&name));
-        found.copied().ok_or_else(|| TargetError::UnknownArch(text.to_owned()))
-    }
-}
+use crate::Arch;
 
 /// The number of lanes in a wave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -167,9 +98,7 @@ impl fmt::Display for Target {
 #[non_exhaustive]
 pub enum TargetError {
     /// The name is no supported architecture or chip.
-    #[error(
-        "`{0}` is not supported; use rdna3 (gfx110x), rdna3.5 (gfx115x), rdna4 (gfx120x), cdna3 (gfx942) or cdna4 (gfx950)"
-    )]
+    #[error("`{0}` is not supported; use {known}", known = supported())]
     UnknownArch(String),
     /// The wave size is neither 32 nor 64.
     #[error("a wave has 32 or 64 lanes, not `{0}`")]
@@ -179,22 +108,8 @@ pub enum TargetError {
     NoSuchWave(Arch, WaveSize),
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn chips_and_architectures_parse_in_any_case() {
-        assert_eq!("GFX1151".parse(), Ok(Arch::Rdna35));
-        assert_eq!("RDNA3.5".parse(), Ok(Arch::Rdna35));
-        assert_eq!("gfx942:xnack-".parse(), Ok(Arch::Cdna3));
-    }
-
-    #[test]
-    fn other_chips_are_refused_by_name() {
-        for chip in ["gfx90a", "gfx1030", "gfx1250"] {
-            assert_eq!(chip.parse::<Arch>(), Err(TargetError::UnknownArch(chip.into())));
-        }
-        assert_eq!(Target::new(Arch::Cdna3, WaveSize::W32), Err(TargetError::NoSuchWave(Arch::Cdna3, WaveSize::W32)));
-    }
+fn supported() -> String {
+    let mut names = Vec::from_iter(Arch::ALL.iter().map(|arch| format!("{arch} ({})", arch.row().nickname)));
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last}", names.join(", "))
 }

@@ -25,13 +25,6 @@ pub fn folder(name: &str) -> &'static [File] {
     FOLDERS.iter().find(|(other, _)| *other == name).map_or(&[], |(_, files)| files)
 }
 
-/// The date on the title page of the manual that an architecture's snapshots come from. The snapshot tests check it.
-pub fn edition(arch: Arch) -> &'static str {
-    const DATES: [&str; Arch::ALL.len()] =
-        ["15-August-2023", "23-July-2024", "7-April-2025", "5-August-2025", "5-August-2025"];
-    DATES[arch as usize]
-}
-
 /// The functions that the definitions of all architectures call.
 pub fn library() -> &'static Library {
     static PARSED: OnceLock<Library> = OnceLock::new();
@@ -96,7 +89,7 @@ mod tests {
     #[test]
     fn a_damaged_snapshot_is_refused_with_its_line() {
         let damaged = [("vop2.snap", "---\nsource: x\n---\nlayout vop2 plain 1\n  src0 40:0\n")];
-        let error = text::parse(Arch::Rdna3, damaged).unwrap_err();
+        let error = text::parse("rdna3".parse().unwrap(), damaged).unwrap_err();
         assert_eq!(error.to_string(), "rdna3/vop2.snap:5: `40:0` is no run of bits in a dword");
     }
 }

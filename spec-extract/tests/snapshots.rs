@@ -45,7 +45,7 @@ fn compare(folder: &str, files: Vec<(String, String)>) {
 
 fn check(arch: Arch, file: &str) {
     let Some(manual) = manual(file) else { return };
-    assert_eq!((manual.arch, &*manual.edition), (arch, waveproof_snapshots::edition(arch)));
+    assert_eq!((manual.arch, &*manual.edition), (arch, arch.row().edition));
     compare(arch.name(), tables::render(&extracted(&manual)));
 }
 

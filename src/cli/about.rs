@@ -13,8 +13,7 @@ use super::{Cli, Outcome, files};
 /// The version, with all else that a verdict depends on.
 pub(super) fn long_version() -> &'static str {
     static TEXT: LazyLock<String> = LazyLock::new(|| {
-        let manual =
-            |&arch: &Arch| format!("\n{:<9}AMD's manual of {}", arch.name(), waveproof_snapshots::edition(arch));
+        let manual = |&arch: &Arch| format!("\n{:<9}AMD's manual of {}", arch.name(), arch.row().edition);
         let manuals: String = Arch::ALL.iter().map(manual).collect();
         let (version, z3) = (env!("CARGO_PKG_VERSION"), waveproof_smt::z3_version());
         format!("{version}{manuals}\nbifrost  Mesa's ISA.xml of March 2024\nsolver   Z3 {z3}")

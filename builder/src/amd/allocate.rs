@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use waveproof_semantics::Arch;
 use waveproof_semantics::isa::CodeKind;
+use waveproof_semantics::{Arch, Feature};
 
 use super::builder::State;
 use super::operand::{File, Reg};
@@ -63,7 +63,7 @@ impl State {
             let taken = &mut taken[FILES.iter().position(|&other| other == file).unwrap_or(0)];
             let alignment = match file {
                 File::Sgpr => dwords.next_power_of_two().min(4),
-                _ => dwords.min(1 + u8::from(arch.is_cdna())),
+                _ => dwords.min(1 + u8::from(arch.has(Feature::AlignedVectors))),
             };
             let runs = taken.windows(dwords.into()).enumerate();
             let Some((start, _)) = runs.step_by(alignment.into()).find(|(_, run)| !run.contains(&true)) else {
@@ -91,7 +91,7 @@ pub(super) fn scalars(arch: Arch, kind: CodeKind) -> (u8, u16) {
 pub(super) fn capacity(arch: Arch, file: File) -> u16 {
     match file {
         File::Vgpr => 256,
-        File::Agpr => 256 * u16::from(arch.is_cdna()),
+        File::Agpr => 256 * u16::from(arch.has(Feature::Agprs)),
         File::Sgpr => scalars(arch, CodeKind::Sgpr).1,
         File::Ttmp => scalars(arch, CodeKind::Ttmp).1,
         File::Vcc | File::Exec => 2,

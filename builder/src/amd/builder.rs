@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::panic::Location;
 
-use waveproof_semantics::{Arch, Target};
+use waveproof_semantics::{Feature, Target};
 
 use super::allocate::Temporary;
 use super::inst::Emitted;
@@ -155,7 +155,7 @@ impl Builder {
 
     /// When a [`Kernel`](super::Kernel) starts, the register with its workgroup's position along x.
     pub fn workgroup_id_x(&self) -> Sgpr {
-        if self.target.arch() == Arch::Rdna4 { super::ttmp(9) } else { super::s(2) }
+        if self.target.arch().has(Feature::ArchitectedIds) { super::ttmp(9) } else { super::s(2) }
     }
 
     #[track_caller]

@@ -1,7 +1,7 @@
 //! Checks a launch against its kernel, and works out what every wave starts with, as LLVM's AMDGPU ABI specifies.
 
 use waveproof_semantics::ir::Reg;
-use waveproof_semantics::{Arch, Target};
+use waveproof_semantics::{Feature, Target};
 
 use super::{Argument, Grid, Launch};
 use crate::memory::{KERNARG, PACKET, PRIVATE_APERTURE, SHARED_APERTURE, address_of, set_apertures};
@@ -54,8 +54,8 @@ impl Plan {
             .try_fold(1u64, |count, &side| count.checked_mul(side.into()))
             .filter(|&count| count < 1 << 40);
         let count = count.ok_or("the grid has more than the limit of 2^40 workgroups")?;
-        if kernel.target.arch() == Arch::Rdna4 && workgroups[1].max(workgroups[2]) > 1 << 16 {
-            return Err("RDNA4 has at most 65536 workgroups along y and z".into());
+        if kernel.target.arch().has(Feature::ArchitectedIds) && workgroups[1].max(workgroups[2]) > 1 << 16 {
+            return Err(format!("{} has at most 65536 workgroups along y and z", kernel.target.arch()));
         }
         let scratch =
             u64::from(descriptor.scratch_bytes) + if descriptor.dynamic_stack { launch.stack_bytes.into() } else { 0 };
@@ -218,7 +218,7 @@ impl Plan {
         ((self.rsrc2 >> 1 & 31) as u8..)
             .zip(system)
             .for_each(|(code, (value, _))| wave.set(Reg::Sgpr(code), value.into()));
-        if self.target().arch() == Arch::Rdna4 {
+        if self.target().arch().has(Feature::ArchitectedIds) {
             [(7, z << 16 | y), (8, 1 << 30 | number << 25), (9, x)]
                 .into_iter()
                 .for_each(|(ttmp, value)| wave.set(Reg::ttmp(ttmp), value.into()));

@@ -152,7 +152,8 @@ fn load(input: &[u8]) -> bool {
         image.print(codec(image.arch));
         Contents::of_object(codec(image.arch), "file", &image, &|_| false);
     }
-    let module = taken(Module::load(input)).or_else(|| taken(Module::load_for(input, Arch::Cdna3)));
+    let module =
+        taken(Module::load(input)).or_else(|| Arch::ALL.iter().find_map(|&arch| taken(Module::load_for(input, arch))));
     for kernel in module.iter().flat_map(Module::kernels).take(2) {
         let mut device = Device::new();
         let buffer = device.allocate::<f32>(64).expect("a small buffer");

@@ -59,8 +59,8 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn run(input: &[u8]) -> bool {
     static KERNEL: LazyLock<Kernel> = LazyLock::new(|| {
-        let code = waveproof_program::assemble(codec(Arch::Rdna3), "s_endpgm").expect("an instruction");
-        Kernel::from_code(Arch::Rdna3, &code, &RawKernel::default())
+        let code = waveproof_program::assemble(codec(Arch::ALL[0]), "s_endpgm").expect("an instruction");
+        Kernel::from_code(Arch::ALL[0], &code, &RawKernel::default())
     });
     let mut parts = input.splitn(2, |&byte| byte == DIVIDER);
     let (json, data) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());

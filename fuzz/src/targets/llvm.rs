@@ -20,7 +20,7 @@ fn options() -> Options<'static> {
         prover
     });
     let mut options = Options::new(&PROVER);
-    options.arch = Some(Arch::Rdna3);
+    options.arch = Some(Arch::ALL[0]);
     options
 }
 

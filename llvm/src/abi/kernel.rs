@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use waveproof_program::{Descriptor, UserSgpr};
 use waveproof_proofs::{FixedMemory, Readable};
-use waveproof_semantics::Arch;
+use waveproof_semantics::Feature;
 use waveproof_semantics::ir::{Graph, Op, Reg, Type, Value};
 
 use super::{Interface, Launch};
@@ -39,7 +39,7 @@ impl Requests<'_> {
     }
 }
 
-/// The workgroup's ids on RDNA4, where they stay in trap temporaries.
+/// The workgroup's ids, on the chips where they stay in trap temporaries.
 pub(super) fn architected_ids(g: &mut Graph) -> [Value; 3] {
     let (x, both) = (g.input(Reg::ttmp(9)), g.input(Reg::ttmp(7)));
     let [y, z] = [0, 16].map(|low| g.extract(both, low, 16)).map(|id| g.zext(id, 32));
@@ -66,12 +66,13 @@ impl Interface<'_, '_> {
         let is_hsa = launch.triple.contains("amdhsa") || launch.descriptors.iter().any(Option::is_some);
         let (memory, size) = self.lay_out_arguments(offset, if is_hsa { 8 } else { 4 }, launch.aligned)?;
         let requests = launch.descriptors.map(|descriptor| Requests(descriptor, &self.function.attributes));
-        let (g, is_rdna4) = (&mut self.comparison.graph, self.comparison.target.arch() == Arch::Rdna4);
+        let (g, is_architected) =
+            (&mut self.comparison.graph, self.comparison.target.arch().has(Feature::ArchitectedIds));
         let (start, when) = (memory.start(), g.truth(true));
         let size = launch.descriptors[1].map_or(size, |descriptor| descriptor.get("kernarg_size"));
         self.comparison.readable.push(Readable { start, bytes: size.next_multiple_of(ARGUMENT_ALIGNMENT), when });
         let mut shared = BTreeMap::from([(UserSgpr::Kernarg, start)]);
-        let groups = if is_rdna4 { architected_ids(g) } else { AXES.map(|_| g.var(Type::B32, false)) };
+        let groups = if is_architected { architected_ids(g) } else { AXES.map(|_| g.var(Type::B32, false)) };
         let (group_info, mut places) = (g.var(Type::B32, false), Vec::new());
         let reads_packet = self.function.body.0.contains(&Token::Global("llvm.amdgcn.dispatch.ptr"));
         for ((side, entry), inputs) in requests.iter().zip(&mut self.entries).zip(&launch.scalar_inputs) {
@@ -104,12 +105,12 @@ impl Interface<'_, '_> {
             let system = ["id_x", "id_y", "id_z", "info"].into_iter().zip(groups.into_iter().chain([group_info]));
             let enabled = system.filter(|(name, _)| descriptor.get(&format!("system_sgpr_workgroup_{name}")) == 1);
             for (code, (name, value)) in (count..).zip(enabled) {
-                if !is_rdna4 || name == "info" {
+                if !is_architected || name == "info" {
                     entry.set(Reg::Sgpr(code), value);
                 }
             }
         }
-        if is_rdna4 || requests.iter().all(|side| side.0.is_some()) {
+        if is_architected || requests.iter().all(|side| side.0.is_some()) {
             self.inputs.intrinsics.extend(AXES.iter().map(|axis| format!("workgroup.id.{axis}")).zip(groups));
         }
         if requests.iter().all(|side| side.0.is_some() && side.user_sgprs().contains(&UserSgpr::DispatchPacket)) {

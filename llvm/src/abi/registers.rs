@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use waveproof_proofs::DeadMemory;
 use waveproof_semantics::ir::{Op, Reg, Space, Type, Value};
-use waveproof_semantics::{Arch, Target};
+use waveproof_semantics::{Feature, Target};
 
 use super::kernel::{architected_ids, id_limits};
 use super::{Convention, Interface};
@@ -42,8 +42,7 @@ pub(super) fn extension(ty: &Ty, attributes: &Attributes<'_>) -> Option<bool> {
 
 /// LLVM takes the higher bits of a stack address for 0, since a wave's scratch is limited and its lanes share it.
 fn stack_bits(target: Target) -> u32 {
-    let of_wave = if target.arch() == Arch::Rdna4 { 26 } else { 23 };
-    of_wave - target.wave().lanes().ilog2()
+    target.arch().row().scratch_bits - target.wave().lanes().ilog2()
 }
 
 /// The names that a body uses. `None` if some result is unused, so that what it uses may have been dropped.
@@ -140,8 +139,10 @@ impl Interface<'_, '_> {
         }
         if self.convention == Convention::Callable {
             let g = &mut self.comparison.graph;
-            let (ids, is_rdna4) = (g.input(Reg::Vgpr(31)), self.comparison.target.arch() == Arch::Rdna4);
-            let groups = if is_rdna4 { architected_ids(g) } else { [12, 13, 14].map(|code| g.input(Reg::Sgpr(code))) };
+            let (ids, is_architected) =
+                (g.input(Reg::Vgpr(31)), self.comparison.target.arch().has(Feature::ArchitectedIds));
+            let groups =
+                if is_architected { architected_ids(g) } else { [12, 13, 14].map(|code| g.input(Reg::Sgpr(code))) };
             let axes = [("x", 0), ("y", 10), ("z", 20)].into_iter().zip(id_limits(&function.attributes));
             for (((axis, low), limit), group) in axes.zip(groups) {
                 let (id, name) = (g.extract(ids, low, 10), format!("llvm.amdgcn.workitem.id.{axis}"));

@@ -1,6 +1,7 @@
 //! The bits that come back from a function, and the registers that its caller expects to find unchanged.
 
 use waveproof_proofs::{Equality, LiveBits};
+use waveproof_semantics::Feature;
 use waveproof_semantics::ir::{FloatFormat, Op, Reg, Value, mask};
 
 use super::registers::{extension, has_no_layout, split};
@@ -162,10 +163,10 @@ impl Interface<'_, '_> {
     fn preserve(&mut self, results: usize) {
         let convention = self.convention;
         let is_saved = |reg| convention.saves(reg) && !matches!(reg, Reg::Vgpr(index) if usize::from(index) < results);
-        let is_cdna = self.comparison.target.arch().is_cdna();
+        let arch = self.comparison.target.arch();
         let inactive = self.comparison.graph.not(self.active);
-        let sgprs = (0..if is_cdna { 102 } else { 106 }).map(Reg::Sgpr).filter(|&reg| is_saved(reg));
-        for reg in sgprs.chain((0..if is_cdna { 512 } else { 256 }).map(Reg::Vgpr)) {
+        let sgprs = (0..arch.row().sgprs).map(Reg::Sgpr).filter(|&reg| is_saved(reg));
+        for reg in sgprs.chain((0..if arch.has(Feature::Agprs) { 512 } else { 256 }).map(Reg::Vgpr)) {
             let mut live = LiveBits::whole(reg);
             (live.when, live.equality) = ((!is_saved(reg)).then_some(inactive), Some(Equality::default()));
             self.comparison.live.push(live);

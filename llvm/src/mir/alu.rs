@@ -4,6 +4,7 @@
 //! [old]  [modifiers] source ...  [clamp] [omod] [tied input] [op_sel ...]  [DPP's four controls | SDWA's selections]
 //! ```
 
+use waveproof_semantics::Feature;
 use waveproof_semantics::isa::{self, Access, Class, Field, Format, Half, Trait, ValueType, Variant};
 
 use super::lower::{Lowering, Operands, Result, number, unexpected};
@@ -242,8 +243,11 @@ impl Lowering<'_> {
             return Err(unexpected());
         }
         let control = if form.variant == Variant::Dpp16 { " row_newbcast:0" } else { "" };
-        let control =
-            if self.codec.isa().arch().is_cdna() { control.into() } else { control.replace("newbcast", "share") };
+        let control = if self.codec.isa().arch().has(Feature::WaveDpp) {
+            control.into()
+        } else {
+            control.replace("newbcast", "share")
+        };
         let mut instruction = self.parse(&format!("{} {}{control}", form.mnemonic(), words.join(", ")))?;
         settings.apply(form, &mut instruction)?;
         self.emit(instruction)

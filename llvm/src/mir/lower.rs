@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use waveproof_encoding::{Codec, codec};
 use waveproof_proofs::{Program, Statement};
+use waveproof_semantics::Feature;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{self, Format, Half};
 
@@ -167,7 +168,7 @@ impl Lowering<'_> {
 
     pub(super) fn parse(&self, text: &str) -> Result<isa::Instruction> {
         self.codec.parse_unchecked(text).map_err(|error| {
-            let hint = if self.codec.isa().arch().is_cdna() { "" } else { "; is --wave right?" };
+            let hint = if self.codec.isa().arch().wave_sizes().len() == 1 { "" } else { "; is --wave right?" };
             format!("maps to `{text}`, which is no instruction: {error}{hint}")
         })
     }
@@ -260,7 +261,7 @@ impl Lowering<'_> {
         self.emit_text(&match (to.shape().0, to_high) {
             (Bank::Scalar, true) => format!("s_pack_l{}_b32_b16 {to_text}, {to_text}, {from_text}", letter(from_high)),
             (Bank::Scalar, false) => format!("s_pack_{}h_b32_b16 {to_text}, {from_text}, {to_text}", letter(from_high)),
-            _ if self.codec.isa().arch().is_cdna() => {
+            _ if self.codec.isa().arch().has(Feature::Sdwa) => {
                 let [to_word, from_word] = [to_high, from_high].map(u32::from);
                 format!("v_mov_b32_sdwa {to_text}, {from_text} dst_sel:WORD_{to_word} dst_unused:UNUSED_PRESERVE src0_sel:WORD_{from_word}")
             }

@@ -1,6 +1,6 @@
 //! The operands of loads, stores and atomics, whose order in MIR depends on the format and the name's suffixes.
 
-use waveproof_semantics::Arch;
+use waveproof_semantics::Feature;
 use waveproof_semantics::isa::{Access, Field, Format, Half, Trait};
 
 use super::alu::written_bits;
@@ -60,11 +60,10 @@ impl Lowering<'_> {
         );
         let is_atomic = opcode.has(Trait::Atomic);
         if is_atomic && form.has("rtn") && opcode.format != Format::Ds {
-            let arch = self.codec.isa().arch();
             modifiers.push(
-                if arch.is_cdna() {
+                if opcode.takes(Field::Sc1) {
                     "sc0"
-                } else if arch == Arch::Rdna4 {
+                } else if opcode.takes(Field::Th) {
                     "th:TH_ATOMIC_RETURN"
                 } else {
                     "glc"
@@ -92,7 +91,7 @@ impl Lowering<'_> {
                 (Some(position), _)
                     if operand.field == Field::Soffset
                         && *registers[position] == Operand::Number(0)
-                        && self.codec.isa().arch() == Arch::Rdna4 =>
+                        && self.codec.isa().arch().has(Feature::RegisterBufferOffset) =>
                 {
                     ("null".into(), None)
                 }

@@ -1,6 +1,7 @@
 //! From the name of a machine opcode, which is the same on every chip, to this chip's instruction.
 
 use waveproof_encoding::Codec;
+use waveproof_semantics::Feature;
 use waveproof_semantics::isa::{Opcode, Variant};
 
 /// What LLVM adds to a name to tell its forms apart.
@@ -51,7 +52,8 @@ impl<'a> Form<'a> {
             suffixes.push(suffix);
             stem.truncate(rest.len());
         }
-        if codec.isa().arch().is_cdna() && LEGACY.contains(&&*stem) && !suffixes.contains(&"gfx9") {
+        if codec.isa().arch().has(Feature::LegacyHalfOpcodes) && LEGACY.contains(&&*stem) && !suffixes.contains(&"gfx9")
+        {
             stem.insert_str(stem.rfind('_')?, "_legacy");
         }
         if stem.starts_with("ds_read") && suffixes.contains(&"t16") && !stem.ends_with("_d16") {

@@ -65,7 +65,7 @@ impl Evaluator<'_, '_> {
     fn doubt_denormal(&mut self, scalar: Scalar, x: Value) -> Value {
         let wide = matches!(self.g.ty(x).float(), Some(FloatFormat::F32 | FloatFormat::Bf16));
         let (field, inputs) = if wide { (0x30, 0x10) } else { (0xc0, 0x40) };
-        let (named, register) = (self.mode.named_bits(), self.mode.register(waveproof_semantics::Arch::Rdna3));
+        let (named, register) = (self.mode.named_bits(), self.mode.full_register());
         if named & register & field != field {
             let mut denormal = self.g.is(Class::Denormal, x);
             // The chips also flush a result that is normal only by the coarser rounding of denormals.
@@ -130,7 +130,7 @@ impl Evaluator<'_, '_> {
         }
         if name == "canonicalize" {
             (result.nan.is_quiet, result.nan.is_altered) = (self.g.truth(true), true);
-            if self.mode.register(waveproof_semantics::Arch::Rdna3) & Mode::IEEE == 0 {
+            if self.mode.full_register() & Mode::IEEE == 0 {
                 let signalling = self.g.is(Class::Signalling, raw[0]);
                 self.doubt_unless_poison(result, signalling, "a signalling NaN while IEEE mode is off");
             }

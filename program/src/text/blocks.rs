@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_encoding::syntax::{Cursor, Fixup, without_comment};
 use waveproof_encoding::{AsmError, Problem, Span};
-use waveproof_semantics::{Target, WaveSize};
+use waveproof_semantics::{Feature, Target, WaveSize};
 
 use super::symbols::Position;
 use super::{Item, Pass, directive};
@@ -145,7 +145,8 @@ impl<'t> Pass<'_, 't> {
                     descriptor.set("vgpr_blocks", blocks(count, granule))
                 }
                 ("next_free_sgpr", Some(count)) => {
-                    !arch.is_cdna() || descriptor.set("sgpr_blocks", blocks(count + u64::from(RESERVED_SGPRS), 8))
+                    !arch.has(Feature::CountedSgprs)
+                        || descriptor.set("sgpr_blocks", blocks(count + u64::from(RESERVED_SGPRS), 8))
                 }
                 ("accum_offset", Some(count)) => {
                     count.is_multiple_of(4) && descriptor.set("accum_blocks", blocks(count, 4))

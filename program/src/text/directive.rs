@@ -4,7 +4,6 @@
 use rustc_hash::FxHashMap;
 use waveproof_encoding::syntax::{Cursor, is_word_byte};
 use waveproof_encoding::{AsmError, Problem};
-use waveproof_semantics::Arch;
 
 use super::{Item, Pass};
 use crate::image::Subject;
@@ -138,9 +137,7 @@ impl<'t> Pass<'_, 't> {
     fn target(&mut self, cursor: &mut Cursor<'t>) -> Result<(), AsmError> {
         let (token, arch) = (cursor.token(), self.image.arch);
         let chip = cursor.quoted().and_then(|triple| triple.find("gfx").map(|at| &triple[at..]));
-        // Code for the generic RDNA3 target runs on RDNA3.5 too.
-        let generic = arch == Arch::Rdna35 && chip == Some("gfx11-generic");
-        if chip.is_some_and(|chip| chip.parse() != Ok(arch)) && !generic {
+        if chip.is_some_and(|chip| chip.parse() != Ok(arch) && !arch.row().also_runs.contains(&chip)) {
             return Err(Problem::OtherTarget(arch).at(token));
         }
         Ok(())

@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 use waveproof_encoding::syntax::{Anchor, Cursor, Fixup, Scope, Value};
 use waveproof_encoding::{Codec, Problem};
-use waveproof_semantics::Arch;
 use waveproof_semantics::isa::{self, Instruction};
+use waveproof_semantics::{Arch, Feature};
 
 use crate::descriptor::RESERVED_SGPRS;
 use crate::{Binding, Place, Symbol, SymbolKind};
@@ -287,9 +287,11 @@ impl Scope for Symbols<'_> {
     fn call(&self, name: &str, arguments: &[i64]) -> Option<i64> {
         match (name, arguments) {
             ("totalnumvgprs", &[0, vgprs]) => Some(vgprs),
-            ("totalnumvgprs", &[agprs, vgprs]) if self.arch.is_cdna() => agprs.checked_add(vgprs.checked_add(3)? & !3),
+            ("totalnumvgprs", &[agprs, vgprs]) if self.arch.has(Feature::Agprs) => {
+                agprs.checked_add(vgprs.checked_add(3)? & !3)
+            }
             ("totalnumvgprs", &[agprs, vgprs]) => Some(agprs.max(vgprs)),
-            ("extrasgprs", &[_, _, _]) if self.arch.is_cdna() => Some(RESERVED_SGPRS.into()),
+            ("extrasgprs", &[_, _, _]) if self.arch.has(Feature::CountedSgprs) => Some(RESERVED_SGPRS.into()),
             ("extrasgprs", &[vcc, _, _]) => Some(if vcc == 0 { 0 } else { 2 }),
             _ => None,
         }

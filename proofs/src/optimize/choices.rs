@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use egg::Id;
 use rustc_hash::FxHashMap;
+use waveproof_semantics::Feature;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{Class, ValueType};
 
@@ -157,7 +158,11 @@ impl<'a> Chooser<'a, '_> {
             let (index, reg) = match dwords.clone().find_map(|index| Some((index, block.values[results[index]?].home)))
             {
                 Some(known) => known,
-                None if slot.operand.class != Class::Vgpr && !self.values.forms.target.arch().is_cdna() => continue,
+                None if slot.operand.class != Class::Vgpr
+                    && self.values.forms.target.arch().has(Feature::NullRegister) =>
+                {
+                    continue;
+                }
                 None if slot.operand.ty == ValueType::Mask => (slot.first, Reg::VCC_LO),
                 None => (slot.first, if slot.operand.class == Class::Vgpr { Reg::Vgpr(0) } else { Reg::Sgpr(0) }),
             };

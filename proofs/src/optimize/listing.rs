@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use waveproof_program::{Assembly, Item, Place, SectionKind, SymbolKind};
-use waveproof_semantics::Target;
 use waveproof_semantics::ir::Reg;
+use waveproof_semantics::{Feature, Target};
 
 use super::effects::{Effects, Role};
 use super::form::Forms;
@@ -75,7 +75,7 @@ impl<'a> Listing<'a> {
                 let why = match effects.role {
                     Role::Branch if !is_label => "branches by a distance, not to a label",
                     _ if effects.reads.contains(&Reg::Pc) => "reads its own address",
-                    _ if effects.writes.contains(&Reg::Mode) && forms.target.arch().is_cdna() => {
+                    _ if effects.writes.contains(&Reg::Mode) && forms.target.arch().has(Feature::IndexingMode) => {
                         "writes MODE, which can change the registers that later instructions name"
                     }
                     _ if is_repeated || !source.get(statement.line - 1)?.contains(&statement.text) => {

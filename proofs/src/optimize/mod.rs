@@ -28,7 +28,7 @@ use std::time::{Duration, Instant};
 use waveproof_encoding::codec;
 use waveproof_semantics::ir::{Op, Reg};
 use waveproof_semantics::isa::{Class, Instruction};
-use waveproof_semantics::{Mode, Target};
+use waveproof_semantics::{Feature, Mode, Target};
 
 use self::block::Block;
 use self::effects::{Effects, Live, Role};
@@ -279,8 +279,10 @@ impl Optimizer {
             opcode.name == "s_nop"
                 || opcode.operands.iter().any(|it| matches!(it.class, Class::DelayAlu | Class::Depctr))
         };
-        (self.forms.target.arch().is_cdna() || listing.lines.iter().any(counts_instructions)).then(|| {
-            "hazards are outside the proof: wait states and delays were kept as they are, not worked out again".into()
-        })
+        (self.forms.target.arch().has(Feature::SoftwareWaitStates) || listing.lines.iter().any(counts_instructions))
+            .then(|| {
+                "hazards are outside the proof: wait states and delays were kept as they are, not worked out again"
+                    .into()
+            })
     }
 }

@@ -32,8 +32,7 @@ pub(super) fn keywords(line: &str) -> String {
 /// Whether a word, with what follows it, is a register on some target. `S[4:0]` is a slice, since it runs downwards.
 fn is_register(word: &str, rest: &str) -> bool {
     let run = rest.strip_prefix('[').and_then(|rest| rest.split_once(']')).map(|(range, _)| format!("{word}[{range}]"));
-    let named =
-        |name: &str| [Arch::Rdna3, Arch::Cdna3].into_iter().find_map(|arch| Reg::named(name, Target::from(arch)));
+    let named = |name: &str| Arch::ALL.iter().find_map(|&arch| Reg::named(name, Target::from(arch)));
     named(word).is_some() || run.and_then(|run| named(&run)).is_some_and(|registers| registers.len() > 1)
 }
 

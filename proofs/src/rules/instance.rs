@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use waveproof_encoding::codec;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::Access;
-use waveproof_semantics::{Mode, Target, WaveSize};
+use waveproof_semantics::{Feature, Mode, Target, WaveSize};
 
 use super::constants::{Constants, Failure};
 use super::line::{Parts, replace_words, split_outside, words};
@@ -319,7 +319,7 @@ impl Builder<'_> {
                 *text = self.placeholders.substitute(text, self.target)?;
                 let adapt = |word: &str, rest: &str| match word {
                     "exec" | "vcc" if self.target.wave() == WaveSize::W32 => Some((format!("{word}_lo"), 0)),
-                    _ if self.target.arch().is_cdna()
+                    _ if !self.target.arch().has(Feature::HalfRegisters)
                         && rest.starts_with(".l")
                         && !rest[2..].starts_with(char::is_alphanumeric) =>
                     {

@@ -33,7 +33,7 @@ pub(super) fn targets(text: &str) -> Result<Vec<Target>, String> {
     let (mut archs, mut waves) = (Vec::new(), Vec::new());
     for word in text.to_ascii_lowercase().split([',', ' ']).filter(|word| !word.is_empty()) {
         match word {
-            "rdna" | "cdna" => archs.extend(Arch::ALL.iter().filter(|arch| arch.is_cdna() == (word == "cdna"))),
+            _ if let family @ [_, ..] = &Arch::of_family(word)[..] => archs.extend(family),
             "all" => archs.extend(Arch::ALL),
             _ if let Some(lanes) = word.strip_prefix("wave") => {
                 waves.push(lanes.parse().map_err(|error| format!("{error}"))?)

@@ -1,7 +1,7 @@
 //! Edge-case and random values. They depend only on the seed, so every run tries the same inputs.
 
+use waveproof_semantics::Mode;
 use waveproof_semantics::ir::{FloatFormat, Graph, Op, Reg, Value, mask};
-use waveproof_semantics::{Arch, Mode};
 
 use super::{Plan, Sample};
 
@@ -119,7 +119,7 @@ impl Generator {
                 Op::Unspecified { .. } => continue,
                 Op::Input(Reg::EXEC_LO) => vec![u128::from(exec) & mask(32)],
                 Op::Input(Reg::EXEC_HI) => vec![u128::from(exec) >> 32],
-                Op::Input(Reg::Mode) if usual => vec![Mode::STANDARD.register(Arch::Rdna3).into()],
+                Op::Input(Reg::Mode) if usual => vec![Mode::STANDARD.full_register().into()],
                 Op::Input(Reg::Mode) => vec![self.random.u32(..).into()],
                 Op::Input(Reg::Pc) => vec![(self.random.u128(..) & mask(40)) << 2],
                 _ => seen[..if node.per_lane && !splat { lanes } else { 1 }]

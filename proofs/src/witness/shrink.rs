@@ -1,7 +1,7 @@
 //! Makes a counterexample as ordinary as it can be: the usual mode, every lane active and alike, few bits set.
 
+use waveproof_semantics::Mode;
 use waveproof_semantics::ir::{Op, Reg, Value, mask};
-use waveproof_semantics::{Arch, Mode};
 
 use super::{Difference, Sample, Search};
 
@@ -69,7 +69,7 @@ impl Shrinker<'_, '_> {
             let masks = if has_memory { [1, u64::MAX, 3] } else { [u64::MAX, 1, u64::MAX - 1] };
             let _ = masks.into_iter().any(|exec| self.try_exec(exec));
             if let Some(mode) = mode {
-                let usual = u128::from(Mode::STANDARD.register(Arch::Rdna3));
+                let usual = u128::from(Mode::STANDARD.full_register());
                 for bits in [!0, !0x3ff, 0x300, 0x100, 0x200, 0xf0, 0x10, 0x20, 0x40, 0x80, 0x3, 0xc] {
                     self.set(mode, |old| old & !bits | usual & bits);
                 }

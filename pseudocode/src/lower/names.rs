@@ -19,7 +19,7 @@ const MAX_EXPANSIONS: u32 = 8;
 pub(super) fn is_fixed(action: &Action) -> bool {
     match action {
         Action::Get(Storage::Operand(field)) => field.source_index().is_some(),
-        Action::Get(Storage::Named(named)) => matches!(named, Named::Arch | Named::WaveSize),
+        Action::Get(Storage::Named(named)) => *named == Named::WaveSize,
         Action::Has(_) | Action::Doubt(_) => true,
         Action::Op(op) => !op.takes_rounding(),
         _ => matches!(action, Action::Get(Storage::Field(_)) | Action::Number(_) | Action::Dwords(_)),
@@ -37,6 +37,7 @@ fn state(name: &str) -> Option<(Named, u32)> {
         _ => Named::from_name(&name.to_ascii_lowercase()).filter(|_| !name.contains(char::is_lowercase))?,
     };
     let width = match named {
+        Named::Arch => return None,
         Named::Scc => 1,
         Named::Vcc | Named::Exec | Named::Pc => 64,
         _ => 32,

@@ -216,7 +216,7 @@ named_enum! {
         FirstAtBarrier = "first_at_barrier",
         /// The number of lanes.
         WaveSize = "wave_size",
-        /// 0 to 4 for RDNA3, RDNA3.5, RDNA4, CDNA3 and CDNA4.
+        /// The architecture's number. Only released snapshot folders read it; our definitions ask for features.
         Arch = "arch",
         /// The instruction's offset field, sign-extended where it is signed.
         ByteOffset = "byte_offset",

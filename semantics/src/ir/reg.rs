@@ -1,7 +1,7 @@
 //! The pieces of a wave's state.
 
 use super::{Space, Type};
-use crate::{Arch, Target, WaveSize};
+use crate::{Arch, Feature, Target, WaveSize};
 
 /// One piece of state that an instruction can read or write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -63,7 +63,7 @@ impl Reg {
         let scalars = || (0..128).map(Reg::Sgpr).chain([Reg::Scc, Reg::Mode]);
         let one = |name: &str| match (name.get(..1)?, name.get(1..)?.parse::<u8>()) {
             ("v", Ok(index)) => Some(Reg::Vgpr(index.into())),
-            ("a", Ok(index)) if arch.is_cdna() => Some(Reg::Vgpr(Reg::FIRST_ACC + u16::from(index))),
+            ("a", Ok(index)) if arch.has(Feature::Agprs) => Some(Reg::Vgpr(Reg::FIRST_ACC + u16::from(index))),
             _ => scalars().find(|reg| reg.name(arch) == name),
         };
         let Some((file, range)) = name.strip_suffix(']').and_then(|name| name.split_once('[')) else {
@@ -77,7 +77,7 @@ impl Reg {
 
     /// M0, whose code differs between the families.
     pub fn m0(arch: Arch) -> Reg {
-        Reg::Sgpr(if arch.is_cdna() { 124 } else { 125 })
+        Reg::Sgpr(arch.row().m0)
     }
 
     /// A trap temporary, 0 to 15.
@@ -105,10 +105,10 @@ impl Reg {
     pub fn name(self, arch: Arch) -> String {
         let name = match self {
             _ if self == Reg::m0(arch) => "m0",
-            Reg::Sgpr(102) if arch.is_cdna() => "flat_scratch_lo",
-            Reg::Sgpr(103) if arch.is_cdna() => "flat_scratch_hi",
-            Reg::Sgpr(104) if arch.is_cdna() => "xnack_mask_lo",
-            Reg::Sgpr(105) if arch.is_cdna() => "xnack_mask_hi",
+            Reg::Sgpr(102) if arch.has(Feature::ScratchBaseRegisters) => "flat_scratch_lo",
+            Reg::Sgpr(103) if arch.has(Feature::ScratchBaseRegisters) => "flat_scratch_hi",
+            Reg::Sgpr(104) if arch.has(Feature::ScratchBaseRegisters) => "xnack_mask_lo",
+            Reg::Sgpr(105) if arch.has(Feature::ScratchBaseRegisters) => "xnack_mask_hi",
             Reg::VCC_LO => "vcc_lo",
             Reg::VCC_HI => "vcc_hi",
             Reg::EXEC_LO => "exec_lo",

@@ -1,6 +1,7 @@
 //! DPP16 and DPP8: which lane a source comes from, and which lanes then write.
 
 use super::{Lifter, Result};
+use crate::Feature;
 use crate::ir::{Graph, Op, Value};
 use crate::isa::{Field, Variant};
 
@@ -33,7 +34,7 @@ enum Pattern {
     Xor,
 }
 
-/// First control, last control, pattern, and whether only CDNA (`Some(true)`) or only RDNA has it.
+/// First control, last control, pattern, and whether it is only for chips with (`Some(true)`) or without wave DPP.
 const PATTERNS: [(u128, u128, Pattern, Option<bool>); 14] = [
     (0x000, 0x0ff, Pattern::Quad, None),
     (0x101, 0x10f, Pattern::RowLeft, None),
@@ -134,8 +135,8 @@ impl Lifter<'_> {
         let control = self.field(Field::DppCtrl);
         let known = self.g.as_const(control);
         let mut source = known.is_none().then(|| (self.open(crate::ir::Type::B32), self.open(crate::ir::Type::BOOL)));
-        for (first, last, pattern, only_cdna) in PATTERNS {
-            let exists = only_cdna.is_none_or(|cdna| cdna == self.arch.is_cdna());
+        for (first, last, pattern, needs_wave_dpp) in PATTERNS {
+            let exists = needs_wave_dpp.is_none_or(|needs| needs == self.arch.has(Feature::WaveDpp));
             if exists && known.is_none_or(|known| (first..=last).contains(&known)) {
                 let position = self.g.with(Op::Sub, control, first);
                 let chosen = self.g.with(Op::Ult, position, last - first + 1);

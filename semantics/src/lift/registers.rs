@@ -87,7 +87,7 @@ impl Lifter<'_> {
     /// What CDNA's indexing mode adds to the number of a VGPR in this role.
     fn index_offset(&mut self, index: u16, role: Field) -> Value {
         let zero = self.g.int(32, 0);
-        if !self.arch.is_cdna() || !self.opcode.format.is_vector_alu() || index >= VGPRS {
+        if !self.arch.has(Feature::IndexingMode) || !self.opcode.format.is_vector_alu() || index >= VGPRS {
             return zero;
         }
         let on = self.mode_bits(INDEXING_BIT, 1);

@@ -42,7 +42,11 @@ impl Lifter<'_> {
 
     /// Whether CDNA's VSKIP makes this instruction do nothing.
     pub(super) fn skipped(&mut self) -> Value {
-        if self.arch.is_cdna() && self.is_vector() { self.mode_bits(SKIP_BIT, 1) } else { self.g.truth(false) }
+        if self.arch.has(Feature::Vskip) && self.is_vector() {
+            self.mode_bits(SKIP_BIT, 1)
+        } else {
+            self.g.truth(false)
+        }
     }
 
     pub(super) fn commit(&mut self, mut effects: Effects) -> Result<BTreeMap<Reg, Value>> {

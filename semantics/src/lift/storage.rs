@@ -3,7 +3,6 @@
 use super::interpret::{Effects, Env};
 use super::pieces::Pieces;
 use super::{Lifter, Result};
-use crate::Arch;
 use crate::definition::{Flag, Named, Storage};
 use crate::ir::{HwReg, Op, Reg, Type, Value};
 use crate::isa::{Access, EXEC, Field, Half, Operand, Place, Trait, VCC, ValueType};
@@ -74,7 +73,7 @@ impl<'a> Lifter<'a> {
                 env.settings[named as usize - Named::Rounding as usize]
             }
             Named::WaveSize => self.g.int(32, self.g.wave().lanes().into()),
-            Named::Arch => self.g.int(32, Arch::ALL.iter().take_while(|&&arch| arch != self.arch).count() as u128),
+            Named::Arch => self.g.int(32, self.arch.released_number().map_or(u32::MAX.into(), |it| it as u128)),
             Named::ByteOffset => self.byte_offset(),
             Named::M0 if self.flag(Flag::EvenIndex) => {
                 let m0 = self.current(&env.effects, Reg::m0(self.arch));

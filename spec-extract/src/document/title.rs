@@ -28,14 +28,12 @@ impl Title {
         let product = (0..paragraphs.len())
             .find_map(|start| Some(title.captures(&paragraphs[start..].join(" "))?[1].to_owned()))
             .ok_or(ReadError::NotAManual)?;
-        let arch = match product.replace(' ', "").trim_start_matches("AMD").trim_start_matches("Instinct") {
-            "RDNA3" => Arch::Rdna3,
-            "RDNA3.5" => Arch::Rdna35,
-            "RDNA4" => Arch::Rdna4,
-            "MI300" | "CDNA3" => Arch::Cdna3,
-            "CDNA4" => Arch::Cdna4,
-            _ => return Err(ReadError::UnsupportedArch(product)),
-        };
+        let name = product.replace(' ', "");
+        let name = name.trim_start_matches("AMD").trim_start_matches("Instinct");
+        let &arch = Arch::ALL
+            .iter()
+            .find(|arch| arch.row().titles.contains(&name))
+            .ok_or(ReadError::UnsupportedArch(product))?;
         let date = pattern!(r"\b[0-9]{1,2}-[A-Z][a-z]+-[0-9]{4}$");
         let edition = paragraphs.iter().find_map(|text| date.find(text));
         let edition = edition.ok_or_else(|| ReadError::Missing("the date on the title page".into()))?;

@@ -206,7 +206,7 @@ mod tests {
         let (format, name) = ("SOP2".to_owned(), "S_KNIT_B32".to_owned());
         let twin = BlockOrigin::Twin { format: format.clone(), name: name.clone() };
         assert_eq!(restored("twin SOP2 S_KNIT_B32"), (twin, "D0.u32 = knit(S0.u32, S1.u32)".into()));
-        let sibling = BlockOrigin::Sibling { arch: Arch::Rdna3, format, name };
+        let sibling = BlockOrigin::Sibling { arch: "rdna3".parse().unwrap(), format, name };
         assert_eq!(restored("sibling rdna3 SOP2 S_KNIT_B32"), (sibling, String::new()));
         assert_eq!(restored("lost"), (BlockOrigin::Lost, String::new()));
     }

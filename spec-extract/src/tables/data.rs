@@ -49,7 +49,7 @@ impl Table {
             let (key, rest) = text.split_once(' ').unwrap_or((text, ""));
             let line = Line { file, number: index + 1, formats: formats.clone(), key, rest: rest.trim() };
             if let Some(head) = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')) {
-                let (names, archs) = head.split_once(" on ").unwrap_or((head, "rdna cdna"));
+                let (names, archs) = head.split_once(" on ").unwrap_or((head, arch.name()));
                 let format = |name| Format::from_name(name).ok_or_else(|| line.error(format!("`{name}` is no format")));
                 formats = match names {
                     "all" => Format::ALL.to_vec(),
@@ -57,9 +57,9 @@ impl Table {
                 };
                 applies = false;
                 for name in archs.split_whitespace() {
-                    applies |= match name {
-                        "rdna" | "cdna" => arch.name().starts_with(name),
-                        _ => name.parse::<Arch>().map_err(|error| line.error(error))? == arch,
+                    applies |= match &Arch::of_family(name)[..] {
+                        [] => name.parse::<Arch>().map_err(|error| line.error(error))? == arch,
+                        family => family.contains(&arch),
                     };
                 }
             } else if applies && !key.is_empty() && !key.starts_with('#') {

@@ -13,8 +13,8 @@
 //! | `llvm:NAME`, `alias:NAME` | What LLVM prints, and what else it accepts |
 
 use regex::Regex;
-use waveproof_semantics::Arch;
 use waveproof_semantics::isa::{Field, Format, Layout, Opcode, Trait, Variant};
+use waveproof_semantics::{Arch, Feature};
 
 use super::data::{Line, Table};
 use super::{TableError, operands};
@@ -63,7 +63,8 @@ impl Rules {
         let in_opcode = |problem| line.error(format!("{problem}, for {}", opcode.name));
         opcode.operands = operands::complete(&list, &self.defaults, layouts).map_err(in_opcode)?;
         if opcode.format.is_short_vector() || opcode.format.is_vop3() || opcode.format == Format::Vinterp {
-            let halves = !self.arch.is_cdna() && opcode.operands.iter().any(|operand| operand.bits == 16);
+            let halves =
+                self.arch.has(Feature::HalfRegisters) && opcode.operands.iter().any(|operand| operand.bits == 16);
             opcode.modifiers = operands::usual_modifiers(&opcode.operands, halves);
             opcode.traits.extend(halves.then_some(Trait::True16));
         }

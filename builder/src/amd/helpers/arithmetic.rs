@@ -67,7 +67,7 @@ impl Helper<'_> {
     fn with_carry(&self, names: [Names; 4], [dst, carry_out, a, b, carry_in]: [Raw; 5]) -> Plan {
         match carry_in.item {
             Item::Off => self.binary(names[1], &[dst, carry_out], [a, b], &[]),
-            _ => self.binary(names[2 + usize::from(self.is_cdna())], &[dst, carry_out], [a, b], &[carry_in]),
+            _ => self.binary(names[2 + usize::from(!self.knows(names[2][0]))], &[dst, carry_out], [a, b], &[carry_in]),
         }
     }
 

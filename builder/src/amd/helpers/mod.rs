@@ -51,8 +51,8 @@ impl Builder {
 }
 
 impl<'b> Helper<'b> {
-    fn is_cdna(&self) -> bool {
-        self.builder.target().arch().is_cdna()
+    fn knows(&self, mnemonic: &str) -> bool {
+        waveproof_encoding::codec(self.builder.target()).opcode_named(mnemonic).is_some()
     }
 
     fn destination(&self) -> Reg {
