@@ -1,7 +1,5 @@
 //! The `waveproof` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main()
+    waveproof::cli::main(std::env::args_os()).into()
 }

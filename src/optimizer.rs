@@ -15,12 +15,14 @@
 //!
 //! Like [`proofs`](crate::proofs), this needs Z3.
 
-pub use waveproof_proofs::optimize::{Cost, Optimized};
-use waveproof_proofs::rules::{self, Rule};
-use waveproof_proofs::{Error, optimize};
+use waveproof_prover::Error;
+use waveproof_rewrites::optimize::optimize;
+pub use waveproof_rewrites::optimize::{Cost, Optimized};
+use waveproof_rewrites::rules::{self, Rule};
 use waveproof_semantics::text::plain;
 
-use crate::proofs::Equivalence;
+use crate::Target;
+use crate::proofs::{Equivalence, RuleSet};
 
 /// The rules to optimize with.
 #[derive(Clone, Debug, Default)]
@@ -40,15 +42,21 @@ impl Optimizer {
         Ok(self)
     }
 
+    /// Adds rules that have been read from files.
+    #[must_use]
+    pub fn with_rule_set(mut self, set: RuleSet) -> Self {
+        self.own.extend(set.rules);
+        self
+    }
+
     /// Gives cheaper assembly that is equal to `text` on these terms, or `text` itself with the reason. The terms'
     /// timeout is for the search, and again for all the proofs together.
     pub fn optimize(&self, terms: &Equivalence, text: &str) -> Result<Optimized, Error> {
-        let (text, rules) = (plain(text), [&self.own[..], &rules::library()?].concat());
-        let on = |target, parts| {
-            let (comparison, mut prover) = (terms.comparison(target)?, terms.prover());
-            prover.timeout /= parts;
-            optimize::Optimizer::new(target, &rules)?.optimize(&prover, &comparison, "input", &text)
-        };
-        Ok(terms.platform.optimize(&text, on)?.1)
+        Ok(self.optimize_file(terms, "input", text)?.1)
+    }
+
+    /// Like [`Optimizer::optimize`], for a text that messages call `file`. It also gives the target that was taken.
+    pub fn optimize_file(&self, terms: &Equivalence, file: &str, text: &str) -> Result<(Target, Optimized), Error> {
+        optimize((terms.platform, &terms.terms), &terms.prover(), &self.own, (file, &plain(text)))
     }
 }

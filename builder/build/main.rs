@@ -2,25 +2,18 @@
 
 #[cfg(feature = "amd")]
 mod amd;
-#[cfg(feature = "bifrost")]
-mod bifrost;
 #[cfg(feature = "amd")]
 mod calls;
 
 /// A file in `OUT_DIR`, and its text.
+#[cfg(feature = "amd")]
 type File = (String, String);
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=build");
-    let generators: &[fn() -> Vec<File>] = &[
-        #[cfg(feature = "amd")]
-        amd::generate,
-        #[cfg(feature = "bifrost")]
-        bifrost::generate,
-    ];
-    let folder = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
-    for (name, text) in generators.iter().flat_map(|generate| generate()) {
-        std::fs::write(folder.join(name), text)?;
+    #[cfg(feature = "amd")]
+    for (name, text) in amd::generate() {
+        std::fs::write(std::path::Path::new(&std::env::var("OUT_DIR")?).join(name), text)?;
     }
     Ok(())
 }

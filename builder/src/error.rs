@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 
 /// The place of a call in the user's source.
-pub(crate) type Caller = &'static Location<'static>;
+pub type Caller = &'static Location<'static>;
 
 /// A call that the types allow and the target does not.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +35,8 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
-    pub(crate) fn at(self, location: Caller, message: impl ToString) -> Error {
+    #[doc(hidden)]
+    pub fn at(self, location: Caller, message: impl ToString) -> Error {
         Error { kind: self, location, message: message.to_string() }
     }
 }

@@ -1,17 +1,21 @@
 //! Typed instruction builders, generated from the same tables as the assembler.
 //!
 //! Each architecture has a cargo feature, and a module with its `Builder`. `amd` has what AMD's share.
-#![cfg(any(feature = "amd", feature = "bifrost"))]
 
 #[cfg(feature = "amd")]
 pub mod amd;
-#[cfg(feature = "bifrost")]
-pub mod bifrost;
 mod error;
 mod sequence;
 
 pub use error::{Error, ErrorKind};
 pub use sequence::{Cursor, Position};
+
+/// What a builder in another crate is made of.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::error::Caller;
+    pub use crate::sequence::Sequence;
+}
 
 /// A module with the builder of one of AMD's architectures.
 macro_rules! architecture {

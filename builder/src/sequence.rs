@@ -35,10 +35,11 @@ pub enum Cursor {
     After(Position),
 }
 
+/// What a builder has been asked to emit.
 #[derive(Debug)]
-pub(crate) struct Sequence<T> {
+pub struct Sequence<T> {
     /// Tells this builder's handles from another's.
-    pub(crate) owner: u32,
+    pub owner: u32,
     /// In the order of the calls.
     items: Vec<(T, Caller)>,
     /// Indices of `items`, in the order of the code.
@@ -47,14 +48,17 @@ pub(crate) struct Sequence<T> {
     mistake: Option<Error>,
 }
 
-impl<T> Sequence<T> {
-    pub(crate) fn new() -> Self {
+impl<T> Default for Sequence<T> {
+    fn default() -> Self {
         static OWNERS: AtomicU32 = AtomicU32::new(0);
         let owner = OWNERS.fetch_add(1, Ordering::Relaxed);
         Sequence { owner, items: Vec::new(), order: Vec::new(), cursor: 0, mistake: None }
     }
+}
 
-    pub(crate) fn insert(&mut self, item: T, caller: Caller) -> Position {
+impl<T> Sequence<T> {
+    /// Adds an item at the cursor.
+    pub fn insert(&mut self, item: T, caller: Caller) -> Position {
         let index = self.items.len();
         self.items.push((item, caller));
         self.order.insert(self.cursor, index);
@@ -63,11 +67,12 @@ impl<T> Sequence<T> {
     }
 
     /// The item at one of this sequence's own positions.
-    pub(crate) fn get_mut(&mut self, position: Position) -> &mut T {
+    pub fn get_mut(&mut self, position: Position) -> &mut T {
         &mut self.items[position.last].0
     }
 
-    pub(crate) fn set_cursor(&mut self, cursor: Cursor, caller: Caller) {
+    /// Moves the cursor.
+    pub fn set_cursor(&mut self, cursor: Cursor, caller: Caller) {
         let find = |index| self.order.iter().rposition(|&other| other == index).unwrap_or(0);
         self.cursor = match cursor {
             Cursor::Start => 0,
@@ -83,12 +88,13 @@ impl<T> Sequence<T> {
         self.cursor == self.order.len()
     }
 
-    pub(crate) fn fail(&mut self, mistake: Error) {
+    /// Notes a mistake, unless there has been one.
+    pub fn fail(&mut self, mistake: Error) {
         self.mistake.get_or_insert(mistake);
     }
 
     /// The items in the order of the code, unless a call has failed.
-    pub(crate) fn items(&self) -> Result<Vec<&(T, Caller)>, Error> {
+    pub fn items(&self) -> Result<Vec<&(T, Caller)>, Error> {
         self.mistake.clone().map_or_else(|| Ok(self.order.iter().map(|&index| &self.items[index]).collect()), Err)
     }
 }

@@ -3,27 +3,7 @@
 use waveproof_semantics::isa::Instruction;
 use waveproof_semantics::isa::bits::MAX_DWORDS;
 
-use crate::{AsmError, Codec, Illegal, Problem, Rule, Span};
-
-/// Why bytes are no instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum DecodeError {
-    /// The bytes end inside an instruction.
-    #[error("the instruction needs {needed} bytes, and only {left} are left")]
-    Truncated {
-        /// Its length.
-        needed: usize,
-        /// What there is.
-        left: usize,
-    },
-    /// No format has this first dword with an opcode that it defines.
-    #[error("{0:#010x} starts no instruction of this architecture")]
-    Unknown(u32),
-    /// The opcode exists, but no text stands for its fields.
-    #[error("the instruction is malformed: {0}")]
-    Malformed(Illegal),
-}
+use crate::{AsmError, Codec, DecodeError, Illegal, Problem, Rule, Span};
 
 impl Codec<'_> {
     /// The instruction at an offset, whatever its operands are. This does not allocate.

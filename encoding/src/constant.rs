@@ -4,7 +4,7 @@ use half::f16;
 use waveproof_semantics::isa::ValueType;
 
 use crate::Problem;
-use crate::print::Text;
+use crate::syntax::{Number, Text};
 
 const ZERO: u8 = 128;
 const FIRST_FLOAT: u8 = 240;
@@ -43,13 +43,6 @@ fn float_of(ty: ValueType) -> Float {
 /// The width of a constant. A packed pair of f32 takes one of 32 bits.
 fn width(ty: ValueType) -> u32 {
     if float_of(ty) == Float::Double { 64 } else { u32::from(ty.bits()).min(32) }
-}
-
-/// A number as it is written.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Number {
-    Integer(i64),
-    Float(f64),
 }
 
 /// The ways in which a number can be given to an operand.

@@ -202,3 +202,13 @@ const CDNA: Dialect = Dialect {
         (15, "SYSMSG"),
     ],
 };
+
+/// The parts of the operand of `s_version`.
+pub(crate) const VERSIONS: Names = &[(0, "GFX7"), (4, "GFX10"), (6, "GFX11"), (9, "GFX12")];
+pub(crate) const VERSION_BITS: Names = &[(0x2000, "W64_BIT"), (0x4000, "W32_BIT"), (0x8000, "MDP_BIT")];
+
+/// The value of a symbol that the assembler defines.
+pub(crate) fn predefined(symbol: &str) -> Option<i64> {
+    let name = symbol.strip_prefix("UC_VERSION_")?;
+    VERSIONS.iter().chain(VERSION_BITS).find(|(_, other)| *other == name).map(|(value, _)| (*value).into())
+}

@@ -1,6 +1,8 @@
 //! What can be wrong with assembly text, and where.
 
-use crate::Rule;
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::{Illegal, Rule};
 
 /// A range of bytes in a text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,6 +18,26 @@ impl Span {
     pub fn new(start: usize, end: usize) -> Self {
         Span { start, end }
     }
+}
+
+/// Why bytes are no instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DecodeError {
+    /// The bytes end inside an instruction.
+    #[error("the instruction needs {needed} bytes, and only {left} are left")]
+    Truncated {
+        /// Its length.
+        needed: usize,
+        /// What there is.
+        left: usize,
+    },
+    /// No format has this first dword with an opcode that it defines.
+    #[error("{0:#010x} starts no instruction of this architecture")]
+    Unknown(u32),
+    /// The opcode exists, but no text stands for its fields.
+    #[error("the instruction is malformed: {0}")]
+    Malformed(Illegal),
 }
 
 /// A problem at a place in the text.
@@ -97,7 +119,7 @@ pub enum Problem {
     OtherTarget(waveproof_semantics::Arch),
     /// A line of hex digits is no instruction.
     #[error("{0}")]
-    Undecodable(crate::DecodeError),
+    Undecodable(DecodeError),
     /// The instruction breaks a rule of the target.
     #[error("{0}")]
     Illegal(Rule),
@@ -116,7 +138,7 @@ const CONTEXT: usize = 120;
 impl AsmError {
     /// The line and the column in characters, both from 1, in the text that was parsed.
     pub fn position(&self, text: &str) -> (usize, usize) {
-        let before = &text[..floor(text, self.span.start)];
+        let before = &text[..text.floor_char_boundary(self.span.start)];
         let start = before.rfind('\n').map_or(0, |at| at + 1);
         (before.bytes().filter(|&byte| byte == b'\n').count() + 1, before[start..].chars().count() + 1)
     }
@@ -128,20 +150,16 @@ impl AsmError {
 
     /// Like [`AsmError::render`], for a caller that knows the line's number.
     pub fn render_at(&self, file: &str, line: usize, text: &str) -> String {
-        let at = floor(text, self.span.start);
+        let at = text.floor_char_boundary(self.span.start);
         let line_start = text[..at].rfind('\n').map_or(0, |at| at + 1);
         let line_end = text[at..].find(['\n', '\r']).map_or(text.len(), |length| at + length);
-        let start = line_start.max(floor(text, at.saturating_sub(CONTEXT)));
-        let end = line_end.min(floor(text, at + CONTEXT));
-        let shown: String = text[start..end].chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let indent = " ".repeat(text[start..at].chars().count());
-        let marks = "^".repeat(text[at..floor(text, self.span.end).clamp(at, end)].chars().count().max(1));
+        let start = line_start.max(text.floor_char_boundary(at.saturating_sub(CONTEXT)));
+        let end = line_end.min(text.floor_char_boundary(at + CONTEXT));
+        let marked =
+            AnnotationKind::Primary.span(at - start..text.floor_char_boundary(self.span.end).clamp(at, end) - start);
+        let snippet = Snippet::source(&text[start..end]).line_start(line).annotation(marked);
+        let excerpt = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
         let column = text[line_start..at].chars().count() + 1;
-        format!("{file}:{line}:{column}: error: {self}\n  {shown}\n  {indent}{marks}")
+        format!("{file}:{line}:{column}: error: {self}\n{excerpt}")
     }
-}
-
-/// The nearest character boundary at or before an offset.
-fn floor(text: &str, at: usize) -> usize {
-    (0..=at.min(text.len())).rev().find(|&at| text.is_char_boundary(at)).unwrap_or(0)
 }

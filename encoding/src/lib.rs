@@ -8,6 +8,14 @@
 //!
 //! Everything here is driven by an [`Isa`]: no function looks at a mnemonic. What differs between generations and is
 //! not in the `Isa` is in one table, `dialect`. The crate does no I/O.
+//!
+//! Each layer imports only from those before it:
+//!
+//! 1. `rule`, `error` and `dialect`;
+//! 2. `syntax`: tokens and expressions;
+//! 3. `register`, `constant` and `symbolic`: both directions of each notation for an operand;
+//! 4. `form` and `legality`: which modifiers and operands an opcode takes;
+//! 5. `parse`, `print`, `bytes` and `listing`.
 
 mod bytes;
 mod constant;
@@ -16,27 +24,23 @@ mod error;
 mod form;
 mod legality;
 mod listing;
-mod modifier;
 mod parse;
 mod print;
 mod register;
+mod rule;
 mod symbolic;
+pub mod syntax;
 
 use std::sync::OnceLock;
 
 use waveproof_semantics::isa::Isa;
 use waveproof_semantics::{Arch, Target, WaveSize};
 
-pub use bytes::{DecodeError, parse_hex, push_hex};
-pub use error::{AsmError, Problem, Span};
-pub use legality::{Illegal, Rule};
+pub use bytes::{parse_hex, push_hex};
+pub use error::{AsmError, DecodeError, Problem, Span};
 pub use listing::Listing;
 pub use parse::{Argument, Given, Misfit, Parts};
-
-/// The parts of the syntax that an assembler of whole files shares with the parser of one instruction.
-pub mod syntax {
-    pub use crate::parse::{Anchor, Cursor, Fixup, Scope, Value, is_word_byte, without_comment};
-}
+pub use rule::{Illegal, Rule};
 
 /// The assembler and disassembler of one architecture in one wave size. Making one costs nothing; the first line that
 /// it parses builds an index of mnemonics, so keep it for the next.

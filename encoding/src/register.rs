@@ -2,8 +2,7 @@
 
 use waveproof_semantics::isa::{CodeKind, Half, Location, Place};
 
-use crate::parse::Cursor;
-use crate::print::Text;
+use crate::syntax::{Cursor, Text};
 use crate::{AsmError, Codec, Problem, Span};
 
 /// The most registers that a name may cover.

@@ -25,8 +25,6 @@ const RSRC1: u32 = 8 * 48;
 const RSRC2: u32 = 8 * 52;
 const PROPERTIES: u32 = 8 * 56;
 const PRELOAD: u32 = 8 * 58;
-/// The byte that has the distance from the descriptor to the code.
-pub(crate) const ENTRY_BYTE: u64 = 16;
 
 /// A field's name, which follows `.amdhsa_` if it has a directive, its first bit, its width and its role.
 type Field = (&'static str, u32, u32, Role);
@@ -35,7 +33,7 @@ const FIELDS: [Field; 41] = [
     ("group_segment_fixed_size", 0, 32, Role::Same),
     ("private_segment_fixed_size", 32, 32, Role::Room),
     ("kernarg_size", 64, 32, Role::Same),
-    ("entry", 8 * ENTRY_BYTE as u32, 64, Role::Layout),
+    ("entry", 8 * Descriptor::ENTRY_BYTE as u32, 64, Role::Layout),
     ("vgpr_blocks", RSRC1, 6, Role::Room),
     ("sgpr_blocks", RSRC1 + 6, 4, Role::Room),
     ("float_round_mode_32", RSRC1 + 12, 2, Role::Mode),
@@ -142,6 +140,47 @@ pub(crate) fn vgpr_granule(arch: Arch, wave: WaveSize) -> u32 {
     if wave == WaveSize::W32 { 8 } else { arch.row().vgpr_granule }
 }
 
+/// What the hardware puts in a wave's SGPRs after the user's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SystemSgpr {
+    /// The workgroup's position along this axis.
+    WorkgroupId(usize),
+    /// The number of waves in the workgroup, and which of them this is.
+    WorkgroupInfo,
+}
+
+/// The system SGPRs that a value of `COMPUTE_PGM_RSRC2` asks for, each with its number.
+pub fn system_sgprs(rsrc2: u32) -> impl Iterator<Item = (u8, SystemSgpr)> {
+    let all = (0..3).map(SystemSgpr::WorkgroupId).chain([SystemSgpr::WorkgroupInfo]);
+    let enabled = all.zip(7..).filter(move |(_, bit)| rsrc2 >> bit & 1 != 0);
+    ((rsrc2 >> 1 & 31) as u8..).zip(enabled.map(|(input, _)| input))
+}
+
+/// What a kernel uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Needs {
+    /// VGPRs; at least one.
+    pub vgprs: u32,
+    /// AGPRs.
+    pub agprs: u32,
+    /// Numbered SGPRs.
+    pub sgprs: u32,
+    /// Bytes of LDS in each workgroup.
+    pub lds_bytes: u32,
+    /// Bytes of scratch in each lane.
+    pub scratch_bytes: u32,
+    /// Bytes of arguments.
+    pub kernarg_bytes: u32,
+}
+
+impl Needs {
+    /// The vector and the scalar registers as the hardware counts them: with the AGPRs, and with those that it keeps.
+    pub fn counts(self, arch: Arch) -> [u32; 2] {
+        let vectors = if self.agprs > 0 { self.vgprs.next_multiple_of(4) + self.agprs } else { self.vgprs };
+        [vectors, self.sgprs + if arch.has(Feature::CountedSgprs) { RESERVED_SGPRS } else { 2 }]
+    }
+}
+
 /// A kernel descriptor.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Descriptor {
@@ -152,6 +191,8 @@ pub struct Descriptor {
 impl Descriptor {
     /// Its length in bytes.
     pub const SIZE: usize = 64;
+    /// The byte that has the distance from the descriptor to the code.
+    pub const ENTRY_BYTE: u64 = 16;
 
     /// The descriptor at the start of these bytes, if there are enough.
     pub fn read(arch: Arch, bytes: &[u8]) -> Option<Descriptor> {
@@ -165,6 +206,35 @@ impl Descriptor {
         DEFAULTS.iter().chain(more).for_each(|&(name, value)| _ = descriptor.set(name, value));
         descriptor.set("wavefront_size32", (target.wave() == WaveSize::W32).into());
         descriptor
+    }
+
+    /// The descriptor of a kernel that starts in the default float mode, with the address of its arguments, its
+    /// workgroup's three ids and its work-items' three ids.
+    pub fn for_kernel(target: Target, needs: Needs) -> Descriptor {
+        let (arch, mut descriptor) = (target.arch(), Descriptor::usual(target));
+        let [vectors, scalars] = needs.counts(arch);
+        let settings = [
+            ("group_segment_fixed_size", needs.lds_bytes),
+            ("private_segment_fixed_size", needs.scratch_bytes),
+            ("enable_private_segment", (needs.scratch_bytes > 0).into()),
+            ("kernarg_size", needs.kernarg_bytes),
+            ("vgpr_blocks", vectors.div_ceil(vgpr_granule(arch, target.wave())) - 1),
+            ("sgpr_blocks", if arch.has(Feature::CountedSgprs) { scalars.div_ceil(8) - 1 } else { 0 }),
+            ("accum_blocks", needs.vgprs.div_ceil(4) - 1),
+            ("float_denorm_mode_32", 3),
+            ("user_sgpr_kernarg_segment_ptr", 1),
+            ("user_sgpr_count", 2),
+            ("system_sgpr_workgroup_id_y", 1),
+            ("system_sgpr_workgroup_id_z", 1),
+            ("system_vgpr_workitem_id", 2),
+        ];
+        settings.into_iter().for_each(|(name, value)| _ = descriptor.set(name, value.into()));
+        descriptor
+    }
+
+    /// As it lies in a code object.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     fn fields(&self) -> impl Iterator<Item = Field> + use<> {
@@ -254,7 +324,7 @@ impl Image<'_> {
     /// The section and the offset of the code that a descriptor leads to.
     pub(crate) fn entry(&self, symbol: &Symbol) -> Option<(usize, u64)> {
         let Place::In(index, offset) = symbol.place else { return None };
-        let (section, field) = (&self.sections[index], offset.checked_add(ENTRY_BYTE)?);
+        let (section, field) = (&self.sections[index], offset.checked_add(Descriptor::ENTRY_BYTE)?);
         match section.relocations_in(field..field.checked_add(8)?) {
             [] => {
                 let to = offset.wrapping_add(self.descriptor(symbol)?.get("entry"));
@@ -266,7 +336,7 @@ impl Image<'_> {
             }
             [relocation] if (relocation.offset, relocation.fixup) == (field, Fixup::Relative64) => {
                 let Place::In(to, start) = self.symbols[relocation.symbol].place else { return None };
-                Some((to, start.wrapping_add_signed(relocation.addend).wrapping_sub(ENTRY_BYTE)))
+                Some((to, start.wrapping_add_signed(relocation.addend).wrapping_sub(Descriptor::ENTRY_BYTE)))
             }
             _ => None,
         }

@@ -1,6 +1,5 @@
 //! The typed IR, the ISA model and the lifter of waveproof. This crate does no I/O.
 
-pub mod bifrost;
 mod catalog;
 mod chips;
 pub mod definition;

@@ -64,6 +64,11 @@ impl Target {
         }
     }
 
+    /// An architecture in the given wave size, or else in its usual one.
+    pub fn with_wave(arch: Arch, wave: Option<WaveSize>) -> Result<Self, TargetError> {
+        wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave))
+    }
+
     /// Every architecture in every wave size that it has.
     pub fn all() -> impl Iterator<Item = Target> {
         Arch::ALL.iter().flat_map(|&arch| arch.wave_sizes().iter().map(move |&wave| Target { arch, wave }))

@@ -46,17 +46,10 @@ pub fn origin(text: &str, mut offset: usize) -> usize {
     characters(text).find(|one| passed(one).is_none()).map_or(text.len(), |(at, _)| at)
 }
 
-/// The [`plain`] text of a file in UTF-8 or UTF-16. Whatever is neither, as in a Latin-1 comment, becomes U+FFFD.
+/// The [`plain`] text of a file in UTF-8, or in UTF-16 with a byte-order mark. Whatever is neither, as in a Latin-1
+/// comment, becomes U+FFFD.
 pub fn decode(bytes: &[u8]) -> String {
-    // Without a byte-order mark, UTF-16 shows in the zero half of its first character.
-    let unit = match bytes {
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => u16::from_be_bytes,
-        _ => return plain(&String::from_utf8_lossy(bytes)).into_owned(),
-    };
-    let (pairs, odd) = bytes.as_chunks();
-    let units = pairs.iter().copied().map(unit).chain(odd.iter().map(|_| 0xfffd));
-    plain(&String::from_utf16_lossy(&Vec::from_iter(units))).into_owned()
+    plain(&encoding_rs::UTF_8.decode(bytes).0).into_owned()
 }
 
 #[cfg(test)]
@@ -66,16 +59,12 @@ mod tests {
     #[test]
     fn every_way_of_saving_gives_the_same_text() {
         let text = "\u{feff}a\u{a0}b\r\n\u{feff}é\u{2009}𝛑\u{200b}\rc";
-        for start in [0, 3] {
-            let units = || text[start..].encode_utf16();
-            let [little, big] =
-                [u16::to_le_bytes, u16::to_be_bytes].map(|order| Vec::from_iter(units().flat_map(order)));
-            for bytes in [&text.as_bytes()[start..], &little, &big] {
-                assert_eq!(decode(bytes), "a b\né 𝛑\nc");
-            }
+        let [little, big] =
+            [u16::to_le_bytes, u16::to_be_bytes].map(|order| Vec::from_iter(text.encode_utf16().flat_map(order)));
+        for bytes in [text.as_bytes(), &text.as_bytes()[3..], &little, &big] {
+            assert_eq!(decode(bytes), "a b\né 𝛑\nc");
         }
         assert_eq!(decode(b"; caf\xe9\n"), "; caf\u{fffd}\n");
-        assert_eq!(decode(b"a\0b"), "a\u{fffd}");
     }
 
     #[test]

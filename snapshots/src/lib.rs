@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use waveproof_semantics::isa::{Isa, text};
-use waveproof_semantics::{Arch, Library, Semantics, bifrost};
+use waveproof_semantics::{Arch, Library, Semantics};
 
 /// A file's name and its text, with insta's header.
 pub type File = (&'static str, &'static str);
@@ -49,15 +49,6 @@ pub fn isa(arch: Arch) -> &'static Isa {
     })
 }
 
-/// The instruction set of Bifrost.
-pub fn bifrost() -> &'static bifrost::Table {
-    static PARSED: OnceLock<bifrost::Table> = OnceLock::new();
-    PARSED.get_or_init(|| {
-        bifrost::text::parse(folder(bifrost::NAME).iter().copied())
-            .unwrap_or_else(|error| panic!("broken snapshot: {error}"))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -72,18 +63,6 @@ mod tests {
                 assert!(file.replace('\r', "").trim_end().ends_with(text.trim_end()), "{arch}/{name} differs");
             }
         }
-    }
-
-    #[test]
-    fn bifrost_has_every_entry_and_renders_as_its_files() {
-        assert_eq!(bifrost().entries().len(), 362);
-        for (name, text) in bifrost::text::render(bifrost()) {
-            let (_, file) =
-                folder(bifrost::NAME).iter().find(|(other, _)| *other == name).expect("a file for each unit");
-            assert!(file.replace('\r', "").trim_end().ends_with(text.trim_end()), "bifrost/{name} differs");
-        }
-        let error = bifrost::text::parse([("add.snap", "+X\n  src at=far\n")]).unwrap_err();
-        assert_eq!(error.to_string(), "bifrost/add.snap:2: `src at=far` is no line of an entry");
     }
 
     #[test]

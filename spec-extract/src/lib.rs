@@ -1,6 +1,5 @@
-//! Readers that turn AMD's GPU manuals, and Mesa's description of Bifrost, into waveproof's snapshots.
+//! Readers that turn AMD's GPU manuals into waveproof's snapshots.
 
-pub mod bifrost;
 mod document;
 mod extract;
 pub mod manual;

@@ -82,10 +82,10 @@ fn cdna4() {
 #[test]
 fn bifrost() {
     let Some(bytes) = data("bifrost/ISA.xml") else { return };
-    let description = waveproof_spec_extract::bifrost::read(&bytes).unwrap_or_else(|error| panic!("{error}"));
+    let description = waveproof_bifrost::xml::read(&bytes).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!((description.table.entries().len(), description.skipped), (362, Vec::new()));
-    compare("bifrost", waveproof_semantics::bifrost::text::render(&description.table));
-    assert!(&description.table == waveproof_snapshots::bifrost(), "the snapshots lose something");
+    compare("bifrost", waveproof_bifrost::text::render(&description.table));
+    assert!(&description.table == waveproof_bifrost::table(), "the snapshots lose something");
 }
 
 const MANUALS: [&str; 6] = ["rdna3.pdf", "rdna3.5.pdf", "rdna3.5.md", "rdna4.md", "cdna3.md", "cdna4.md"];

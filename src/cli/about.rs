@@ -6,18 +6,14 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
-use waveproof::Arch;
+use waveproof::Outcome;
 
-use super::{Cli, Outcome, files};
+use super::Cli;
+use super::streams::{print, print_json};
 
 /// The version, with all else that a verdict depends on.
 pub(super) fn long_version() -> &'static str {
-    static TEXT: LazyLock<String> = LazyLock::new(|| {
-        let manual = |&arch: &Arch| format!("\n{:<9}AMD's manual of {}", arch.name(), arch.row().edition);
-        let manuals: String = Arch::ALL.iter().map(manual).collect();
-        let (version, z3) = (env!("CARGO_PKG_VERSION"), waveproof_smt::z3_version());
-        format!("{version}{manuals}\nbifrost  Mesa's ISA.xml of March 2024\nsolver   Z3 {z3}")
-    });
+    static TEXT: LazyLock<String> = LazyLock::new(waveproof::report::versions);
     &TEXT
 }
 
@@ -26,9 +22,9 @@ pub(super) fn completions(shell: Shell, json: bool) -> Result<Outcome> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "waveproof", &mut script);
     if json {
-        files::print_json(&json!({"shell": shell.to_string(), "script": String::from_utf8(script)?}))?;
+        print_json(&json!({"shell": shell.to_string(), "script": String::from_utf8(script)?}))?;
     } else {
-        files::print(script)?;
+        print(script)?;
     }
     Ok(Outcome::Success)
 }

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use waveproof::Arch;
 use waveproof::catalog::{Coverage, Evidence, coverage};
+use waveproof::{Arch, Outcome};
 use waveproof_semantics::definition::Origin;
 
-use super::{Outcome, files};
+use super::streams::{print, print_json};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -56,11 +56,11 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let archs = Arch::ALL.iter().filter(|&&arch| args.arch.is_none_or(|wanted| wanted == arch));
     let all: Vec<(Arch, Coverage)> = archs.map(|&arch| (arch, coverage(arch))).collect();
     if json {
-        files::print_json(&all.iter().map(|(arch, coverage)| (arch.name(), document(coverage))).collect())?;
+        print_json(&all.iter().map(|(arch, coverage)| (arch.name(), document(coverage))).collect::<Value>())?;
     } else {
         let mut text = String::new();
         all.iter().try_for_each(|(arch, coverage)| describe(&mut text, *arch, coverage, args.arch.is_some()))?;
-        files::print(text)?;
+        print(text)?;
     }
     Ok(if all.iter().all(|(_, coverage)| coverage.missing.is_empty()) { Outcome::Success } else { Outcome::Differs })
 }

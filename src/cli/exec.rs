@@ -4,17 +4,21 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value, json};
+use waveproof::assembly::Assembled;
 use waveproof::emulator::{Reg, Snippet, Wave};
-use waveproof::{Mode, Target};
+use waveproof::files::label;
+use waveproof::{Mode, Outcome, Target};
 use waveproof_encoding::parse_hex;
 
 use super::options::{EmulatorArgs, TargetArgs};
-use super::{Outcome, asm, files, options};
+use super::streams::{FILES, print, print_json, tracer};
+use super::{Reported, options, report_errors};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Assembly in LLVM's syntax [default: standard input].
-    file: Option<PathBuf>,
+    /// Assembly in LLVM's syntax.
+    #[arg(default_value = "-")]
+    file: PathBuf,
     #[command(flatten)]
     target: TargetArgs,
     /// Read machine code, as hex digits in memory order.
@@ -74,38 +78,31 @@ fn set(wave: &mut Wave, assignment: &str) -> Result<()> {
     Ok(())
 }
 
-fn code(args: &Args, target: Target) -> Result<Option<Vec<u8>>> {
-    let (file, text) = (files::label(args.file.as_deref()), files::read_text(args.file.as_deref())?);
+fn code(args: &Args, target: Target) -> Result<Vec<u8>> {
+    let (file, text) = (label(&args.file), FILES.read_text(&args.file)?);
     let mut bytes = Vec::new();
     if args.hex {
         let mut line_bytes = Vec::new();
         for (number, line) in (1..).zip(text.lines()) {
             line_bytes.clear();
             if let Err(error) = parse_hex(line, &mut line_bytes) {
-                asm::report(&file, [(number, line, &error)].into_iter(), false);
-                return Ok(None);
+                eprintln!("{}", error.render_at(&file, number, line));
+                bail!(Reported);
             }
             bytes.extend(&line_bytes);
         }
         ensure!(bytes.len() % 4 == 0, "{file} has {} bytes, and instructions are whole dwords", bytes.len());
     } else {
-        let program = waveproof_program::Assembler::new(waveproof_encoding::codec(target)).assemble(&text);
-        if program.errors().next().is_some() {
-            asm::report(
-                &file,
-                program.errors().map(|(statement, error)| (statement.line, text.as_str(), error)),
-                false,
-            );
-            return Ok(None);
+        let assembled = Assembled::new(target, &text);
+        report_errors(assembled.errors(&file), assembled.count_errors(), false);
+        ensure!(assembled.count_errors() == 0, Reported);
+        if let Some(what) = assembled.unresolved() {
+            bail!("{file} cannot run alone: {what}");
         }
-        let code = program.code();
-        if let Some(relocation) = code.unresolved.first() {
-            bail!("{file} refers to `{}`, which is not in its code", program.image.symbols[relocation.symbol].name);
-        }
-        bytes = code.bytes;
+        bytes.extend(assembled.bytes());
     }
     ensure!(!bytes.is_empty(), "{file} has no instruction in it; write `s_nop 0` to mean nothing");
-    Ok(Some(bytes))
+    Ok(bytes)
 }
 
 /// The registers that are not 0, then the three that are always shown, each with a value or one for each lane.
@@ -125,7 +122,7 @@ fn registers(wave: &Wave) -> Vec<(String, Vec<u64>)> {
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let target = args.target.target()?;
-    let Some(code) = code(&args, target)? else { return Ok(Outcome::BadInput) };
+    let code = code(&args, target)?;
     let mut snippet = Snippet::new(target, &code);
     let (most, lanes) = (target.wave().lanes(), args.lanes.unwrap_or(target.wave().lanes()));
     ensure!(lanes <= most, "--lanes {lanes} is more than the {most} lanes of the wave");
@@ -136,7 +133,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         set(&mut snippet.wave, assignment).with_context(|| format!("--set {assignment}"))?;
     }
     (snippet.executor, snippet.budget) = (args.emulator.executor(), args.emulator.budget);
-    let instructions = if args.emulator.trace { snippet.trace(files::tracer()) } else { snippet.run() };
+    let instructions = if args.emulator.trace { snippet.trace(tracer()) } else { snippet.run() };
     let instructions = instructions.map_err(|fault| anyhow!(fault))?;
     let (registers, hex) = (registers(&snippet.wave), |value: &u64| format!("{value:#x}"));
     if json {
@@ -145,7 +142,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
             _ => (name, values.iter().map(hex).collect()),
         };
         let (registers, mode) = (Map::from_iter(registers.into_iter().map(entry)), snippet.wave.get(Reg::Mode, 0));
-        files::print_json(&json!({"registers": registers, "mode": hex(&mode), "instructions": instructions}))?;
+        print_json(&json!({"registers": registers, "mode": hex(&mode), "instructions": instructions}))?;
     } else {
         let line = |(name, values): &(String, Vec<u64>)| {
             let same = values.iter().all(|value| *value == values[0]);
@@ -156,7 +153,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
             };
             format!("{name} = {}\n", values[..shown].iter().map(hex).collect::<Vec<_>>().join(","))
         };
-        files::print(registers.iter().map(line).collect::<String>())?;
+        print(registers.iter().map(line).collect::<String>())?;
     }
     Ok(Outcome::Success)
 }

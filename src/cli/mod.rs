@@ -11,31 +11,29 @@ macro_rules! eprintln {
 
 mod about;
 mod asm;
-mod bifrost;
 mod coverage;
-mod dataflow;
 mod diff;
 mod disasm;
 mod equiv;
 mod exec;
 mod extract;
-mod files;
-mod launch;
 mod optimize;
 mod options;
 mod prove;
 mod proving;
 mod report;
-mod review;
 mod roundtrip;
+mod run;
 mod selfcheck;
 mod show;
-mod sides;
+mod streams;
 mod terms;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::io::Write;
 
 use clap::{Parser, Subcommand};
+use waveproof::Outcome;
 
 macro_rules! examples {
     ($($line:literal),+ $(,)?) => { concat!("Examples:", $("\n  ", $line),+) };
@@ -88,7 +86,7 @@ enum Command {
     ])]
     Exec(exec::Args),
     /// Launch a kernel from a code object, and check its buffers.
-    Run(launch::Args),
+    Run(run::Args),
     /// Check that the emulator and Z3 agree on every primitive and ALU instruction.
     #[command(after_help = examples!["waveproof selfcheck --arch rdna4 --sample 20"])]
     Selfcheck(selfcheck::Args),
@@ -150,15 +148,24 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// How a command ended. An `Err` in its place means bad input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Outcome {
-    Success = 0,
-    /// Something was refuted, or a check found a difference.
-    Differs = 1,
-    /// The command has already reported what was wrong.
-    BadInput = 2,
-    Unknown = 3,
+/// The exit code for bad input or a fault. The others are those of an [`Outcome`].
+const BAD_INPUT: u8 = 2;
+/// How many errors in a text are shown unless the user asks to keep going.
+const MOST_ERRORS: usize = 20;
+
+/// Bad input whose errors have already been shown.
+#[derive(Debug, thiserror::Error)]
+#[error("the input has errors")]
+struct Reported;
+
+/// Shows the first of so many errors in a text, or all.
+fn report_errors(errors: impl Iterator<Item = String>, count: usize, all: bool) {
+    let (mut out, shown) = (std::io::BufWriter::new(std::io::stderr().lock()), if all { count } else { MOST_ERRORS });
+    // Nothing can be done about a closed standard error.
+    errors.take(shown).for_each(|error| _ = writeln!(out, "{error}"));
+    if count > shown {
+        _ = writeln!(out, "and {} more errors; --keep-going shows all", count - shown);
+    }
 }
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
@@ -167,7 +174,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Prove(args) => prove::run(args, cli.json),
         Command::Optimize(args) => optimize::run(args, cli.json),
         Command::Exec(args) => exec::run(args, cli.json),
-        Command::Run(args) => launch::run(args, cli.json),
+        Command::Run(args) => run::run(args, cli.json),
         Command::Selfcheck(args) => selfcheck::run(args, cli.json),
         Command::Show(args) => show::run(args, cli.json),
         Command::Diff(args) => diff::run(args, cli.json),
@@ -191,12 +198,16 @@ fn abridged(line: &str) -> String {
     format!("{} ... {}", &line[..start], &line[end..])
 }
 
-pub(crate) fn main() -> ExitCode {
-    let outcome = run(Cli::parse()).unwrap_or_else(|error| {
-        format!("error: {error:#}").lines().for_each(|line| eprintln!("{}", abridged(line)));
-        Outcome::BadInput
-    });
-    ExitCode::from(outcome as u8)
+/// Runs a command line, which starts with the program's name, and gives the exit code.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    match run(Cli::parse_from(words)) {
+        Ok(outcome) => outcome as u8,
+        Err(error) if error.is::<Reported>() => BAD_INPUT,
+        Err(error) => {
+            format!("error: {error:#}").lines().for_each(|line| eprintln!("{}", abridged(line)));
+            BAD_INPUT
+        }
+    }
 }
 
 #[cfg(test)]

@@ -1,24 +1,28 @@
 //! `waveproof optimize`: cheaper assembly that is proved equal to the input.
 
 use std::fmt::Write as _;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use waveproof_proofs::optimize::{Optimized, Optimizer};
-use waveproof_proofs::{Prover, rules};
+use waveproof::Outcome;
+use waveproof::files::{is_stdin, label};
+use waveproof::optimizer::{Optimized, Optimizer};
+use waveproof::proofs::{Equivalence, Platform, RuleSet, Terms};
 
-use super::options::{self, TargetArgs};
+use super::options::TargetArgs;
+use super::proving;
+use super::streams::{FILES, print, print_json};
 use super::terms::TermsArgs;
-use super::{Outcome, files, prove, proving};
 
 #[derive(clap::Args)]
 #[command(mut_arg("wave", |arg| arg.help("Lanes in a wave [default: what the code shows, or else both]")))]
 #[command(mut_arg("nan", |arg| arg.help("When two NaNs are equal [default: exact]")))]
 pub(super) struct Args {
-    /// The assembly, or - for standard input [default: -].
-    file: Option<PathBuf>,
+    /// The assembly, or - for standard input.
+    #[arg(default_value = "-")]
+    file: PathBuf,
     #[command(flatten)]
     target: TargetArgs,
     #[command(flatten)]
@@ -49,35 +53,25 @@ fn summary(result: &Optimized, all_live: bool) -> Result<String> {
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let (platform, file, stdin) =
-        (options::platform(args.target.arch, args.target.wave)?, args.file.as_deref(), Path::new("-"));
-    if file.is_none_or(|file| file == stdin) && args.rules.iter().any(|path| path == stdin) {
+    let (platform, terms) = (Platform::new(args.target.arch, args.target.wave)?, Terms::from(args.terms));
+    if is_stdin(&args.file) && args.rules.iter().any(|path| is_stdin(path)) {
         bail!("the assembly and the rules cannot both come from standard input");
     }
-    let mut own = Vec::new();
-    args.rules.iter().try_for_each(|path| prove::read_rules(path, &mut own))?;
-    let text = files::read_text(file)?;
-    let all = [&own[..], &rules::library()?].concat();
+    let optimizer = Optimizer::new().with_rule_set(RuleSet::read(&FILES, &args.rules)?);
+    let (text, all_live) = (FILES.read_text(&args.file)?, terms.live_out.is_empty());
     proving::warn_about_z3();
-    let (target, result) = platform.optimize(&text, |target, parts| {
-        let (terms, optimizer, mut prover) =
-            (args.terms.comparison(target)?, Optimizer::new(target, &all)?, Prover::default());
-        prover.timeout = args.timeout / parts;
-        let mut result = optimizer.optimize(&prover, &terms, &files::label(file), &text)?;
-        let unused = own.iter().filter(|rule| !optimizer.uses(&rule.name));
-        result.notes.extend(unused.map(|rule| format!("rule `{}` gives no rewrite on {target}", rule.name)));
-        anyhow::Ok(result)
-    })?;
+    let terms = Equivalence::new(platform).terms(terms).timeout(args.timeout);
+    let (target, result) = optimizer.optimize_file(&terms, &label(&args.file), &text)?;
     if json {
         let (arch, wave) = (target.arch().name(), target.wave().lanes());
         let mut document = json!({"arch": arch, "wave": wave, "changed": result.reason.is_none()});
         if let (Some(keys), serde_json::Value::Object(more)) = (document.as_object_mut(), json!(result)) {
             keys.extend(more);
         }
-        files::print_json(&document)?;
+        print_json(&document)?;
     } else {
-        files::print(&result.assembly)?;
-        eprint!("{}", summary(&result, args.terms.live_out.is_empty())?);
+        print(&result.assembly)?;
+        eprint!("{}", summary(&result, all_live)?);
     }
     Ok(Outcome::Success)
 }

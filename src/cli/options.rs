@@ -1,8 +1,27 @@
 //! Flags that several commands share.
 
+use std::str::FromStr;
+
 use waveproof::emulator::Executor;
-use waveproof::proofs::Platform;
 use waveproof::{Arch, Mode, Target, TargetError, WaveSize};
+
+/// One of AMD's architectures, or Bifrost.
+#[derive(Clone, Copy)]
+pub(super) enum AnyArch {
+    Amd(Arch),
+    Bifrost,
+}
+
+impl FromStr for AnyArch {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("bifrost") {
+            return Ok(AnyArch::Bifrost);
+        }
+        text.parse().map(AnyArch::Amd).map_err(|error| format!("{error}, or bifrost"))
+    }
+}
 
 #[derive(clap::Args)]
 pub(super) struct TargetArgs {
@@ -16,18 +35,8 @@ pub(super) struct TargetArgs {
 
 impl TargetArgs {
     pub(super) fn target(&self) -> Result<Target, TargetError> {
-        target(self.arch, self.wave)
+        Target::with_wave(self.arch, self.wave)
     }
-}
-
-/// An architecture in the given wave size, or else in its usual one.
-pub(super) fn target(arch: Arch, wave: Option<WaveSize>) -> Result<Target, TargetError> {
-    wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave))
-}
-
-/// An architecture, in the given wave size if there is one.
-pub(super) fn platform(arch: Arch, wave: Option<WaveSize>) -> Result<Platform, TargetError> {
-    wave.map_or(Ok(arch.into()), |wave| Target::new(arch, wave).map(Platform::from))
 }
 
 /// A mode with each `--mode` applied in turn.

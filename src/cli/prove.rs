@@ -1,20 +1,16 @@
 //! `waveproof prove`: proves rule files.
 
-use std::collections::HashSet;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
-use walkdir::WalkDir;
-use waveproof::{Arch, Target, WaveSize};
-use waveproof_proofs::Error;
-use waveproof_proofs::batch::{Batch, Cache, Entry, Shard, Status, Summary, junit, junit_unfinished};
-use waveproof_proofs::rules::{self, Line, Rule};
-use waveproof_semantics::Mode;
+use anyhow::{Result, bail};
+use waveproof::proofs::{Proving, RuleSet, Shard, claim_junit, default_cache};
+use waveproof::{Arch, Mode, Outcome, WaveSize};
 
+use super::options;
 use super::proving::{self, ProverArgs};
-use super::{Outcome, files};
+use super::streams::{FILES, print_either, progress};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,10 +35,10 @@ pub(super) struct RuleArgs {
     pub(super) paths: Vec<PathBuf>,
     /// Only on these architectures [default: all].
     #[arg(long, value_name = "A", value_delimiter = ',')]
-    pub(super) arch: Vec<Arch>,
+    arch: Vec<Arch>,
     /// Only in this wave size [default: both].
     #[arg(long, value_name = "32|64")]
-    pub(super) wave: Option<WaveSize>,
+    wave: Option<WaveSize>,
     /// Float settings for whatever a rule's own `mode` does not name.
     #[arg(long, value_name = "M")]
     mode: Vec<Mode>,
@@ -67,169 +63,38 @@ pub(super) struct RuleArgs {
     start: Instant,
 }
 
-/// The name and the text of a rule file, and its rules.
-pub(super) struct RuleFile {
-    pub(super) name: String,
-    pub(super) text: String,
-    rules: Vec<Rule>,
-}
-
-impl RuleFile {
-    fn parse(name: String, text: String) -> Result<RuleFile> {
-        Ok(RuleFile { rules: rules::parse(&name, &text)?, name, text })
-    }
-}
-
-pub(super) fn read_rules(path: &Path, rules: &mut Vec<Rule>) -> Result<()> {
-    let mut found = Vec::new();
-    read_files(path, &mut found)?;
-    rules.extend(found.into_iter().flat_map(|file| file.rules));
-    Ok(())
-}
-
-/// Reads one file, or the rule files in a folder and in the folders that it has or links to.
-fn read_files(path: &Path, found: &mut Vec<RuleFile>) -> Result<()> {
-    let read = |path: &Path| RuleFile::parse(files::label(Some(path)), files::read_text(Some(path))?);
-    if !path.is_dir() {
-        found.push(read(path)?);
-        return Ok(());
-    }
-    let (mut entries, mut folders) =
-        (WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter(), HashSet::new());
-    // A link that leads nowhere matters if it may have led to rules.
-    let may_have_rules =
-        |path: &Path| path.is_dir() || path.extension().is_none() || files::has_extension(path, &["rules"]);
-    while let Some(entry) = entries.next() {
-        match entry {
-            Ok(entry) if entry.file_type().is_dir() && !folders.insert(entry.path().canonicalize()?) => {
-                entries.skip_current_dir()
-            }
-            Ok(entry) if !entry.file_type().is_dir() && files::has_extension(entry.path(), &["rules"]) => {
-                found.push(read(entry.path())?)
-            }
-            Err(error) if error.loop_ancestor().is_none() && error.path().is_none_or(may_have_rules) => {
-                bail!("cannot read {}: {error}", path.display())
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn is_chosen(rule: &Rule, text: &str) -> bool {
-    rule.name.contains(text) || rule.tags.iter().any(|tag| tag == text)
-}
-
 impl RuleArgs {
-    pub(super) fn files(&self) -> Result<Vec<RuleFile>> {
-        if self.paths.is_empty() {
-            return rules::LIBRARY.iter().map(|&(name, text)| RuleFile::parse(name.into(), text.into())).collect();
-        }
-        let mut found = Vec::new();
-        for path in &self.paths {
-            let count = found.len();
-            read_files(path, &mut found)?;
-            if found[count..].iter().all(|file| file.rules.is_empty()) {
-                bail!(
-                    "{} has no rule{}",
-                    files::label(Some(path)),
-                    if path.is_dir() { "; rule files end in .rules" } else { "" }
-                );
-            }
-        }
-        Ok(found)
-    }
-
-    /// The first text of `--only` that chooses none of these rules, nor anything else.
-    pub(super) fn unmatched(&self, rules: &[Rule], matches_other: impl Fn(&str) -> bool) -> Option<&String> {
-        self.only.iter().find(|text| !rules.iter().any(|rule| is_chosen(rule, text)) && !matches_other(text))
-    }
-
     /// The rules that `--only` leaves, with `--mode` applied.
-    pub(super) fn choose(&self, files: &[RuleFile]) -> Vec<Rule> {
-        let mut rules: Vec<Rule> = files.iter().flat_map(|file| file.rules.clone()).collect();
-        rules.retain(|rule| self.only.is_empty() || self.only.iter().any(|text| is_chosen(rule, text)));
-        for rule in &mut rules {
-            let lines: Vec<Line> =
-                self.mode.iter().map(|mode| Line { number: rule.line, text: format!("mode {mode}") }).collect();
-            rule.directives.splice(0..0, lines);
+    pub(super) fn rules(&self) -> Result<RuleSet> {
+        let mut rules = if self.paths.is_empty() { RuleSet::library() } else { RuleSet::read(&FILES, &self.paths) }?;
+        rules.retain(&self.only);
+        rules.default_mode(options::mode(Mode::default(), &self.mode));
+        Ok(rules)
+    }
+
+    pub(super) fn proving(&self, shard: Option<Shard>) -> Proving {
+        Proving {
+            archs: self.arch.clone(),
+            wave: self.wave,
+            shard,
+            jobs: self.jobs,
+            deadline: self.deadline.map(|deadline| self.start + deadline),
+            cache: self.cache.clone().or_else(default_cache).filter(|_| !self.no_cache),
+            prover: self.prover.settings(),
         }
-        rules
     }
-
-    /// The program's own bytes hold the semantics and the prover, so they tell one build's verdicts from another's.
-    fn cache(&self) -> Option<Cache> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let usual =
-            || Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("waveproof"));
-        let folder =
-            self.cache.clone().or_else(|| variable("WAVEPROOF_CACHE")).or_else(usual).filter(|_| !self.no_cache)?;
-        let program = std::fs::read("/proc/self/exe").or_else(|_| std::fs::read(std::env::current_exe()?));
-        Some(Cache::new(folder, &program.ok()?))
-    }
-
-    /// A shard may be empty, but not all of them.
-    pub(super) fn prove<'a>(&self, rules: &'a [Rule], shard: Option<Shard>) -> Result<Vec<Entry<'a>>> {
-        let mut batch = Batch::new(self.prover.prover()?);
-        batch.targets.retain(|target| {
-            (self.arch.is_empty() || self.arch.contains(&target.arch()))
-                && self.wave.is_none_or(|wave| wave == target.wave())
-        });
-        if let (Some(&arch), Some(wave), true) = (self.arch.first(), self.wave, batch.targets.is_empty()) {
-            Target::new(arch, wave)?;
-        }
-        (batch.jobs, batch.shard, batch.cache) = (self.jobs.unwrap_or(batch.jobs), shard, self.cache());
-        batch.prover.deadline = self.deadline.map(|deadline| self.start + deadline);
-        let entries = batch.run(rules, &proving::progress("variants"))?;
-        ensure!(!entries.is_empty() || shard.is_none() || batch.applies(rules)?, Error::NothingApplies);
-        for (number, entry) in entries.iter().enumerate() {
-            self.prover.emit(&format!("{}-{}", number + 1, entry.title()), &entry.report)?;
-        }
-        Ok(entries)
-    }
-}
-
-pub(super) fn outcome(summary: &Summary<'_>) -> Outcome {
-    match summary.status() {
-        Some(Status::Failed) => Outcome::Differs,
-        Some(Status::Proved | Status::Permitted | Status::FailedAsExpected) | None => Outcome::Success,
-        Some(_) => Outcome::Unknown,
-    }
-}
-
-/// From here on the file says that the run did not finish, so that a failure of any kind leaves no earlier pass.
-fn claim_junit(path: &Path) -> Result<files::Output> {
-    // After `--junit`, a pattern such as `*.rules` makes the first rule file the output.
-    ensure!(
-        !files::has_extension(path, &["rules"]),
-        "--junit takes the file to write, and {} is named like rules",
-        path.display()
-    );
-    let output = files::Output::claim(path)?.replacing_only("<testsuite", "a JUnit file")?;
-    if output.exists() {
-        output.write(junit_unfinished().as_bytes())?;
-    }
-    Ok(output)
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let results = args.junit.as_deref().map(claim_junit).transpose()?;
-    let rules = args.rules.choose(&args.rules.files()?);
-    if let Some(text) = args.rules.unmatched(&rules, |_| false) {
+    let junit = args.junit.as_deref().map(|path| claim_junit(&FILES, path)).transpose()?;
+    let rules = args.rules.rules()?;
+    if let Some(text) = args.rules.only.iter().find(|text| !rules.matches(text)) {
         bail!("no rule matches --only {text}");
     }
-    let entries = args.rules.prove(&rules, args.shard)?;
-    if entries.is_empty() && args.shard.is_none() {
-        bail!(Error::NothingApplies);
+    let results = args.rules.proving(args.shard).run(&FILES, &rules, &progress())?;
+    print_either(json, || results.json(), format_args!("{}\n{results}", results.text(args.verbose)))?;
+    if let Some(junit) = junit {
+        junit.write(results.junit().as_bytes())?;
     }
-    let summary = Summary { entries: &entries, rules: rules.len() };
-    files::print(if json {
-        format!("{:#}\n", summary.json())
-    } else {
-        format!("{}\n{summary}", summary.text(args.verbose))
-    })?;
-    if let Some(results) = results {
-        results.write(junit(&entries).as_bytes())?;
-    }
-    Ok(outcome(&summary))
+    Ok(results.outcome())
 }

@@ -4,10 +4,13 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use serde_json::json;
-use waveproof_proofs::selfcheck::{self, Options};
+use waveproof::Outcome;
+use waveproof::audit::{SelfCheck, selfcheck};
+use waveproof::proofs::z3_version;
 
 use super::options::TargetArgs;
-use super::{Outcome, files, proving};
+use super::proving;
+use super::streams::{print, progress};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -30,13 +33,14 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     proving::warn_about_z3();
     let target = args.target.target()?;
-    let mut options = Options::new(target);
+    let mut options = SelfCheck::new(target);
     (options.seed, options.cases) = (args.seed, args.cases.into());
     (options.sample, options.jobs) = (args.sample.map(NonZeroUsize::get), args.jobs.unwrap_or(options.jobs));
-    let tally = selfcheck::run(&options, &proving::progress("primitives and opcodes"));
+    let tally = selfcheck(&options, &progress());
     if json {
-        let document = json!({"arch": target.arch().name(), "wave": target.wave().lanes(), "z3": waveproof_smt::z3_version(), "checked": tally});
-        files::print(format!("{document:#}\n"))?;
+        let document =
+            json!({"arch": target.arch().name(), "wave": target.wave().lanes(), "z3": z3_version(), "checked": tally});
+        print(format!("{document:#}\n"))?;
     } else {
         let problems = tally
             .differences
@@ -48,15 +52,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
             tally.primitives, tally.opcodes, tally.forms, tally.cases
         );
         let result = format!("{} differ, {} unchecked", tally.differences.len(), tally.unchecked.len());
-        files::print(format!(
-            "{}{target}, Z3 {}: {counts}: {result}\n",
-            problems.collect::<String>(),
-            waveproof_smt::z3_version()
-        ))?;
+        print(format!("{}{target}, Z3 {}: {counts}: {result}\n", problems.collect::<String>(), z3_version()))?;
     }
-    Ok(match (tally.differences.is_empty(), tally.unchecked.is_empty()) {
-        (false, _) => Outcome::Differs,
-        (true, false) => Outcome::Unknown,
-        (true, true) => Outcome::Success,
-    })
+    Ok((&tally).into())
 }

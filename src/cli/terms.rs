@@ -1,8 +1,7 @@
 //! The flags that say when two sequences are equal, which `equiv` and `optimize` share.
 
-use anyhow::Result;
-use waveproof_proofs::Comparison;
-use waveproof_semantics::{Mode, Target};
+use waveproof::Mode;
+use waveproof::proofs::Terms;
 
 use super::options;
 
@@ -21,32 +20,30 @@ pub(super) struct TermsArgs {
     mode: Vec<Mode>,
     /// The registers that matter afterwards, such as v1,s[2:3],scc,v0.l,v4[7:0] [default: all].
     #[arg(long, value_name = "REGS", value_delimiter = ',')]
-    pub(super) live_out: Vec<String>,
+    live_out: Vec<String>,
     /// A condition that holds in every lane on entry, such as 'v1.u32 < 32'.
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
-    pub(super) assume: Vec<String>,
+    assume: Vec<String>,
     /// When two NaNs are equal [default: exact; with IR, as the IR says; with MIR, any].
     #[arg(long, value_enum)]
     nan: Option<Nan>,
     /// The two zeros are equal, where both sides compute a float.
     #[arg(long)]
-    pub(super) nsz: bool,
+    nsz: bool,
+    /// Compare VGPRs only in the lanes that are active at the end.
+    #[arg(long)]
+    active_lanes: bool,
+    /// Assume that no lane touches memory that another lane writes.
+    #[arg(long)]
+    no_races: bool,
 }
 
-impl TermsArgs {
-    pub(super) fn mode(&self) -> Mode {
-        options::mode(Mode::default(), &self.mode)
-    }
-
-    pub(super) fn any_nan(&self) -> Option<bool> {
-        self.nan.map(|nan| nan == Nan::Any)
-    }
-
-    pub(super) fn comparison(&self, target: Target) -> Result<Comparison> {
-        let mut comparison = Comparison::new(target, self.mode());
-        (comparison.equality.any_nan, comparison.equality.any_zero) = (self.any_nan() == Some(true), self.nsz);
-        self.live_out.iter().try_for_each(|register| comparison.live_out(register))?;
-        self.assume.iter().try_for_each(|condition| comparison.assume(condition))?;
-        Ok(comparison)
+impl From<TermsArgs> for Terms {
+    fn from(args: TermsArgs) -> Terms {
+        let mut terms = Terms::default();
+        (terms.mode, terms.live_out) = (options::mode(Mode::default(), &args.mode), args.live_out);
+        (terms.any_nan, terms.any_zero) = (args.nan.map(|nan| nan == Nan::Any), args.nsz);
+        (terms.assumptions, terms.active_lanes, terms.no_races) = (args.assume, args.active_lanes, args.no_races);
+        terms
     }
 }

@@ -7,7 +7,7 @@ use waveproof::builder::amd::class::{ScalarValue, Word};
 use waveproof::builder::amd::*;
 use waveproof::emulator::Reg;
 use waveproof::{Arch, Mode, Target, WaveSize};
-use waveproof_proofs::{Comparison, Program, Prover, Side, Verdict};
+use waveproof_prover::{Comparison, Program, Prover, Side, Verdict};
 
 fn sweep() -> Option<usize> {
     std::env::var("WAVEPROOF_SWEEP").ok().map(|count| count.parse().expect("a number"))

@@ -169,7 +169,7 @@ fn the_list_of_evidence_is_what_the_data_gives() {
             text += &format!("{arch} {} {}\n", kind.name(), line.join(" "));
         }
     }
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/evidence.txt");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/catalog/evidence.txt");
     if std::env::var_os("WAVEPROOF_UPDATE").is_some() {
         std::fs::write(path, &text).unwrap();
     }

@@ -10,8 +10,9 @@ use waveproof::assembly::assemble;
 use waveproof::emulator::{Reg, Snippet};
 use waveproof::optimizer::Optimized;
 use waveproof::{Mode, Target};
-use waveproof_proofs::optimize::Optimizer;
-use waveproof_proofs::{Comparison, Prover, rules};
+use waveproof_prover::{Comparison, Prover};
+use waveproof_rewrites::optimize::Optimizer;
+use waveproof_rewrites::rules;
 
 #[test]
 fn blocks_that_the_time_does_not_reach_stay_as_they_are() {

@@ -71,7 +71,7 @@ pub struct Builder {
 impl Builder {
     /// An empty builder.
     pub fn new(target: impl Into<Target>) -> Self {
-        let state = State { sequence: Sequence::new(), temporaries: Vec::new(), reserved: Vec::new(), labels: 0 };
+        let state = State { sequence: Sequence::default(), temporaries: Vec::new(), reserved: Vec::new(), labels: 0 };
         Builder { target: target.into(), state: RefCell::new(state) }
     }
 

@@ -1,17 +1,20 @@
 //! Code as the one kernel of a relocatable ELF code object, in version 5 of AMD's HSA ABI.
-//!
-//! The file always has the same seven sections, so it is written here: a general writer would be most of the time that
-//! this crate adds to a build.
 
+use object::write::elf::{FileHeader, Rel, SectionHeader, Sym, Writer};
+use object::{Endianness, elf};
 use rmpv::Value;
-use waveproof_semantics::{Arch, Mode, WaveSize};
+use waveproof_program::{Descriptor, Fixup, Needs};
+use waveproof_semantics::Feature;
 
 use super::Code;
 
+/// The numbers of AMD's HSA ABI, of its version for code objects of version 5, and of the note with the metadata.
+const HSA: (u8, u8, u32) = (64, 3, 32);
+/// The flags for code that runs with XNACK and with ECC either on or off.
+const ANY_XNACK_AND_ECC: u32 = 0x500;
+
 /// The SGPRs that a kernel starts with: the address of its arguments, then its workgroup's x, y and z.
 const INITIAL_SGPRS: u32 = 5;
-/// VCC, the XNACK mask and the scratch base, which CDNA counts among the SGPRs.
-const EXTRA_SGPRS: u32 = 6;
 
 /// What a code object says about a kernel besides its code.
 ///
@@ -63,38 +66,16 @@ impl Kernel {
     }
 }
 
-/// Little-endian numbers, each with its size in bytes.
-fn record(fields: &[(usize, u64)]) -> Vec<u8> {
-    fields.iter().flat_map(|&(size, value)| value.to_le_bytes().into_iter().take(size)).collect()
-}
-
 fn map<const N: usize>(entries: [(&str, Value); N]) -> Value {
     Value::Map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
 }
 
 impl Code {
-    /// The VGPRs, those with the AGPRs that follow them, and the SGPRs.
-    fn counts(&self) -> [u32; 3] {
+    fn needs(&self, kernel: &Kernel) -> Needs {
         let [vgprs, sgprs, agprs] = self.allocation.counts.map(u32::from);
-        let all = if agprs > 0 { vgprs.max(1).next_multiple_of(4) + agprs } else { vgprs.max(1) };
-        [vgprs.max(1), all, sgprs.max(INITIAL_SGPRS) + if self.target().arch().is_cdna() { EXTRA_SGPRS } else { 2 }]
-    }
-
-    fn descriptor(&self, kernel: &Kernel) -> Vec<u8> {
-        let (arch, wave32) = (self.target().arch(), self.target().wave() == WaveSize::W32);
-        let ([vgprs, all, sgprs], mode) = (self.counts(), Mode::STANDARD.register(arch));
-        let flag = |bit: u32, on: bool| u32::from(on) << bit;
-        let mut rsrc1 = all.div_ceil(if wave32 || arch.is_cdna() { 8 } else { 4 }) - 1;
-        rsrc1 |= (mode & 0xff) << 12 | flag(21, mode & Mode::DX10_CLAMP != 0) | flag(23, mode & Mode::IEEE != 0);
-        // RDNA has a fixed number of SGPRs, and bits for workgroup processors, ordered memory and forward progress.
-        rsrc1 |= if arch.is_cdna() { (sgprs.div_ceil(8) - 1) << 6 } else { 7 << 29 };
-        // Scratch, two user SGPRs, three workgroup ids and three work-item ids.
-        let rsrc2 = flag(0, kernel.scratch_bytes > 0) | 2 << 1 | 7 << 7 | 2 << 11;
-        let rsrc3 = if arch.is_cdna() { vgprs.div_ceil(4) - 1 } else { 0 };
-        let mut dwords = [0; 16];
-        dwords[..3].copy_from_slice(&[kernel.lds_bytes, kernel.scratch_bytes, kernel.kernarg_bytes()]);
-        dwords[11..15].copy_from_slice(&[rsrc3, rsrc1, rsrc2, flag(3, true) | flag(10, wave32)]);
-        dwords.map(u32::to_le_bytes).concat()
+        let Kernel { lds_bytes, scratch_bytes, .. } = *kernel;
+        let (vgprs, sgprs, kernarg_bytes) = (vgprs.max(1), sgprs.max(INITIAL_SGPRS), kernel.kernarg_bytes());
+        Needs { vgprs, agprs, sgprs, lds_bytes, scratch_bytes, kernarg_bytes }
     }
 
     fn note(&self, kernel: &Kernel) -> Vec<u8> {
@@ -107,7 +88,7 @@ impl Code {
                 false => map([offset, size, (".value_kind", "by_value".into())]),
             }
         };
-        let [_, vgprs, sgprs] = self.counts();
+        let [vgprs, sgprs] = self.needs(kernel).counts(self.target().arch());
         let entry = map([
             (".agpr_count", self.allocation.counts[2].into()),
             (".args", Value::Array(kernel.arguments.iter().map(argument).collect())),
@@ -129,7 +110,8 @@ impl Code {
         ]);
         let mut text = Vec::new();
         rmpv::encode::write_value(&mut text, &document).expect("a vector takes any bytes");
-        let mut note = [record(&[(4, 7), (4, text.len() as u64), (4, 32)]), b"AMDGPU\0\0".to_vec(), text].concat();
+        let header = [7, text.len() as u32, HSA.2].map(u32::to_le_bytes);
+        let mut note = [header.as_flattened(), b"AMDGPU\0\0", &text].concat();
         note.resize(note.len().next_multiple_of(4), 0);
         note
     }
@@ -137,46 +119,81 @@ impl Code {
     /// A relocatable code object for the architecture's usual chip, with this code as its kernel. `waveproof run` takes
     /// it as it is, and `ld.lld -shared` links it.
     pub fn elf(&self, kernel: &Kernel) -> Vec<u8> {
-        const SECTION_NAMES: [&str; 7] = ["", ".text", ".rodata", ".rela.rodata", ".note", ".symtab", ".strtab"];
-        let descriptor_name = format!("{}.kd", kernel.name);
-        let names = [&SECTION_NAMES[..], &[&kernel.name, &descriptor_name]].concat();
-        let name = |index: usize| names[..index].iter().map(|name| name.len() as u64 + 1).sum::<u64>();
-        // Global and protected: a function in section 1, and an object in section 2.
-        let symbol = |index, info, section, size| {
-            record(&[(4, name(index)), (1, info), (1, 3), (2, section), (8, 0), (8, size)])
-        };
-        let symbols = [vec![0; 24], symbol(7, 0x12, 1, self.bytes().len() as u64), symbol(8, 0x11, 2, 64)].concat();
-        // The descriptor holds the distance from its start to the code, 16 bytes in, as an R_AMDGPU_REL64.
-        let relocation = record(&[(8, 16), (8, 1 << 32 | 5), (8, 16)]);
-        // The contents, then the type, flags, link, info, alignment and entry size.
-        let sections = [
-            (self.bytes().to_vec(), [1, 6, 0, 0, 256, 0]),
-            (self.descriptor(kernel), [1, 2, 0, 0, 64, 0]),
-            (relocation, [4, 0x40, 5, 2, 8, 24]),
-            (self.note(kernel), [7, 2, 0, 0, 4, 0]),
-            (symbols, [2, 0, 6, 1, 8, 24]),
-            ((names.join("\0") + "\0").into_bytes(), [3, 0, 0, 0, 1, 0]),
-        ];
-        let (mut file, mut table) = (vec![0; 64], vec![0; 64]);
-        for (index, (bytes, [kind, flags, link, info, alignment, entry])) in sections.into_iter().enumerate() {
-            file.resize(file.len().next_multiple_of(alignment as usize), 0);
-            table.extend(record(&[(4, name(index + 1)), (4, kind), (8, flags), (8, 0), (8, file.len() as u64)]));
-            table.extend(record(&[(8, bytes.len() as u64), (4, link), (4, info), (8, alignment), (8, entry)]));
-            file.extend(bytes);
-        }
-        file.resize(file.len().next_multiple_of(8), 0);
-        let header = header(self.target().arch(), file.len() as u64, SECTION_NAMES.len() as u64);
-        file[..64].copy_from_slice(&header);
-        file.extend(table);
-        file
+        self.write_elf(kernel).expect("a vector takes any bytes")
     }
-}
 
-/// The header of a file whose last section has the names.
-fn header(arch: Arch, table: u64, sections: u64) -> Vec<u8> {
-    // CDNA code runs with XNACK and SRAM ECC either on or off.
-    let flags = u64::from(waveproof_program::machine(arch)) | if arch.is_cdna() { 0x500 } else { 0 };
-    let identity = b"\x7fELF\x02\x01\x01\x40\x03\0\0\0\0\0\0\0".to_vec();
-    let kind = record(&[(2, 1), (2, 224), (4, 1), (8, 0), (8, 0), (8, table), (4, flags)]);
-    [identity, kind, record(&[(2, 64), (2, 0), (2, 0), (2, 64), (2, sections), (2, sections - 1)])].concat()
+    fn write_elf(&self, kernel: &Kernel) -> object::write::Result<Vec<u8>> {
+        let (arch, descriptor_name, mut file) = (self.target().arch(), format!("{}.kd", kernel.name), Vec::new());
+        let (descriptor, note) = (Descriptor::for_kernel(self.target(), self.needs(kernel)), self.note(kernel));
+        let sections = [
+            (".text", self.bytes(), elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_EXECINSTR, 256),
+            (".rodata", descriptor.bytes(), elf::SHT_PROGBITS, elf::SHF_ALLOC, 64),
+            (".note", &note, elf::SHT_NOTE, elf::SHF_ALLOC, 4),
+        ];
+        let symbols = [(&kernel.name, elf::STT_FUNC), (&descriptor_name, elf::STT_OBJECT)];
+
+        // The writer wants room for everything first, and then the contents in the same order.
+        let mut writer = Writer::new(Endianness::Little, true, &mut file);
+        writer.reserve_file_header();
+        let places = sections.map(|(name, bytes, _, _, align)| {
+            let (name, index) = (writer.add_section_name(name.as_bytes()), writer.reserve_section_index());
+            (name, index, writer.reserve(bytes.len() as u64, align))
+        });
+        let relocations_name = writer.add_section_name(b".rela.rodata");
+        writer.reserve_section_index();
+        let relocations = writer.reserve_relocations(1, true);
+        let named = [0, 1]
+            .map(|at| (writer.add_string(symbols[at].0.as_bytes()), writer.reserve_symbol_index(Some(places[at].1))));
+        let symtab = writer.reserve_symtab_section_index();
+        writer.reserve_symtab();
+        writer.reserve_strtab_section_index();
+        writer.reserve_strtab()?;
+        writer.reserve_shstrtab_section_index();
+        writer.reserve_shstrtab()?;
+        writer.reserve_section_headers();
+
+        let settings = if arch.has(Feature::XnackAndEcc) { ANY_XNACK_AND_ECC } else { 0 };
+        writer.write_file_header(&FileHeader {
+            os_abi: elf::OsAbi(HSA.0),
+            abi_version: HSA.1,
+            e_type: elf::ET_REL,
+            e_machine: elf::EM_AMDGPU,
+            e_entry: 0,
+            e_flags: elf::FileFlags(arch.row().machines[0] | settings),
+        })?;
+        for (_, bytes, _, _, align) in sections {
+            writer.write_align(align);
+            writer.write(bytes);
+        }
+        // The descriptor holds the distance from its start to the code.
+        let (r_offset, r_type) = (Descriptor::ENTRY_BYTE, elf::RelocationType(Fixup::Relative64 as u32));
+        writer.write_align_relocation();
+        writer.write_relocation(true, &Rel { r_offset, r_sym: named[0].1.0, r_type, r_addend: r_offset as i64 });
+        writer.write_null_symbol();
+        for (at, (_, kind)) in symbols.into_iter().enumerate() {
+            writer.write_symbol(&Sym {
+                section: Some(places[at].1.0),
+                st_name: writer.string_offset(Some(named[at].0)),
+                st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, kind),
+                st_other: elf::SymbolOther(0).with_visibility(elf::STV_PROTECTED),
+                st_shndx: elf::SHN_UNDEF,
+                st_value: 0,
+                st_size: sections[at].1.len() as u64,
+            });
+        }
+        writer.write_strtab();
+        writer.write_shstrtab();
+        writer.write_null_section_header();
+        for ((_, bytes, sh_type, sh_flags, sh_addralign), (name, _, sh_offset)) in sections.into_iter().zip(places) {
+            let (sh_name, sh_size) = (writer.section_name_offset(Some(name)), bytes.len() as u64);
+            let header =
+                SectionHeader { sh_name, sh_type, sh_flags, sh_offset, sh_size, sh_addralign, ..Default::default() };
+            writer.write_section_header(&header);
+        }
+        writer.write_relocation_section_header(relocations_name, places[1].1, symtab, relocations, 1, true);
+        writer.write_symtab_section_header(1);
+        writer.write_strtab_section_header();
+        writer.write_shstrtab_section_header();
+        Ok(file)
+    }
 }

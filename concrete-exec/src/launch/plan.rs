@@ -1,5 +1,6 @@
 //! Checks a launch against its kernel, and works out what every wave starts with, as LLVM's AMDGPU ABI specifies.
 
+use waveproof_program::{SystemSgpr, system_sgprs};
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::{Feature, Target};
 
@@ -214,10 +215,10 @@ impl Plan {
         wave.set_exec(u64::MAX >> (64 - ids.len()));
         wave.vgpr_mut(0)[..ids.len()].copy_from_slice(ids);
         let info = u32::from(number == 0) << 31 | number << 20 | count;
-        let system = [x, y, z, info].into_iter().zip(7..).filter(|(_, bit)| self.rsrc2 >> bit & 1 != 0);
-        ((self.rsrc2 >> 1 & 31) as u8..)
-            .zip(system)
-            .for_each(|(code, (value, _))| wave.set(Reg::Sgpr(code), value.into()));
+        for (code, input) in system_sgprs(self.rsrc2) {
+            let value = if let SystemSgpr::WorkgroupId(axis) = input { [x, y, z][axis] } else { info };
+            wave.set(Reg::Sgpr(code), value.into());
+        }
         if self.target().arch().has(Feature::ArchitectedIds) {
             [(7, z << 16 | y), (8, 1 << 30 | number << 25), (9, x)]
                 .into_iter()

@@ -1,7 +1,7 @@
 //! Lines in upper case, as the manuals and other assemblers write them.
 
-use super::{Cursor, is_word_byte};
 use crate::Codec;
+use crate::syntax::{Cursor, is_word_byte};
 
 impl Codec<'_> {
     /// The statement with its registers, modifiers and functions in lower case, if that changes it. Defined symbols and

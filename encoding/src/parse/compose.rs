@@ -9,9 +9,9 @@ use waveproof_semantics::isa::{
 use super::memory::ADDRESS_FIELDS;
 use super::mnemonic::SUFFIXES;
 use super::operand::Wrapping;
-use super::{Cursor, Draft};
-use crate::constant::Number;
-use crate::{AsmError, Codec, Illegal, Problem, Rule, Span, symbolic};
+use super::{Draft, immediate};
+use crate::syntax::{Cursor, Number};
+use crate::{AsmError, Codec, Illegal, Problem, Rule, Span};
 
 /// What is given for an operand.
 #[derive(Clone, Debug, PartialEq)]
@@ -172,7 +172,7 @@ impl<'t> Draft<'_, 't> {
         match (&argument.given, operand.class) {
             (Given::Notation(text), _) if immediate => {
                 self.cursor = Cursor::new(text, 0);
-                symbolic::parse_immediate(self, operand).map_err(|error| error.problem)?;
+                immediate::parse_immediate(self, operand).map_err(|error| error.problem)?;
                 if !std::mem::replace(&mut self.cursor, Cursor::new("", 0)).at_end() {
                     return Err(Problem::Unexpected);
                 }
@@ -184,7 +184,7 @@ impl<'t> Draft<'_, 't> {
             }
             (&Given::Integer(offset), Class::SignedHex) => self.put_offset(offset)?,
             (&Given::Integer(value), _) if immediate => {
-                let (min, max) = symbolic::immediate_range(self, operand);
+                let (min, max) = immediate::immediate_range(self, operand);
                 self.set(operand.field, within(value, min, max.into())? & if min < 0 { max } else { !0 });
             }
             (&Given::Integer(value), _) if constant => self.exact(operand, Number::Integer(value), wrapping)?,

@@ -7,8 +7,8 @@ use waveproof_semantics::isa::{
     Class, Field, Format, Half, Instruction, Location, Opcode, Operand, Place, Trait, Variant,
 };
 
-use super::{Cursor, Value};
 use crate::form::Form;
+use crate::syntax::{Cursor, Value};
 use crate::{AsmError, Codec, Illegal, Problem, Rule, Span};
 
 /// The most operands and modifiers whose places in the text are kept.
@@ -16,17 +16,17 @@ const SPANS: usize = 12;
 /// The most operands that an opcode has.
 const OPERANDS: usize = 6;
 
-pub(crate) struct Draft<'c, 't> {
-    pub(crate) codec: &'c Codec<'c>,
-    pub(crate) opcode: &'c Opcode,
-    pub(crate) form: &'c Form,
-    pub(crate) instruction: Instruction,
-    pub(crate) cursor: Cursor<'t>,
+pub(super) struct Draft<'c, 't> {
+    pub(super) codec: &'c Codec<'c>,
+    pub(super) opcode: &'c Opcode,
+    pub(super) form: &'c Form,
+    pub(super) instruction: Instruction,
+    pub(super) cursor: Cursor<'t>,
     pub(super) literal: Option<u32>,
     /// The address in its literal or its branch, which a linker fills in.
-    pub(crate) linked: Option<Value>,
+    pub(super) linked: Option<Value>,
     /// Whether `op_sel:[...]` was written.
-    pub(crate) listed_op_sel: bool,
+    pub(super) listed_op_sel: bool,
     /// The runs of registers that were written as an image's address.
     pub(super) address: Vec<Location>,
     start: usize,
@@ -62,7 +62,7 @@ impl<'c, 't> Draft<'c, 't> {
     }
 
     /// Records that the text from `start` to here gave a field.
-    pub(crate) fn note(&mut self, field: Field, start: usize) {
+    pub(super) fn note(&mut self, field: Field, start: usize) {
         self.note_span(field, self.cursor.since(start));
         self.steps += 1;
     }
@@ -86,11 +86,11 @@ impl<'c, 't> Draft<'c, 't> {
             .at(illegal.field.map_or(self.cursor.since(self.start), |field| self.span_of(field)))
     }
 
-    pub(crate) fn set(&mut self, field: Field, value: u32) {
+    pub(super) fn set(&mut self, field: Field, value: u32) {
         self.instruction.set(field, value);
     }
 
-    pub(crate) fn set_bits(&mut self, field: Field, mask: u32, value: u32) {
+    pub(super) fn set_bits(&mut self, field: Field, mask: u32, value: u32) {
         self.set(field, self.instruction.get(field) & !mask | value & mask);
     }
 

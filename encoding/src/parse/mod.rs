@@ -5,24 +5,22 @@
 
 mod case;
 mod compose;
-mod cursor;
 mod draft;
-mod expression;
+mod given;
+mod immediate;
 mod memory;
 mod mnemonic;
+mod modifiers;
 mod operand;
-mod value;
 
 use waveproof_semantics::isa::{Class, Field, Format, Instruction, OpcodeId, Trait, Variant};
 
-pub(crate) use compose::within;
+use compose::within;
 pub use compose::{Argument, Given, Misfit, Parts};
-pub use cursor::{Cursor, is_word_byte, without_comment};
-pub(crate) use draft::Draft;
-pub(crate) use expression::FUNCTIONS;
+use draft::Draft;
 pub(crate) use mnemonic::Mnemonics;
-pub use value::{Anchor, Fixup, Scope, Value};
 
+use crate::syntax::{Cursor, Value, without_comment};
 use crate::{AsmError, Codec, Problem, Rule, Span};
 
 impl Codec<'_> {

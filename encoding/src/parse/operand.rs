@@ -4,9 +4,10 @@ use waveproof_semantics::isa::{
     Class, FIRST_VGPR, Field, Format, Half, LITERAL_CODE, Location, Operand, Place, Trait, VCC, ValueType, Variant,
 };
 
-use super::{Cursor, Draft};
-use crate::constant::{self, Number};
-use crate::{AsmError, Problem, Rule, symbolic};
+use super::{Draft, immediate};
+use crate::constant;
+use crate::syntax::{Cursor, Number};
+use crate::{AsmError, Problem, Rule};
 
 /// The modifiers that are written around a source.
 #[derive(Clone, Copy, Default)]
@@ -67,7 +68,7 @@ impl Draft<'_, '_> {
             Class::SmemOffset => return self.smem_offset(operand),
             Class::ImageAddress => return self.image_address().map(|()| None),
             Class::Constant => return self.constant(operand, Wrapping::default()).map(|()| None),
-            class if class.is_immediate() => return symbolic::parse_immediate(self, operand).map(|()| None),
+            class if class.is_immediate() => return immediate::parse_immediate(self, operand).map(|()| None),
             _ if self.cursor.eat_word("off") => {
                 let wrong = Problem::Illegal(Rule::Class(operand.class)).at(self.cursor.since(start));
                 return if self.opcode.format <= Format::Ds { Err(wrong) } else { Ok(Some(self.off(operand))) };

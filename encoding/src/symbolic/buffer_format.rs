@@ -1,8 +1,7 @@
 //! The formats of typed buffer instructions.
 
 use crate::dialect::Dialect;
-use crate::parse::Cursor;
-use crate::print::Text;
+use crate::syntax::{Cursor, Text};
 use crate::{AsmError, Problem};
 
 /// Each data format, and a mask of the number formats that RDNA pairs it with. RDNA numbers those pairs in this order.

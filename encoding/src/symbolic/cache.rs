@@ -3,8 +3,7 @@
 use waveproof_semantics::isa::{Opcode, Trait};
 
 use crate::AsmError;
-use crate::parse::Cursor;
-use crate::print::Text;
+use crate::syntax::{Cursor, Text};
 
 pub(crate) const SCOPES: [&str; 4] = ["CU", "SE", "DEV", "SYS"];
 const SYSTEM_SCOPE: u32 = 3;

@@ -1,11 +1,10 @@
 //! The operands of `s_waitcnt`, `s_wait_alu` and `s_delay_alu`.
 
 use crate::dialect::Counter;
-use crate::parse::Cursor;
-use crate::print::Text;
+use crate::syntax::{Cursor, Text};
 use crate::{AsmError, Problem};
 
-pub(super) const DEPENDENCIES: &[Counter] = &[
+pub(crate) const DEPENDENCIES: &[Counter] = &[
     ("depctr_hold_cnt", &[(7, 1)]),
     ("depctr_sa_sdst", &[(0, 1)]),
     ("depctr_va_vdst", &[(12, 4)]),
@@ -28,12 +27,12 @@ fn deposit(runs: &[(u32, u32)], mut value: u32) -> u32 {
 }
 
 /// The immediate that waits for nothing.
-pub(super) fn all_ones(counters: &[Counter]) -> u32 {
+pub(crate) fn all_ones(counters: &[Counter]) -> u32 {
     counters.iter().fold(0, |word, (_, runs)| word | deposit(runs, u32::MAX))
 }
 
 /// Reads counters such as `vmcnt(0) & lgkmcnt(1)`. With `_sat` after its name, too large a count is cut down.
-pub(super) fn parse(cursor: &mut Cursor<'_>, counters: &[Counter]) -> Result<u32, AsmError> {
+pub(crate) fn parse(cursor: &mut Cursor<'_>, counters: &[Counter]) -> Result<u32, AsmError> {
     let (mut word, mut seen) = (all_ones(counters), 0);
     loop {
         let start = cursor.start();
@@ -56,7 +55,7 @@ pub(super) fn parse(cursor: &mut Cursor<'_>, counters: &[Counter]) -> Result<u32
 }
 
 /// Prints the counters that are waited for, or all of them if none is.
-pub(super) fn print(text: &mut String, word: u32, counters: &[Counter]) {
+pub(crate) fn print(text: &mut String, word: u32, counters: &[Counter]) {
     let idle = word & all_ones(counters) == all_ones(counters);
     let shown = counters.iter().filter(|(_, runs)| idle || extract(runs, word) != extract(runs, u32::MAX));
     for (index, (name, runs)) in shown.enumerate() {
@@ -85,7 +84,7 @@ const SKIPS: &[&str] = &["SAME", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4"]
 const DELAY: [(&str, u32, u32, &[&str]); 3] =
     [("instid0", 0, 15, CAUSES), ("instskip", 4, 7, SKIPS), ("instid1", 7, 15, CAUSES)];
 
-pub(super) fn parse_delay(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+pub(crate) fn parse_delay(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
     let mut word = 0;
     loop {
         let part = DELAY.iter().find(|(name, ..)| cursor.eat_call(name));
@@ -98,7 +97,7 @@ pub(super) fn parse_delay(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
     }
 }
 
-pub(super) fn print_delay(text: &mut String, word: u32) {
+pub(crate) fn print_delay(text: &mut String, word: u32) {
     let parts = DELAY.map(|(name, shift, mask, values)| (name, word >> shift & mask, values));
     if parts.iter().any(|&(_, value, values)| value as usize >= values.len()) {
         return text.hex(word);

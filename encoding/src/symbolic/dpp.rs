@@ -3,8 +3,7 @@
 use super::parse_packed_list;
 use crate::AsmError;
 use crate::dialect::Dialect;
-use crate::parse::Cursor;
-use crate::print::Text;
+use crate::syntax::{Cursor, Text};
 
 /// A name, the control for its least argument, the range of the argument if it has one, and the value of
 /// [`Dialect::wave_dpp`] that it needs.

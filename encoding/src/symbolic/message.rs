@@ -3,8 +3,7 @@
 use super::{argument, name_of};
 use crate::AsmError;
 use crate::dialect::{Dialect, Names};
-use crate::parse::Cursor;
-use crate::print::Text;
+use crate::syntax::{Cursor, Text};
 
 const GEOMETRY: Names = &[(0, "GS_OP_NOP"), (1, "GS_OP_CUT"), (2, "GS_OP_EMIT"), (3, "GS_OP_EMIT_CUT")];
 const SYSTEM: Names = &[(1, "SYSMSG_OP_ECC_ERR_INTERRUPT"), (2, "SYSMSG_OP_REG_RD"), (4, "SYSMSG_OP_TTRACE_PC")];
@@ -24,7 +23,7 @@ fn has_stream(operation: Option<&str>) -> bool {
 }
 
 /// Reads what follows `sendmsg(`. A message given by name must be a meaningful one.
-pub(super) fn parse(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, AsmError> {
+pub(crate) fn parse(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, AsmError> {
     let start = cursor.start();
     let named = cursor.eat_name("MSG_", dialect.messages.iter().copied());
     let (messages, most_operations, streams) = if dialect.message_operations { (15, 7, 3) } else { (255, 7, 3) };
@@ -49,7 +48,7 @@ pub(super) fn parse(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, A
     Ok(message | operation.unwrap_or(0) << 4 | stream.unwrap_or(0) << 8)
 }
 
-pub(super) fn print(text: &mut String, word: u32, dialect: &Dialect) {
+pub(crate) fn print(text: &mut String, word: u32, dialect: &Dialect) {
     let (message, operation, stream) =
         if dialect.message_operations { (word & 15, word >> 4 & 7, word >> 8 & 3) } else { (word & 255, 0, 0) };
     let known = operations(message, dialect);

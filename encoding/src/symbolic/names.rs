@@ -1,9 +1,8 @@
 //! Hardware registers, microcode versions, index modes, attributes and export targets.
 
 use super::{argument, name_of};
-use crate::dialect::{Dialect, Names};
-use crate::parse::Cursor;
-use crate::print::Text;
+use crate::dialect::{Dialect, Names, VERSION_BITS, VERSIONS};
+use crate::syntax::{Cursor, Text};
 use crate::{AsmError, Problem};
 
 fn hardware_register(id: u32, offset: u32, size: u32) -> u32 {
@@ -11,7 +10,7 @@ fn hardware_register(id: u32, offset: u32, size: u32) -> u32 {
 }
 
 /// Reads what follows `hwreg(`.
-pub(super) fn parse_hardware_register(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, AsmError> {
+pub(crate) fn parse_hardware_register(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, AsmError> {
     let names = dialect.hardware_registers.iter().chain(dialect.old_hardware_registers).copied();
     let id = match cursor.eat_name("HW_REG_", names) {
         None if cursor.rest().starts_with("HW_REG_") => {
@@ -26,7 +25,7 @@ pub(super) fn parse_hardware_register(cursor: &mut Cursor<'_>, dialect: &Dialect
 }
 
 /// Reads what follows `{` in `{id: 1, offset: 2, size: 3}`.
-pub(super) fn parse_hardware_fields(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+pub(crate) fn parse_hardware_fields(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
     let mut values = [None; 3];
     loop {
         let token = cursor.token();
@@ -42,7 +41,7 @@ pub(super) fn parse_hardware_fields(cursor: &mut Cursor<'_>) -> Result<u32, AsmE
     }
 }
 
-pub(super) fn print_hardware_register(text: &mut String, word: u32, dialect: &Dialect) {
+pub(crate) fn print_hardware_register(text: &mut String, word: u32, dialect: &Dialect) {
     let (id, offset, size) = (word & 63, word >> 6 & 31, (word >> 11) + 1);
     text.push_str("hwreg(");
     match name_of(dialect.hardware_registers, id) {
@@ -55,16 +54,7 @@ pub(super) fn print_hardware_register(text: &mut String, word: u32, dialect: &Di
     text.push(')');
 }
 
-const VERSIONS: Names = &[(0, "GFX7"), (4, "GFX10"), (6, "GFX11"), (9, "GFX12")];
-const VERSION_BITS: Names = &[(0x2000, "W64_BIT"), (0x4000, "W32_BIT"), (0x8000, "MDP_BIT")];
-
-/// The value of a symbol that the assembler defines.
-pub(crate) fn predefined(symbol: &str) -> Option<i64> {
-    let name = symbol.strip_prefix("UC_VERSION_")?;
-    VERSIONS.iter().chain(VERSION_BITS).find(|(_, other)| *other == name).map(|(value, _)| (*value).into())
-}
-
-pub(super) fn print_version(text: &mut String, word: u32) {
+pub(crate) fn print_version(text: &mut String, word: u32) {
     if word & 0x1f00 != 0 {
         return text.hex(word);
     }
@@ -82,7 +72,7 @@ pub(super) fn print_version(text: &mut String, word: u32) {
 const INDEXED: [&str; 4] = ["SRC0", "SRC1", "SRC2", "DST"];
 
 /// Reads what follows `gpr_idx(`.
-pub(super) fn parse_index_mode(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+pub(crate) fn parse_index_mode(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
     let mut word = 0;
     while !cursor.eat(b')') {
         if word != 0 {
@@ -98,7 +88,7 @@ pub(super) fn parse_index_mode(cursor: &mut Cursor<'_>) -> Result<u32, AsmError>
     Ok(word)
 }
 
-pub(super) fn print_index_mode(text: &mut String, word: u32) {
+pub(crate) fn print_index_mode(text: &mut String, word: u32) {
     let names: Vec<&str> = (0..4).filter(|bit| word >> bit & 1 != 0).map(|bit| INDEXED[bit]).collect();
     text.extend(["gpr_idx(", &names.join(","), ")"]);
 }
@@ -106,7 +96,7 @@ pub(super) fn print_index_mode(text: &mut String, word: u32) {
 const CHANNELS: [&str; 4] = ["x", "y", "z", "w"];
 
 /// Reads `attr3.y`, and gives the attribute and the channel.
-pub(super) fn parse_attribute(cursor: &mut Cursor<'_>) -> Result<(u32, u32), AsmError> {
+pub(crate) fn parse_attribute(cursor: &mut Cursor<'_>) -> Result<(u32, u32), AsmError> {
     let start = cursor.start();
     let parts = cursor.word().strip_prefix("attr").and_then(|rest| rest.split_once('.'));
     let found = parts.and_then(|(number, channel)| {
@@ -116,7 +106,7 @@ pub(super) fn parse_attribute(cursor: &mut Cursor<'_>) -> Result<(u32, u32), Asm
     found.ok_or_else(|| cursor.expected_since(start, "an attribute from `attr0.x` to `attr32.w`"))
 }
 
-pub(super) fn print_attribute(text: &mut String, attribute: u32, channel: u32) {
+pub(crate) fn print_attribute(text: &mut String, attribute: u32, channel: u32) {
     text.push_str("attr");
     text.decimal(attribute);
     text.extend([".", CHANNELS[channel as usize % 4]]);
@@ -146,11 +136,11 @@ pub(crate) fn is_export_target(target: u32) -> bool {
     name_of(TARGETS, target).is_some()
 }
 
-pub(super) fn parse_export_target(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+pub(crate) fn parse_export_target(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
     cursor.eat_name("", TARGETS.iter().copied()).ok_or_else(|| cursor.expected("an export target such as `mrt0`"))
 }
 
-pub(super) fn print_export_target(text: &mut String, target: u32) {
+pub(crate) fn print_export_target(text: &mut String, target: u32) {
     match name_of(TARGETS, target) {
         Some(name) => text.push_str(name),
         None => *text += &format!("invalid_target_{target}"),

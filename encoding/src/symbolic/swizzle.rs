@@ -2,8 +2,7 @@
 
 use super::argument;
 use crate::AsmError;
-use crate::parse::Cursor;
-use crate::print::Text;
+use crate::syntax::{Cursor, Text};
 
 const QUAD: u32 = 0x8000;
 const ROTATE: u32 = 0xc000;

@@ -5,7 +5,7 @@ use std::process::Command;
 use waveproof_concrete_exec::{Device, Executor, Launch, Module, Snippet};
 use waveproof_encoding::{AsmError, Problem, codec};
 use waveproof_program::{Assembler, Contents, Image};
-use waveproof_proofs::Program;
+use waveproof_prover::Program;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{Instruction, Variant};
 use waveproof_semantics::{Arch, Target as Gpu};
@@ -80,9 +80,9 @@ fn decode(input: &[u8]) -> bool {
     let (gpu, bytes) = on_a_gpu(input);
     let codec = codec(gpu);
     codec.disassemble(bytes);
-    let bifrost = waveproof_snapshots::bifrost();
+    let bifrost = waveproof_bifrost::table();
     for word in bytes.as_chunks().0.iter().take(1).map(|word| u32::from_le_bytes(*word)) {
-        for unit in [waveproof_semantics::bifrost::Unit::Fma, waveproof_semantics::bifrost::Unit::Add] {
+        for unit in [waveproof_bifrost::Unit::Fma, waveproof_bifrost::Unit::Add] {
             bifrost.decode(unit, word).map(|(entry, fields)| entry.print(&fields));
         }
     }

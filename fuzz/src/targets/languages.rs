@@ -1,7 +1,8 @@
 //! Rule files; and pseudocode, with the small languages of the flags.
 
-use waveproof_proofs::{Comparison, rules};
+use waveproof_prover::Comparison;
 use waveproof_pseudocode::{Context, Module, fingerprint, parse_block};
+use waveproof_rewrites::rules;
 use waveproof_semantics::{Arch, Mode};
 use waveproof_spec_extract::meanings::Sources;
 

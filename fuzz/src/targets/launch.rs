@@ -1,17 +1,9 @@
-//! Launch files, and the NumPy files that they name. Their readers are modules of the command.
-
-#[path = "../../../src/cli/launch/arguments.rs"]
-mod arguments;
-#[path = "../../../src/cli/launch/element/mod.rs"]
-mod element;
-#[path = "../../../src/cli/launch/file.rs"]
-mod file;
+//! Launch files, and the NumPy files that they name.
 
 use std::sync::LazyLock;
 
-use arguments::Arguments;
-use file::LaunchFile;
-use waveproof_concrete_exec::{Device, Kernel, Progress, RawKernel};
+use waveproof::launch::LaunchFile;
+use waveproof_concrete_exec::{Kernel, Progress, RawKernel};
 use waveproof_encoding::codec;
 use waveproof_semantics::Arch;
 
@@ -65,15 +57,14 @@ fn run(input: &[u8]) -> bool {
     let mut parts = input.splitn(2, |&byte| byte == DIVIDER);
     let (json, data) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     let Some(file) = taken(LaunchFile::parse("file", &text(json))) else { return false };
-    std::hint::black_box((file.unknown_keys().count(), &file.kernel, &file.mcpu));
-    let mut arguments = Arguments { read: &|_| Ok(data.to_vec()), device: Device::new(), buffers: Vec::new() };
-    let Some(launch) = taken(arguments.launch(&file)) else { return false };
+    std::hint::black_box(file.unknown_keys().count());
+    let Some(mut job) = taken(file.prepare_with(&|_| Ok(data.to_vec()))) else { return false };
     // The launch is planned, but a grid may be of any size, so it does not run.
     let progress = std::sync::Arc::new(Progress::default());
     progress.cancel();
-    taken(arguments.device.launch(&KERNEL, &launch.threads(1).progress(progress)));
-    for check in arguments.buffers.iter().filter_map(|placed| placed.check(arguments.device.read(placed.buffer))) {
-        assert!(check.json["matches"] == check.matches && !check.line.is_empty());
+    taken(job.device.launch(&KERNEL, &job.launch.clone().threads(1).progress(progress)));
+    for check in job.check() {
+        assert!(check.json()["matches"] == check.matches() && check.to_string().starts_with(&check.name));
     }
     true
 }

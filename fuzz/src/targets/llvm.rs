@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use waveproof_llvm::{Compiled, Error, Options, Review, Source, compare_checks, compare_mir, compare_output};
-use waveproof_proofs::Prover;
+use waveproof_prover::Prover;
 use waveproof_semantics::Arch;
 
 use super::{file, taken, text};

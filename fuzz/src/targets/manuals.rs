@@ -5,9 +5,9 @@ mod typesetter;
 
 use std::sync::LazyLock;
 
-use waveproof_semantics::bifrost::{Table, text};
+use waveproof_bifrost::{Table, text, xml};
 use waveproof_spec_extract::meanings::Sources;
-use waveproof_spec_extract::{bifrost, extract, read};
+use waveproof_spec_extract::{extract, read};
 
 use super::{file, taken};
 use crate::Target;
@@ -46,8 +46,8 @@ pub(super) fn use_table(table: &Table) {
 
 /// What is extracted must be a snapshot that can be read back.
 fn description(input: &[u8]) -> bool {
-    bifrost::is_xml(input);
-    let Some(bifrost::Description { table, .. }) = taken(bifrost::read(input)) else { return false };
+    xml::is_xml(input);
+    let Some(xml::Description { table, .. }) = taken(xml::read(input)) else { return false };
     use_table(&table);
     let files = text::render(&table);
     let again = text::parse(files.iter().map(|(name, text)| (name.as_str(), text.as_str())));

@@ -1,10 +1,11 @@
 //! Snapshot folders, as `diff` opens them: tables, definitions and helpers.
 
+use waveproof_bifrost as bifrost;
 use waveproof_encoding::Codec;
 use waveproof_semantics::ir::Graph;
 use waveproof_semantics::isa::{self, Variant};
 use waveproof_semantics::lift::State;
-use waveproof_semantics::{Library, Mode, Semantics, Target as Gpu, bifrost};
+use waveproof_semantics::{Library, Mode, Semantics, Target as Gpu};
 
 use super::{for_gpu, manuals, on_a_gpu, taken};
 use crate::Target;

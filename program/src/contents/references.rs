@@ -16,8 +16,7 @@ use waveproof_semantics::isa::{self, Access, Field, Instruction};
 
 use super::parts::{Body, Parts};
 use super::{Input, PcUse};
-use crate::descriptor::ENTRY_BYTE;
-use crate::{Origin, Place, Relocation, SectionKind, Transfer, transfer};
+use crate::{Descriptor, Origin, Place, Relocation, SectionKind, Transfer, transfer};
 
 /// How many instructions after `s_getpc_b64` its result is looked for.
 const MAX_DISTANCE: usize = 256;
@@ -236,8 +235,10 @@ impl Finder<'_> {
         let descriptor =
             own.symbols.iter().map(|&symbol| &image.symbols[symbol]).find(|symbol| symbol.kernel().is_some());
         let entry = descriptor.filter(|_| relocations.is_empty()).and_then(|symbol| image.entry(symbol));
-        let field = own.range.start + ENTRY_BYTE;
-        self.links.extend(entry.and_then(|entry| self.to_position(field, Fixup::Relative64, entry, ENTRY_BYTE as i64)));
+        let field = own.range.start + Descriptor::ENTRY_BYTE;
+        self.links.extend(
+            entry.and_then(|entry| self.to_position(field, Fixup::Relative64, entry, Descriptor::ENTRY_BYTE as i64)),
+        );
         let size = own.symbols.iter().filter_map(|&symbol| image.symbols[symbol].size).max();
         let is_plain_data = |link: &Link| {
             link.part.map(|it| &self.parts.all[it]).is_some_and(|it| it.code.is_none() && !it.is_descriptor)

@@ -7,7 +7,7 @@ use waveproof_semantics::{Feature, Target, WaveSize};
 
 use super::symbols::Position;
 use super::{Item, Pass, directive};
-use crate::descriptor::{ENTRY_BYTE, RESERVED_SGPRS, vgpr_granule};
+use crate::descriptor::{RESERVED_SGPRS, vgpr_granule};
 use crate::image::Subject;
 use crate::setup::DECLARED_VGPRS;
 use crate::{Descriptor, Relocation, SymbolKind, metadata};
@@ -169,7 +169,7 @@ impl<'t> Pass<'_, 't> {
         let section = &mut self.image.sections[section];
         if let Some(bytes) = section.bytes.to_mut().get_mut(offset..offset + Descriptor::SIZE) {
             bytes.copy_from_slice(&descriptor.bytes);
-            let (offset, addend) = (offset as u64 + ENTRY_BYTE, ENTRY_BYTE as i64);
+            let (offset, addend) = (offset as u64 + Descriptor::ENTRY_BYTE, Descriptor::ENTRY_BYTE as i64);
             section.relocations.push(Relocation { offset, fixup: Fixup::Relative64, symbol, addend });
         }
     }

@@ -100,7 +100,7 @@ impl Rule {
         };
         let unknown = |word: &str| error(format!("`{word}` is not known here"));
         let archs =
-            |word| Arch::ALL.iter().copied().filter(move |arch| [arch.name(), &arch.name()[..4]].contains(&word));
+            |word| Arch::ALL.iter().copied().filter(move |arch| [arch.name(), arch.row().family].contains(&word));
         if let Some(word) = rule.words("on").find(|word| archs(word).next().is_none()) {
             return Err(unknown(word));
         }

@@ -1,0 +1,106 @@
+//! LLVM's calling conventions for AMDGPU: where arguments and results are, and what else a caller relies on.
+
+mod kernel;
+mod mode;
+mod registers;
+mod results;
+
+use std::collections::BTreeMap;
+
+use waveproof_program::Descriptor;
+use waveproof_prover::Comparison;
+use waveproof_semantics::ir::{Reg, Value};
+use waveproof_semantics::lift::State;
+
+pub(crate) use self::mode::{Denormals, function_mode, mode_with_options};
+use crate::ll::Function;
+use crate::model::Inputs;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Convention {
+    Callable,
+    /// `amdgpu_gfx`, for functions that shaders call.
+    Graphics,
+    Shader,
+    PixelShader,
+    Kernel,
+}
+
+impl Convention {
+    /// The error is a convention that is not modelled.
+    pub(crate) fn of(function: &Function<'_>) -> Result<Convention, String> {
+        let is_convention =
+            |name: &&str| name.ends_with("cc") || name.starts_with("amdgpu_") || name.starts_with("spir_");
+        Ok(match function.prefix.0.iter().map(|&(name, _)| name).find(is_convention) {
+            None | Some("ccc" | "fastcc" | "coldcc") => Convention::Callable,
+            Some("amdgpu_gfx") => Convention::Graphics,
+            Some("amdgpu_ps") => Convention::PixelShader,
+            Some("amdgpu_cs" | "amdgpu_vs" | "amdgpu_gs" | "amdgpu_hs" | "amdgpu_es" | "amdgpu_ls") => {
+                Convention::Shader
+            }
+            Some("amdgpu_kernel" | "spir_kernel") => Convention::Kernel,
+            Some(other) => return Err(format!("the calling convention `{other}` is not modelled")),
+        })
+    }
+
+    pub(crate) fn has_caller(self) -> bool {
+        matches!(self, Convention::Callable | Convention::Graphics)
+    }
+
+    /// Whether a function of this convention must give a register back as it got it.
+    pub(crate) fn saves(self, reg: Reg) -> bool {
+        match (self, reg) {
+            _ if !self.has_caller() => false,
+            (Convention::Graphics, Reg::Sgpr(code)) => matches!(code, 4..=29 | 32 | 33 | 64..=105),
+            (_, Reg::Sgpr(code)) => matches!(code, 32..=39 | 48..=55 | 64..=71 | 80..=87 | 96..=105),
+            (_, Reg::Vgpr(index @ Reg::FIRST_ACC..)) => index - Reg::FIRST_ACC >= 32,
+            (_, Reg::Vgpr(index)) => index >= 40 && index % 16 >= 8,
+            _ => false,
+        }
+    }
+
+    pub(crate) fn is_shader(self) -> bool {
+        matches!(self, Convention::Shader | Convention::PixelShader)
+    }
+}
+
+/// Sets up a comparison for one function.
+pub(crate) struct Interface<'a, 't> {
+    pub(crate) comparison: &'a mut Comparison,
+    pub(crate) function: &'a Function<'t>,
+    pub(crate) convention: Convention,
+    /// This lane's bit of EXEC on entry.
+    pub(crate) active: Value,
+    pub(crate) inputs: Inputs,
+    /// What the two sides start with, where that can differ.
+    pub(crate) entries: [State; 2],
+    /// What has been assumed, in words.
+    pub(crate) notes: Vec<String>,
+}
+
+/// What a kernel's entry depends on besides its IR.
+pub(crate) struct Launch<'a> {
+    pub(crate) descriptors: [Option<&'a Descriptor>; 2],
+    /// Whether the firmware preloads the arguments that a descriptor asks for.
+    pub(crate) preloads: bool,
+    /// The SGPRs that each side reads before it writes them.
+    pub(crate) scalar_inputs: [Vec<Reg>; 2],
+    pub(crate) triple: &'a str,
+    /// How many low bits of some parameters are known to be 0.
+    pub(crate) aligned: &'a BTreeMap<usize, u32>,
+}
+
+impl Interface<'_, '_> {
+    /// Gives the function its arguments, and takes its own stack out of the comparison.
+    pub(crate) fn enter(&mut self, launch: &Launch<'_>) -> Result<(), String> {
+        if let Some(what) = &self.function.unknown {
+            return Err(what.clone());
+        }
+        match self.convention {
+            Convention::Kernel => self.launch(launch)?,
+            _ => self.pass_arguments()?,
+        }
+        self.give_stack();
+        Ok(())
+    }
+}

@@ -1,0 +1,201 @@
+//! Arguments in registers, as functions and shaders get them.
+
+use std::collections::{HashSet, VecDeque};
+
+use waveproof_prover::DeadMemory;
+use waveproof_semantics::ir::{Op, Reg, Space, Type, Value};
+use waveproof_semantics::{Feature, Target};
+
+use super::kernel::{architected_ids, id_limits};
+use super::{Convention, Interface};
+use crate::ll::{Attributes, Function, Token, Ty};
+
+const STACK_POINTER: Reg = Reg::Sgpr(32);
+const STACK_ALIGNMENT_BITS: u32 = 4;
+/// How many inputs of a pixel shader the hardware can leave out.
+const PIXEL_INPUTS: usize = 16;
+
+/// Where a scalar is among the dwords of its part: the first dword, and the bit in it.
+pub(super) type Position = (usize, u32);
+
+/// How many registers a scalar or a vector takes, and where each element is. Only 16-bit elements share a register.
+pub(super) fn split(part: &Ty) -> (usize, Vec<Position>) {
+    let (count, width) = (part.count() as usize, part.element().width());
+    let each = width.div_ceil(32) as usize;
+    match width {
+        16 => (count.div_ceil(2), (0..count).map(|index| (index / 2, 16 * (index as u32 % 2))).collect()),
+        _ => (count * each, (0..count).map(|index| (index * each, 0)).collect()),
+    }
+}
+
+/// Whether `llc`'s two instruction selectors put the elements of a vector in different registers, as for `<2 x i48>`.
+pub(super) fn has_no_layout(part: &Ty) -> bool {
+    let width = part.element().width();
+    matches!(part, Ty::Vector(..)) && width > 32 && !width.is_multiple_of(32)
+}
+
+/// Whether an integer fills its registers with its sign, with zeros, or with anything.
+pub(super) fn extension(ty: &Ty, attributes: &Attributes<'_>) -> Option<bool> {
+    let signed = attributes.has("signext");
+    (matches!(ty, Ty::Int(_)) && (signed || attributes.has("zeroext"))).then_some(signed)
+}
+
+/// LLVM takes the higher bits of a stack address for 0, since a wave's scratch is limited and its lanes share it.
+fn stack_bits(target: Target) -> u32 {
+    target.arch().row().scratch_bits - target.wave().lanes().ilog2()
+}
+
+/// The names that a body uses. `None` if some result is unused, so that what it uses may have been dropped.
+fn used_names<'t>(function: &Function<'t>) -> Option<HashSet<&'t str>> {
+    let (mut defined, mut used) = (Vec::new(), HashSet::new());
+    for (index, token) in function.body.0.iter().enumerate() {
+        match (token, function.body.0.get(index + 1)) {
+            (Token::Local(name), Some(Token::Mark('='))) => defined.push(*name),
+            (Token::Local(name), _) => _ = used.insert(*name),
+            _ => {}
+        }
+    }
+    defined.iter().all(|name| used.contains(name)).then_some(used)
+}
+
+impl Interface<'_, '_> {
+    /// The scalar and vector registers for arguments, in order. What comes after them is not modelled.
+    fn argument_registers(&self) -> [VecDeque<Reg>; 2] {
+        let drops_inputs = self.function.attributes.0.iter().any(|(name, _)| name.starts_with("amdgpu-no-"));
+        let (sgprs, vgprs): (Vec<u8>, u16) = match self.convention {
+            // Arguments take the place of some of the special inputs that the function does not need.
+            Convention::Callable if drops_inputs => ((0..4).collect(), 31),
+            Convention::Callable => ((0..4).chain(16..30).collect(), 31),
+            Convention::Graphics => ((4..30).collect(), 32),
+            _ => ((0..44).collect(), 136),
+        };
+        [sgprs.into_iter().map(Reg::Sgpr).collect(), (0..vgprs).map(Reg::Vgpr).collect()]
+    }
+
+    /// Which scalars and vectors of a pixel shader's VGPR arguments have registers, and whether two come before them.
+    fn pixel_inputs(&self) -> Option<(Vec<bool>, bool)> {
+        let (function, used) = (self.function, used_names(self.function)?);
+        let initial = function.attributes.text("InitialPSInputAddr").unwrap_or("0");
+        let initial =
+            initial.strip_prefix("0x").map_or(initial.parse(), |digits| u32::from_str_radix(digits, 16)).ok()?;
+        let mut present = Vec::new();
+        for parameter in function.parameters.iter().filter(|parameter| !parameter.attributes.has("inreg")) {
+            for _ in parameter.ty.parts().ok()? {
+                let number = present.len();
+                present.push(number >= PIXEL_INPUTS || used.contains(&*parameter.name) || initial >> number & 1 != 0);
+            }
+        }
+        let any = |count: usize| present.iter().take(count).any(|&is_present| is_present);
+        // The hardware needs some interpolation to be enabled.
+        let forced = !any(7) || !any(4) && present.get(11) == Some(&true);
+        Some((present, forced))
+    }
+
+    pub(super) fn pass_arguments(&mut self) -> Result<(), String> {
+        let (function, [mut sgprs, mut vgprs]) = (self.function, self.argument_registers());
+        let mut present = Vec::new().into_iter();
+        match self.pixel_inputs() {
+            _ if self.convention != Convention::PixelShader => {}
+            Some((inputs, forced)) => (present, _) = (inputs.into_iter(), vgprs.drain(..2 * usize::from(forced))),
+            None => vgprs.clear(),
+        }
+        if self.returns_in_memory()? {
+            vgprs.pop_front();
+        }
+        for parameter in &function.parameters {
+            let (attributes, mut scalars) = (&parameter.attributes, Some(Vec::new()));
+            // The others pass a pointer in a register, as they do for `byref`.
+            if attributes.has("byval") && self.convention == Convention::Callable {
+                self.inputs.arguments.push(None);
+                continue;
+            }
+            for (part, _) in parameter.ty.parts()? {
+                let (count, positions) = split(part);
+                let bank = if attributes.has("inreg") { &mut sgprs } else { &mut vgprs };
+                let is_on_stack = self.convention == Convention::Graphics && *part == Ty::Int(1);
+                if is_on_stack || !attributes.has("inreg") && present.next() == Some(false) {
+                    scalars = None;
+                    continue;
+                }
+                let registers: Vec<Reg> = bank.drain(..count.min(bank.len())).collect();
+                if registers.len() < count {
+                    // Scalar arguments that find no SGPR go on in VGPRs, after which no place is certain.
+                    vgprs.clear();
+                }
+                let width = part.element().width();
+                scalars = scalars.filter(|_| registers.len() == count && width <= 128 && !has_no_layout(part));
+                let Some(scalars) = &mut scalars else { continue };
+                for (first, low) in positions {
+                    let registers = &registers[first..first + width.div_ceil(32) as usize];
+                    scalars.push(self.receive(registers, low, width, extension(&parameter.ty, attributes)));
+                }
+            }
+            // A `byval` pointer may lead into the function's own stack, which no other argument can.
+            self.inputs.arguments.push(scalars.filter(|_| !attributes.has("byval")));
+        }
+        if function.parameters.iter().any(|parameter| extension(&parameter.ty, &parameter.attributes).is_some()) {
+            let narrow = if self.convention == Convention::Callable { "" } else { ", or 16 bits if they fit those" };
+            self.notes.push(format!("`zeroext` and `signext` arguments fill their registers{narrow}"));
+        }
+        if self.convention == Convention::Callable {
+            let g = &mut self.comparison.graph;
+            let (ids, is_architected) =
+                (g.input(Reg::Vgpr(31)), self.comparison.target.arch().has(Feature::ArchitectedIds));
+            let groups =
+                if is_architected { architected_ids(g) } else { [12, 13, 14].map(|code| g.input(Reg::Sgpr(code))) };
+            let axes = [("x", 0), ("y", 10), ("z", 20)].into_iter().zip(id_limits(&function.attributes));
+            for (((axis, low), limit), group) in axes.zip(groups) {
+                let (id, name) = (g.extract(ids, low, 10), format!("llvm.amdgcn.workitem.id.{axis}"));
+                if limit < 1024 && function.body.0.contains(&Token::Global(&name)) {
+                    let (within, inactive) = (g.with(Op::Ult, id, limit), g.not(self.active));
+                    let text = format!("the work-item's id along {axis} is below {limit}");
+                    self.comparison.assumptions.push((text, g.or(within, inactive)));
+                }
+                self.inputs.intrinsics.insert(format!("workitem.id.{axis}"), g.zext(id, 32));
+                self.inputs.intrinsics.insert(format!("workgroup.id.{axis}"), group);
+            }
+        }
+        Ok(())
+    }
+
+    /// A scalar from its registers, whose other bits are made what `signed` says.
+    fn receive(&mut self, registers: &[Reg], low: u32, width: u32, signed: Option<bool>) -> Value {
+        let g = &mut self.comparison.graph;
+        let dwords: Vec<Value> = registers.iter().map(|&reg| g.input(reg)).collect();
+        let whole = dwords[1..].iter().fold(dwords[0], |low, &high| g.concat(high, low));
+        let (value, last) = (g.extract(whole, low, width), registers.len() - 1);
+        if let Some(signed) = signed.filter(|_| !width.is_multiple_of(32)) {
+            let top = g.extract(dwords[last], 0, width % 32);
+            // Only the convention of callable functions widens what LLVM keeps in a 16-bit register.
+            let room = if (2..=16).contains(&width) && self.convention != Convention::Callable { 16 } else { 32 };
+            let extended = if signed { g.sext(top, room) } else { g.zext(top, room) };
+            let mut filled = g.insert(dwords[last], 0, extended);
+            if matches!(registers[last], Reg::Vgpr(_)) {
+                filled = g.select(self.active, filled, dwords[last]);
+            }
+            self.comparison.entry.set(registers[last], filled);
+        }
+        value
+    }
+
+    pub(super) fn give_stack(&mut self) {
+        let g = &mut self.comparison.graph;
+        let [zero, half] = [0, 1 << 31].map(|address| g.int(32, address));
+        let mut starts = vec![zero, half];
+        if self.convention.has_caller() {
+            let bits = stack_bits(self.comparison.target);
+            let (high, low) = (g.var(Type::bits(bits - STACK_ALIGNMENT_BITS), false), g.int(STACK_ALIGNMENT_BITS, 0));
+            let pointer = g.concat(high, low);
+            starts = vec![g.zext(pointer, 32)];
+            self.comparison.entry.set(STACK_POINTER, starts[0]);
+            self.inputs.stack_pointer = Some(starts[0]);
+            self.notes.push(format!(
+                "s32 is a multiple of 16 below 2^{bits}, and the stack from there up is the function's own"
+            ));
+        } else {
+            self.notes.push("scratch is the function's own".into());
+        }
+        let ranges = starts.into_iter().map(|start| DeadMemory { space: Space::Scratch, start, length: half });
+        self.comparison.dead_memory.extend(ranges);
+    }
+}

@@ -1,0 +1,243 @@
+//! Decides a goal by the cheapest means that will.
+//!
+//! ```text
+//!  testing ─► normalisation ─► solver, briefly ─► merging ─► more testing ─► enumeration ─► solver, for longer
+//! ```
+//!
+//! Every rung but the last may know less than is true, never more. So any `unsat` is a proof, while a model is only
+//! a suggestion for the search, which evaluates it.
+
+mod attempts;
+mod coefficients;
+mod enumerate;
+mod merge;
+mod normalise;
+mod propagate;
+
+use std::time::{Duration, Instant};
+
+use waveproof_semantics::ir::Op;
+use waveproof_smt::{
+    Answer, Arithmetic, Collisions, Encoding, Lanes, Limits, Query, Script, Solver, Strategy, Unknown,
+};
+
+use self::attempts::Pending;
+use crate::Rung;
+use crate::goal::Goal;
+use crate::witness::{Difference, Search};
+
+/// How many values the first round of testing computes, and the later ones.
+const QUICK_TEST: usize = 60_000;
+const LONG_TEST: usize = 1_200_000;
+/// The solver's time for each way of asking, in the first round. Each later round has five times the last.
+const FIRST_SLICE: Duration = Duration::from_millis(400);
+
+pub(crate) enum Outcome {
+    Proved,
+    Refuted(Difference),
+    /// No state meets the assumptions.
+    Vacuous,
+    Unknown(String),
+}
+
+/// How a goal was decided.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Record {
+    pub(crate) rung: Option<Rung>,
+    pub(crate) used_solver: bool,
+    pub(crate) used_identities: bool,
+    pub(crate) scripts: Vec<(String, String)>,
+}
+
+/// What a climb may use.
+#[derive(Clone, Copy)]
+pub(crate) struct Means<'a> {
+    pub(crate) solver: &'a Solver,
+    /// The bytes of memory for one run of the solver.
+    pub(crate) memory: u64,
+    pub(crate) rungs: &'a [Rung],
+    pub(crate) keep_scripts: bool,
+}
+
+pub(crate) struct Ladder<'a> {
+    means: Means<'a>,
+    deadline: Instant,
+    /// Works on the goal as it was given.
+    search: Search<'a>,
+    /// The goal as the rungs have rewritten it.
+    goal: Goal,
+    record: Record,
+    /// What last kept the solver from answering.
+    obstacle: Option<Unknown>,
+    strategy: Strategy,
+}
+
+pub(crate) fn climb(means: Means<'_>, goal: &Goal, deadline: Instant) -> (Outcome, Record) {
+    let mut ladder = Ladder {
+        means,
+        deadline,
+        search: Search::new(goal),
+        goal: goal.clone(),
+        record: Record::default(),
+        obstacle: None,
+        strategy: Strategy::Direct,
+    };
+    let outcome = match ladder.climb() {
+        Ok(()) => Outcome::Proved,
+        Err(Outcome::Refuted(difference)) => Outcome::Refuted(ladder.search.shrink(difference)),
+        Err(outcome) => outcome,
+    };
+    (outcome, ladder.record)
+}
+
+/// A rung goes on with `Ok`, and ends the climb with `Err`.
+type Climb<T = ()> = Result<T, Outcome>;
+
+impl Ladder<'_> {
+    fn uses(&self, rung: Rung) -> bool {
+        self.means.rungs.contains(&rung)
+    }
+
+    fn left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    fn reached(&mut self, rung: Rung) {
+        self.record.rung = self.record.rung.max(Some(rung));
+    }
+
+    fn refute(&mut self, rung: Rung, found: Option<Difference>) -> Climb {
+        let Some(difference) = found else { return Ok(()) };
+        self.record.rung = Some(rung);
+        Err(Outcome::Refuted(difference))
+    }
+
+    fn test(&mut self, work: usize) -> Climb {
+        // In portions, so that the deadline holds.
+        for _ in 0..work.div_ceil(QUICK_TEST) {
+            let found =
+                if self.uses(Rung::Testing) && !self.left().is_zero() { self.search.run(QUICK_TEST) } else { None };
+            self.refute(Rung::Testing, found)?;
+        }
+        Ok(())
+    }
+
+    fn solve(&mut self, script: &Script, name: &str, time: Duration) -> Answer {
+        if !script.is_contradictory() {
+            self.record.used_solver = true;
+            if self.means.keep_scripts && self.record.scripts.iter().all(|(_, text)| text != script.text()) {
+                self.record
+                    .scripts
+                    .push((format!("{}-{name}", self.record.scripts.len() + 1), script.text().to_owned()));
+            }
+        }
+        script.solve_by(
+            self.means.solver,
+            Limits { time: time.min(self.left()), memory: self.means.memory },
+            self.strategy,
+        )
+    }
+
+    /// Finds a state that meets the assumptions, since otherwise anything could be proved.
+    fn check_assumptions(&mut self) -> Climb {
+        if self.search.admissible.is_some() || (0..3).any(|_| self.search.next().is_some()) {
+            return Ok(());
+        }
+        let ways = [
+            (Lanes::Few, Arithmetic::Exact, 4),
+            (Lanes::Few, Arithmetic::Integers, 4),
+            (Lanes::All, Arithmetic::Exact, 1),
+        ];
+        for (lanes, arithmetic, share) in ways {
+            let query = Query { graph: &self.goal.graph, everywhere: &self.goal.assumptions, somewhere: &[] };
+            let Ok(script) = Script::new(query, Encoding { lanes, arithmetic, collisions: Collisions::AsEmulated })
+            else {
+                continue;
+            };
+            match self.solve(&script, "assumptions", self.left() / share) {
+                Answer::Unsat => return Err(Outcome::Vacuous),
+                Answer::Sat(model) => {
+                    self.search.admissible =
+                        self.search.samples_of(&model).into_iter().find(|sample| self.search.admits(sample));
+                    if self.search.admissible.is_some() {
+                        return Ok(());
+                    }
+                }
+                Answer::Unknown(why) => self.obstacle = Some(why),
+            }
+        }
+        let why = self.obstacle.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+        Err(Outcome::Unknown(format!("no state that meets the assumptions was found{why}")))
+    }
+
+    /// What is left to prove. If nothing is, this rung has decided.
+    fn pending(&mut self, rung: Rung) -> Climb<Vec<Pending>> {
+        let obligations = self.goal.obligations();
+        if obligations.is_empty() {
+            self.reached(rung);
+        }
+        let plan = |obligation| match self.left().is_zero() {
+            true => Err(Outcome::Unknown(self.why_unknown())),
+            false => Ok(self.plan(obligation)),
+        };
+        obligations.into_iter().map(plan).collect()
+    }
+
+    fn climb(&mut self) -> Climb {
+        self.check_assumptions()?;
+        let mut pending = self.pending(Rung::Identical)?;
+        if !pending.is_empty() {
+            self.test(QUICK_TEST)?;
+        }
+        if !pending.is_empty() && self.uses(Rung::Normalisation) {
+            let roots = self.goal.roots();
+            let roots = propagate::propagate(&mut self.goal.graph, &self.goal.assumptions, &roots);
+            self.goal.set_roots(&roots);
+            normalise::normalise(&mut self.goal);
+            pending = self.pending(Rung::Normalisation)?;
+        }
+        // Stores and atomics that are the same on both sides are slow to compare byte by byte, and quick to merge.
+        let merge_first = self.goal.has(|op| matches!(op, Op::Store(_) | Op::Atomic(_)));
+        let mut slice = FIRST_SLICE;
+        for round in 0.. {
+            let merges = round == 1 || round == 0 && merge_first;
+            if self.uses(Rung::Merging) && merges && !pending.is_empty() && self.merge(round == 1) {
+                self.reached(Rung::Merging);
+                pending = self.pending(Rung::Merging)?;
+            }
+            if round == 1 && self.uses(Rung::Enumeration) {
+                pending = self.enumerate(pending)?;
+            }
+            // Each of Z3's strategies has queries that only it is quick on.
+            self.strategy =
+                if round % 2 == 1 || self.means.rungs == [Rung::Exact] { Strategy::Default } else { Strategy::Direct };
+            pending = self.round(pending, slice, round)?;
+            if pending.is_empty() {
+                return Ok(());
+            }
+            self.test(LONG_TEST << round.min(3))?;
+            if self.left().is_zero() || round >= 1 && pending.iter().all(Pending::is_exhausted) {
+                break;
+            }
+            slice = slice.saturating_mul(5);
+        }
+        Err(Outcome::Unknown(self.why_unknown()))
+    }
+
+    fn why_unknown(&self) -> String {
+        match &self.obstacle {
+            _ if !self.search.gaps.is_empty() => {
+                let gaps: Vec<String> = self.search.gaps.iter().map(ToString::to_string).collect();
+                format!("whether the sides differ depends on {}", gaps.join("; and on "))
+            }
+            _ if self.search.differs_when_open => "the sides differ only for some choices of a value that the manuals leave open, or on which sources disagree".into(),
+            Some(why @ (Unknown::Failed(_) | Unknown::OutOfMemory)) => why.to_string(),
+            _ if self.left().is_zero() => format!("{}, and no input that was tried differs", Unknown::Timeout),
+            Some(why @ (Unknown::TooLarge | Unknown::GaveUp)) => why.to_string(),
+            _ if self.goal.has(|op| matches!(op, Op::Dot(_)) && !op.is_exact()) => "the answer depends on how a dot or matrix product is added up, which no recording confirms for this one".into(),
+            _ if self.goal.has(|op| matches!(op, Op::Approx(_))) => "the answer depends on results of approximate instructions that the manuals do not fix".into(),
+            _ if self.goal.has(|op| matches!(op, Op::Store(_) | Op::Atomic(_))) => "the answer may depend on the order of lanes that touch the same memory; --no-races excludes that".into(),
+            _ => "no rung in use decides it".into(),
+        }
+    }
+}

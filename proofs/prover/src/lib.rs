@@ -1,0 +1,58 @@
+//! Proves two sequences of AMD GPU instructions equal, or finds an input on which they differ.
+//!
+//! ```text
+//!                                                                             ┌─► proved, and what it relies on
+//!  two sequences, Terms ──► Comparison ── run ──► outputs ──► goal ── ladder ─┼─► witness: shrink, replay ─► refuted
+//!                                                                             └─► unknown, and why
+//! ```
+//!
+//! ```
+//! use waveproof_prover::{Comparison, Program, Prover, Side, Verdict};
+//! use waveproof_semantics::{Arch, Mode};
+//!
+//! let target = Arch::Rdna3.into();
+//! let before = Program::parse(target, "before", "v_lshlrev_b32 v3, v1, v0\nv_add_nc_u32 v4, v3, v2")?;
+//! let after = Program::parse(target, "after", "v_lshl_add_u32 v4, v0, v1, v2")?;
+//! let mut comparison = Comparison::new(target, Mode::default());
+//! comparison.live_out("v4")?;
+//!
+//! let semantics = waveproof_snapshots::semantics(Arch::Rdna3);
+//! let report = Prover::default().compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))?;
+//! assert!(matches!(report.verdict, Verdict::Proved(_)));
+//! # Ok::<(), waveproof_prover::Error>(())
+//! ```
+
+mod comparison;
+mod error;
+mod explain;
+mod fixed;
+mod footprint;
+mod goal;
+mod ladder;
+pub mod names;
+mod outputs;
+pub mod parallel;
+mod program;
+mod prover;
+mod question;
+mod reliance;
+mod render;
+mod report;
+mod run;
+mod surroundings;
+mod terms;
+mod typing;
+mod waves;
+mod witness;
+
+pub use comparison::{Comparison, DeadMemory, Equality, LiveBits, Permission, Readable, Side, StoredFloat};
+pub use error::Error;
+pub use fixed::FixedMemory;
+pub use program::{Program, Statement, inline_constants, read_text};
+pub use prover::Prover;
+pub use render::Advice;
+pub use report::{Counterexample, Exclusion, Reading, Refutation, Reliance, Report, Rung, TraceLine, Verdict};
+pub use terms::Terms;
+pub use waveproof_smt::Solver;
+pub use waves::Platform;
+pub use witness::{Generator, Plan, Sample};

@@ -1,0 +1,336 @@
+//! From two sequences to a verdict: run both, state the goal, climb the ladder, and report.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use waveproof_semantics::ir::{Op, Type, Value};
+use waveproof_smt::{Collisions, Limits, Solver};
+
+use crate::goal::Goal;
+use crate::ladder::{Means, Outcome, Record, climb};
+use crate::question::Question;
+use crate::report::{Refutation, Reliance, Report, Rung, Verdict};
+use crate::witness::{Findings, Search, counterexample};
+use crate::{Comparison, Error, Permission, Side, explain, footprint, reliance, surroundings};
+
+/// How often a loop on an unknown condition is unrolled, in successive tries. The last covers a loop over the lanes.
+const UNROLLINGS: [usize; 3] = [4, 16, 65];
+/// Keeps deadlines within what clocks can represent.
+const LONGEST: Duration = Duration::from_secs(1 << 28);
+
+/// A goal's nodes and roots, numbered in order.
+type Shape = (Vec<(Op, Type, Vec<usize>)>, Vec<usize>, usize, u32, Collisions);
+
+/// Decides comparisons. Threads can share one. It remembers the goals that it or any of its copies has proved.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Prover {
+    /// Who answers the SMT queries.
+    pub solver: Solver,
+    /// The time for one comparison.
+    pub timeout: Duration,
+    /// When to give up on whatever is left, whatever `timeout` says.
+    pub deadline: Option<Instant>,
+    /// The bytes of memory for one run of the solver.
+    pub memory: u64,
+    /// The rungs that may be used.
+    pub rungs: Vec<Rung>,
+    /// Whether to find out, after a refutation, under which restrictions the sides are equal.
+    pub explain: bool,
+    /// Whether reports carry SMT-LIB scripts.
+    pub keep_scripts: bool,
+    proved: Arc<Mutex<HashMap<Shape, Record>>>,
+    solver_name: Arc<OnceLock<String>>,
+}
+
+impl Default for Prover {
+    /// Z3 and every rung, with 30 seconds and 2 GiB.
+    fn default() -> Self {
+        let Limits { time, memory } = Limits::default();
+        Prover {
+            solver: Solver::Z3,
+            timeout: time,
+            deadline: None,
+            memory,
+            rungs: Rung::ALL.to_vec(),
+            explain: true,
+            keep_scripts: false,
+            proved: Arc::default(),
+            solver_name: Arc::default(),
+        }
+    }
+}
+
+fn contradiction(comparison: &Comparison) -> Error {
+    Error::Contradiction(Vec::from_iter(comparison.assumptions.iter().map(|(text, _)| text.as_str())).join("; "))
+}
+
+fn shape(goal: &Goal) -> Shape {
+    let roots: Vec<Value> = goal.assumptions.iter().copied().chain(goal.roots()).collect();
+    let order = goal.graph.reachable(roots.iter().copied());
+    let number = |value: &Value| order.partition_point(|other| other < value);
+    let nodes = order
+        .iter()
+        .map(|&value| goal.graph.node(value))
+        .map(|node| (node.op, node.ty, node.args().iter().map(number).collect()));
+    (
+        nodes.collect(),
+        roots.iter().map(number).collect(),
+        goal.assumptions.len(),
+        goal.graph.wave().lanes(),
+        goal.collisions,
+    )
+}
+
+impl Prover {
+    /// Decides whether the two sides are equal.
+    pub fn compare(&self, comparison: &Comparison, before: &Side<'_>, after: &Side<'_>) -> Result<Report, Error> {
+        self.compare_explaining(comparison, [before, after], self.explain)
+    }
+
+    /// A copy for which the time of one comparison starts now, however many questions it is asked.
+    #[must_use]
+    pub fn starting_now(&self) -> Prover {
+        Prover { deadline: Some(self.end(Instant::now())), ..self.clone() }
+    }
+
+    fn end(&self, start: Instant) -> Instant {
+        let own = start + self.timeout.min(LONGEST);
+        self.deadline.map_or(own, |deadline| deadline.min(own))
+    }
+
+    /// Like [`Prover::compare`], whatever [`Prover::explain`] says.
+    pub fn compare_explaining(
+        &self,
+        comparison: &Comparison,
+        sides: [&Side<'_>; 2],
+        explain: bool,
+    ) -> Result<Report, Error> {
+        let (start, programs) = (Instant::now(), sides.map(|side| side.program));
+        let (deadline, is_same) = (self.end(start), surroundings::are_same(comparison, sides));
+        let obstacle = || programs.into_iter().find_map(surroundings::obstacle).filter(|_| !is_same);
+        let report = if let Some(side) = programs.iter().position(|program| program.statements().is_empty()) {
+            return Err(Error::Empty(["the first side", "the second side"][side].into()));
+        } else if let Some(why) = surroundings::difference(comparison.target, programs).or_else(obstacle) {
+            Report::unknown(why)
+        } else if is_same {
+            self.same(comparison, sides, deadline)?
+        } else if let Some((comparison, linked)) = surroundings::link(comparison, programs) {
+            let [before, after] = [0, 1].map(|side| Side { program: &linked[side], ..sides[side].clone() });
+            let report = self.examine(&comparison, [&before, &after], deadline, explain)?;
+            match (&report.verdict, surroundings::unshared_symbol(programs)) {
+                (Verdict::Refuted(_), Some(symbol)) => {
+                    Report::unknown(format!("the sides differ in a way that may rest on what `{symbol}` holds"))
+                }
+                _ => report,
+            }
+        } else {
+            self.examine(comparison, sides, deadline, explain)?
+        };
+        let holds = matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..));
+        let shortage = surroundings::hidden_shortage(comparison.target, programs).filter(|_| holds);
+        Ok(Report { time: start.elapsed(), ..shortage.map_or(report, Report::unknown) })
+    }
+
+    /// The same code from the same state does the same, with or without loops, calls and instructions that have no
+    /// definition. Only the assumptions are left to check.
+    fn same(&self, comparison: &Comparison, sides: [&Side<'_>; 2], deadline: Instant) -> Result<Report, Error> {
+        let assumptions: Vec<Value> = comparison.assumptions.iter().map(|&(_, value)| value).collect();
+        let goal = || Goal {
+            graph: comparison.graph.clone(),
+            assumptions: assumptions.clone(),
+            outputs: Vec::new(),
+            collisions: Collisions::AnyOrder,
+        };
+        match (!assumptions.is_empty()).then(|| self.climb(&goal(), deadline).0) {
+            Some(Outcome::Vacuous) => return Err(contradiction(comparison)),
+            Some(Outcome::Unknown(why)) => return Ok(Report::unknown(why)),
+            _ => {}
+        }
+        let reliance =
+            Reliance { assumptions: surroundings::assumptions(sides[0].program).collect(), ..Reliance::default() };
+        let mut report = Report::new(Verdict::Proved(reliance), Some(Rung::Identical));
+        if self.keep_scripts {
+            let script = Question::new(comparison, sides, 1, deadline).ok().and_then(|question| question.script());
+            report.scripts.extend(script.map(|text| ("question".to_owned(), text)));
+        }
+        Ok(report)
+    }
+
+    fn examine(
+        &self,
+        comparison: &Comparison,
+        sides: [&Side<'_>; 2],
+        deadline: Instant,
+        explain: bool,
+    ) -> Result<Report, Error> {
+        let (mut report, findings) = self.decide(comparison, sides, deadline)?;
+        if let (Verdict::Refuted(refutation), Some(findings), true) = (&mut report.verdict, findings, explain) {
+            let decide = |comparison: &Comparison, deadline| self.decide(comparison, sides, deadline).ok();
+            explain::explain(&decide, comparison, sides, deadline, refutation, findings);
+        }
+        Ok(report)
+    }
+
+    /// The solver's name and version.
+    pub fn solver_name(&self) -> &str {
+        self.solver_name.get_or_init(|| self.solver.describe())
+    }
+
+    fn climb(&self, goal: &Goal, deadline: Instant) -> (Outcome, Record) {
+        let (shape, proved) = (shape(goal), || self.proved.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(record) = proved().get(&shape) {
+            return (Outcome::Proved, record.clone());
+        }
+        let Prover { solver, memory, rungs, keep_scripts, .. } = self;
+        let (outcome, record) =
+            climb(Means { solver, memory: *memory, rungs, keep_scripts: *keep_scripts }, goal, deadline);
+        if matches!(outcome, Outcome::Proved) {
+            proved().insert(shape, record.clone());
+        }
+        (outcome, record)
+    }
+
+    fn decide(
+        &self,
+        comparison: &Comparison,
+        sides: [&Side<'_>; 2],
+        deadline: Instant,
+    ) -> Result<(Report, Option<Findings>), Error> {
+        if !comparison.source_has_no_races || comparison.equality.no_races {
+            return self.unroll(comparison, sides, deadline, &mut |_| None);
+        }
+        // That the source has no races says nothing about its machine code, which may have gained one.
+        let (mut hopeful, mut doubt) = (comparison.clone(), None);
+        hopeful.equality.no_races = true;
+        let first = self.unroll(&hopeful, sides, deadline, &mut |question| {
+            doubt = match footprint::talks_through_lds(question) {
+                true => Some("its lanes may talk through LDS"),
+                false => footprint::races(question)
+                    .filter(|goal| !self.holds(goal, deadline))
+                    .map(|_| "they were not shown to write the same bytes in each lane"),
+            };
+            doubt.map(str::to_owned)
+        })?;
+        let Some(doubt) = doubt else { return Ok(first) };
+        Ok(match self.unroll(comparison, sides, deadline, &mut |_| None)? {
+            proved @ (Report { verdict: Verdict::Proved(_), .. }, _) => proved,
+            _ => (
+                Report::unknown(format!(
+                    "the sides are equal if no lane touches memory that another writes, but {doubt}; --no-races assumes that"
+                )),
+                None,
+            ),
+        })
+    }
+
+    fn holds(&self, goal: &Goal, deadline: Instant) -> bool {
+        matches!(self.climb(goal, deadline).0, Outcome::Proved)
+    }
+
+    /// Why sides whose results are equal may still differ, through the memory that they touch.
+    fn overreach(&self, question: &Question<'_>, deadline: Instant) -> Option<String> {
+        let goals = [
+            (footprint::scratch(question), "use more scratch than it is given"),
+            (footprint::pages(question), "touch a page of memory that the first never does, and so fault"),
+        ];
+        goals.into_iter().find_map(|(goal, what)| match self.climb(&goal?, deadline).0 {
+            Outcome::Proved => None,
+            Outcome::Unknown(why) => {
+                Some(format!("the results are equal, but it is open whether the second side can {what}: {why}"))
+            }
+            _ => Some(format!("the results are equal, but the second side may {what}")),
+        })
+    }
+
+    /// Decides with more and more rounds of each loop. `object` may give a reason why equal results are no proof.
+    fn unroll(
+        &self,
+        comparison: &Comparison,
+        sides: [&Side<'_>; 2],
+        deadline: Instant,
+        object: &mut dyn FnMut(&Question<'_>) -> Option<String>,
+    ) -> Result<(Report, Option<Findings>), Error> {
+        for unroll in UNROLLINGS {
+            let question = match Question::new(comparison, sides, unroll, deadline) {
+                Ok(question) => question,
+                Err(why) => return Ok((Report::unknown(why), None)),
+            };
+            let coverage = question.coverage();
+            if coverage.is_none() && !comparison.allow_no_effect && question.compares_nothing() {
+                return Err(Error::NothingToCompare);
+            }
+            let covered = coverage.is_none_or(|goal| self.holds(&goal, deadline));
+            // A difference within the unrolled part is real, so it is worth a short look.
+            let until = if covered { deadline } else { deadline.min(Instant::now() + Duration::from_secs(1)) };
+            let (report, findings) = self.answer(&question, until)?;
+            if covered
+                && matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..))
+                && let Some(why) = self.overreach(&question, deadline).or_else(|| object(&question))
+            {
+                return Ok((Report { scripts: report.scripts, ..Report::unknown(why) }, None));
+            } else if covered || findings.is_some() {
+                return Ok((report, findings));
+            } else if Instant::now() >= deadline {
+                let why =
+                    format!("the time limit was reached, and a loop was not shown to end within {unroll} iterations");
+                return Ok((Report::unknown(why), None));
+            }
+        }
+        Ok((
+            Report::unknown(format!(
+                "a loop was not shown to end within {} iterations",
+                UNROLLINGS[UNROLLINGS.len() - 1]
+            )),
+            None,
+        ))
+    }
+
+    fn answer(&self, question: &Question<'_>, deadline: Instant) -> Result<(Report, Option<Findings>), Error> {
+        let permissions = &question.comparison.permissions;
+        let attempt = |mut goal: Goal, deadline| {
+            if !permissions.is_empty() {
+                goal.permit(permissions);
+            }
+            self.climb(&goal, deadline)
+        };
+        let brief = deadline.min(Instant::now() + self.timeout.min(LONGEST) / 4);
+        let paired = question.with_paired_stores().map(|goal| attempt(goal, brief));
+        let paired = paired.filter(|(outcome, _)| matches!(outcome, Outcome::Proved));
+        let (outcome, mut record) = paired.unwrap_or_else(|| attempt(question.goal.clone(), deadline));
+        let mut findings = None;
+        let reliance = || reliance::gather(question, &record, record.used_solver.then(|| self.solver_name()));
+        let verdict = match outcome {
+            Outcome::Vacuous => return Err(contradiction(question.comparison)),
+            Outcome::Proved if permissions.is_empty() => Verdict::Proved(reliance()),
+            Outcome::Proved => Verdict::Permitted(permissions.clone(), reliance()),
+            // Only contraction has a normal form that every allowed result shares.
+            Outcome::Refuted(_) if permissions.iter().any(|&permission| permission != Permission::Contract) => {
+                Verdict::Unknown(
+                    "the sides are not the same up to the permissions, as far as those are modelled".into(),
+                )
+            }
+            Outcome::Refuted(difference) => {
+                let difference = Search::new(&question.goal).try_sample(difference.sample);
+                match difference.and_then(|difference| counterexample(question, &difference)) {
+                    Some((counterexample, found)) => {
+                        findings = Some(found);
+                        Verdict::Refuted(Box::new(Refutation {
+                            counterexample,
+                            holds_with: Vec::new(),
+                            modes: Vec::new(),
+                        }))
+                    }
+                    None => Verdict::Unknown("an input that seemed to differ does not do so on the interpreter".into()),
+                }
+            }
+            Outcome::Unknown(why) => Verdict::Unknown(why),
+        };
+        if self.keep_scripts {
+            record.scripts.splice(0..0, question.script().map(|text| ("question".to_owned(), text)));
+        }
+        let rung = record.rung.filter(|_| !matches!(verdict, Verdict::Unknown(_)));
+        Ok((Report { verdict, rung, time: Duration::ZERO, scripts: record.scripts }, findings))
+    }
+}

@@ -1,0 +1,290 @@
+//! Makes assembly cheaper with the rules of the library, and proves the result equal to the input.
+//!
+//! ```text
+//!  rules ── rewrite ─────────────┐
+//!  text ── listing ──► block ── saturate ──► extract: choices, allocate ──► proof, whole or in steps ──► text
+//! ```
+//!
+//! A wrong rule or a fault in the search cannot make a result wrong, since it would not be proved. A proof in steps
+//! does trust `effects` to say which registers are live after each step.
+
+mod allocate;
+mod block;
+mod choices;
+mod effects;
+mod extract;
+mod form;
+mod listing;
+mod range;
+mod rewrite;
+mod saturate;
+mod signature;
+mod steps;
+mod waves;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use waveproof_encoding::codec;
+use waveproof_semantics::ir::{Op, Reg};
+use waveproof_semantics::isa::{Class, Instruction};
+use waveproof_semantics::{Feature, Mode, Target};
+
+use self::block::Block;
+use self::effects::{Effects, Live, Role};
+use self::form::Forms;
+use self::listing::Listing;
+use self::range::{Formulas, Range};
+use self::rewrite::Rewrite;
+use self::saturate::Values;
+use self::steps::{Context, Steps, compare, describe, or_nop};
+pub use self::waves::optimize;
+use crate::rules::Rule;
+use waveproof_prover::{Comparison, Error, Prover, Statement, Verdict};
+
+/// How long the proof of the whole may take before the steps are proved one by one.
+const WHOLE_PROOF: Duration = Duration::from_millis(400);
+
+/// What code costs. Costs compare by slots, and then by bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Issue slots: one for each instruction or dual-issue pair.
+    pub slots: usize,
+    /// The size of the code.
+    pub bytes: usize,
+}
+
+impl Cost {
+    fn of<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> Cost {
+        instructions.fold(Cost::default(), |sum, it| Cost { slots: sum.slots + 1, bytes: sum.bytes + it.size() })
+    }
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} slot{}, {} bytes", self.slots, if self.slots == 1 { "" } else { "s" }, self.bytes)
+    }
+}
+
+/// Cheaper assembly that is proved equal to the input, or the input itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Optimized {
+    /// The text.
+    pub assembly: String,
+    /// The cost of the input.
+    pub before: Cost,
+    /// The cost of `assembly`.
+    pub after: Cost,
+    /// The names of the rules that were used. Dropping dead code and copies, and choosing encodings, takes none.
+    pub rules: Vec<String>,
+    /// How many proofs lead from the input to `assembly`: one for the whole, or one for each step.
+    pub proofs: usize,
+    /// Why `assembly` is the input, if it is.
+    pub reason: Option<String>,
+    /// Rewrites that were left out, limits that were reached, and what the proof does not cover.
+    pub notes: Vec<String>,
+}
+
+/// The rewrites of some rules on one target. Making one takes longer than using it.
+pub struct Optimizer {
+    forms: Forms,
+    rewrites: Vec<Rewrite>,
+}
+
+/// What one search found.
+#[derive(Default)]
+struct Found {
+    statements: Vec<Statement>,
+    rules: BTreeSet<String>,
+    reached_limit: bool,
+    /// The line up to which the blocks were left alone, if the time ran out.
+    unsearched: Option<usize>,
+}
+
+impl Found {
+    fn note(&self) -> Option<String> {
+        self.unsearched
+            .map(|line| format!("the time limit was reached, so the code up to line {line} was not searched"))
+    }
+}
+
+fn cost(statements: &[Statement]) -> Cost {
+    Cost::of(statements.iter().map(|statement| &statement.instruction))
+}
+
+impl Optimizer {
+    /// Derives rewrites from the rules. They need not have been proved, since every result is.
+    pub fn new(target: Target, rules: &[Rule]) -> Result<Optimizer, Error> {
+        let (forms, mut rewrites) = (Forms::new(target), Vec::new());
+        for rule in rules {
+            rewrites.extend(rewrite::rewrites(&forms, rule)?);
+        }
+        Ok(Optimizer { forms, rewrites })
+    }
+
+    /// Whether a rule gave any rewrite.
+    pub fn uses(&self, rule: &str) -> bool {
+        self.rewrites.iter().any(|rewrite| rewrite.conditions.rule == rule)
+    }
+
+    /// Optimizes a text, which messages call `file`. The prover's timeout is for the search, and again for all
+    /// the proofs together.
+    ///
+    /// # Panics
+    /// If the terms are for another target.
+    pub fn optimize(&self, prover: &Prover, terms: &Comparison, file: &str, text: &str) -> Result<Optimized, Error> {
+        assert_eq!(terms.target, self.forms.target);
+        let listing = Listing::read(&self.forms, file, text)?;
+        let input: Vec<Statement> = listing.lines.iter().map(|(statement, _)| statement.clone()).collect();
+        let before = cost(&input);
+        let mut result = Optimized { assembly: text.to_owned(), before, after: before, ..Optimized::default() };
+        // This finds assumptions that contradict each other, whether or not there will be anything to prove.
+        let mut lenient = terms.clone();
+        lenient.allow_no_effect = true;
+        compare(prover, &lenient, [&[], &[]], prover.timeout)?;
+        result.reason = match &listing.obstacle {
+            Some(obstacle) => Some(obstacle.clone()),
+            None => self.improve(prover, &lenient, &listing, &input, &mut result).err(),
+        };
+        Ok(result)
+    }
+
+    /// Fills in the result, or says why not.
+    fn improve(
+        &self,
+        prover: &Prover,
+        terms: &Comparison,
+        listing: &Listing<'_>,
+        input: &[Statement],
+        result: &mut Optimized,
+    ) -> Result<(), String> {
+        let writes_mode = listing.lines.iter().any(|(_, effects)| effects.writes.contains(&Reg::Mode));
+        let mode = if writes_mode { Mode::default() } else { terms.mode };
+        let deadline = || Instant::now() + prover.timeout.min(Duration::from_secs(1 << 28));
+        let mut found = self.search(terms, mode, listing, input, deadline(), None);
+        result
+            .notes
+            .extend(found.reached_limit.then(|| "the e-graph reached its limit before it was saturated".into()));
+        let at_exit = Live::at_exit(terms);
+        let writes_live = |(_, effects): &listing::Line| effects.data_writes().any(|reg| at_exit.contains(reg));
+        let only_leaves = found.statements.iter().all(|statement| Effects::of(&self.forms, statement).leaves());
+        if only_leaves && !listing.lines.iter().any(writes_live) {
+            return Err("nothing that it writes is live, which is more likely a mistake in the live-outs".into());
+        } else if cost(&found.statements) >= result.before {
+            result.notes.extend(found.note());
+            return Err("no cheaper code was found".into());
+        }
+        let (deadline, brief) = (deadline(), WHOLE_PROOF.min(prover.timeout));
+        let whole = |found: &Found, time| {
+            let verdict = listing.is_straight().then(|| compare(prover, terms, [input, &found.statements], time));
+            verdict.transpose().map_err(|error| error.to_string())
+        };
+        let (first, mut proofs) = (whole(&found, brief)?, 1);
+        if !matches!(first, Some(Verdict::Proved(_))) {
+            let mut steps = Steps::new(prover, &self.forms, terms, mode, deadline);
+            let checked = self.search(terms, mode, listing, input, deadline, Some(&mut steps));
+            // The steps are proved, but a test of the whole is cheap, and does not rest on our liveness.
+            let last = if checked.statements == found.statements { first } else { whole(&checked, brief / 4)? };
+            if let Some(verdict @ Verdict::Refuted(_)) = last {
+                return Err(format!("the cheaper code was not proved: {}", describe(&verdict)));
+            } else if steps.proved == 0 {
+                return Err(steps.failures.join("; "));
+            }
+            result.notes.extend(steps.failures);
+            (found, proofs) = (checked, steps.proved);
+        }
+        result.notes.extend(found.note());
+        let statements = or_nop(terms.target, found.statements);
+        if cost(&statements) >= result.before {
+            return Err("no cheaper code was found".into());
+        }
+        let assembly = listing.render(&statements);
+        self.check_text(&assembly, &statements)?;
+        result.notes.extend(self.hazards(listing));
+        (result.assembly, result.after, result.proofs) = (assembly, cost(&statements), proofs);
+        result.rules = found.rules.into_iter().collect();
+        Ok(())
+    }
+
+    /// Goes through the blocks from the last, so that each knows what the optimized code after it needs.
+    fn search(
+        &self,
+        terms: &Comparison,
+        mode: Mode,
+        listing: &Listing<'_>,
+        input: &[Statement],
+        deadline: Instant,
+        mut steps: Option<&mut Steps<'_>>,
+    ) -> Found {
+        let is_straight = listing.is_straight();
+        let equality = if is_straight { terms.equality } else { Default::default() };
+        let holds = |rewrite: &&Rewrite| rewrite.holds_in(terms.target.arch(), mode, equality);
+        let rewrites: Vec<&Rewrite> = self.rewrites.iter().filter(holds).collect();
+        let assumptions: Vec<_> = terms.assumptions.iter().map(|&(_, value)| value).collect();
+        let formulas = Formulas::new(terms.graph.clone(), assumptions.iter().copied());
+        let (at_exit, mut found, mut start) = (Live::at_exit(terms), Found::default(), input.len());
+        let mut live = at_exit.clone();
+        for piece in listing.pieces().into_iter().rev() {
+            start -= piece.len();
+            let mut statements = input[start..start + piece.len()].to_vec();
+            if start + piece.len() < input.len() && Instant::now() >= deadline {
+                found.unsearched = statements.last().map(|last| last.line);
+                found.statements.splice(0..0, input[..start + piece.len()].iter().cloned());
+                break;
+            } else if piece.iter().any(|(_, effects)| matches!(effects.role, Role::Movable(_))) {
+                let on_entry = |reg| {
+                    let is_assumed = is_straight && formulas.ops().any(|op| op == Op::Input(reg));
+                    let is_kept = || listing.lines[..start].iter().all(|(_, effects)| !effects.writes.contains(&reg));
+                    if is_assumed && is_kept() { formulas.narrow(Op::Input(reg), &assumptions) } else { Range::any(32) }
+                };
+                let mut values = Values::new(&self.forms);
+                let (block, exec) = Block::new(&mut values, piece, &on_entry, &live);
+                found.reached_limit |= !values.saturate(&rewrites, &exec);
+                let context =
+                    Context { around: is_straight.then_some([&input[..start], &found.statements]), live: &live };
+                let best = extract::extract(&values, block, &mut |old, new, rules| {
+                    steps.as_mut().is_none_or(|steps| steps.prove(&context, [old, new], rules))
+                });
+                found.rules.extend(best.rules.into_iter().map(str::to_owned));
+                statements = best.block.statements(&self.forms);
+                statements.iter().rev().for_each(|it| live.step_back(&Effects::of(&self.forms, it), &at_exit));
+            } else {
+                piece.iter().rev().for_each(|(_, effects)| live.step_back(effects, &at_exit));
+            }
+            found.statements.splice(0..0, statements);
+        }
+        found
+    }
+
+    /// What is printed must be what was proved, apart from the distances of branches.
+    fn check_text(&self, text: &str, statements: &[Statement]) -> Result<(), String> {
+        let read = listing::statements(self.forms.target, "the result", text).map_err(|error| error.to_string())?;
+        let isa = codec(self.forms.target).isa();
+        let same = |(a, b): (&Statement, &Statement)| {
+            let is_branch = isa.opcode(a.instruction.opcode()).operands.iter().any(|it| it.class == Class::Label);
+            a.instruction == b.instruction || is_branch && a.text == b.text
+        };
+        if read.len() == statements.len() && read.iter().zip(statements).all(same) {
+            return Ok(());
+        }
+        Err("the cheaper code does not assemble to what was proved, as when an operand depends on a label".into())
+    }
+
+    /// A warning for code whose correctness or speed may depend on the distances between its instructions.
+    fn hazards(&self, listing: &Listing<'_>) -> Option<String> {
+        let isa = codec(self.forms.target).isa();
+        let counts_instructions = |(statement, _): &listing::Line| {
+            let opcode = isa.opcode(statement.instruction.opcode());
+            opcode.name == "s_nop"
+                || opcode.operands.iter().any(|it| matches!(it.class, Class::DelayAlu | Class::Depctr))
+        };
+        (self.forms.target.arch().has(Feature::SoftwareWaitStates) || listing.lines.iter().any(counts_instructions))
+            .then(|| {
+                "hazards are outside the proof: wait states and delays were kept as they are, not worked out again"
+                    .into()
+            })
+    }
+}

@@ -1,0 +1,47 @@
+//! Real bugs of LLVM and Mesa, and their fixes.
+
+use serde_json::Value;
+use waveproof_prover::{Comparison, Program, Side, Verdict};
+use waveproof_semantics::{Arch, Target};
+
+fn strings(list: &Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|item| item.as_str().unwrap()).collect()
+}
+
+fn verdict(row: &Value, after: &str) -> Verdict {
+    let arch: Arch = row["arch"].as_str().unwrap().parse().unwrap();
+    let target = Target::new(arch, row["wave"].to_string().parse().unwrap()).unwrap();
+    let mut comparison = Comparison::new(target, row["mode"].as_str().unwrap().parse().unwrap());
+    comparison.equality.any_nan = row["nan"] == "any";
+    strings(&row["assume"]).into_iter().for_each(|text| comparison.assume(text).unwrap());
+    strings(&row["live_out"]).into_iter().for_each(|text| comparison.live_out(text).unwrap());
+    let [before, after] =
+        ["before", after].map(|key| Program::parse(target, key, &strings(&row[key]).join("\n")).unwrap());
+    let (semantics, mut prover) = (waveproof_snapshots::semantics(arch), crate::prover());
+    prover.explain = false;
+    prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after)).unwrap().verdict
+}
+
+#[test]
+fn every_miscompile_is_refuted_and_every_fix_proved() {
+    let Some(data) = std::env::var_os("WAVEPROOF_DATA") else { return eprintln!("skipped: WAVEPROOF_DATA is not set") };
+    let workspace = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let text = std::fs::read_to_string(workspace.join(data).join("rewrites/miscompiles.jsonl")).unwrap();
+    assert!(text.lines().count() >= 23);
+    for row in text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        let Verdict::Refuted(refutation) = verdict(&row, "wrong") else { panic!("{} is not refuted", row["id"]) };
+        let example = &refutation.counterexample;
+        assert!(
+            strings(&row["live_out"]).contains(&example.place.as_str()) && example.before.value != example.after.value
+        );
+        assert_eq!((example.before_trace.len(), example.reproduce.len()), (strings(&row["before"]).len(), 2));
+        if !row["fixed"].is_null() && crate::z3_is_current() {
+            match verdict(&row, "fixed") {
+                Verdict::Proved(_) => {}
+                // docs/disagreements.md has the one fix that rests on a doubt.
+                Verdict::Unknown(why) if row["id"] == "llvm-mixlo-zero" => assert!(why.contains("`mixed_rounding`")),
+                other => panic!("the fix of {} is {other:?}", row["id"]),
+            }
+        }
+    }
+}
