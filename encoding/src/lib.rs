@@ -32,6 +32,7 @@ pub use error::{AsmError, Problem, Span};
 pub use legality::{Illegal, Rule};
 pub use listing::Listing;
 pub use parse::{Argument, Given, Misfit, Parts};
+pub use symbolic::CountField;
 
 /// The parts of the syntax that an assembler of whole files shares with the parser of one instruction.
 pub mod syntax {

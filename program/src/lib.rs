@@ -14,6 +14,7 @@ mod contents;
 mod descriptor;
 mod elf;
 mod flow;
+pub mod hazards;
 mod image;
 mod link;
 mod metadata;

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 
 use crate::definition::{Action, Body, Definition, Function, Meaning, NotationError, Origin, Storage, parse_library};
+use crate::effects::Implicit;
 use crate::isa::{Field, Isa, OpcodeId};
 use crate::lift::LiftError;
 
@@ -57,13 +58,15 @@ pub struct Semantics<'a> {
     library: &'a Library,
     meanings: Vec<OnceLock<Result<Meaning, NotationError>>>,
     reliances: Vec<OnceLock<Reliance>>,
+    pub(crate) implicits: Vec<OnceLock<Implicit>>,
 }
 
 impl<'a> Semantics<'a> {
     /// Pairs the two. No definition is read yet.
     pub fn new(isa: &'a Isa, library: &'a Library) -> Self {
         let count = isa.opcodes().len();
-        Semantics { isa, library, meanings: vec![OnceLock::new(); count], reliances: vec![OnceLock::new(); count] }
+        let (meanings, reliances) = (vec![OnceLock::new(); count], vec![OnceLock::new(); count]);
+        Semantics { isa, library, meanings, reliances, implicits: vec![OnceLock::new(); count] }
     }
 
     /// The instruction set.

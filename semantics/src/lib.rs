@@ -3,17 +3,21 @@
 pub mod bifrost;
 mod catalog;
 pub mod definition;
+mod effects;
 mod features;
 mod gaps;
 pub mod ir;
 pub mod isa;
 pub mod lift;
 mod mode;
+mod registers;
 mod target;
 pub mod text;
 
 pub use catalog::{Library, Reliance, Semantics};
+pub use effects::{Effects, Touch};
 pub use features::Feature;
 pub use gaps::{Doubt, Forbidden, Gap};
 pub use mode::{Mode, ModeError};
+pub use registers::{RegSet, Run};
 pub use target::{Arch, Target, TargetError, WaveSize};

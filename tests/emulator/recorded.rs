@@ -63,9 +63,9 @@ fn allowed_instructions(target: Target, code: &[u8], path: &Path) -> usize {
     let instructions: Vec<_> = codec.instructions(code).filter_map(|(_, decoded)| decoded.ok()).collect();
     for instruction in &instructions {
         let Some(row) = semantics.forbidden(instruction, target.wave()) else { continue };
-        // docs/disagreements.md has the one overlap that llc emits and that we run, though we never emit it.
+        // docs/disagreements.md has the overlaps that compilers emit and that we run, though we never emit them.
         let step = semantics.lift(&mut Graph::new(target.wave()), &mut State::default(), instruction).unwrap();
-        let is_listed = row == Forbidden::Mad64Overlap && step.forbidden.is_empty();
+        let is_listed = matches!(row, Forbidden::Mad64Overlap | Forbidden::MatrixOverlap) && step.forbidden.is_empty();
         assert!(is_listed, "{}: {} is {row}", path.display(), codec.print(instruction));
     }
     instructions.len()

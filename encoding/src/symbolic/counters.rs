@@ -1,9 +1,11 @@
 //! The operands of `s_waitcnt`, `s_wait_alu` and `s_delay_alu`.
 
+use waveproof_semantics::isa::Class;
+
 use crate::dialect::Counter;
 use crate::parse::Cursor;
 use crate::print::Text;
-use crate::{AsmError, Problem};
+use crate::{AsmError, Codec, Problem};
 
 pub(super) const DEPENDENCIES: &[Counter] = &[
     ("depctr_hold_cnt", &[(7, 1)]),
@@ -25,6 +27,34 @@ fn deposit(runs: &[(u32, u32)], mut value: u32) -> u32 {
         value >>= width;
         word | low << shift
     })
+}
+
+/// Where an immediate holds the count of one counter: the shift and the width of each run of bits, low run first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CountField(pub &'static [(u32, u32)]);
+
+impl CountField {
+    /// The count in an immediate.
+    pub fn get(self, word: u32) -> u32 {
+        extract(self.0, word)
+    }
+
+    /// The immediate with another count.
+    pub fn set(self, word: u32, count: u32) -> u32 {
+        word & !deposit(self.0, u32::MAX) | deposit(self.0, count)
+    }
+}
+
+impl Codec<'_> {
+    /// The counters that an operand of this class has, by their names in assembly.
+    pub fn count_fields(&self, class: Class) -> impl Iterator<Item = (&'static str, CountField)> {
+        let counters = match class {
+            Class::Waitcnt => self.dialect.waitcnt,
+            Class::Depctr => DEPENDENCIES,
+            _ => &[],
+        };
+        counters.iter().map(|&(name, runs)| (name, CountField(runs)))
+    }
 }
 
 /// The immediate that waits for nothing.

@@ -11,6 +11,7 @@ pub(crate) mod swizzle;
 
 use waveproof_semantics::isa::{Class, Field, Instruction, Operand, ValueType};
 
+pub use counters::CountField;
 pub(crate) use names::{is_export_target, predefined};
 
 use crate::parse::{Cursor, Draft, FUNCTIONS, Fixup, Value};

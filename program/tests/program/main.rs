@@ -1,6 +1,8 @@
 //! Whole files, held against LLVM's assembler, linker and disassembler.
 
 mod contents;
+mod counters;
+mod effects;
 mod files;
 mod listings;
 
@@ -8,6 +10,7 @@ use std::process::Command;
 
 use waveproof_encoding::{Problem, codec};
 use waveproof_program::{Assembler, Assembly, Contents, Image};
+use waveproof_semantics::isa::Instruction;
 use waveproof_semantics::{Arch, Target};
 
 /// What a tool writes to `OUT`, or else prints, given a file as `IN`.
@@ -59,4 +62,10 @@ fn of_text(arch: Arch, name: &str, text: &str) -> Contents {
 fn of_object(object: &[u8]) -> Contents {
     let image = Image::read(object).unwrap();
     Contents::of_object(codec(image.arch), "object", &image, &|_| false)
+}
+
+#[track_caller]
+fn instruction(target: impl Into<Target>, line: &str) -> Instruction {
+    let codec = codec(target);
+    codec.decode(&waveproof_program::assemble(codec, line).unwrap(), 0).unwrap()
 }

@@ -219,7 +219,11 @@ impl<'a> Lifter<'a> {
         let form = forbidden::Form { isa, opcode, instruction, symbolic, wave };
         match form.forbidden() {
             Some(row @ Forbidden::Mad64Overlap) if let Some(low) = form.sound_low_half() => {
-                lifter.spoil_all_but(low, row)
+                lifter.spoil_all_but(Some(low), row)
+            }
+            // Triton's LLVM does not keep the result of a scaled product apart from its sources.
+            Some(row @ Forbidden::MatrixOverlap) if opcode.name.starts_with("v_mfma_scale_") => {
+                lifter.spoil_all_but(None, row)
             }
             Some(row) => lifter.forbid_always(row),
             None => {}

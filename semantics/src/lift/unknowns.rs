@@ -102,12 +102,13 @@ impl Lifter<'_> {
         self.unknowns.met.push((row, condition));
     }
 
-    /// Notes a forbidden form that compilers emit for the sake of one result. The emulator runs it as if it were allowed.
-    pub(super) fn spoil_all_but(&mut self, spared: Reg, row: Forbidden) {
+    /// Notes a forbidden form that a compiler emits all the same. The emulator runs it as if it were allowed, and a proof
+    /// knows only the result that is spared.
+    pub(super) fn spoil_all_but(&mut self, spared: Option<Reg>, row: Forbidden) {
         let gap = Gap::Forbidden(row);
         let condition = self.g.unspecified_by(gap, Type::BOOL, false);
         self.unknowns.spoilers.push(Spoiler { gap, condition, repeatable: false });
-        self.unknowns.spared = Some(spared);
+        self.unknowns.spared = spared;
     }
 
     /// Notes that a path meets a forbidden form, and gives what that adds to an address.
