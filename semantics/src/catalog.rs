@@ -58,6 +58,8 @@ pub struct Semantics<'a> {
     library: &'a Library,
     meanings: Vec<OnceLock<Result<Meaning, NotationError>>>,
     reliances: Vec<OnceLock<Reliance>>,
+    /// For each name in the library, the instruction that takes its place here. A matrix product asks very often.
+    replacements: OnceLock<FxHashMap<String, OnceLock<Option<OpcodeId>>>>,
     pub(crate) implicits: Vec<OnceLock<Implicit>>,
 }
 
@@ -66,7 +68,14 @@ impl<'a> Semantics<'a> {
     pub fn new(isa: &'a Isa, library: &'a Library) -> Self {
         let count = isa.opcodes().len();
         let (meanings, reliances) = (vec![OnceLock::new(); count], vec![OnceLock::new(); count]);
-        Semantics { isa, library, meanings, reliances, implicits: vec![OnceLock::new(); count] }
+        Semantics {
+            isa,
+            library,
+            meanings,
+            reliances,
+            implicits: vec![OnceLock::new(); count],
+            replacements: OnceLock::new(),
+        }
     }
 
     /// The instruction set.
@@ -141,6 +150,8 @@ impl<'a> Semantics<'a> {
 
     /// The instruction that a call by this name runs. A function of the library stands in where there is none.
     pub(crate) fn callee(&self, name: &str) -> Option<OpcodeId> {
-        self.isa.named(name).next().filter(|&id| self.isa.opcode(id).operand(Field::Dst).is_some())
+        let search = || self.isa.named(name).next().filter(|&id| self.isa.opcode(id).operand(Field::Dst).is_some());
+        let unasked = || self.library.functions.keys().map(|name| (name.clone(), OnceLock::new())).collect();
+        self.replacements.get_or_init(unasked).get(name).map_or_else(search, |known| *known.get_or_init(search))
     }
 }
