@@ -61,16 +61,19 @@ impl Arena {
         self.chunks[(slot.offset / CHUNK) as usize] = Chunk([value; 8]);
     }
 
+    #[inline(always)]
     fn range(&self, slot: Slot) -> std::ops::Range<usize> {
         let start = (slot.offset / CHUNK) as usize;
         start..start + if slot.per_lane { self.lanes as usize / 8 } else { 1 }
     }
 
     /// A dword for each lane, or eight copies of a uniform one.
+    #[inline(always)]
     pub(super) fn dwords(&self, slot: Slot) -> &[u32] {
         bytemuck::cast_slice(&self.chunks[self.range(slot)])
     }
 
+    #[inline(always)]
     pub(super) fn dwords_mut(&mut self, slot: Slot) -> &mut [u32] {
         let range = self.range(slot);
         bytemuck::cast_slice_mut(&mut self.chunks[range])

@@ -25,22 +25,24 @@ pub(super) fn run(dot: Dot, wide: &Wide<Slot>, arena: &mut Arena) {
 
 #[inline(always)]
 fn compute(dot: Dot, wide: &Wide<Slot>, arena: &mut Arena) {
-    const ZEROS: [u32; LANES] = [0; LANES];
-    for half in 0..arena.lanes as usize / LANES {
-        let (mut spread, mut planes) = ([None; PLANES], [&ZEROS; PLANES]);
-        let slots = wide.args.iter().zip([0, 4, 8, 9]).flat_map(|(slots, first)| slots.iter().zip(first..));
-        for (&slot, place) in slots {
-            match arena.dwords(slot).as_chunks().0.get(half) {
-                Some(lanes) => planes[place] = lanes,
-                None if arena.uniform(slot) == 0 => {}
-                None => spread[place] = Some([arena.uniform(slot); LANES]),
+    const ZEROS: [[u32; LANES]; 2] = [[0; LANES]; 2];
+    let (mut planes, mut spread): ([&[[u32; LANES]]; PLANES], Vec<_>) = ([&ZEROS; PLANES], Vec::new());
+    for (slots, first) in wide.args.iter().zip([0, 4, 8, 9]) {
+        for (place, &slot) in (first..).zip(slots) {
+            if slot.per_lane {
+                planes[place] = arena.dwords(slot).as_chunks().0;
+            } else if arena.uniform(slot) != 0 {
+                spread.push((place, [[arena.uniform(slot); LANES]; 2]));
             }
         }
-        for (plane, uniform) in planes.iter_mut().zip(&spread) {
-            *plane = uniform.as_ref().unwrap_or(plane);
-        }
-        let [a0, a1, a2, a3, b0, b1, b2, b3, c, saturate] = planes;
-        let results = dot.in_lanes([[a0, a1, a2, a3], [b0, b1, b2, b3]], c, saturate);
-        arena.dwords_mut(wide.results[0]).as_chunks_mut().0[half] = results;
     }
+    spread.iter().for_each(|(place, lanes)| planes[*place] = lanes);
+    let mut results = ZEROS;
+    for (half, results) in results.iter_mut().enumerate().take(arena.lanes as usize / LANES) {
+        let mut halves = [&ZEROS[0]; PLANES];
+        halves.iter_mut().zip(&planes).for_each(|(lanes, plane)| *lanes = &plane[half]);
+        dot.in_lanes(&halves, results);
+    }
+    let halves = arena.dwords_mut(wide.results[0]).as_chunks_mut().0;
+    halves.iter_mut().zip(&results).for_each(|(lanes, results)| *lanes = *results);
 }

@@ -2,7 +2,7 @@
 //!
 //! The adders do not round after each product. They cut every term to a common grid, add integers, and round once.
 //! `sum_of_products` in `spec-extract/data/semantics/products.wp` defines that, and proofs use the definition. This
-//! file computes the same for many lanes at a time; tests hold the two against each other.
+//! file computes the same without branches, so that a loop over lanes is vectorised; tests hold the two together.
 
 use super::FloatFormat;
 
@@ -34,6 +34,7 @@ pub enum Factor {
 
 impl Factor {
     /// The bits that one takes up.
+    #[inline(always)]
     pub const fn width(self) -> u32 {
         match self {
             Factor::Fp8 | Factor::Bf8 => 8,
@@ -62,7 +63,7 @@ pub struct Dot {
 /// The exponent of a product that is 0.
 const NO_TERM: i32 = -1024;
 /// What RDNA gives for a factor that is a NaN. A narrower result keeps the low bits of the payload.
-const FACTOR_NAN: u64 = 0xa3d;
+const FACTOR_NAN: u32 = 0xa3d;
 
 /// The fields of a format, and what the adder makes of them.
 #[derive(Clone, Copy)]
@@ -70,34 +71,52 @@ struct Layout {
     exponent_bits: u32,
     fraction_bits: u32,
     bias: i32,
-    /// The bits that a denormal keeps of its fraction.
-    denormal_mask: u32,
-    /// The least magnitude that is no number, and whether it is infinity.
+    flushes: bool,
+    /// The least [rank](Layout::rank) that is no number, and whether it is infinity.
     limit: u32,
     has_infinity: bool,
-    /// A code below the limit that is a NaN, if there is one.
-    odd_nan: u32,
+    /// Whether the code of -0 is the only NaN.
+    nan_is_minus_zero: bool,
 }
 
-/// A number in each lane: `size * 2^exponent`, but for a fixed point. `sign` is 0 or -1.
-#[derive(Clone, Copy)]
-struct Terms<const L: usize> {
-    sign: [i32; L],
-    size: [i32; L],
-    exponent: [i32; L],
+/// `size * 2^exponent`, but for a fixed point. `sign` is 0 or -1.
+#[derive(Clone, Copy, Default)]
+struct Term {
+    sign: i32,
+    size: i32,
+    exponent: i32,
 }
 
 /// The dwords of `a` and of `b`.
-type Sources<'a, const L: usize> = [[&'a [u32; L]; 4]; 2];
+type Sources = [[u32; 4]; 2];
 
-// Everything is a short loop over the lanes, which a compiler turns into vector instructions.
+/// A [`Dot`] spelled out, so that a compiler can make code for each one.
+#[derive(Clone, Copy)]
+struct Shape {
+    adder: Adder,
+    width: u32,
+    count: u32,
+    factors: [Layout; 2],
+    addend: Layout,
+}
+
+/// The terms on their grids: `sum` in units of `2^(top - 24)`. The wide adder has its addend apart, and the exponent
+/// by which that counts.
+#[derive(Clone, Copy, Default)]
+struct Aligned {
+    sum: i32,
+    top: i32,
+    addend: i32,
+    addend_top: i32,
+}
+
+/// A loop of at most eight rounds that is sure to be unrolled, which the loop over lanes around it needs.
 #[inline(always)]
-fn each<T: Copy + Default, const L: usize>(value: impl Fn(usize) -> T) -> [T; L] {
-    let mut values = [T::default(); L];
-    for (lane, slot) in values.iter_mut().enumerate() {
-        *slot = value(lane);
+fn unrolled(count: u32, mut round: impl FnMut(u32)) {
+    macro_rules! rounds {
+        ($($n:literal)*) => { $(if $n < count { round($n) })* };
     }
-    values
+    rounds!(0 1 2 3 4 5 6 7);
 }
 
 #[inline(always)]
@@ -130,13 +149,15 @@ impl Layout {
             exponent_bits,
             fraction_bits,
             bias: (1 << (exponent_bits - 1)) - 1,
-            denormal_mask: if flushes { 0 } else { u32::MAX },
+            flushes,
             limit: top - (1 << fraction_bits),
             has_infinity: true,
-            odd_nan: u32::MAX,
+            nan_is_minus_zero: false,
         };
         match (adder, exponent_bits) {
-            (Adder::Wide, _) if is_byte => Layout { bias: ieee.bias + 1, limit: top, odd_nan: top, ..ieee },
+            (Adder::Wide, _) if is_byte => {
+                Layout { bias: ieee.bias + 1, limit: 0xff, has_infinity: false, nan_is_minus_zero: true, ..ieee }
+            }
             (_, 4) => Layout { limit: top - 1, has_infinity: false, ..ieee },
             _ => ieee,
         }
@@ -152,9 +173,15 @@ impl Layout {
         code & ((1 << self.sign_place()) - 1)
     }
 
+    /// A number that is larger for NaNs and infinities than for any other code.
+    #[inline(always)]
+    fn rank(self, code: u32) -> u32 {
+        if self.nan_is_minus_zero { code ^ 0x7f } else { self.magnitude(code) }
+    }
+
     #[inline(always)]
     fn is_special(self, code: u32) -> bool {
-        (self.magnitude(code) >= self.limit) | (code == self.odd_nan)
+        self.rank(code) >= self.limit
     }
 
     fn is_infinite(self, code: u32) -> bool {
@@ -162,19 +189,15 @@ impl Layout {
     }
 
     #[inline(always)]
-    fn sign(self, code: u32) -> i32 {
-        -((code >> self.sign_place() & 1) as i32)
-    }
-
-    #[inline(always)]
-    fn exponent(self, code: u32) -> i32 {
-        ((self.magnitude(code) >> self.fraction_bits) as i32).max(1) - self.bias
-    }
-
-    #[inline(always)]
-    fn size(self, code: u32) -> i32 {
-        let (magnitude, one) = (self.magnitude(code), 1 << self.fraction_bits);
-        (if magnitude >= one { magnitude & (one - 1) | one } else { magnitude & self.denormal_mask }) as i32
+    fn term(self, code: u32) -> Term {
+        let magnitude = self.magnitude(code) as i32;
+        let field = (magnitude >> self.fraction_bits).max(1);
+        let vanishes = self.flushes & (magnitude < 1 << self.fraction_bits);
+        Term {
+            sign: (code << (31 - self.sign_place())) as i32 >> 31,
+            size: if vanishes { 0 } else { magnitude - ((field - 1) << self.fraction_bits) },
+            exponent: field - self.bias,
+        }
     }
 }
 
@@ -198,222 +221,262 @@ impl Dot {
 
     /// The result in one lane.
     pub(super) fn evaluate(self, a: u128, b: u128, c: u32, saturate: bool) -> u32 {
-        let [a, b] = [a, b].map(|source| [0, 32, 64, 96].map(|low| [(source >> low) as u32]));
-        self.in_lanes([a.each_ref(), b.each_ref()], &[c], &[saturate.into()])[0]
+        let (shape, sources) = (self.shape(), [a, b].map(|source| [0, 32, 64, 96].map(|low| (source >> low) as u32)));
+        let (aligned, special) = shape.align(&sources, c);
+        special
+            .then(|| shape.not_finite(&sources, c))
+            .flatten()
+            .unwrap_or_else(|| shape.round(aligned, saturate.into()))
     }
 
     /// The result in many lanes, from the dwords of `a` and `b`, the addend, and whether an f16 result saturates.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn in_lanes<const L: usize>(self, sources: Sources<'_, L>, c: &[u32; L], saturate: &[u32; L]) -> [u32; L] {
-        let (layout, c) =
-            (self.addend_layout(), each::<u32, L>(|lane| c[lane] & u32::MAX >> (32 - self.result.width())));
-        let mut special: [u32; L] = each(|lane| layout.is_special(c[lane]).into());
-        let addend = Terms {
-            sign: each(|lane| layout.sign(c[lane])),
-            size: each(|lane| layout.size(c[lane]) << (23 - layout.fraction_bits)),
-            exponent: each(|lane| layout.exponent(c[lane])),
-        };
-        let sum = match self.adder {
-            Adder::OnesComplement => self.with_ones_complements(sources, &addend, &mut special),
-            Adder::Grouped => self.in_groups(sources, &addend, &mut special),
-            Adder::Wide => self.widely(sources, &addend, &mut special),
-        };
-        let mut results = self.rounded(&sum, saturate);
-        if special.iter().fold(0, |any, lane| any | lane) != 0 {
-            for lane in (0..L).filter(|&lane| special[lane] != 0) {
-                let dwords = sources.map(|source| source.map(|dword| [dword[lane]]));
-                results[lane] =
-                    self.not_finite(dwords.each_ref().map(|x| x.each_ref()), c[lane]).unwrap_or(results[lane]);
-            }
+    pub fn in_lanes<const L: usize>(self, planes: &[&[u32; L]; 10], results: &mut [u32; L]) {
+        // Each arm is compiled for its own constants. Those for bytes leave the two formats open.
+        macro_rules! shapes {
+            ($($adder:ident $factor:ident $count:literal $result:ident,)* ; $($for_bytes:ident $bytes:literal,)*) => {
+                match (self.adder, self.factors[0], self.count, self.result) {
+                    $((Adder::$adder, Factor::$factor, $count, FloatFormat::$result) => {
+                        let (adder, result) = (Adder::$adder, FloatFormat::$result);
+                        let dot = Dot { adder, factors: [Factor::$factor; 2], count: $count, result, unconfirmed: None };
+                        dot.shape().in_lanes(planes, results)
+                    })*
+                    $((Adder::$for_bytes, _, $bytes, _) => {
+                        let dot = Dot { adder: Adder::$for_bytes, count: $bytes, result: FloatFormat::F32, ..self };
+                        Shape { width: 8, ..dot.shape() }.in_lanes(planes, results)
+                    })*
+                    _ => unreachable!("the graph holds only steps that exist"),
+                }
+            };
         }
-        results
-    }
-
-    #[inline(always)]
-    fn addend_layout(self) -> Layout {
-        Layout::new(self.adder, self.result.exponent_bits(), self.result.fraction_bits())
-    }
-
-    /// The layout of a source, and the code of one of its elements in each lane.
-    #[inline(always)]
-    fn element<const L: usize>(self, sources: Sources<'_, L>, source: usize, index: u32) -> (Layout, [u32; L]) {
-        let factor = self.factors[source];
-        let (exponent_bits, fraction_bits) = match factor {
-            Factor::Fp8 => (4, 3),
-            Factor::Bf8 => (5, 2),
-            Factor::F16 => (5, 10),
-            Factor::Bf16 => (8, 7),
-            Factor::Xf32 => (8, 10),
+        let any_special = shapes! {
+            OnesComplement F16 2 F32, OnesComplement Bf16 2 F32, OnesComplement F16 2 F16, OnesComplement Bf16 2 Bf16,
+            Grouped F16 2 F32, Grouped Bf16 2 F32, Grouped F16 2 F16, Grouped Bf16 2 Bf16,
+            Grouped F16 4 F32, Grouped Bf16 4 F32, Grouped F16 4 F16, Grouped Bf16 4 Bf16,
+            Wide F16 4 F32, Wide Bf16 4 F32, Wide F16 8 F32, Wide Bf16 8 F32, Wide Xf32 4 F32,
+            ; Grouped 4, Grouped 8, Wide 16,
         };
-        let (offset, kept) = (index * factor.width(), 1 + exponent_bits + fraction_bits);
-        let (dword, above) = (sources[source][offset as usize / 32 % 4], (32 - factor.width() - offset % 32) % 32);
-        (Layout::new(self.adder, exponent_bits, fraction_bits), each(|lane| dword[lane] << above >> (32 - kept)))
+        if any_special {
+            self.mend(planes, results);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn mend<const L: usize>(self, planes: &[&[u32; L]; 10], results: &mut [u32; L]) {
+        let shape = self.shape();
+        for (lane, result) in results.iter_mut().enumerate() {
+            let sources = [0, 4].map(|first| [0, 1, 2, 3].map(|dword| planes[first + dword][lane]));
+            *result = shape.not_finite(&sources, planes[8][lane]).unwrap_or(*result);
+        }
+    }
+
+    #[inline(always)]
+    fn layout(self, source: usize) -> Layout {
+        match self.factors[source] {
+            Factor::Fp8 => Layout::new(self.adder, 4, 3),
+            Factor::Bf8 => Layout::new(self.adder, 5, 2),
+            Factor::F16 => Layout::new(self.adder, 5, 10),
+            Factor::Bf16 => Layout::new(self.adder, 8, 7),
+            Factor::Xf32 => Layout::new(self.adder, 8, 10),
+        }
+    }
+
+    #[inline(always)]
+    fn shape(self) -> Shape {
+        let addend = match self.result {
+            FloatFormat::F16 => Layout::new(self.adder, 5, 10),
+            FloatFormat::Bf16 => Layout::new(self.adder, 8, 7),
+            _ => Layout::new(self.adder, 8, 23),
+        };
+        let (width, factors) = (self.factors[0].width(), [self.layout(0), self.layout(1)]);
+        Shape { adder: self.adder, width, count: self.count.into(), factors, addend }
+    }
+}
+
+impl Shape {
+    /// Two loops, since the second works on binary64 and so on half as many lanes at a time. Tells whether some lane
+    /// may have a term that is not finite. Handing the shape to a call here would hide its constants from the compiler.
+    #[inline(always)]
+    fn in_lanes<const L: usize>(self, planes: &[&[u32; L]; 10], results: &mut [u32; L]) -> bool {
+        let [a0, a1, a2, a3, b0, b1, b2, b3, c, saturate] = *planes;
+        let ([mut sum, mut top, mut addend, mut addend_top], mut any_special) = ([[0; L]; 4], 0u32);
+        for lane in 0..L {
+            let sources = [[a0[lane], a1[lane], a2[lane], a3[lane]], [b0[lane], b1[lane], b2[lane], b3[lane]]];
+            let (aligned, special) = self.align(&sources, c[lane]);
+            Aligned { sum: sum[lane], top: top[lane], addend: addend[lane], addend_top: addend_top[lane] } = aligned;
+            any_special |= u32::from(special);
+        }
+        for lane in 0..L {
+            let aligned =
+                Aligned { sum: sum[lane], top: top[lane], addend: addend[lane], addend_top: addend_top[lane] };
+            results[lane] = self.round(aligned, saturate[lane]);
+        }
+        any_special != 0
+    }
+
+    #[inline(always)]
+    fn is_half(self) -> bool {
+        self.addend.exponent_bits == 5
+    }
+
+    /// The code of an element of a source. An XF32 loses its low bits.
+    #[inline(always)]
+    fn element(self, sources: &Sources, source: usize, index: u32) -> u32 {
+        let (offset, kept) = (index * self.width, if self.width == 32 { 19 } else { self.width });
+        sources[source][offset as usize / 32 % 4] << (32 - self.width - offset % 32) >> (32 - kept)
     }
 
     /// A product with 24 bits after the point. It is not normalised, so it may be as large as 4, or far below 1.
+    /// `ranks` keeps the largest rank in each source.
     #[inline(always)]
-    fn product<const L: usize>(self, sources: Sources<'_, L>, index: u32, special: &mut [u32; L]) -> Terms<L> {
-        let ((x, a), (y, b)) = (self.element(sources, 0, index), self.element(sources, 1, index));
-        *special = each(|lane| special[lane] | u32::from(x.is_special(a[lane]) | y.is_special(b[lane])));
-        let size: [i32; L] =
-            each(|lane| x.size(a[lane]).wrapping_mul(y.size(b[lane])) << (24 - x.fraction_bits - y.fraction_bits));
-        Terms {
-            sign: each(|lane| x.sign(a[lane]) ^ y.sign(b[lane])),
-            size,
-            exponent: each(|lane| if size[lane] == 0 { NO_TERM } else { x.exponent(a[lane]) + y.exponent(b[lane]) }),
-        }
+    fn product(self, sources: &Sources, index: u32, ranks: &mut [u32; 2]) -> Term {
+        let ([of_a, of_b], a, b) = (self.factors, self.element(sources, 0, index), self.element(sources, 1, index));
+        *ranks = [ranks[0].max(of_a.rank(a)), ranks[1].max(of_b.rank(b))];
+        let (x, y) = (of_a.term(a), of_b.term(b));
+        let size = x.size.wrapping_mul(y.size) << (24 - of_a.fraction_bits - of_b.fraction_bits);
+        Term { sign: x.sign ^ y.sign, size, exponent: if size == 0 { NO_TERM } else { x.exponent + y.exponent } }
     }
 
-    /// The sum of `G` products, with 24 bits after the point of their largest exponent, and that exponent.
+    /// The sum of some products, with 24 bits after the point of their largest exponent, and that exponent.
     #[inline(always)]
-    fn group<const L: usize, const G: usize>(
-        self,
-        sources: Sources<'_, L>,
-        [first, stride]: [u32; 2],
-        special: &mut [u32; L],
-    ) -> [[i32; L]; 2] {
-        let (mut products, mut top) = ([Terms { sign: [0; L], size: [0; L], exponent: [0; L] }; G], [NO_TERM; L]);
-        for (product, n) in products.iter_mut().zip(0..) {
-            *product = self.product(sources, first + n * stride, special);
-            top = each(|lane| top[lane].max(product.exponent[lane]));
-        }
-        let mut sum = [0; L];
-        for Terms { sign, size, exponent } in &products {
-            let places = |lane: usize| top[lane] - exponent[lane];
-            sum = match self.adder {
-                Adder::Wide => each(|lane| sum[lane] + signed(floored(size[lane], places(lane)), sign[lane])),
-                _ => each(|lane| sum[lane] + floored(signed(size[lane], sign[lane]), places(lane))),
-            };
-        }
+    fn group(self, sources: &Sources, [first, stride, count]: [u32; 3], ranks: &mut [u32; 2]) -> [i32; 2] {
+        let (mut products, mut top, mut sum) = ([Term::default(); 8], NO_TERM, 0);
+        unrolled(
+            count,
+            #[inline(always)]
+            |n| {
+                products[n as usize] = self.product(sources, first + n * stride, ranks);
+                top = top.max(products[n as usize].exponent);
+            },
+        );
+        unrolled(
+            count,
+            #[inline(always)]
+            |n| {
+                let Term { sign, size, exponent } = products[n as usize];
+                sum += match self.adder {
+                    Adder::Wide => signed(floored(size, top - exponent), sign),
+                    _ => floored(signed(size, sign), top - exponent),
+                };
+            },
+        );
         [sum, top]
     }
 
-    /// Adds two results of [`Dot::group`] on the grid of the larger.
+    /// Cuts the terms to their grids, and tells whether one may be a NaN or infinite.
     #[inline(always)]
-    fn joined<const L: usize>([x, x_top]: [[i32; L]; 2], [y, y_top]: [[i32; L]; 2]) -> [[i32; L]; 2] {
-        let top: [i32; L] = each(|lane| x_top[lane].max(y_top[lane]));
-        [each(|lane| floored(x[lane], top[lane] - x_top[lane]) + floored(y[lane], top[lane] - y_top[lane])), top]
-    }
-
-    #[inline(always)]
-    fn with_ones_complements<const L: usize>(
-        self,
-        sources: Sources<'_, L>,
-        c: &Terms<L>,
-        special: &mut [u32; L],
-    ) -> [f64; L] {
-        let (p, q) = (self.product(sources, 0, special), self.product(sources, 1, special));
-        let is_half = self.result == FloatFormat::F16;
-        let own: [i32; L] = each(|lane| if (c.size[lane] != 0) | is_half { c.exponent[lane] - 2 } else { NO_TERM });
-        let top: [i32; L] = each(|lane| p.exponent[lane].max(q.exponent[lane]).max(own[lane]));
-        let sum: [i32; L] = each(|lane| {
-            let cut = |x: &Terms<L>| floored(x.size[lane], top[lane] - x.exponent[lane]) ^ x.sign[lane] ^ c.sign[lane];
-            let sum = floored(c.size[lane] << 3, top[lane] - own[lane]) + cut(&p) + cut(&q);
-            if p.size[lane] | q.size[lane] | c.size[lane] == 0 { 0 } else { signed(sum, c.sign[lane]) }
-        });
-        if is_half {
-            return each(|lane| f64::from(sum[lane]) * power_of_two(top[lane] - 24));
-        }
-        each(|lane| {
-            let rounded = f64::from(sum[lane] as f32) * power_of_two(top[lane] - 24);
-            if rounded.abs() < f64::from(f32::MIN_POSITIVE) { 0.0 } else { rounded }
-        })
-    }
-
-    #[inline(always)]
-    fn in_groups<const L: usize>(self, sources: Sources<'_, L>, c: &Terms<L>, special: &mut [u32; L]) -> [f64; L] {
-        let mut groups = [[[0; L], [NO_TERM; L]]; 2];
-        for (group, dword) in groups.iter_mut().zip(0..self.source_width() / 32) {
-            *group = match self.factors[0].width() {
-                16 => self.group::<L, 2>(sources, [2 * dword, 1], special),
-                _ => self.group::<L, 4>(sources, [4 * dword, 1], special),
-            };
-        }
-        let [[x, x_top], [y, y_top]] = &groups;
-        let top: [i32; L] = each(|lane| x_top[lane].max(y_top[lane]).max(c.exponent[lane] - 2));
-        let least = 1 - self.result.bias();
-        let sum: [i32; L] = each(|lane| {
-            let places = top[lane] + 2 - c.exponent[lane];
-            let vanishes = (floored(c.size[lane] << 3, places) == 0) & (top[lane] - 24 > least);
-            let products = floored(x[lane], top[lane] - x_top[lane]) + floored(y[lane], top[lane] - y_top[lane]);
-            products + if vanishes { 0 } else { floored(signed(c.size[lane] << 3, c.sign[lane]), places) }
-        });
-        each(|lane| f64::from(sum[lane]) * power_of_two(top[lane] - 24))
-    }
-
-    #[inline(always)]
-    fn widely<const L: usize>(self, sources: Sources<'_, L>, c: &Terms<L>, special: &mut [u32; L]) -> [f64; L] {
-        let [sum, largest] = match self.count {
-            4 => self.group::<L, 4>(sources, [0, 1], special),
-            count => {
-                let mut total = [[0; L], [NO_TERM; L]];
-                for first in 0..u32::from(count / 8) {
-                    total = Self::joined(total, self.group::<L, 8>(sources, [first, u32::from(count / 8)], special));
-                }
-                total
-            }
+    fn align(self, sources: &Sources, c: u32) -> (Aligned, bool) {
+        let (mut ranks, addend) = ([0; 2], self.addend.term(c));
+        let addend = Term { size: addend.size << (23 - self.addend.fraction_bits), ..addend };
+        let aligned = match self.adder {
+            Adder::OnesComplement => self.with_ones_complements(sources, addend, &mut ranks),
+            Adder::Grouped => self.in_groups(sources, addend, &mut ranks),
+            Adder::Wide => self.widely(sources, addend, &mut ranks),
         };
-        *special = each(|lane| special[lane] | u32::from(largest[lane] >= 127));
-        let (top, reach) =
-            (each::<i32, L>(|lane| largest[lane].max(c.exponent[lane])), if self.count == 16 { 25 } else { 999 });
-        let addend: [i32; L] = each(|lane| match top[lane] - c.exponent[lane] {
-            places if places > reach => 0,
-            places => floored(signed(c.size[lane] << 1, c.sign[lane]), places),
-        });
-        each(|lane| {
-            let products = (f64::from(sum[lane]) * power_of_two(8 + largest[lane] - top[lane])).floor();
-            let exact = (products + f64::from(addend[lane]) * 256.0) * power_of_two(top[lane] - 32);
-            let last = exponent_of(exact).max(-126) - 31;
-            (exact * power_of_two(-last)).floor() * power_of_two(last)
-        })
+        let special = (ranks[0] >= self.factors[0].limit) | (ranks[1] >= self.factors[1].limit);
+        let may_overflow = (self.adder == Adder::Wide) & (aligned.top >= 127);
+        (aligned, special | may_overflow | self.addend.is_special(c))
+    }
+
+    #[inline(always)]
+    fn with_ones_complements(self, sources: &Sources, c: Term, ranks: &mut [u32; 2]) -> Aligned {
+        let (p, q) = (self.product(sources, 0, ranks), self.product(sources, 1, ranks));
+        let own = if (c.size != 0) | self.is_half() { c.exponent - 2 } else { NO_TERM };
+        let top = p.exponent.max(q.exponent).max(own);
+        let cut = |x: Term| floored(x.size, top - x.exponent) ^ x.sign ^ c.sign;
+        let sum = signed(floored(c.size << 3, top - own) + cut(p) + cut(q), c.sign);
+        Aligned { sum: if p.size | q.size | c.size == 0 { 0 } else { sum }, top, ..Aligned::default() }
+    }
+
+    #[inline(always)]
+    fn in_groups(self, sources: &Sources, c: Term, ranks: &mut [u32; 2]) -> Aligned {
+        let each = 32 / self.width;
+        let [x, x_top] = self.group(sources, [0, 1, each], ranks);
+        let [y, y_top] = self.group(sources, [each, 1, self.count - each], ranks);
+        let top = x_top.max(y_top).max(c.exponent - 2);
+        let places = top + 2 - c.exponent;
+        let vanishes = (floored(c.size << 3, places) == 0) & (top - 24 > 1 - self.addend.bias);
+        let addend = if vanishes { 0 } else { floored(signed(c.size << 3, c.sign), places) };
+        Aligned { sum: floored(x, top - x_top) + floored(y, top - y_top) + addend, top, ..Aligned::default() }
+    }
+
+    #[inline(always)]
+    fn widely(self, sources: &Sources, c: Term, ranks: &mut [u32; 2]) -> Aligned {
+        let groups = if self.width == 8 { 2 } else { 1 };
+        let [x, x_top] = self.group(sources, [0, groups, self.count / groups], ranks);
+        let [y, y_top] = self.group(sources, [1, groups, self.count - self.count / groups], ranks);
+        let top = x_top.max(y_top);
+        let addend_top = top.max(c.exponent);
+        let places = addend_top - c.exponent;
+        let addend = if (groups == 2) & (places > 25) { 0 } else { floored(signed(c.size << 1, c.sign), places) };
+        Aligned { sum: floored(x, top - x_top) + floored(y, top - y_top), top, addend, addend_top }
     }
 
     /// Rounds to nearest. On RDNA a zero is positive, and a bf16 is the top half of a binary32.
     #[inline(always)]
-    fn rounded<const L: usize>(self, sum: &[f64; L], saturate: &[u32; L]) -> [u32; L] {
-        if self.result != FloatFormat::F16 {
-            let (lost, dropped) = (if self.adder == Adder::Wide { 0 } else { 1 << 31 }, 32 - self.result.width());
-            let bits: [u32; L] = each(|lane| (sum[lane] as f32).to_bits());
-            return each(|lane| if bits[lane] == lost { 0 } else { bits[lane] >> dropped });
-        }
-        each(|lane| {
+    fn round(self, Aligned { sum, top, addend, addend_top }: Aligned, saturate: u32) -> u32 {
+        if self.is_half() {
             // Adding a number whose last place is that of the result rounds there, and leaves the digits in its bits.
-            let (size, exponent) = (sum[lane].abs(), exponent_of(sum[lane]).clamp(-14, 16));
+            let size = f64::from(sum).abs() * power_of_two(top - 24);
+            let exponent = exponent_of(size).clamp(-14, 16);
             let digits = (size.min(65536.0) + power_of_two(exponent + 42)).to_bits() as u32;
-            let code = ((((exponent + 14) as u32) << 10) + digits).min(0x7c00 - saturate[lane]);
-            if (sum[lane] < 0.0) & (code != 0) { code | 0x8000 } else { code }
-        })
+            let code = ((((exponent + 14) as u32) << 10) + digits).min(0x7c00 - saturate);
+            return if (sum < 0) & (code != 0) { code | 0x8000 } else { code };
+        }
+        let bits = match self.adder {
+            Adder::OnesComplement => {
+                let digits = (sum as f32).to_bits();
+                let field = (digits >> 23 & 0xff) as i32 + top - 24;
+                let magnitude = if field < 255 { digits & 0x7f_ffff | (field as u32) << 23 } else { 0x7f80_0000 };
+                if (sum == 0) | (field < 1) { 0 } else { digits & 1 << 31 | magnitude }
+            }
+            Adder::Grouped => {
+                let bits = ((f64::from(sum) * power_of_two(top - 24)) as f32).to_bits();
+                if bits == 1 << 31 { 0 } else { bits }
+            }
+            Adder::Wide => {
+                let products = (f64::from(sum) * power_of_two(8 + top - addend_top)).floor();
+                let exact = (products + f64::from(addend) * 256.0) * power_of_two(addend_top - 32);
+                // The leading bit alone, or the least normal binary32. Its reciprocal has the mirrored exponent.
+                let lead = f64::from_bits(exact.to_bits() & 0x7ff << 52);
+                let unit = if lead > power_of_two(-126) { lead } else { power_of_two(-126) } * power_of_two(-31);
+                let units = (exact * f64::from_bits((0x7fe << 52) - unit.to_bits())).floor();
+                ((units * unit) as f32).to_bits()
+            }
+        };
+        bits >> (23 - self.addend.fraction_bits)
     }
 
     /// The result in one lane, if a term is a NaN or infinite.
-    #[cold]
-    fn not_finite(self, sources: Sources<'_, 1>, c: u32) -> Option<u32> {
-        let (format, addend, is_wide) = (self.result, self.addend_layout(), self.adder == Adder::Wide);
+    fn not_finite(self, sources: &Sources, c: u32) -> Option<u32> {
+        let (addend, is_wide) = (self.addend, self.adder == Adder::Wide);
         let (mut factor_nan, mut invalid, mut infinities) = (false, false, [false; 2]);
-        for index in 0..self.count.into() {
-            let factors = [0, 1].map(|source| self.element(sources, source, index));
-            let product = self.product(sources, index, &mut [0]);
-            let infinite = factors.iter().any(|&(layout, [code])| layout.is_infinite(code));
-            factor_nan |= factors.iter().any(|&(layout, [code])| layout.is_special(code) && !layout.is_infinite(code));
-            invalid |= infinite && product.size == [0];
-            let overflows = is_wide && product.exponent[0] + (product.size[0] >> 25) >= 128;
-            infinities[usize::from(product.sign != [0])] |= infinite || overflows;
+        for index in 0..self.count {
+            let factors = [0, 1].map(|source| (self.factors[source], self.element(sources, source, index)));
+            let product = self.product(sources, index, &mut [0; 2]);
+            let infinite = factors.iter().any(|&(layout, code)| layout.is_infinite(code));
+            factor_nan |= factors.iter().any(|&(layout, code)| layout.is_special(code) && !layout.is_infinite(code));
+            invalid |= infinite && product.size == 0;
+            let overflows = is_wide && product.exponent + (product.size >> 25) >= 128;
+            infinities[usize::from(product.sign != 0)] |= infinite || overflows;
         }
         invalid |= infinities == [true; 2];
         let addend_nan = addend.is_special(c) && !addend.is_infinite(c);
-        infinities[usize::from(addend.sign(c) != 0)] |= addend.is_infinite(c);
-        let marked = format.default_nan() | if is_wide { 0 } else { FACTOR_NAN & (format.quiet_bit() - 1) };
-        let invalid_nan = if self.factors[0].width() == 8 { marked } else { format.default_nan() };
-        let result = match infinities {
-            _ if factor_nan => marked,
+        infinities[usize::from(addend.term(c).sign != 0)] |= addend.is_infinite(c);
+        let (sign, infinity, quiet) = (1 << addend.sign_place(), addend.limit, 1 << (addend.fraction_bits - 1));
+        let plain_nan = sign | infinity | quiet;
+        let marked_nan = if is_wide { plain_nan } else { plain_nan | FACTOR_NAN & (quiet - 1) };
+        let invalid_nan = if self.width == 8 { marked_nan } else { plain_nan };
+        Some(match infinities {
+            _ if factor_nan => marked_nan,
             _ if invalid || addend_nan && is_wide => invalid_nan,
-            _ if addend_nan => u64::from(c) | format.quiet_bit(),
+            _ if addend_nan => c & sign | addend.magnitude(c) | quiet,
             [true, true] => invalid_nan,
-            [true, false] => format.infinity(),
-            [false, true] => format.infinity() | format.sign_bit(),
+            [true, false] => infinity,
+            [false, true] => sign | infinity,
             [false, false] => return None,
-        };
-        Some(result as u32)
+        })
     }
 }
