@@ -41,6 +41,7 @@ pub use error::{AsmError, DecodeError, Problem, Span};
 pub use listing::Listing;
 pub use parse::{Argument, Given, Misfit, Parts};
 pub use rule::{Illegal, Rule};
+pub use symbolic::CountField;
 
 /// The assembler and disassembler of one architecture in one wave size. Making one costs nothing; the first line that
 /// it parses builds an index of mnemonics, so keep it for the next.

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 
 use crate::definition::{Action, Body, Definition, Function, Meaning, NotationError, Origin, Storage, parse_library};
+use crate::effects::Implicit;
 use crate::isa::{Field, Isa, OpcodeId};
 use crate::lift::LiftError;
 
@@ -57,13 +58,24 @@ pub struct Semantics<'a> {
     library: &'a Library,
     meanings: Vec<OnceLock<Result<Meaning, NotationError>>>,
     reliances: Vec<OnceLock<Reliance>>,
+    /// For each name in the library, the instruction that takes its place here. A matrix product asks very often.
+    replacements: OnceLock<FxHashMap<String, OnceLock<Option<OpcodeId>>>>,
+    pub(crate) implicits: Vec<OnceLock<Implicit>>,
 }
 
 impl<'a> Semantics<'a> {
     /// Pairs the two. No definition is read yet.
     pub fn new(isa: &'a Isa, library: &'a Library) -> Self {
         let count = isa.opcodes().len();
-        Semantics { isa, library, meanings: vec![OnceLock::new(); count], reliances: vec![OnceLock::new(); count] }
+        let (meanings, reliances) = (vec![OnceLock::new(); count], vec![OnceLock::new(); count]);
+        Semantics {
+            isa,
+            library,
+            meanings,
+            reliances,
+            implicits: vec![OnceLock::new(); count],
+            replacements: OnceLock::new(),
+        }
     }
 
     /// The instruction set.
@@ -138,6 +150,8 @@ impl<'a> Semantics<'a> {
 
     /// The instruction that a call by this name runs. A function of the library stands in where there is none.
     pub(crate) fn callee(&self, name: &str) -> Option<OpcodeId> {
-        self.isa.named(name).next().filter(|&id| self.isa.opcode(id).operand(Field::Dst).is_some())
+        let search = || self.isa.named(name).next().filter(|&id| self.isa.opcode(id).operand(Field::Dst).is_some());
+        let unasked = || self.library.functions.keys().map(|name| (name.clone(), OnceLock::new())).collect();
+        self.replacements.get_or_init(unasked).get(name).map_or_else(search, |known| *known.get_or_init(search))
     }
 }

@@ -11,6 +11,8 @@ pub(crate) mod swizzle;
 
 pub(crate) use names::is_export_target;
 
+pub use counters::CountField;
+
 use crate::AsmError;
 use crate::syntax::Cursor;
 
