@@ -105,6 +105,6 @@ fn call(method: &Method) -> String {
 pub(crate) fn test<'a>(arch: Arch, module: &str, methods: impl Iterator<Item = &'a Method>) -> String {
     let (calls, builder) = (methods.map(call).collect::<String>(), format!("waveproof_builder::{module}::Builder"));
     format!(
-        "#[test]\nfn {module}() {{\nstatic CALLS: &[Call<{builder}>] = &[\n{calls}];\ncheck(Arch::{arch:?}, CALLS);\n}}\n"
+        "#[needs::executable(\"llvm-mc-22\")]\n#[test]\nfn {module}() {{\nstatic CALLS: &[Call<{builder}>] = &[\n{calls}];\ncheck(Arch::{arch:?}, CALLS);\n}}\n"
     )
 }

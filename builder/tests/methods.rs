@@ -15,20 +15,20 @@ use waveproof_semantics::{Arch, Target};
 type Call<B> = (&'static str, &'static str, fn(&B));
 
 /// What `llvm-mc` makes of each line: nothing if it refuses it.
-fn llvm(arch: Arch, lines: &[&str]) -> Option<Vec<Option<Vec<u8>>>> {
+fn llvm(arch: Arch, lines: &[&str]) -> Vec<Option<Vec<u8>>> {
     let mut command = Command::new("llvm-mc-22");
     command.args(["-triple=amdgcn", "-show-encoding", &format!("-mcpu={}", arch.chips()[0])]);
     command.args((!arch.is_cdna()).then_some("-mattr=+real-true16"));
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let source: String = lines.iter().enumerate().map(|(index, line)| format!("line_{index}:\n{line}\n")).collect();
-    child.stdin.take()?.write_all(source.as_bytes()).unwrap();
+    child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     let listing = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
     let bytes = |part: &str| {
         let mut bytes = Vec::new();
         parse_hex(part.split_once("encoding:")?.1.lines().next()?, &mut bytes).unwrap();
         Some(bytes)
     };
-    Some(listing.split("line_").skip(1).map(bytes).collect())
+    listing.split("line_").skip(1).map(bytes).collect()
 }
 
 fn check<B: Default + Deref<Target = Builder>>(arch: Arch, calls: &[Call<B>]) {
@@ -38,17 +38,14 @@ fn check<B: Default + Deref<Target = Builder>>(arch: Arch, calls: &[Call<B>]) {
 
     let codec = Codec::new(isa, Target::from(arch).wave());
     let from_llvm = llvm(arch, &calls.iter().map(|(_, line, _)| *line).collect::<Vec<_>>());
-    if from_llvm.is_none() {
-        eprintln!("skipped: llvm-mc-22 is not installed");
-    }
     let mut wrong = Vec::new();
     for (index, (_, line, call)) in calls.iter().enumerate() {
         let builder = B::default();
         call(&builder);
         let built = builder.finish().map(|code| code.bytes().to_vec()).map_err(|error| error.message);
         let assembled = waveproof_program::assemble(&codec, line).map_err(|error| error.to_string());
-        let reference = from_llvm.as_ref().map(|all| all[index].as_ref());
-        if built.is_err() || built != assembled || reference.is_some_and(|bytes| bytes != built.as_ref().ok()) {
+        let reference = from_llvm[index].as_ref();
+        if built.is_err() || built != assembled || reference != built.as_ref().ok() {
             wrong.push(format!("{line}: built {built:x?}, assembled {assembled:x?}, LLVM {reference:x?}"));
         }
     }

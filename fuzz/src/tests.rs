@@ -30,14 +30,12 @@ fn is_taken(target: &Target, input: &[u8]) -> bool {
     outcome.unwrap_or_else(|_| panic!("{} fails on \"{}\"", target.name, input.escape_ascii()))
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn damaged_inputs_are_taken_or_refused() {
     for target in &TARGETS {
         let seeds = (target.seeds)();
-        if target.name == "elf" && seeds.is_empty() {
-            eprintln!("skipped: clang-22 is not installed");
-            continue;
-        }
+        assert!(!seeds.is_empty(), "{} has no seed", target.name);
         let is_taken = |&number: &u64| {
             let mut random = fastrand::Rng::with_seed(number);
             is_taken(target, &damaged(&seeds[random.usize(..seeds.len())], &mut random))

@@ -7,6 +7,9 @@ mod kernel;
 mod proofs;
 mod wave;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
 use waveproof::{Arch, Target, assembly};
 
@@ -39,12 +42,20 @@ fn disassemble(py: Python<'_>, arch: &str, wave: Option<u32>, code: &[u8]) -> Py
     Ok(py.detach(|| assembly::disassemble(target, code).text))
 }
 
+/// Runs the command with these arguments, and gives its exit code. `extension` is the path of this module.
+#[pyfunction]
+fn command(py: Python<'_>, extension: PathBuf, arguments: Vec<OsString>) -> u8 {
+    _ = waveproof::proofs::PROGRAM.set(extension);
+    py.detach(|| waveproof::cli::main(["waveproof".into()].into_iter().chain(arguments)))
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("Z3_VERSION", waveproof_smt::z3_version())?;
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<wave::Wave>()?;
+    module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(targets, module)?)?;
     module.add_function(wrap_pyfunction!(assemble, module)?)?;
     module.add_function(wrap_pyfunction!(disassemble, module)?)?;

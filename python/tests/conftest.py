@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 
@@ -8,7 +9,7 @@ import pytest
 def clang(tmp_path):
     """Compiles OpenCL C, and gives the object's path."""
     if not shutil.which("clang-22"):
-        pytest.skip("clang-22 is not installed")
+        (pytest.fail if "CI" in os.environ else pytest.skip)("clang-22 is not installed")
 
     def compile_source(source, chip="gfx1100", name="kernel"):
         (tmp_path / f"{name}.cl").write_text(source)

@@ -6,7 +6,8 @@ default it is 32 on RDNA and 64 on CDNA.
 
 from . import _native
 from ._assembly import assemble, disassemble
-from ._errors import AssemblyError, Error, Fault, LaunchError, LoadError, ProofError
+from ._commands import Result, command, diff, optimize, review, run, show
+from ._errors import AssemblyError, CommandError, Error, Fault, LaunchError, LoadError, ProofError
 from ._kernel import Kernel, Local, Module, Statistics, Value
 from ._proofs import Report, RuleReport, equiv, prove
 from ._wave import Wave, execute
@@ -17,6 +18,7 @@ Z3_VERSION: str = _native.Z3_VERSION
 __all__ = [
     "Z3_VERSION",
     "AssemblyError",
+    "CommandError",
     "Error",
     "Fault",
     "Kernel",
@@ -26,13 +28,20 @@ __all__ = [
     "Module",
     "ProofError",
     "Report",
+    "Result",
     "RuleReport",
     "Statistics",
     "Value",
     "Wave",
     "assemble",
+    "command",
+    "diff",
     "disassemble",
     "equiv",
     "execute",
+    "optimize",
     "prove",
+    "review",
+    "run",
+    "show",
 ]

@@ -26,6 +26,10 @@ class ProofError(Error, ValueError):
     """The question cannot be asked: its text is wrong, or any answer would be vacuous."""
 
 
+class CommandError(Error, ValueError):
+    """A command has refused its input. The message has the place and the cause."""
+
+
 class Fault(Error):
     """Guest code faulted. Arrays hold what it had written by then.
 

@@ -2,7 +2,7 @@
 
 The prover forks Z3's workers and cannot be cancelled midway. In a process group of its own, all of it ends at once on
 Ctrl-C, and the caller, with its threads and its arrays, is never forked. A process answers one line of JSON with
-another, and is used again.
+another, and is used again. With more arguments, it runs the `waveproof` command once.
 """
 
 from __future__ import annotations
@@ -24,9 +24,21 @@ _Process = subprocess.Popen[bytes]
 _idle: list[_Process] = []
 
 
-def _start(extension: str) -> _Process:
-    command = [sys.executable, "-I", "-S", __file__, extension]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
+def _start(extension: str, *arguments: str) -> _Process:
+    command, pipe = [sys.executable, "-I", "-S", __file__, extension, *arguments], subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe if arguments else None, process_group=0)
+
+
+def run(arguments: list[str], stdin: bytes) -> tuple[int, bytes, bytes]:
+    """Runs the command in a new process, and gives its exit code, its output and its messages."""
+    from . import _native
+
+    process = _start(_native.__file__, *arguments)
+    try:
+        output, messages = process.communicate(stdin)
+    finally:
+        _end(process)
+    return process.returncode, output, messages
 
 
 def _end(process: _Process) -> None:
@@ -84,12 +96,16 @@ def ask(function: str, question: Mapping[str, object]) -> Any:
     return answer
 
 
-def _serve(extension: str) -> None:
+def _load(extension: str) -> Any:
     # By its path, because the caller's sys.path is not ours.
     spec = importlib.util.spec_from_file_location("_native", extension)
     assert spec and spec.loader
     native = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(native)
+    return native
+
+
+def _serve(native: Any) -> None:
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -113,7 +129,9 @@ def _serve(extension: str) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    if sys.argv[2:]:
+        sys.exit(_load(sys.argv[1]).command(sys.argv[1], sys.argv[2:]))
+    _serve(_load(sys.argv[1]))
 else:
     atexit.register(_end_idle)
     os.register_at_fork(after_in_child=_disown_idle)

@@ -16,17 +16,8 @@ fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
-fn data(file: &str) -> Option<Vec<u8>> {
-    let Some(data) = std::env::var_os("WAVEPROOF_DATA") else {
-        eprintln!("skipped: WAVEPROOF_DATA is not set");
-        return None;
-    };
-    Some(std::fs::read(root().join(data).join(file)).unwrap_or_else(|error| panic!("{file}: {error}")))
-}
-
-fn manual(file: &str) -> Option<Manual> {
-    let bytes = data(&format!("manuals/{file}"))?;
-    Some(read(&bytes).unwrap_or_else(|error| panic!("{file}: {error}")))
+fn manual(file: &str) -> Manual {
+    read(&needs::bytes(&format!("manuals/{file}"))).unwrap_or_else(|error| panic!("{file}: {error}"))
 }
 
 fn extracted(manual: &Manual) -> Isa {
@@ -44,7 +35,7 @@ fn compare(folder: &str, files: Vec<(String, String)>) {
 }
 
 fn check(arch: Arch, file: &str) {
-    let Some(manual) = manual(file) else { return };
+    let manual = manual(file);
     assert_eq!((manual.arch, &*manual.edition), (arch, arch.row().edition));
     compare(arch.name(), tables::render(&extracted(&manual)));
 }
@@ -54,34 +45,40 @@ fn library() {
     compare(Library::FOLDER, SOURCES.render_library().unwrap_or_else(|error| panic!("{error}")));
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn rdna3() {
     check(Arch::Rdna3, "rdna3.pdf");
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn rdna3_5() {
     check(Arch::Rdna35, "rdna3.5.pdf");
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn rdna4() {
     check(Arch::Rdna4, "rdna4.md");
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn cdna3() {
     check(Arch::Cdna3, "cdna3.md");
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn cdna4() {
     check(Arch::Cdna4, "cdna4.md");
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn bifrost() {
-    let Some(bytes) = data("bifrost/ISA.xml") else { return };
+    let bytes = needs::bytes("bifrost/ISA.xml");
     let description = waveproof_bifrost::xml::read(&bytes).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!((description.table.entries().len(), description.skipped), (362, Vec::new()));
     compare("bifrost", waveproof_bifrost::text::render(&description.table));
@@ -90,9 +87,10 @@ fn bifrost() {
 
 const MANUALS: [&str; 6] = ["rdna3.pdf", "rdna3.5.pdf", "rdna3.5.md", "rdna4.md", "cdna3.md", "cdna4.md"];
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn every_rule_and_pin_is_used_and_every_note_is_sorted() {
-    let Some(manuals) = MANUALS.into_iter().map(manual).collect::<Option<Vec<_>>>() else { return };
+    let manuals = MANUALS.map(manual);
     let isas: Vec<Isa> = manuals.iter().map(extracted).collect();
     assert_eq!(SOURCES.unused(&manuals.iter().zip(&isas).collect::<Vec<_>>()), [""; 0]);
     assert_eq!(manuals.iter().flat_map(|manual| unsorted_notes(&SOURCES, manual)).collect::<Vec<_>>(), [""; 0]);
@@ -102,9 +100,10 @@ fn every_rule_and_pin_is_used_and_every_note_is_sorted() {
     }
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn a_new_edition_of_a_replaced_block_fails_loudly() {
-    let Some(mut manual) = manual("rdna4.md") else { return };
+    let mut manual = manual("rdna4.md");
     for entry in manual.instructions.iter_mut().filter(|entry| entry.format == "VOP1") {
         match entry.name.as_str() {
             "V_RNDNE_F32" => entry.pseudocode[0].text.insert_str(0, "edited = 1; "),
@@ -127,9 +126,10 @@ fn edited(old: &str, new: &str) -> Sources {
     Sources::parse(files.collect()).unwrap_or_else(|error| panic!("{error}"))
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn an_erratum_that_matches_nothing_is_an_error() {
-    let Some(manual) = manual("rdna4.md") else { return };
+    let manual = manual("rdna4.md");
     let error = extract(&manual, &edited("for \"s_getpc_b64\"", "for \"s_getpc_b65\"")).unwrap_err().to_string();
     assert!(error.starts_with("control.wp:") && error.ends_with("this erratum matches nothing in rdna4"), "{error}");
 }

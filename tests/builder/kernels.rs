@@ -19,15 +19,6 @@ fn tool(folder: &Path, program: &str, arguments: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn has_llvm() -> bool {
-    let found =
-        ["llvm-objdump-22", "ld.lld-22"].iter().all(|tool| Command::new(tool).arg("--version").output().is_ok());
-    if !found {
-        eprintln!("skipped: llvm-22 and lld-22 are not installed");
-    }
-    found
-}
-
 #[test]
 fn the_reduction_sums_any_length_on_three_architectures() {
     let (mut random, kernels) = (fastrand::Rng::with_seed(1), reduction::kernels().unwrap());
@@ -41,6 +32,7 @@ fn the_reduction_sums_any_length_on_three_architectures() {
     }
 }
 
+#[needs::executable("ld.lld-22")]
 #[test]
 fn the_command_runs_it_and_llvm_reads_and_links_it() {
     let folder = tempfile::tempdir().unwrap();
@@ -58,23 +50,22 @@ fn the_command_runs_it_and_llvm_reads_and_links_it() {
     for code in reduction::kernels().unwrap() {
         write("sum.o", &reduction::code_object(&code));
         run("sum.o");
-        if has_llvm() {
-            let listing = tool(folder.path(), "llvm-objdump-22", "-d sum.o");
-            let listed = listing.lines().filter(|line| line.starts_with('\t'));
-            let mnemonic = |line: &str| line.split_whitespace().next().unwrap().to_owned();
-            let ours: Vec<_> = code.text().lines().filter(|line| !line.ends_with(':')).map(mnemonic).collect();
-            assert_eq!(listed.map(mnemonic).collect::<Vec<_>>(), ours);
-            assert!(tool(folder.path(), "llvm-readelf-22", "--notes sum.o").contains(".symbol:         sum.kd"));
-            tool(folder.path(), "ld.lld-22", "-shared sum.o -o sum.so");
-            run("sum.so");
-        }
+        let listing = tool(folder.path(), "llvm-objdump-22", "-d sum.o");
+        let listed = listing.lines().filter(|line| line.starts_with('\t'));
+        let mnemonic = |line: &str| line.split_whitespace().next().unwrap().to_owned();
+        let ours: Vec<_> = code.text().lines().filter(|line| !line.ends_with(':')).map(mnemonic).collect();
+        assert_eq!(listed.map(mnemonic).collect::<Vec<_>>(), ours);
+        assert!(tool(folder.path(), "llvm-readelf-22", "--notes sum.o").contains(".symbol:         sum.kd"));
+        tool(folder.path(), "ld.lld-22", "-shared sum.o -o sum.so");
+        run("sum.so");
     }
 }
 
+#[needs::executable("ld.lld-22")]
 #[test]
 fn the_descriptor_is_the_one_that_llvm_makes() {
     let folder = tempfile::tempdir().unwrap();
-    for target in Target::all().filter(|_| has_llvm()) {
+    for target in Target::all() {
         let (b, arch) = (Builder::new(target), target.arch());
         b.copy(v(20), s(40));
         let specific = match arch.is_cdna() {

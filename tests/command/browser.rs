@@ -11,19 +11,14 @@ use crate::report::{COMMENT, FILE, folder, write_report};
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --window-size=1280,800 --virtual-time-budget=60000 --dump-dom";
 
+#[needs::executable("chromium")]
 #[test]
 fn the_report_works_in_chromium() {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let names = ["chromium", "chromium-browser"];
-    let mut places = std::env::split_paths(&path).flat_map(|folder| names.map(|name| folder.join(name)));
-    let Some(chromium) = places.find(|place| place.is_file()) else {
-        return eprintln!("skipped: chromium is not on the PATH");
-    };
     let folder = folder();
     let (page, driven) = (write_report(folder.path()), folder.path().join("driven.html"));
     std::fs::write(&driven, format!("{page}<script>{}</script>", include_str!("browser.js"))).unwrap();
 
-    let mut command = Command::new(chromium);
+    let mut command = Command::new("chromium");
     command.args(FLAGS.split_whitespace()).arg(format!("--user-data-dir={}", folder.path().join("profile").display()));
     // Chromium does not start as root with its sandbox.
     command.args((driven.metadata().unwrap().uid() == 0).then_some("--no-sandbox"));

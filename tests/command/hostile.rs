@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Output};
 
-use crate::{code_object, data, ends_with, waveproof};
+use crate::{code_object, ends_with, waveproof};
 
 const LAUNCH: &str = r#"{"grid": [1], "workgroup": [1], "args": [{"kind": "buffer", "type": "u32", "bytes": 4}]}"#;
 
@@ -37,6 +37,7 @@ fn is_refused(arguments: &str, input: impl AsRef<[u8]>, cause: &str) {
     );
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn a_file_that_is_cut_short() {
     let object = code_object(0);
@@ -44,7 +45,7 @@ fn a_file_that_is_cut_short() {
         is_refused("run input --launch launch.json", &object[..length], "damaged");
         is_refused("disasm input", &object[..length], "damaged");
     }
-    let Some(path) = data("manuals/rdna3.pdf") else { return };
+    let path = needs::data("manuals/rdna3.pdf");
     let manual = std::fs::read(path).unwrap();
     for length in [9, manual.len() / 2, manual.len() - 10] {
         is_refused("extract input --check", &manual[..length], "the PDF is damaged or cut short");

@@ -8,12 +8,13 @@ mod hostile;
 mod manners;
 mod manual;
 mod proving;
+mod released;
 mod report;
 mod rough;
 mod snippets;
 
 use std::io::{Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Output};
 
 use waveproof::builder::amd::{KERNARG, Kernel, TEMP};
@@ -43,15 +44,6 @@ fn run_for_bytes(folder: &Path, arguments: &str, input: impl AsRef<[u8]>) -> (i3
 fn run(folder: &Path, arguments: &str, input: &str) -> (i32, String, String) {
     let (code, output, errors) = run_for_bytes(folder, arguments, input);
     (code, String::from_utf8(output).unwrap(), errors)
-}
-
-/// A file of the outside data, or `None` after saying that the test is skipped.
-fn data(path: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("WAVEPROOF_DATA");
-    if root.is_none() {
-        eprintln!("skipped: WAVEPROOF_DATA is not set");
-    }
-    Some(PathBuf::from(root?).join(path))
 }
 
 /// A kernel for RDNA3 that stores 7 so many bytes into its one buffer.

@@ -44,11 +44,6 @@ fn run_block(folder: &Path, block: &str) -> usize {
             show(&folder.join(name), &format!("{wanted}\n"));
             continue;
         }
-        let tool = line.split(' ').next().unwrap();
-        if (tool.ends_with("-22") || tool == "python3") && Command::new(tool).arg("--version").output().is_err() {
-            eprintln!("skipped: {tool} is not installed");
-            break;
-        }
         let mut shell = Command::new("sh");
         shell.current_dir(folder).env("PATH", &path).env("WAVEPROOF_CACHE", folder.join("cache"));
         let output = String::from_utf8(shell.args(["-c", &format!("exec 2>&1; {line}")]).output().unwrap().stdout);
@@ -59,6 +54,7 @@ fn run_block(folder: &Path, block: &str) -> usize {
     count
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn every_example_prints_what_its_page_shows() {
     let mut count = 0;
@@ -81,8 +77,26 @@ fn every_example_prints_what_its_page_shows() {
     assert!(count >= 12, "only {count} commands ran");
 }
 
+mod program {
+    include!("../../docs/examples/saxpy.rs");
+
+    /// It reads its kernel from the current folder, so another test runs it in a process of its own.
+    #[test]
+    #[ignore = "the_readmes_program_runs starts it"]
+    fn inner_saxpy() {
+        main().unwrap()
+    }
+}
+
+#[needs::executable("clang-22")]
 #[test]
-fn the_readme_shows_the_program_that_a_doctest_runs() {
+fn the_readmes_program_runs() {
+    let (folder, mut clang) = (tempfile::tempdir().unwrap(), Command::new("clang-22"));
+    clang.args("-target amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -O2 -c".split(' '));
+    crate::ends_with(0, clang.arg(root().join("docs/examples/saxpy.cl")).current_dir(&folder));
+    let mut inner = Command::new(std::env::current_exe().unwrap());
+    let output = crate::ends_with(0, inner.args(["inner_saxpy", "--ignored"]).current_dir(&folder));
+    assert!(output.contains("1 passed"), "{output}");
     assert!(include_str!("../../README.md").contains(include_str!("../../docs/examples/saxpy.rs")));
 }
 

@@ -6,7 +6,7 @@ use waveproof::Arch;
 use waveproof::assembly::assemble;
 use waveproof::proofs::{Equivalence, Verdict};
 
-use crate::{code_object, data, run};
+use crate::{code_object, run};
 
 /// The same text after each editor, shell or web page.
 fn forms(text: &str) -> Vec<(&'static str, Vec<u8>)> {
@@ -70,9 +70,10 @@ fn launch_files() {
     all_give(folder.path(), "run k.o --launch données", (text, &others), "all 1 elements are as expected");
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn manuals() {
-    let Some(path) = data("manuals/cdna3.md") else { return };
+    let path = needs::data("manuals/cdna3.md");
     let text = std::fs::read_to_string(path).unwrap();
     let others = [text.replace("\n    ", "\n\t")];
     all_give(

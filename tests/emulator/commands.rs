@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::compiled::FEATURES;
-use crate::{OPENCL, clang, has_clang, waveproof};
+use crate::{OPENCL, clang, waveproof};
 
 fn registers(flags: &str, input: &str) -> Value {
     let (code, out, error) = waveproof(["exec", "--json"].into_iter().chain(flags.split(' ')), input);
@@ -46,11 +46,9 @@ fn a_trace_shows_what_changed() {
     assert!(trace.contains("s3=0x5") && trace.contains("scc=0x1"), "{trace}");
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn run_reads_structs_and_numpy_files_and_reports_a_difference() {
-    if !has_clang() {
-        return;
-    }
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
     fs::write(path("kernel.o"), clang(&format!("{OPENCL} -mcpu=gfx1201 -O2 -c"), FEATURES)).unwrap();

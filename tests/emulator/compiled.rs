@@ -4,7 +4,7 @@ use half::f16;
 use waveproof::Arch;
 use waveproof::emulator::{Device, Executor, Launch, LoadError, Module};
 
-use crate::{CHIPS, OPENCL, clang, has_clang, mix};
+use crate::{CHIPS, OPENCL, clang, mix};
 
 const ITEMS: usize = 256;
 pub(crate) const FEATURES: &str = include_str!("kernels/features.cl");
@@ -43,11 +43,9 @@ fn expected(kernel: &str, input: &[u64], id: usize) -> u64 {
     }
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn every_feature_agrees_with_the_host_on_every_target() {
-    if !has_clang() {
-        return;
-    }
     let input: Vec<u64> = (0..ITEMS as u64).map(mix).collect();
     let mut failures = Vec::new();
     // One level gives a linked code object, and the other a relocatable one.
@@ -86,11 +84,9 @@ fn check_saxpy(module: &Module) {
     assert_eq!(device.read(y), [6.5; 96]);
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn hip_bundles_load_compressed_or_not() {
-    if !has_clang() {
-        return;
-    }
     let hip = "-x hip -O2 -nogpulib -nogpuinc --cuda-device-only --offload-arch=gfx1201 --offload-arch=gfx942";
     for more in ["", "--offload-compress", "-mllvm -amdgpu-kernarg-preload-count=8"] {
         let bundle = clang(&format!("{hip} {more}"), include_str!("kernels/saxpy.hip"));
@@ -101,11 +97,9 @@ fn hip_bundles_load_compressed_or_not() {
     }
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn a_c_kernel_runs_and_an_unresolved_symbol_is_named() {
-    if !has_clang() {
-        return;
-    }
     let c = "-x c -target amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -O2 -c";
     let kernel = "__attribute__((amdgpu_kernel)) void saxpy(float a, const float *x, float *y) {
         unsigned i = __builtin_amdgcn_workgroup_id_x() * 48 + __builtin_amdgcn_workitem_id_x();
@@ -118,11 +112,9 @@ fn a_c_kernel_runs_and_an_unresolved_symbol_is_named() {
     assert_eq!(error, LoadError::Unresolved("times".into()));
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn recursion_gets_a_stack() {
-    if !has_clang() {
-        return;
-    }
     let source = "unsigned fibonacci(unsigned n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
         __attribute__((amdgpu_kernel)) void table(unsigned *out) {
             out[__builtin_amdgcn_workitem_id_x()] = fibonacci(__builtin_amdgcn_workitem_id_x());

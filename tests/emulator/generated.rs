@@ -5,7 +5,7 @@ use std::process::Command;
 
 use waveproof::emulator::{Device, Launch, Module};
 
-use crate::{CHIPS, OPENCL, clang, has_clang, mix, piped};
+use crate::{CHIPS, OPENCL, clang, mix, piped};
 
 const INPUTS: usize = 64;
 const BATCH: usize = 25;
@@ -157,11 +157,9 @@ fn on_host(functions: &str, numbers: &[usize], input: &[u64]) -> Vec<u64> {
         .collect()
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn random_functions_agree_with_the_host() {
-    if !has_clang() {
-        return;
-    }
     let count = std::env::var("WAVEPROOF_SWEEP").map_or(200, |count| count.parse().unwrap());
     let edges =
         [0, 1, u64::MAX, 1 << 63, 0x7f80_0000_8000_0000, 0x7ff0_0000_0000_0000, 0x0000_0001_7fc0_0000, 0x3f80_0000];

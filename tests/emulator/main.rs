@@ -11,17 +11,7 @@ mod recorded;
 mod silicon;
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
-
-/// A folder of the outside data, or `None` after saying that the test is skipped.
-fn data(path: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("WAVEPROOF_DATA");
-    if root.is_none() {
-        eprintln!("skipped: WAVEPROOF_DATA is not set");
-    }
-    Some(PathBuf::from(root?).join(path))
-}
 
 fn piped(command: &mut Command, input: &str) -> Output {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -38,15 +28,6 @@ fn waveproof<'a>(args: impl IntoIterator<Item = &'a str>, input: &str) -> (i32, 
         String::from_utf8(output.stdout).unwrap(),
         String::from_utf8(output.stderr).unwrap(),
     )
-}
-
-/// Whether clang can be run. Says that the test is skipped if not.
-fn has_clang() -> bool {
-    let found = ["clang-22", "ld.lld-22"].iter().all(|tool| Command::new(tool).arg("--version").output().is_ok());
-    if !found {
-        eprintln!("skipped: clang-22 and lld-22 are not installed");
-    }
-    found
 }
 
 /// What clang writes for a source, with flags that are separated by spaces.

@@ -9,7 +9,7 @@ use waveproof_semantics::Forbidden;
 use waveproof_semantics::ir::Graph;
 use waveproof_semantics::lift::State;
 
-use crate::{data, waveproof};
+use crate::waveproof;
 
 fn folders(parent: &Path) -> Vec<PathBuf> {
     let mut found: Vec<_> =
@@ -31,9 +31,10 @@ fn check(folder: &Path, object: &str, executor: &str) {
 }
 
 /// The reference interpreter takes every eighth kernel, or in a sweep all of them.
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn every_kernel_gives_its_expected_buffers() {
-    let Some(vectors) = data("vectors") else { return };
+    let vectors = needs::data("vectors");
     let kernels: Vec<_> = folders(&vectors.join("kernels")).iter().flat_map(|chip| folders(chip)).collect();
     let (benchmarks, sweep) = (folders(&vectors.join("bench")), std::env::var_os("WAVEPROOF_SWEEP").is_some());
     assert_eq!((kernels.len(), benchmarks.len()), (186, 4));
@@ -45,9 +46,10 @@ fn every_kernel_gives_its_expected_buffers() {
     }
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn every_triton_kernel_gives_its_expected_buffers() {
-    let Some(triton) = data("vectors/triton") else { return };
+    let triton = needs::data("vectors/triton");
     let kernels: Vec<_> = folders(&triton).iter().flat_map(|chip| folders(chip)).collect();
     assert!(kernels.len() >= 100);
     for folder in kernels {
@@ -71,9 +73,10 @@ fn allowed_instructions(target: Target, code: &[u8], path: &Path) -> usize {
     instructions.len()
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn compilers_emit_no_forbidden_form() {
-    let Some((vectors, aco)) = data("vectors").zip(data("aco")) else { return };
+    let (vectors, aco) = (needs::data("vectors"), needs::data("aco"));
     let mut count = 0;
     let chips = ["kernels", "triton"].iter().flat_map(|kind| folders(&vectors.join(kind)));
     for path in chips.flat_map(|chip| folders(&chip)).map(|folder| folder.join("kernel.elf")) {

@@ -13,9 +13,9 @@ use waveproof_semantics::lift::State;
 use waveproof_smt::{Answer, Limits};
 use waveproof_spec_extract::meanings::Sources;
 
-fn records(file: &str) -> Option<Vec<Value>> {
-    let text = std::fs::read_to_string(crate::data(file)?).unwrap();
-    Some(text.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+fn records(file: &str) -> Vec<Value> {
+    let text = std::fs::read_to_string(needs::data(file)).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 fn hex(value: &Value) -> u64 {
@@ -74,9 +74,10 @@ fn agrees(row: &Value, executor: Executor) -> bool {
     expectations(row).into_iter().all(|(reg, lane, want, mask)| snippet.wave.get(reg, lane) & mask == want)
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn every_exact_recording_is_met_by_both_executors() {
-    let Some(mut rows) = records("silicon/captures.jsonl") else { return };
+    let mut rows = records("silicon/captures.jsonl");
     rows.retain(|row| row["class"] != "approximate");
     assert!(rows.len() >= 800);
     let is_met = |row: &Value| agrees(row, Executor::Fast) && agrees(row, Executor::Reference);
@@ -105,9 +106,10 @@ fn is_admitted(row: &Value) -> bool {
     matches!(waveproof_smt::check(&g, &recorded, Limits::default()), Answer::Sat(_))
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn approximate_recordings_are_within_the_axioms_and_exact_in_special_cases() {
-    let Some(mut rows) = records("silicon/captures.jsonl") else { return };
+    let mut rows = records("silicon/captures.jsonl");
     rows.retain(|row| row["class"] == "approximate");
     assert!(rows.len() >= 80);
     for row in rows.iter().filter(|row| !agrees(row, Executor::Fast)) {
@@ -133,11 +135,10 @@ fn the_axioms_do_not_admit_every_value() {
 }
 
 /// With WAVEPROOF_UPDATE set, this writes the list again.
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn the_list_of_evidence_is_what_the_data_gives() {
-    let Some((mut rows, programs)) = records("silicon/captures.jsonl").zip(records("vectors/isa-vectors.jsonl")) else {
-        return;
-    };
+    let (mut rows, programs) = (records("silicon/captures.jsonl"), records("vectors/isa-vectors.jsonl"));
     let mut found: BTreeMap<(Arch, &str), Evidence> = BTreeMap::new();
     let mut errata = Sources::builtin().unwrap().errata();
     errata.retain(|erratum| ["LLVM", "Mesa", "tinygrad", "ecording"].iter().any(|by| erratum.evidence.contains(by)));

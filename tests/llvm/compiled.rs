@@ -6,8 +6,8 @@ use crate::{assert_verdict, llc, review};
 
 const ARITHMETIC: &str = include_str!("ir/arithmetic.ll");
 
-fn both(flags: &str, ir: &str) -> Option<[String; 2]> {
-    Some([llc(flags, ir)?, llc(&format!("{flags} -global-isel"), ir)?])
+fn both(flags: &str, ir: &str) -> [String; 2] {
+    [llc(flags, ir), llc(&format!("{flags} -global-isel"), ir)]
 }
 
 fn results(sides: [&str; 2], ir: &str, flags: &str) -> Vec<Value> {
@@ -16,6 +16,7 @@ fn results(sides: [&str; 2], ir: &str, flags: &str) -> Vec<Value> {
     document["results"].as_array().unwrap().clone()
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn correct_pairs_are_proved_on_the_chip_that_the_output_names() {
     for (flags, arch, wave) in [
@@ -23,7 +24,7 @@ fn correct_pairs_are_proved_on_the_chip_that_the_output_names() {
         ("-mtriple=amdgcn-amd-amdpal -mcpu=gfx1201 -mattr=+wavefrontsize64", "rdna4", 64),
         ("-mtriple=amdgcn -mcpu=gfx942", "cdna3", 64),
     ] {
-        let Some([first, second]) = both(flags, ARITHMETIC) else { return };
+        let [first, second] = both(flags, ARITHMETIC);
         let all = results([&first, &second], ARITHMETIC, "");
         assert_eq!(all.len(), ARITHMETIC.matches("\ndefine ").count());
         for result in &all {
@@ -33,10 +34,11 @@ fn correct_pairs_are_proved_on_the_chip_that_the_output_names() {
     }
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn globalisel_copies_the_low_half_into_the_high_one() {
     let ir = include_str!("../../docs/examples/mix.ll");
-    let Some([first, second]) = both("-mtriple=amdgcn -mcpu=gfx1100", ir) else { return };
+    let [first, second] = both("-mtriple=amdgcn -mcpu=gfx1100", ir);
     let result = &results([&first, &second], ir, "--arch gfx1100")[0];
     assert_verdict(result, "refuted");
     let value =
@@ -44,21 +46,23 @@ fn globalisel_copies_the_low_half_into_the_high_one() {
     assert_eq!((value("after") & 0xffff, value("after") >> 16), (value("before") & 0xffff, value("before") & 0xffff));
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn the_other_findings_reproduce() {
     let ir = include_str!("../../docs/examples/findings.ll");
     for (chip, name) in
         [("gfx942", "extend_48"), ("gfx1100", "uniform_halves"), ("gfx942", "insert_double"), ("gfx942", "multiply_33")]
     {
-        let Some([first, second]) = both(&format!("-mtriple=amdgcn -mcpu={chip}"), ir) else { return };
+        let [first, second] = both(&format!("-mtriple=amdgcn -mcpu={chip}"), ir);
         assert_verdict(&results([&first, &second], ir, &format!("--function {name}"))[0], "refuted");
     }
 }
 
 /// Each of these changes the result on most inputs that are not poison.
+#[needs::executable("llc-22")]
 #[test]
 fn another_opcode_in_one_side_is_refuted() {
-    let Some([first, second]) = both("-mtriple=amdgcn -mcpu=gfx942", ARITHMETIC) else { return };
+    let [first, second] = both("-mtriple=amdgcn -mcpu=gfx942", ARITHMETIC);
     for (name, old, new) in [
         ("narrow_shifts", "v_lshrrev_b16", "v_ashrrev_i16"),
         ("packed_minimum", "v_pk_min_i16", "v_pk_min_u16"),

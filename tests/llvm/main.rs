@@ -63,12 +63,12 @@ fn check(ir: &str, before: &str, after: &str, expected: &str) {
     check_with(ir, [before, after], "", expected);
 }
 
-/// What `llc` makes of a text, or `None` after saying that the test is skipped.
-fn llc(flags: &str, text: &str) -> Option<String> {
+/// What `llc` makes of a text.
+fn llc(flags: &str, text: &str) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     let output = Command::new("llc-22").args(flags.split_whitespace()).args(["-o", "-"]).arg(file.path()).output();
-    let output = output.inspect_err(|_| eprintln!("skipped: llc-22 is not installed")).ok()?;
+    let output = output.expect("llc-22 is needed");
     assert!(output.status.success(), "llc-22 {flags}: {}", String::from_utf8_lossy(&output.stderr));
-    Some(String::from_utf8(output.stdout).unwrap())
+    String::from_utf8(output.stdout).unwrap()
 }

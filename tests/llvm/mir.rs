@@ -22,11 +22,7 @@ fn check(before: &str, after: &str, expected: &str) {
 #[track_caller]
 fn check_pass(chip: &str, pass: &str, body: &str, made: &str, wrong: &str) {
     let before = mir(body);
-    let Some(after) =
-        llc(&format!("-mtriple=amdgcn -mcpu={chip} -x mir -verify-machineinstrs -run-pass={pass}"), &before)
-    else {
-        return;
-    };
+    let after = llc(&format!("-mtriple=amdgcn -mcpu={chip} -x mir -verify-machineinstrs -run-pass={pass}"), &before);
     assert!(after.contains(made) && !before.contains(made), "{after}");
     for (after, expected) in [(after.clone(), "proved"), (after.replace(made, wrong), "refuted")] {
         assert_verdict(&review(&[("a.mir", &before), ("b.mir", &after)], "").1["results"][0], expected);
@@ -35,6 +31,7 @@ fn check_pass(chip: &str, pass: &str, body: &str, made: &str, wrong: &str) {
 
 const INPUTS: &str = "%0:vgpr_32 = COPY $vgpr0 | %1:vgpr_32 = COPY $vgpr1";
 
+#[needs::executable("llc-22")]
 #[test]
 fn folding_operands() {
     // The numbers have gaps, which `llc` closes.
@@ -51,6 +48,7 @@ fn folding_operands() {
     check_pass("gfx942", "si-fold-operands", &clamp, "%1, 1, 0", "%1, 0, 0");
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn shrinking_instructions() {
     let body = "$vcc_lo = V_CMP_LT_I32_e64 $vgpr0, $sgpr0, implicit $exec
@@ -60,6 +58,7 @@ fn shrinking_instructions() {
     check_pass("gfx1201", "si-shrink-instructions", body, "S_BITSET0_B32 6", "S_BITSET0_B32 7");
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn peepholes_for_sdwa() {
     let body = format!(
@@ -70,6 +69,7 @@ fn peepholes_for_sdwa() {
     check_pass("gfx942", "si-peephole-sdwa", &body, "3, 0, 5, 1", "3, 0, 4, 1");
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn combining_dpp() {
     let body = format!(
@@ -80,10 +80,11 @@ fn combining_dpp() {
     check_pass("gfx942", "gcn-dpp-combine", &body, "V_MIN_U32_dpp", "V_MIN_I32_dpp");
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn the_dpp_combiner_takes_1_for_the_identity_of_a_24_bit_multiply() {
     let before = include_str!("../../docs/examples/mul24.mir");
-    let Some(after) = llc("-mtriple=amdgcn -mcpu=gfx1100 -x mir -run-pass=gcn-dpp-combine", before) else { return };
+    let after = llc("-mtriple=amdgcn -mcpu=gfx1100 -x mir -run-pass=gcn-dpp-combine", before);
     let (code, document) = review(&[("a.mir", before), ("b.mir", &after)], "");
     let value = |side: &str| {
         u32::from_str_radix(&document["results"][0]["counterexample"][side]["value"].as_str().unwrap()[2..], 16)
@@ -206,6 +207,7 @@ fn flags_are_known_and_not_gained() {
     check(&sum(""), &sum("").replace("$sgpr0", "novel $sgpr0"), "unknown: the flag `novel`");
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn a_tied_input_and_an_unused_half_raise_no_false_alarm() {
     let packed = format!(

@@ -9,16 +9,17 @@ use crate::{assert_refused, assert_verdict, check, check_with, llc, review};
 const IR: &str = include_str!("ir/whole.ll");
 
 /// The exit code and the document for llc's output against an edited copy.
-fn edited(edit: impl Fn(&str) -> String) -> Option<(i32, Value)> {
-    let text = llc("-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100", IR)?;
+fn edited(edit: impl Fn(&str) -> String) -> (i32, Value) {
+    let text = llc("-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100", IR);
     assert_ne!(edit(&text), text);
-    Some(review(&[("a.s", &text), ("b.s", &edit(&text)), ("f.ll", IR)], "--ir f.ll"))
+    review(&[("a.s", &text), ("b.s", &edit(&text)), ("f.ll", IR)], "--ir f.ll")
 }
 
 fn result<'a>(document: &'a Value, name: &str) -> &'a Value {
     document["results"].as_array().unwrap().iter().find(|result| result["rule"] == name).unwrap()
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn data_callees_and_descriptors_are_compared() {
     for (old, new, function, verdict) in [
@@ -34,15 +35,16 @@ fn data_callees_and_descriptors_are_compared() {
         (".globl\tlook_up", "", "look_up", "unknown: not exported in the same way"),
         ("inst_pref_size 1", "inst_pref_size 2", "exchanges", "proved"),
     ] {
-        let Some((code, document)) = edited(|text| text.replace(old, new)) else { return };
+        let (code, document) = edited(|text| text.replace(old, new));
         assert_verdict(result(&document, function), verdict);
         assert_eq!(code == 0, verdict == "proved", "{new}");
     }
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn exported_data_and_a_missing_function_leave_a_review_unsettled() {
-    let Some((code, document)) = edited(|text| text.replace(".long\t13 ", ".long\t14 ")) else { return };
+    let (code, document) = edited(|text| text.replace(".long\t13 ", ".long\t14 "));
     assert_eq!((code, &document["skipped"][0]["rule"]), (3, &"table".into()));
     let returns =
         |name| format!(".globl {name}\n.type {name},@function\n{name}:\nv_mov_b32 v0, 1\ns_setpc_b64 s[30:31]\n");
@@ -188,11 +190,9 @@ define i32 @f() {\n; A-LABEL: f:\n; A: ; %bb.0:\n; A-NEXT: v_mov_b32 v0, 1\n; A-
     assert_refused(&[("a.ll", test), ("b.ll", test)], "--check-prefixes A,C", "and no C");
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn objects_bundles_and_folders_are_compared() {
-    if llc("-mtriple=amdgcn", "").is_none() {
-        return;
-    }
     let folder = tempfile::tempdir().unwrap();
     let run = |line: &str| {
         let mut words =

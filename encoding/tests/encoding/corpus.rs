@@ -6,22 +6,23 @@ use waveproof_encoding::parse_hex;
 use waveproof_program::assemble;
 use waveproof_semantics::{Arch, Target};
 
-use crate::{codec, data};
+use crate::codec;
 
-fn recorded(arch: Arch, kind: &str) -> Option<String> {
-    let file = data(&format!("llvm-mc/{}.{kind}.gz", arch.chips()[0]))?;
+fn recorded(arch: Arch, kind: &str) -> String {
+    let file = needs::bytes(&format!("llvm-mc/{}.{kind}.gz", arch.chips()[0]));
     let mut text = String::new();
     flate2::read::GzDecoder::new(&file[..]).read_to_string(&mut text).expect("compressed text");
-    Some(text)
+    text
 }
 
 /// Lines that LLVM takes and we refuse on purpose, by something that they contain. `docs/assembly.md` has the reasons.
 const REFUSED: [&str; 1] = ["src_lds_direct"];
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn lines_assemble_to_llvms_bytes_and_disassemble_to_its_text() {
     for &arch in Arch::ALL {
-        let Some(text) = recorded(arch, "tsv") else { return };
+        let text = recorded(arch, "tsv");
         let codecs: Vec<_> = Target::all().filter(|target| target.arch() == arch).map(codec).collect();
         let mut wrong = Vec::new();
         for row in text.lines() {
@@ -48,10 +49,11 @@ fn lines_assemble_to_llvms_bytes_and_disassemble_to_its_text() {
 /// Lines that LLVM refuses and we take on purpose, by their start. `docs/assembly.md` has the reasons.
 const ACCEPTED: [&str; 4] = ["v_mov_b16", "v_swap_b16", "v_dual_max_f32", "v_dual_min_f32"];
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn lines_that_llvm_refuses_are_refused() {
     for &arch in Arch::ALL {
-        let Some(text) = recorded(arch, "rejected.txt") else { return };
+        let text = recorded(arch, "rejected.txt");
         let codecs: Vec<_> = Target::all().filter(|target| target.arch() == arch).map(codec).collect();
         let mut taken: Vec<_> =
             text.lines().filter(|line| codecs.iter().any(|codec| assemble(codec, line).is_ok())).collect();

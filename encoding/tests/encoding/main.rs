@@ -16,30 +16,9 @@ fn codec(target: impl Into<Target>) -> Codec<'static> {
     Codec::new(waveproof_snapshots::isa(target.arch()), target.wave())
 }
 
-/// A file of the outside data. Says that the test is skipped if there is none.
-fn data(path: &str) -> Option<Vec<u8>> {
-    let Some(folder) = std::env::var_os("WAVEPROOF_DATA") else {
-        eprintln!("skipped: WAVEPROOF_DATA is not set");
-        return None;
-    };
-    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder).join(path);
-    Some(std::fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display())))
-}
-
-/// Whether LLVM's tools can be run. Says that the test is skipped if not.
-fn has_llvm() -> bool {
-    let found = llvm::run("llvm-mc-22", &["--version"], b"").is_some();
-    if !found {
-        eprintln!("skipped: llvm-mc-22 is not installed");
-    }
-    found
-}
-
+#[needs::executable("llvm-mc-22")]
 #[test]
 fn a_seeded_sample_of_words_disassembles_as_in_llvm() {
-    if !has_llvm() {
-        return;
-    }
     for target in Target::all() {
         for aim in [sweep::Aim::Uniform, sweep::Aim::AtOpcodes] {
             let tally = sweep::run(&codec(target), aim, 5_000, 1);

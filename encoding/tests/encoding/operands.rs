@@ -4,8 +4,6 @@ use serde_json::Value;
 use waveproof_semantics::Arch;
 use waveproof_semantics::isa::{Class, Field, Opcode, Operand};
 
-use crate::data;
-
 fn operand<'a>(opcode: &'a Opcode, name: &str) -> Option<&'a Operand> {
     let field = match name {
         "vdst" => Field::Dst,
@@ -21,10 +19,11 @@ fn operand<'a>(opcode: &'a Opcode, name: &str) -> Option<&'a Operand> {
     opcode.operand(field)
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn operand_widths_agree_with_the_cross_check() {
     for arch in [Arch::Rdna35, Arch::Rdna4, Arch::Cdna4] {
-        let Some(bytes) = data(&format!("cross-check/{arch}.jsonl")) else { return };
+        let bytes = needs::bytes(&format!("cross-check/{arch}.jsonl"));
         let isa = waveproof_snapshots::isa(arch);
         let (mut compared, mut different) = (0, Vec::new());
         for row in serde_json::Deserializer::from_slice(&bytes).into_iter::<Value>().map(Result::unwrap) {

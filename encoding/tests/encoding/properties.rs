@@ -10,7 +10,7 @@ use waveproof_semantics::Target;
 use waveproof_semantics::isa::{Half, Location, Place};
 
 use crate::sweep::{Aim, draw};
-use crate::{codec, has_llvm, llvm};
+use crate::{codec, llvm};
 
 static CODECS: LazyLock<Vec<Codec<'static>>> = LazyLock::new(|| Target::all().map(codec).collect());
 
@@ -124,11 +124,9 @@ proptest! {
     }
 }
 
+#[needs::executable("llvm-mc-22")]
 #[test]
 fn what_is_printed_assembles_to_the_same_bytes_in_llvm() {
-    if !has_llvm() {
-        return;
-    }
     for codec in CODECS.iter() {
         let lines = legal_lines(codec, 10_000, 2);
         let compared =

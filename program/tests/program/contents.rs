@@ -4,7 +4,7 @@ use waveproof_encoding::codec;
 use waveproof_program::{Contents, Digest, Image};
 use waveproof_semantics::Arch::{self, Rdna3};
 
-use crate::{has_llvm, mc, of_object, of_text, tool};
+use crate::{mc, of_object, of_text, tool};
 
 fn digests(contents: &Contents) -> Vec<(&str, Digest)> {
     contents.functions.iter().map(|function| (&*function.name, function.digest)).collect()
@@ -14,11 +14,9 @@ fn names(text: &str) -> Vec<String> {
     of_text(Rdna3, "a", text).functions.into_iter().map(|function| function.name).collect()
 }
 
+#[needs::executable("llvm-mc-22")]
 #[test]
 fn a_text_its_object_its_library_and_their_disassemblies_have_the_same_contents() {
-    if !has_llvm() {
-        return;
-    }
     for arch in [Rdna3, Arch::Rdna4, Arch::Cdna3] {
         let command = format!("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu={} IN -o OUT", arch.chips()[0]);
         let text = String::from_utf8(tool(&command, include_str!("../../../tests/llvm/ir/whole.ll"))).unwrap();

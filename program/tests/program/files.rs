@@ -4,7 +4,7 @@ use waveproof_encoding::{Codec, Problem, codec};
 use waveproof_program::{Fixup, Image, Place, ReadError, Section, SectionKind, Wave};
 use waveproof_semantics::{Arch, WaveSize};
 
-use crate::{assembled, clang, has_llvm, mc, problem, tool};
+use crate::{assembled, clang, mc, problem, tool};
 
 fn code(object: &[u8]) -> Vec<u8> {
     Image::read(object).unwrap().code().flat_map(|(_, section)| section.bytes.iter()).copied().collect()
@@ -31,11 +31,9 @@ fn sections(image: &Image<'_>) -> Vec<String> {
     all
 }
 
+#[needs::executable("llvm-mc-22")]
 #[test]
 fn a_compilers_text_gives_the_sections_of_its_object() {
-    if !has_llvm() {
-        return;
-    }
     for (&arch, options) in Arch::ALL.iter().flat_map(|arch| [(arch, "-O2 -S"), (arch, "-O0 -g -S")]) {
         let text = String::from_utf8(clang(arch, options)).unwrap();
         let (ours, object) = (assembled(arch, &text).image, mc(arch, &text));
@@ -46,6 +44,7 @@ fn a_compilers_text_gives_the_sections_of_its_object() {
     }
 }
 
+#[needs::executable("llvm-mc-22")]
 #[test]
 fn data_and_descriptors_have_the_bytes_that_llvm_gives_them() {
     let data = r#"
@@ -73,7 +72,7 @@ fn data_and_descriptors_have_the_bytes_that_llvm_gives_them() {
             .amdhsa_next_free_sgpr .amdgcn.next_free_sgpr
             .amdhsa_user_sgpr_queue_ptr 1
     "#;
-    for &arch in Arch::ALL.iter().filter(|_| has_llvm()) {
+    for &arch in Arch::ALL.iter() {
         let text = format!("{data}{}\n.end_amdhsa_kernel", if arch.is_cdna() { ".amdhsa_accum_offset 12" } else { "" });
         let mut theirs = mc(arch, &text);
         // LLVM leaves 0 in a branch that a linker fills in, where we make it lead to itself.
@@ -105,9 +104,10 @@ fn same_code(codec: &Codec<'_>, a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len() && dwords_agree && codec.disassemble(a) == codec.disassemble(b)
 }
 
+#[needs::executable("llvm-mc-22")]
 #[test]
 fn listings_of_an_object_assemble_to_its_code() {
-    for &arch in Arch::ALL.iter().filter(|_| has_llvm()) {
+    for &arch in Arch::ALL.iter() {
         let (codec, object) = (codec(arch), clang(arch, "-O2 -c"));
         for flags in ["-d", "-d --symbolize-operands", "-d -r"] {
             let listing = String::from_utf8(tool(&format!("llvm-objdump-22 {flags} IN"), &object)).unwrap();
@@ -132,11 +132,9 @@ fn listings_of_an_object_assemble_to_its_code() {
     }
 }
 
+#[needs::executable("llvm-mc-22")]
 #[test]
 fn objects_name_their_chip_and_wave_size() {
-    if !has_llvm() {
-        return;
-    }
     let object = |chip: &str| {
         tool(&format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={chip} -filetype=obj IN -o OUT"), "s_endpgm")
     };
@@ -152,6 +150,7 @@ fn objects_name_their_chip_and_wave_size() {
     assert!(matches!(Image::read(&wide[..100]), Err(ReadError::Damaged(_))));
 }
 
+#[needs::executable("llvm-mc-22")]
 #[test]
 fn labels_expressions_and_directives_mean_what_they_do_in_llvm() {
     let text = "
@@ -181,7 +180,7 @@ fn labels_expressions_and_directives_mean_what_they_do_in_llvm() {
     end:
         s_endpgm
     ";
-    for &arch in Arch::ALL.iter().filter(|_| has_llvm()) {
+    for &arch in Arch::ALL.iter() {
         assert_eq!(assembled(arch, text).code().bytes, code(&mc(arch, text)), "{arch}");
     }
 }

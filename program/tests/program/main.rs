@@ -23,15 +23,6 @@ fn tool(command: &str, input: impl AsRef<[u8]>) -> Vec<u8> {
     std::fs::read(folder.path().join("OUT")).unwrap_or(output.stdout)
 }
 
-/// Whether LLVM's tools can be run. Says that the test is skipped if not.
-fn has_llvm() -> bool {
-    let found = Command::new("llvm-mc-22").arg("--version").output().is_ok();
-    if !found {
-        eprintln!("skipped: llvm-mc-22 is not installed");
-    }
-    found
-}
-
 /// The object that LLVM makes of a text, with 16-bit operands as halves.
 fn mc(arch: Arch, text: &str) -> Vec<u8> {
     let (chip, halves) = (arch.chips()[0], if arch.is_cdna() { "" } else { " -mattr=+real-true16" });
@@ -47,7 +38,7 @@ fn clang(arch: Arch, flags: &str) -> Vec<u8> {
 #[track_caller]
 fn assembled(target: impl Into<Target>, text: &str) -> Assembly {
     let assembly = Assembler::new(codec(target)).assemble(text);
-    assembly.errors().for_each(|(_, error)| panic!("{}", error.render("input", text)));
+    assert_eq!(assembly.errors().next().map(|(_, error)| error.render("input", text)), None);
     assembly
 }
 

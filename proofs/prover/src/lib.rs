@@ -10,13 +10,13 @@
 //! use waveproof_prover::{Comparison, Program, Prover, Side, Verdict};
 //! use waveproof_semantics::{Arch, Mode};
 //!
-//! let target = Arch::Rdna3.into();
+//! let target = "rdna3".parse::<Arch>().unwrap().into();
 //! let before = Program::parse(target, "before", "v_lshlrev_b32 v3, v1, v0\nv_add_nc_u32 v4, v3, v2")?;
 //! let after = Program::parse(target, "after", "v_lshl_add_u32 v4, v0, v1, v2")?;
 //! let mut comparison = Comparison::new(target, Mode::default());
 //! comparison.live_out("v4")?;
 //!
-//! let semantics = waveproof_snapshots::semantics(Arch::Rdna3);
+//! let semantics = waveproof_snapshots::semantics(comparison.target.arch());
 //! let report = Prover::default().compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))?;
 //! assert!(matches!(report.verdict, Verdict::Proved(_)));
 //! # Ok::<(), waveproof_prover::Error>(())

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use waveproof_semantics::Semantics;
+use waveproof_semantics::definition::Action;
 use waveproof_semantics::ir::Approx::{Log2, Rcp, Rsq};
 use waveproof_semantics::ir::{Adder, Dot, FloatFormat, Node, Op, Reg, Type};
-use waveproof_semantics::isa::Field;
+use waveproof_semantics::isa::{Field, OpcodeId};
 
 use crate::Rung;
 use crate::ladder::Record;
@@ -16,6 +18,17 @@ fn sum_in_words(Dot { factors: [a, b], count, result, .. }: Dot) -> String {
     format!("the {result:?} sum of {count} products of {a:?} and {b:?}").to_lowercase()
 }
 
+/// Whether an opcode, such as a wait or `s_nop`, has no result to be wrong about.
+fn does_nothing(semantics: &Semantics<'_>, id: OpcodeId) -> bool {
+    let called = semantics.reliance(id).functions.iter().filter_map(|name| semantics.library().function(name));
+    let own = semantics.definition(id).ok().map(|definition| &definition.body);
+    let mut acts = false;
+    for body in called.map(|function| &function.body).chain(own) {
+        body.actions(&mut |action| acts |= !matches!(action, Action::Call(_)));
+    }
+    !acts
+}
+
 pub(crate) fn gather(question: &Question<'_>, record: &Record, solver: Option<&str>) -> Reliance {
     let (comparison, mut errata, mut definitions) = (question.comparison, BTreeSet::new(), BTreeSet::new());
     for side in question.sides {
@@ -23,6 +36,9 @@ pub(crate) fn gather(question: &Question<'_>, record: &Record, solver: Option<&s
         for id in
             instructions.flat_map(|instruction| [Some(instruction.opcode()), instruction.second_opcode()]).flatten()
         {
+            if does_nothing(side.semantics, id) {
+                continue;
+            }
             let reliance = side.semantics.reliance(id);
             errata.extend(reliance.errata.iter().cloned());
             definitions.extend(reliance.definitions.iter().chain(&reliance.functions).cloned());

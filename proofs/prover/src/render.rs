@@ -1,13 +1,18 @@
 //! Reports as text for people, and as JSON.
 
+use std::collections::HashSet;
 use std::fmt::{self, Write};
 
 use serde_json::{Map, Value, json};
 
 use crate::report::{Counterexample, Reading, Refutation, Reliance, Report, TraceLine, Verdict};
 
-/// The most steps of one side that are printed; JSON has them all.
-const MAX_TRACE_LINES: usize = 60;
+/// A side with more steps than this is folded. JSON has them all.
+const SHORT_TRACE: usize = 16;
+/// How many of the steps in which a folded side goes its own way are shown.
+const MOST_MARKS: usize = 12;
+/// The longest command for reproducing a result that is printed, in bytes.
+const LONGEST_COMMAND: usize = 800;
 
 /// Whether advice is given as flags of `waveproof equiv` or as directives of a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,16 +52,40 @@ impl Refutation {
     }
 }
 
-fn write_trace(text: &mut String, title: &str, trace: &[TraceLine]) {
-    let _ = writeln!(text, "  {title}:");
-    let width = trace.iter().map(|line| line.instruction.chars().count()).max().unwrap_or(0).min(60);
-    for line in trace.iter().take(MAX_TRACE_LINES) {
+/// Which steps of a side are its own: they write a value that the other side never does. A step that writes no
+/// register, such as a store, is its own if the other side lacks its text.
+fn own_steps(trace: &[TraceLine], other: &[TraceLine]) -> Vec<bool> {
+    let values = HashSet::<&str>::from_iter(other.iter().flat_map(|line| &line.writes).map(|it| it.value.as_str()));
+    let texts = HashSet::<&str>::from_iter(other.iter().map(|line| line.instruction.as_str()));
+    let is_own = |line: &TraceLine| match &line.writes[..] {
+        [] => !texts.contains(line.instruction.as_str()),
+        writes => writes.iter().any(|write| !values.contains(write.value.as_str())),
+    };
+    trace.iter().map(is_own).collect()
+}
+
+/// A long side shows only its first and its last own steps, marked with `>`, each after the step before it.
+fn write_trace(text: &mut String, title: &str, [trace, other]: [&[TraceLine]; 2]) {
+    let (is_long, is_own) = (trace.len() > SHORT_TRACE, own_steps(trace, other));
+    let mut marks = Vec::from_iter((0..trace.len()).filter(|&index| is_long && is_own[index]));
+    if marks.len() > MOST_MARKS {
+        marks.drain(MOST_MARKS / 2..marks.len() - MOST_MARKS / 2);
+    }
+    let is_shown = |&index: &usize| !is_long || marks.contains(&index) || marks.contains(&(index + 1));
+    let legend = if marks.is_empty() { "" } else { " (`>` marks what the other side does not compute)" };
+    let _ = writeln!(text, "  {title}{legend}:");
+    let all = Vec::from_iter(0..trace.len());
+    let lengths = all.iter().filter(|index| is_shown(index)).map(|&index| trace[index].instruction.chars().count());
+    let width = lengths.max().unwrap_or(0).min(60);
+    for run in all.chunk_by(|a, b| !is_shown(a) && !is_shown(b)) {
+        if run.len() > 1 {
+            let _ = writeln!(text, "    ... {} steps, which --json lists", run.len());
+            continue;
+        }
+        let (line, mark) = (&trace[run[0]], if is_long && is_own[run[0]] { '>' } else { ' ' });
         let writes: Vec<String> =
             line.writes.iter().map(|write| format!("{} = {}", write.name, shown(write))).collect();
-        let _ = writeln!(text, "{}", format!("    {:width$}  {}", line.instruction, writes.join(", ")).trim_end());
-    }
-    if trace.len() > MAX_TRACE_LINES {
-        let _ = writeln!(text, "    and {} more, which --json lists", trace.len() - MAX_TRACE_LINES);
+        let _ = writeln!(text, "{}", format!("  {mark} {:width$}  {}", line.instruction, writes.join(", ")).trim_end());
     }
 }
 
@@ -71,11 +100,13 @@ impl Counterexample {
             let _ = writeln!(text, "    {} = {}{others}", input.name, shown(input));
         }
         self.approximations.iter().for_each(|line| _ = writeln!(text, "    {line}"));
-        write_trace(text, "before", &self.before_trace);
-        write_trace(text, "after", &self.after_trace);
+        write_trace(text, "before", [&self.before_trace, &self.after_trace]);
+        write_trace(text, "after", [&self.after_trace, &self.before_trace]);
         let lane = self.lane.map(|lane| format!(", lane {lane}")).unwrap_or_default();
         let _ = writeln!(text, "  {}{lane}: {} before, {} after", self.place, shown(&self.before), shown(&self.after));
-        if !self.reproduce.is_empty() {
+        if self.reproduce.iter().any(|command| command.len() > LONGEST_COMMAND) {
+            let _ = writeln!(text, "  reproduce: --json has the commands");
+        } else if !self.reproduce.is_empty() {
             let _ = writeln!(text, "  reproduce:");
             self.reproduce.iter().for_each(|line| _ = writeln!(text, "    {line}"));
         }
@@ -84,12 +115,13 @@ impl Counterexample {
 
 impl Reliance {
     fn write(&self, text: &mut String) {
+        // What the reader can check against their own code comes first.
         let lists = [
             ("assuming", &self.assumptions, "; "),
+            ("trusting", &self.trusted, "; "),
+            ("approximate", &self.approximations, "; "),
             ("errata", &self.errata, ", "),
             ("our definitions", &self.definitions, ", "),
-            ("approximate", &self.approximations, "; "),
-            ("trusting", &self.trusted, "; "),
         ];
         for (title, items, separator) in lists.into_iter().filter(|(_, items, _)| !items.is_empty()) {
             let _ = writeln!(text, "  {title}: {}", items.join(separator));

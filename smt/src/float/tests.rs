@@ -129,9 +129,7 @@ fn unary_circuits_are_right_on_every_f16() {
 /// Every input and rounding direction, with and without the identities, against an independent implementation.
 #[test]
 fn small_formats_agree_with_the_float_theory_of_z3() {
-    if !crate::z3_is_supported() {
-        return eprintln!("skipped: Z3 {} is too old", crate::z3_version());
-    }
+    assert!(crate::z3_is_supported(), "Z3 {} is too old; run scripts/setup", crate::z3_version());
     let cases = ["add", "mul", "fma", "div", "sqrt"].into_iter().flat_map(|name| [(name, false), (name, true)]);
     for (name, identities) in cases.filter(|&(name, identities)| !identities || !matches!(name, "div" | "sqrt")) {
         let (exponent, fraction) = if name == "fma" { (3, 2) } else { (4, 3) };

@@ -17,11 +17,12 @@ fn parse(line: &str) -> Option<(Vec<u32>, u32)> {
     Some((arguments.split(',').map(number).collect::<Option<_>>()?, number(result)?))
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn the_worked_examples_hold() {
     let mut failures = Vec::new();
     for file in ["rdna3.pdf", "rdna3.5.pdf", "rdna4.md", "cdna3.md", "cdna4.md"] {
-        let Some(path) = crate::data(&format!("manuals/{file}")) else { return };
+        let path = needs::data(&format!("manuals/{file}"));
         let manual = waveproof_spec_extract::read(&std::fs::read(path).unwrap()).unwrap();
         let (isa, mut machine, mut count) = (waveproof_snapshots::isa(manual.arch), Machine::new(manual.arch), 0);
         for example in manual.instructions.iter().flat_map(|entry| &entry.examples) {

@@ -13,14 +13,3 @@ mod matrices;
 mod memory;
 mod products;
 mod vectors;
-
-use std::path::{Path, PathBuf};
-
-/// A file of the outside data, or `None` after saying that the test is skipped.
-fn data(file: &str) -> Option<PathBuf> {
-    let folder = std::env::var_os("WAVEPROOF_DATA");
-    if folder.is_none() {
-        eprintln!("skipped: WAVEPROOF_DATA is not set");
-    }
-    Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder?).join(file))
-}

@@ -98,9 +98,10 @@ fn difference(record: &Value) -> Option<String> {
     })
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn the_recorded_programs_agree_or_are_known_disagreements() {
-    let Some(path) = crate::data("vectors/isa-vectors.jsonl") else { return };
+    let path = needs::data("vectors/isa-vectors.jsonl");
     let known = include_str!("../../../docs/disagreements.md");
     let records: Vec<Value> =
         std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();

@@ -50,9 +50,10 @@ fn summary(kinds: &BTreeMap<&str, Vec<String>>) -> Vec<String> {
     kinds.iter().map(|(kind, names)| format!("{kind}: {}", list(names))).collect()
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn rdna35_differs_from_the_cross_check_only_where_that_is_wrong() {
-    let Some(data) = data() else { return };
+    let data = data();
     for manual in [&data.rdna35, &data.rdna35_markdown] {
         let expected = [
             // The cross-check ran on into the list of fields that opens the next section.
@@ -65,9 +66,10 @@ fn rdna35_differs_from_the_cross_check_only_where_that_is_wrong() {
     }
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn rdna4_differs_from_the_cross_check_in_known_ways() {
-    let Some(data) = data() else { return };
+    let data = data();
     let expected = [
         "lost: 6",
         "the cross-check stops early: DS_SWIZZLE_B32",
@@ -77,9 +79,10 @@ fn rdna4_differs_from_the_cross_check_in_known_ways() {
     assert_eq!(summary(&differences(data, &data.rdna4, Arch::Rdna4)), expected);
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn both_cdna_manuals_differ_from_the_cdna4_cross_check_in_known_ways() {
-    let Some(data) = data() else { return };
+    let data = data();
     let expected = [
         "lost: BUFFER_STORE_SHORT BUFFER_STORE_FORMAT_D16_HI_X",
         // The cross-check took a table of values, which the conversion made prose.
@@ -103,9 +106,10 @@ fn both_cdna_manuals_differ_from_the_cdna4_cross_check_in_known_ways() {
     assert_eq!(summary(&differences(data, &data.cdna3, Arch::Cdna4)), expected);
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn blocks_that_the_cross_check_lacks_agree_with_a_pdf() {
-    let Some(data) = data() else { return };
+    let data = data();
     let swizzle = |manual: &Manual| resolved(data, manual.entry("DS", "DS_SWIZZLE_B32").unwrap());
     for manual in data.all() {
         assert_eq!(swizzle(manual), swizzle(&data.rdna35), "{}", manual.arch);
@@ -123,9 +127,10 @@ fn blocks_that_the_cross_check_lacks_agree_with_a_pdf() {
     }
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn cdna3_has_the_pseudocode_of_cdna4() {
-    let Some(data) = data() else { return };
+    let data = data();
     let mut dropped = Vec::new();
     for old in &data.cdna3.instructions {
         match data.cdna4.entry(&old.format, &old.name) {
@@ -137,9 +142,10 @@ fn cdna3_has_the_pseudocode_of_cdna4() {
     assert!(dropped.iter().all(|name| name.starts_with("DS_GWS_") || name.ends_with("_XF32")), "{dropped:?}");
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn numbers_agree_with_the_cross_check() {
-    let Some(data) = data() else { return };
+    let data = data();
     for manual in [&data.rdna35, &data.rdna4, &data.cdna4] {
         let checked = data.cross_check(manual.arch);
         for entry in &manual.instructions {
@@ -154,9 +160,10 @@ fn numbers_agree_with_the_cross_check() {
 
 /// The cross-check takes its opcodes from AMD's XML, which has some that the manuals leave out. It takes pseudocode
 /// from the PDFs, so an opcode that has some there and no entry here is one that a reader missed.
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn the_cross_check_has_no_pseudocode_for_opcodes_without_an_entry() {
-    let Some(data) = data() else { return };
+    let data = data();
     for (manual, left_out) in [(&data.rdna35, 35), (&data.rdna4, 10), (&data.cdna4, 19)] {
         let entries: BTreeSet<_> = manual.instructions.iter().map(|entry| key(&entry.format, &entry.name)).collect();
         let mut checked = data.cross_check(manual.arch);
@@ -171,9 +178,10 @@ fn the_cross_check_has_no_pseudocode_for_opcodes_without_an_entry() {
     }
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn the_two_forms_of_rdna35_agree_but_for_some_notes() {
-    let Some(data) = data() else { return };
+    let data = data();
     let (pdf, markdown) = (&data.rdna35, &data.rdna35_markdown);
     assert_eq!(pdf.opcodes, markdown.opcodes);
     assert_eq!(pdf.operand_codes, markdown.operand_codes);

@@ -1,14 +1,12 @@
 //! AMD's manuals and an independent extraction of them, from the folder that `WAVEPROOF_DATA` names.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use waveproof_semantics::Arch;
 use waveproof_spec_extract::{Manual, read};
 
 pub(crate) struct Data {
-    folder: PathBuf,
     pub(crate) rdna3: Manual,
     pub(crate) rdna35: Manual,
     pub(crate) rdna35_markdown: Manual,
@@ -23,34 +21,19 @@ pub(crate) struct Checked {
     pub(crate) pseudocode: String,
 }
 
-/// The manuals, each read once; or nothing, after saying that the test is skipped.
-pub(crate) fn data() -> Option<&'static Data> {
+/// The manuals, each read once.
+pub(crate) fn data() -> &'static Data {
     static DATA: OnceLock<Data> = OnceLock::new();
-    let Some(folder) = std::env::var_os("WAVEPROOF_DATA") else {
-        eprintln!("skipped: WAVEPROOF_DATA is not set");
-        return None;
-    };
-    Some(DATA.get_or_init(|| {
-        // A relative path starts at the workspace.
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder);
-        let manual = |name: &str| {
-            read(&file(&folder, &format!("manuals/{name}"))).unwrap_or_else(|error| panic!("{name}: {error}"))
-        };
-        Data {
-            rdna3: manual("rdna3.pdf"),
-            rdna35: manual("rdna3.5.pdf"),
-            rdna35_markdown: manual("rdna3.5.md"),
-            rdna4: manual("rdna4.md"),
-            cdna3: manual("cdna3.md"),
-            cdna4: manual("cdna4.md"),
-            folder,
-        }
-    }))
-}
-
-fn file(folder: &Path, name: &str) -> Vec<u8> {
-    let path = folder.join(name);
-    std::fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    let manual =
+        |name| read(&needs::bytes(&format!("manuals/{name}"))).unwrap_or_else(|error| panic!("{name}: {error}"));
+    DATA.get_or_init(|| Data {
+        rdna3: manual("rdna3.pdf"),
+        rdna35: manual("rdna3.5.pdf"),
+        rdna35_markdown: manual("rdna3.5.md"),
+        rdna4: manual("rdna4.md"),
+        cdna3: manual("cdna3.md"),
+        cdna4: manual("cdna4.md"),
+    })
 }
 
 impl Data {
@@ -63,13 +46,9 @@ impl Data {
         self.all().into_iter().find(|manual| manual.arch == arch).unwrap()
     }
 
-    pub(crate) fn file(&self, name: &str) -> Vec<u8> {
-        file(&self.folder, name)
-    }
-
     /// The independent extraction, by [`key`].
     pub(crate) fn cross_check(&self, arch: Arch) -> HashMap<String, Checked> {
-        let text = String::from_utf8(self.file(&format!("cross-check/{arch}.jsonl"))).unwrap();
+        let text = String::from_utf8(needs::bytes(&format!("cross-check/{arch}.jsonl"))).unwrap();
         let row = |line| {
             let row: serde_json::Value = serde_json::from_str(line).unwrap();
             let opcode = u32::try_from(row["opcode"].as_u64().unwrap()).unwrap();

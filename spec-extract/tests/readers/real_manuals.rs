@@ -9,9 +9,10 @@ use waveproof_spec_extract::{ReadError, read};
 use crate::data::{bare, data, key};
 use crate::texts;
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn every_manual_is_recognised_with_all_its_entries() {
-    let Some(data) = data() else { return };
+    let data = data();
     let found = data.all().map(|manual| (manual.arch, &*manual.edition, manual.instructions.len()));
     // The counts are those of the headings that `pdftotext` and the Markdown show, plus the two that RDNA4 lost.
     let expected = [
@@ -28,9 +29,10 @@ fn every_manual_is_recognised_with_all_its_entries() {
     assert_eq!(restored.map(|entry| &entry.name).collect::<Vec<_>>(), ["S_WAIT_ALU", "V_CMP_LT_F64"]);
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn entries_match_the_opcode_tables() {
-    let Some(data) = data() else { return };
+    let data = data();
     for manual in data.all() {
         let mut unmatched: Vec<_> = manual.instructions.iter().map(|e| (key(&e.format, &e.name), e.opcode)).collect();
         for row in &manual.opcodes {
@@ -46,9 +48,10 @@ fn entries_match_the_opcode_tables() {
     }
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn every_format_has_its_table_and_a_fixed_value() {
-    let Some(data) = data() else { return };
+    let data = data();
     for manual in data.all() {
         let words: &[&str] = if manual.arch.is_cdna() { &["SDWA", "SDWAB", "DPP"] } else { &["DPP16", "DPP8"] };
         let unfixed = manual.formats.iter().filter(|table| table.encoding.is_none());
@@ -69,9 +72,10 @@ fn every_format_has_its_table_and_a_fixed_value() {
 }
 
 /// What the Markdown reader relies on when it restores from a twin, and a check on the blocks that it did not restore.
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn twins_have_the_same_pseudocode_and_in_a_pdf_the_same_notes() {
-    let Some(data) = data() else { return };
+    let data = data();
     for manual in data.all() {
         let mut first_of_name: HashMap<&str, &Entry> = HashMap::new();
         for entry in &manual.instructions {
@@ -87,9 +91,10 @@ fn twins_have_the_same_pseudocode_and_in_a_pdf_the_same_notes() {
     }
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn no_block_is_cut_off() {
-    let Some(data) = data() else { return };
+    let data = data();
     let is_whole = |entry: &Entry| {
         let code: String = entry.pseudocode.iter().map(|line| bare(&line.text)).collect();
         let starts = |word: &str| {
@@ -110,9 +115,10 @@ fn no_block_is_cut_off() {
     assert_eq!(data.all().map(unbalanced), ["DS_SWIZZLE_B32"; 6]);
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn only_markdown_is_restored_and_these_blocks_are_lost() {
-    let Some(data) = data() else { return };
+    let data = data();
     for manual in [&data.rdna3, &data.rdna35] {
         assert!(manual.instructions.iter().all(|entry| entry.block_origin == BlockOrigin::Printed));
     }
@@ -129,13 +135,13 @@ fn only_markdown_is_restored_and_these_blocks_are_lost() {
     assert_eq!(lost(&data.cdna4), stores);
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn a_real_manual_that_was_cut_short_is_refused() {
-    let Some(data) = data() else { return };
-    let pdf = data.file("manuals/rdna3.pdf");
+    let pdf = needs::bytes("manuals/rdna3.pdf");
     assert!(matches!(read(&pdf[..pdf.len() / 2]), Err(ReadError::DamagedPdf(_))));
     for name in ["rdna3.5", "rdna4", "cdna3", "cdna4"] {
-        let text = data.file(&format!("manuals/{name}.md"));
+        let text = needs::bytes(&format!("manuals/{name}.md"));
         for end in [text.len() / 2, text.len() - 200] {
             assert!(matches!(read(&text[..end]), Err(ReadError::CutShort(_))), "{name} cut at {end}");
         }

@@ -5,9 +5,10 @@ use waveproof_spec_extract::tables::{TableError, build};
 
 use crate::data::data;
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn an_erratum_that_the_manual_no_longer_needs_is_an_error() {
-    let Some(data) = data() else { return };
+    let data = data();
     let mut mended = data.rdna3.clone();
     let table = mended.formats.iter_mut().find(|table| table.name == "SMEM").unwrap();
     table.fields.iter_mut().find(|field| field.name == "GLC").unwrap().bits = vec![BitRange { high: 14, low: 14 }];
@@ -15,9 +16,10 @@ fn an_erratum_that_the_manual_no_longer_needs_is_an_error() {
     assert_eq!((file, problem.as_str()), ("errata.txt", "`move SMEM GLC 16 14` matches nothing in this manual"));
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn an_opcode_without_a_rule_or_an_entry_is_named() {
-    let Some(data) = data() else { return };
+    let data = data();
     let mut longer = data.rdna3.clone();
     longer.opcodes.push(OpcodeRow { format: "SOPK".into(), opcode: 28, name: "S_NEW".into(), restored: false });
     let expected = ["no rule gives the operands of s_new in sopk", "SOPK 28 S_NEW has no entry"];

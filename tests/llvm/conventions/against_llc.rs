@@ -1,7 +1,7 @@
 //! Holds the calling conventions against `llc`: where it takes arguments from, what it takes their high bits to be,
 //! where it leaves results, and which registers it saves.
 //!
-//! `cargo test --test llvm every_convention -- --ignored --nocapture` tries every type, convention and chip.
+//! `cargo test --test llvm sweep_every_convention -- --ignored --nocapture` tries every type, convention and chip.
 
 use std::fmt::Write;
 
@@ -136,11 +136,11 @@ impl Setting {
         !self.convention.starts_with("amdgpu") || self.convention == "amdgpu_gfx"
     }
 
-    fn compile(&self, flags: &str, ir: &str) -> Option<String> {
+    fn compile(&self, flags: &str, ir: &str) -> String {
         let system = if self.is_kernel() || self.convention == "fastcc" { "amdhsa" } else { "amdpal" };
-        let text = llc(&format!("-mtriple=amdgcn-amd-{system} -mcpu={} {} {flags}", self.chip, self.selector), ir)?;
+        let text = llc(&format!("-mtriple=amdgcn-amd-{system} -mcpu={} {} {flags}", self.chip, self.selector), ir);
         // These tests pair the code of different functions, which PAL's settings would tell apart by themselves.
-        Some(text.split("\t.amdgpu_pal_metadata").next()?.to_owned())
+        text.split("\t.amdgpu_pal_metadata").next().unwrap().to_owned()
     }
 
     fn module(&self, cases: &[Case], body: usize) -> String {
@@ -152,9 +152,9 @@ impl Setting {
     }
 
     /// The result for each case.
-    fn compare(&self, cases: &[Case]) -> Option<Vec<Value>> {
+    fn compare(&self, cases: &[Case]) -> Vec<Value> {
         let [first, second] = [1, 2].map(|body| self.compile("", &self.module(cases, body)));
-        let files = [("a.s", &*first?), ("b.s", &*second?), ("f.ll", &*self.module(cases, 0))];
+        let files = [("a.s", &*first), ("b.s", &*second), ("f.ll", &*self.module(cases, 0))];
         let wave = if self.chip.contains("64") {
             "--wave 64"
         } else if self.chip.contains("gfx1") {
@@ -165,11 +165,11 @@ impl Setting {
         let (_, mut document) = review(&files, &format!("--ir f.ll --jobs 1 {wave}"));
         let results: Vec<Value> = serde_json::from_value(document["results"].take()).unwrap();
         assert_eq!(results.len(), cases.len(), "{document:#}");
-        Some(results)
+        results
     }
 
     /// The IR assumes what the first side tests, so the sides are equal only if we look where `llc` does.
-    fn arguments(&self, types: &[Type], tally: &mut Tally) -> Option<()> {
+    fn arguments(&self, types: &[Type], tally: &mut Tally) {
         let finish = |value: &str| match self.is_kernel() {
             true => format!("store float {value}, ptr addrspace(3) null\nret void"),
             false => format!("ret float {value}"),
@@ -200,14 +200,13 @@ impl Setting {
             let (signature, bodies) = case(&pointer, attribute);
             cases.push((signature, bodies.map(|body| body.replace("%all0, %c0", "%all0, true"))));
         }
-        for ((signature, _), result) in cases.iter().zip(self.compare(&cases)?) {
+        for ((signature, _), result) in cases.iter().zip(self.compare(&cases)) {
             tally.add(self, signature, &result, result["verdict"] == "proved");
         }
-        Some(())
     }
 
     /// An argument fills its register just if `llc` extends it with no instruction.
-    fn extensions(&self, tally: &mut Tally) -> Option<()> {
+    fn extensions(&self, tally: &mut Tally) {
         let widths = [1, 4, 8, 16, 24].into_iter().filter(|&width| width > 1 || self.convention != "amdgpu_gfx");
         let kinds: Vec<(u32, &str)> = widths.flat_map(|width| [(width, "zext"), (width, "sext")]).collect();
         let body =
@@ -223,17 +222,16 @@ impl Setting {
             .collect();
         let [own, untouched, masked] =
             [&cases, &untouched, &masked].map(|cases| self.compile("", &self.module(cases, 0)));
-        let (own, untouched, ir) = (own?, untouched?, self.module(&cases, 0));
-        let (_, document) = review(&[("a.s", &masked?), ("b.s", &untouched), ("f.ll", &ir)], "--ir f.ll --jobs 1");
+        let ir = self.module(&cases, 0);
+        let (_, document) = review(&[("a.s", &masked), ("b.s", &untouched), ("f.ll", &ir)], "--ir f.ll --jobs 1");
         for (index, (signature, _)) in cases.iter().enumerate() {
             let (result, relies) = (&document["results"][index], code(&own, index) == code(&untouched, index));
             tally.add(self, signature, result, result["verdict"] == if relies { "proved" } else { "refuted" });
         }
-        Some(())
     }
 
     /// The first and the last bit of a result count, in the registers that `llc` returns.
-    fn results(&self, types: &[Type], tally: &mut Tally) -> Option<()> {
+    fn results(&self, types: &[Type], tally: &mut Tally) {
         // `llc` cannot compile a shader that returns an `i1`, and it cuts the elements of a vector of `i48` short.
         let is_cut = |ty: &Type| ty.width == 48 && matches!(ty.shape, Shape::Vector(_));
         let types = types.iter().filter(|ty| (self.has_caller() || ty.width > 1) && !is_cut(ty));
@@ -241,10 +239,10 @@ impl Setting {
             (format!("{} @()", ty.name()), [None, None, Some(bit)].map(|bit| ty.one_bit(index, bit)))
         };
         let cases: Vec<Case> = types.flat_map(|ty| [case(ty, 0, 0), case(ty, ty.count() - 1, ty.width - 1)]).collect();
-        let mir = self.compile("-stop-after=finalize-isel", &self.module(&cases, 2))?;
+        let mir = self.compile("-stop-after=finalize-isel", &self.module(&cases, 2));
         let returns: Vec<&str> = mir.lines().filter(|line| line.contains("SI_RETURN")).collect();
         assert_eq!(returns.len(), cases.len());
-        for (((signature, _), result), line) in cases.iter().zip(self.compare(&cases)?).zip(returns) {
+        for (((signature, _), result), line) in cases.iter().zip(self.compare(&cases)).zip(returns) {
             let file = if line.contains("$vgpr") { "v" } else { "s" };
             let place = match line.matches(&format!("${file}gpr")).count() {
                 1 => format!("comes back in {file}0 "),
@@ -253,11 +251,10 @@ impl Setting {
             let is_right = result["verdict"] == "refuted" && result["assumptions"].to_string().contains(&place);
             tally.add(self, signature, &result, is_right);
         }
-        Some(())
     }
 
     /// A register must be kept just if `llc` saves it around inline assembly that changes it.
-    fn saved(&self, step: usize, tally: &mut Tally) -> Option<()> {
+    fn saved(&self, step: usize, tally: &mut Tally) {
         // The return address and the stack's three pointers are not for inline assembly.
         let sgprs = (0..30).chain(35..102).map(|index| ("s_mov_b32", format!("s{index}")));
         let vgprs = (0..256).map(|index| ("v_mov_b32", format!("v{index}")));
@@ -268,8 +265,8 @@ impl Setting {
             |(_, name): &(&str, String)| format!("call void asm sideeffect \"\", \"~{{{name}}}\"()\nret void");
         let cases: Vec<Case> =
             registers.iter().map(|it| ("void @()".into(), ["ret void".into(), clobber(it), String::new()])).collect();
-        let (ir, saving) = (self.module(&cases, 0), self.compile("", &self.module(&cases, 1))?);
-        let plain = self.compile("", &ir)?;
+        let (ir, saving) = (self.module(&cases, 0), self.compile("", &self.module(&cases, 1)));
+        let plain = self.compile("", &ir);
         let change = |text: String, ((mnemonic, name), index): (&(&str, String), usize)| {
             text.replacen(&format!("\nf{index}:"), &format!("\nf{index}: {mnemonic} {name}, 0"), 1)
         };
@@ -279,23 +276,24 @@ impl Setting {
             let (result, is_saved) = (&document["results"][index], code(&saving, index) != code(&plain, index));
             tally.add(self, name, result, result["verdict"] == if is_saved { "refuted" } else { "proved" });
         }
-        Some(())
     }
 
-    fn check(&self, types: &[Type], step: usize, tally: &mut Tally) -> Option<()> {
+    fn check(&self, types: &[Type], step: usize, tally: &mut Tally) {
         // GlobalISel in LLVM 22 loses an element of these, or crashes: three halves in SGPRs, and returned bfloats.
         let without = |is_broken: fn(&Type) -> bool| {
             types.iter().copied().filter(|ty| self.selector.is_empty() || !is_broken(ty)).collect::<Vec<_>>()
         };
-        self.arguments(&without(|ty| matches!(ty.shape, Shape::Vector(3)) && ty.width == 16), tally)?;
+        self.arguments(&without(|ty| matches!(ty.shape, Shape::Vector(3)) && ty.width == 16), tally);
         if !self.is_kernel() {
-            self.results(&without(|ty| matches!(ty.shape, Shape::Vector(2..)) && ty.element == "bfloat"), tally)?;
+            self.results(&without(|ty| matches!(ty.shape, Shape::Vector(2..)) && ty.element == "bfloat"), tally);
         }
         // GlobalISel does not always use what it may rely on.
         if !self.is_kernel() && self.selector.is_empty() {
-            self.extensions(tally)?;
+            self.extensions(tally);
         }
-        if self.has_caller() && self.selector.is_empty() { self.saved(step, tally) } else { Some(()) }
+        if self.has_caller() && self.selector.is_empty() {
+            self.saved(step, tally)
+        }
     }
 }
 
@@ -341,6 +339,7 @@ impl Tally {
     }
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn a_sample_of_the_conventions_is_as_llc_has_it() {
     let (types, mut tally) = (Type::all(), Tally::default());
@@ -349,14 +348,14 @@ fn a_sample_of_the_conventions_is_as_llc_has_it() {
         let sample: Vec<Type> =
             types.iter().zip(index..).filter(|(ty, at)| at % 13 == 0 || is_odd(ty)).map(|(ty, _)| *ty).collect();
         let setting = Setting { chip: ["gfx942", "gfx1100", "gfx1201"][index % 3], convention, selector: SELECTORS[0] };
-        let Some(()) = setting.check(&sample, 19, &mut tally) else { return };
+        setting.check(&sample, 19, &mut tally);
     }
     tally.assert_right();
 }
 
 #[test]
 #[ignore = "it takes minutes"]
-fn every_convention_is_as_llc_has_it() {
+fn sweep_every_convention_is_as_llc_has_it() {
     let mut tally = Tally::default();
     for convention in CONVENTIONS {
         for (chip, selector) in CHIPS.into_iter().flat_map(|it| SELECTORS.map(|selector| (it, selector))) {
@@ -365,7 +364,7 @@ fn every_convention_is_as_llc_has_it() {
                 continue;
             }
             let known = tally.wrong.len();
-            Setting { chip, convention, selector }.check(&Type::all(), 1, &mut tally).expect("llc-22 is needed");
+            Setting { chip, convention, selector }.check(&Type::all(), 1, &mut tally);
             eprintln!("{chip} {convention} {selector}: {} agree so far", tally.right);
             tally.wrong[known..].iter().for_each(|line| eprintln!("  {line}"));
         }

@@ -19,11 +19,9 @@ fn llc(file: &Path, arch: Arch, flags: &[&str]) -> Option<String> {
     String::from_utf8(output.stdout).ok()
 }
 
+#[needs::executable("llc-22")]
 #[test]
 fn each_machine_instruction_becomes_the_one_that_llc_prints() {
-    if Command::new("llc-22").arg("--version").output().is_err() {
-        return eprintln!("skipped: llc-22 is not installed");
-    }
     let own = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/llvm/ir"));
     let folder = std::env::var_os("WAVEPROOF_LLVM_IR").map_or(own.clone(), PathBuf::from);
     let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());

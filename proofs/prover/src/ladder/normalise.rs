@@ -281,9 +281,7 @@ mod tests {
 
     #[test]
     fn every_lemma_is_proved_at_every_type_where_it_applies() {
-        if !waveproof_smt::z3_is_supported() {
-            return eprintln!("skipped: Z3 {} is too old", waveproof_smt::z3_version());
-        }
+        assert!(waveproof_smt::z3_is_supported(), "Z3 {} is too old; run scripts/setup", waveproof_smt::z3_version());
         for &(domain, lemma) in LEMMAS {
             let of_masks = lemma.contains("ballot");
             let cases = if of_masks {

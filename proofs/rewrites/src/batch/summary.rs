@@ -34,6 +34,19 @@ fn words(status: Status) -> &'static str {
     STATUSES.iter().find(|(other, ..)| *other == status).map_or("", |(.., words)| words)
 }
 
+/// A line for each verdict that one variant has, with the targets where it has that.
+fn by_target(variant: &[Entry<'_>]) -> String {
+    let mut groups = BTreeMap::<&str, Vec<String>>::new();
+    variant
+        .iter()
+        .for_each(|entry| groups.entry(entry.report.verdict.name()).or_default().push(entry.target.to_string()));
+    let line = |(verdict, targets): (&str, Vec<String>)| match targets.len() == variant.len() {
+        true => format!("    {verdict} on all {} targets\n", targets.len()),
+        false => format!("    {verdict} on {}\n", targets.join(", ")),
+    };
+    groups.into_iter().map(line).collect()
+}
+
 impl<'a> Summary<'a> {
     fn by_rule(&self) -> impl Iterator<Item = &'a [Entry<'a>]> + use<'a> {
         self.entries.chunk_by(|a, b| std::ptr::eq(a.rule, b.rule))
@@ -91,10 +104,7 @@ impl<'a> Summary<'a> {
                 );
                 first.report.details().lines().for_each(|line| _ = writeln!(text, "  {line}"));
                 if variant.len() > 1 {
-                    text.push_str("    by target:\n");
-                    variant.iter().for_each(|entry| {
-                        _ = writeln!(text, "      {:9} {}", entry.report.verdict.name(), entry.target)
-                    });
+                    text += &by_target(variant);
                 }
             }
         }

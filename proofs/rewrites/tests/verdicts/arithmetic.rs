@@ -2,7 +2,7 @@
 
 use waveproof_prover::Verdict;
 
-use crate::{expect, prove, z3_is_current};
+use crate::{expect, needs_current_z3, prove};
 
 /// The multiplier and shift for an unsigned division, after Granlund and Montgomery. The multiplier lacks its 33rd bit.
 fn magic(divisor: u64) -> (u64, u32) {
@@ -19,7 +19,7 @@ fn division(divisor: u64, multiplier: u64, shift: u32) -> String {
 
 #[test]
 fn division_by_any_constant_is_decided() {
-    for divisor in [3, 7, 13, 21, 100, 1023, 86400, 1_000_000_007].into_iter().filter(|_| z3_is_current()) {
+    for divisor in [3, 7, 13, 21, 100, 1023, 86400, 1_000_000_007].into_iter() {
         let (multiplier, shift) = magic(divisor);
         expect("proved", "rdna3", &division(divisor, multiplier, shift));
         // Rounded down, the multiplier fails only on exact multiples.
@@ -29,9 +29,7 @@ fn division_by_any_constant_is_decided() {
 
 #[test]
 fn multiplies_are_decided_in_any_order_and_width() {
-    if !z3_is_current() {
-        return;
-    }
+    needs_current_z3();
     let orders = "each X Y in %a %b, %b %a";
     for (bits, verdict) in [(8, "proved"), (24, "proved"), (25, "refuted")] {
         let small = format!("assume %a < 1 << {bits} && %b < 1 << {bits}");
@@ -60,9 +58,7 @@ fn multiplies_are_decided_in_any_order_and_width() {
 
 #[test]
 fn fused_operations_with_trivial_operands_are_decided() {
-    if !z3_is_current() {
-        return;
-    }
+    needs_current_z3();
     let floats = "each F in f32, f64 ; mode round=nearest-even ; nan any";
     expect("proved", "rdna3", &format!("{floats} ; v_fma_$F %d, -%a, %b, neg(0) => v_mul_$F %d, -%b, %a"));
     expect("refuted", "rdna3", &format!("{floats} ; v_fma_$F %d, %a, %b, 0 => v_mul_$F %d, %a, %b"));
@@ -117,9 +113,7 @@ fn the_24_bit_division_is_refuted_with_the_reciprocal_that_breaks_it() {
 
 #[test]
 fn a_sum_of_products_is_known_only_where_a_recording_confirms_it() {
-    if !z3_is_current() {
-        return;
-    }
+    needs_current_z3();
     let exchanged = "v_dot2_f32_f16 %d, %a, %b, %c => v_dot2_f32_f16 %d, %b, %a, %c";
     expect("proved", "rdna3", exchanged);
     assert!(prove("rdna3", exchanged).unwrap()[0].details().contains("RDNA3's adder, as recordings on gfx1100"));
@@ -134,9 +128,7 @@ fn a_sum_of_products_is_known_only_where_a_recording_confirms_it() {
 
 #[test]
 fn a_doubt_is_one_choice_and_is_named() {
-    if !z3_is_current() {
-        return;
-    }
+    needs_current_z3();
     let (convert, other) = ("v_cvt_pk_u8_f32 %d, %a, 0, %b", "v_not_b32 %e, %a");
     expect("proved", "rdna3", &format!("{convert} ; {other} => {other} ; {convert}"));
     let truncated = format!("mode default ; {convert} => v_trunc_f32 %t, %a ; v_cvt_pk_u8_f32 %d, %t, 0, %b");
@@ -148,9 +140,7 @@ fn a_doubt_is_one_choice_and_is_named() {
 
 #[test]
 fn a_forbidden_form_is_named_on_the_chips_that_forbid_it() {
-    if !z3_is_current() {
-        return;
-    }
+    needs_current_z3();
     let exchanged = "v_mad_u64_u32 v[0:1], null, v0, v2, v[4:5] => v_mad_u64_u32 v[0:1], null, v2, v0, v[4:5]";
     expect("unknown: whether the sides differ depends on the forbidden form `mad64_overlap`", "rdna3", exchanged);
     expect("proved", "rdna3.5", exchanged);

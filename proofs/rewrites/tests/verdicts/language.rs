@@ -110,7 +110,8 @@ fn the_examples_in_the_guide_hold() {
     let (rules, batch) =
         (rules::parse("docs/rules.md", &text).unwrap(), waveproof_rewrites::batch::Batch::new(crate::prover()));
     assert!(rules.len() >= 10);
-    for entry in batch.run(if crate::z3_is_current() { &rules } else { &[] }, &|_, _| {}).unwrap() {
+    crate::needs_current_z3();
+    for entry in batch.run(&rules, &|_, _| {}).unwrap() {
         assert!(
             entry.status() < waveproof_rewrites::batch::Status::Unknown,
             "{}: {:?}",

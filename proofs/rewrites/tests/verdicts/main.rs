@@ -23,12 +23,9 @@ fn prover() -> Prover {
     prover
 }
 
-/// Whether Z3 is new enough for a test, which says so if it is not.
-fn z3_is_current() -> bool {
-    if !waveproof_smt::z3_is_supported() {
-        eprintln!("skipped: Z3 {} is too old", waveproof_smt::z3_version());
-    }
-    waveproof_smt::z3_is_supported()
+/// An older Z3 would keep a test busy until its time is up.
+fn needs_current_z3() {
+    assert!(waveproof_smt::z3_is_supported(), "Z3 {} is too old; run scripts/setup", waveproof_smt::z3_version());
 }
 
 /// The reports for a rule file on a target.

@@ -22,11 +22,11 @@ fn verdict(row: &Value, after: &str) -> Verdict {
     prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after)).unwrap().verdict
 }
 
+#[needs::env(WAVEPROOF_DATA)]
 #[test]
 fn every_miscompile_is_refuted_and_every_fix_proved() {
-    let Some(data) = std::env::var_os("WAVEPROOF_DATA") else { return eprintln!("skipped: WAVEPROOF_DATA is not set") };
-    let workspace = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let text = std::fs::read_to_string(workspace.join(data).join("rewrites/miscompiles.jsonl")).unwrap();
+    crate::needs_current_z3();
+    let text = std::fs::read_to_string(needs::data("rewrites/miscompiles.jsonl")).unwrap();
     assert!(text.lines().count() >= 23);
     for row in text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         let Verdict::Refuted(refutation) = verdict(&row, "wrong") else { panic!("{} is not refuted", row["id"]) };
@@ -35,7 +35,7 @@ fn every_miscompile_is_refuted_and_every_fix_proved() {
             strings(&row["live_out"]).contains(&example.place.as_str()) && example.before.value != example.after.value
         );
         assert_eq!((example.before_trace.len(), example.reproduce.len()), (strings(&row["before"]).len(), 2));
-        if !row["fixed"].is_null() && crate::z3_is_current() {
+        if !row["fixed"].is_null() {
             match verdict(&row, "fixed") {
                 Verdict::Proved(_) => {}
                 // docs/disagreements.md has the one fix that rests on a doubt.
