@@ -120,10 +120,10 @@ fn a_sum_of_products_is_known_only_where_a_recording_confirms_it() {
     if !z3_is_current() {
         return;
     }
-    let exchanged = "v_dot2_f32_f16 %d, %a, %b, %c => v_dot2_f32_f16 %d, %b, %a, %c";
-    expect("proved", "rdna3", exchanged);
-    assert!(prove("rdna3", exchanged).unwrap()[0].details().contains("RDNA3's adder, as recordings on gfx1100"));
-    expect("unknown: the answer depends on how a dot", "rdna3.5", exchanged);
+    let empty = "assume %c >> 23 == 127 ; v_dot2_f32_f16 %d, 0, 0, %c => v_mov_b32 %d, %c";
+    expect("proved", "rdna3", empty);
+    assert!(prove("rdna3", empty).unwrap()[0].details().contains("RDNA3's adder, as recordings on gfx1100"));
+    expect("unknown: the answer depends on how a dot", "rdna3.5", empty);
     let fused = "v_fma_mix_f32 %t, %a, %b, %c op_sel_hi:[1,1,0] ; v_fma_mix_f32 %d, %a, %b, %t op_sel:[1,1,0] op_sel_hi:[1,1,0]";
     expect(
         "refuted",

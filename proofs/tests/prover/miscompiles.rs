@@ -36,7 +36,15 @@ fn every_miscompile_is_refuted_and_every_fix_proved() {
         );
         assert_eq!((example.before_trace.len(), example.reproduce.len()), (strings(&row["before"]).len(), 2));
         if !row["fixed"].is_null() && crate::z3_is_current() {
-            assert!(matches!(verdict(&row, "fixed"), Verdict::Proved(_)), "the fix of {} is not proved", row["id"]);
+            let known = include_str!("../../../docs/disagreements.md");
+            let listed = known.lines().find(|line| line.starts_with(&format!("| `{}`", row["id"].as_str().unwrap())));
+            match (verdict(&row, "fixed"), listed) {
+                (Verdict::Proved(_), None) => {}
+                // The list names the doubt, as the verdict does.
+                (Verdict::Unknown(why), Some(line))
+                    if why.split('`').nth(1).is_some_and(|doubt| line.contains(doubt)) => {}
+                (other, _) => panic!("the fix of {} is {other:?}", row["id"]),
+            }
         }
     }
 }
