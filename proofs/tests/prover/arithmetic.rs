@@ -120,7 +120,7 @@ fn a_sum_of_products_is_known_only_where_a_recording_confirms_it() {
     if !z3_is_current() {
         return;
     }
-    let empty = "assume %c >> 23 == 127 ; v_dot2_f32_f16 %d, 0, 0, %c => v_mov_b32 %d, %c";
+    let empty = "assume %c == 0x3f800001 ; v_dot2_f32_f16 %d, 0, 0, %c => v_mov_b32 %d, %c";
     expect("proved", "rdna3", empty);
     assert!(prove("rdna3", empty).unwrap()[0].details().contains("RDNA3's adder, as recordings on gfx1100"));
     expect("unknown: the answer depends on how a dot", "rdna3.5", empty);
