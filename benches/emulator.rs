@@ -60,9 +60,12 @@ impl Case {
 
     /// Loads, compiles and runs. The kernels ignore ids along z, so `repeats` there multiplies the work.
     fn emulate(&self, threads: usize, repeats: u32) -> Result<()> {
+        self.launch(repeats, |launch| launch.threads(threads))
+    }
+
+    fn launch(&self, repeats: u32, settings: impl Fn(Launch) -> Launch) -> Result<()> {
         let (module, mut device) = (Module::load(&self.object)?, Device::new());
-        let mut launch =
-            Launch::new([self.grid[0], self.grid[1], self.grid[2] * repeats], self.workgroup).threads(threads);
+        let mut launch = settings(Launch::new([self.grid[0], self.grid[1], self.grid[2] * repeats], self.workgroup));
         for buffer in &self.buffers {
             launch = launch.buffer(device.upload(buffer)?);
         }
@@ -156,7 +159,8 @@ fn main() -> Result<()> {
     };
     println!("one wave: {:.2} ms the first time, then {:.3} ms", best(1, one_wave)?, best(20, one_wave)?);
     println!(
-        "| Kernel | Native | Library | Command | remu | remu / library | remu / command | Two threads | Grid x 10 |"
+        "| Kernel | Native | Library | Command | remu | remu / library | remu / command | Two threads | Grid x 10 \
+         | Sanitized / library |"
     );
     let mut means = [1.0; 2];
     for name in ["matmul256_tinygrad", "matmul256_naive", "hash_loop", "lds_reduce"] {
@@ -166,12 +170,13 @@ fn main() -> Result<()> {
             Ok(())
         })?;
         let (one, command) = (best(15, || case.emulate(1, 1))?, best(15, || case.command())?);
+        let sanitized = best(15, || case.launch(1, |launch| launch.sanitize(true)))? / one;
         let [two, tenfold] = case.scaling()?;
         let remu = run_asm.map_or(Ok(f64::NAN), |run_asm| best(2, || case.remu(run_asm)))?;
         let ratios = [remu / one, remu / command];
         means = [0, 1].map(|index| means[index] * ratios[index].powf(0.25));
         print!("| `{name}` | {native:.1} ms | {one:.1} ms | {command:.1} ms | {remu:.0} ms ");
-        println!("| {:.0} | {:.0} | {two:.2} | {tenfold:.1} |", ratios[0], ratios[1]);
+        println!("| {:.0} | {:.0} | {two:.2} | {tenfold:.1} | {sanitized:.1} |", ratios[0], ratios[1]);
     }
     println!("geometric means: {:.0} and {:.0}", means[0], means[1]);
     Ok(())

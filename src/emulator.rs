@@ -23,7 +23,7 @@
 //! ```
 
 pub use waveproof_concrete_exec::{
-    AllocationError, Buffer, Cause, Device, Executor, Fault, Kernel, Launch, LaunchError, LoadError, Module,
-    NearestBuffer, Progress, RawKernel, Snippet, Statistics, Wave,
+    AllocationError, Buffer, Cause, Device, Executor, Fault, Finding, FindingKind, Findings, Kernel, Launch,
+    LaunchError, LoadError, Module, NearestBuffer, Progress, RawKernel, Site, Snippet, Statistics, Wave,
 };
 pub use waveproof_semantics::ir::Reg;

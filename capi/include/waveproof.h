@@ -18,7 +18,8 @@ enum {
     WAVEPROOF_OK = 0,
     WAVEPROOF_INVALID = 1, /* The request makes no sense. Nothing has run. */
     WAVEPROOF_FAULT = 2,   /* The kernel faulted. Memory holds what it had written by then. */
-    WAVEPROOF_INTERNAL = 3 /* A bug in waveproof. */
+    WAVEPROOF_INTERNAL = 3, /* A bug in waveproof. */
+    WAVEPROOF_FINDINGS = 4  /* WAVEPROOF_SANITIZE=1 is in the environment, and the sanitizer has found mistakes. */
 };
 
 /* COMPUTE_PGM_RSRC1 for the usual float mode: nearest-even, denormals kept, IEEE and DX10 clamp on. */

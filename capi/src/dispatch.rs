@@ -17,6 +17,7 @@ const KEPT_KERNELS: usize = 256;
 pub(crate) enum Failure {
     Invalid(String),
     Fault(String),
+    Findings(String),
 }
 
 fn invalid(why: impl Display) -> Failure {
@@ -124,10 +125,13 @@ impl Dispatch {
         if let Some(budget) = setting(self.budget, "WAVEPROOF_BUDGET")?.filter(|&budget| budget > 0) {
             launch = launch.budget(budget);
         }
+        launch = setting(0, "WAVEPROOF_SEED")?.into_iter().fold(launch, Launch::seed);
+        launch = launch.sanitize(setting(0u32, "WAVEPROOF_SANITIZE")?.is_some_and(|level| level > 0));
         // SAFETY: the caller vouches for the kernel's accesses.
         match unsafe { Device::with_host_addresses() }.launch(&kernel, &launch) {
             Ok(_) => Ok(()),
             Err(LaunchError::Fault(fault)) => Err(Failure::Fault(fault.to_string())),
+            Err(LaunchError::Findings(findings)) => Err(Failure::Findings(findings.to_string())),
             Err(error) => Err(invalid(error)),
         }
     }

@@ -22,6 +22,7 @@ fn boundary(work: impl FnOnce() -> Result<(), Failure>) -> i32 {
         Ok(Ok(())) => (0, String::new()),
         Ok(Err(Failure::Invalid(message))) => (1, message),
         Ok(Err(Failure::Fault(message))) => (2, message),
+        Ok(Err(Failure::Findings(message))) => (4, message),
         Err(panic) => {
             let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             (3, format!("a bug in waveproof: {}", text.unwrap_or("it panicked")))

@@ -53,7 +53,7 @@ impl Code {
     }
 }
 
-/// How much a wave may still do before it has to let others run.
+/// How much a wave may still do.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Meter {
     /// Execution stops once this is no longer positive.
@@ -61,9 +61,18 @@ pub(crate) struct Meter {
     /// Whether `left` counts roughly nanoseconds of work rather than instructions.
     pub(crate) weighted: bool,
     pub(crate) instructions: u64,
+    /// After so many instructions, the wave lets others run.
+    pub(crate) turn: u64,
 }
 
 impl Meter {
+    /// Whether the wave gives way, when it goes to `pc` from the instruction that ends at `end`. It does so only on a
+    /// jump backward, which every executor sees alike, wherever its blocks end.
+    #[inline(always)]
+    pub(crate) fn turn_ends(&self, end: u64, pc: u64) -> bool {
+        self.instructions >= self.turn && pc < end
+    }
+
     #[inline(always)]
     pub(crate) fn charge(&mut self, instructions: u32, weight: u32) {
         self.left -= i64::from(if self.weighted { weight } else { instructions });
@@ -76,8 +85,8 @@ pub(crate) type Trap = (u64, Cause);
 
 /// Runs waves of one target on one piece of code.
 pub(crate) trait Engine {
-    /// Runs until the wave asks something of the scheduler, or gives `None` when the meter has run out. If the wave
-    /// ends, its registers are kept only with `keep`.
+    /// Runs until the wave asks something of the scheduler, or gives `None` when its turn or its meter ends. If the
+    /// wave ends, its registers are kept only with `keep`.
     fn run(
         &mut self,
         wave: &mut Wave,
@@ -150,8 +159,9 @@ impl Engine for Stepper<'_> {
                 return Ok(None);
             }
             meter.charge(1, if self.tracer.is_some() { 20 * STEP_WEIGHT } else { STEP_WEIGHT });
-            if let Some(control) = self.step(wave, outside, pc).map_err(|cause| (pc, cause))? {
-                return Ok(Some(control));
+            let control = self.step(wave, outside, pc).map_err(|cause| (pc, cause))?;
+            if control.is_some() || meter.turn_ends(pc + 1, wave.get(Reg::Pc, 0)) {
+                return Ok(control);
             }
         }
     }

@@ -10,8 +10,10 @@ mod fault;
 mod launch;
 mod memory;
 mod module;
+mod observer;
 pub mod reference;
 mod region;
+mod sanitizer;
 mod snippet;
 mod wave;
 
@@ -21,5 +23,6 @@ pub use fault::{Cause, Fault, NearestBuffer};
 pub use launch::{Launch, LaunchError, Progress, Statistics};
 pub use module::{Kernel, LoadError, Module, RawKernel};
 pub use region::Region;
+pub use sanitizer::{Finding, FindingKind, Findings, Site};
 pub use snippet::Snippet;
 pub use wave::Wave;

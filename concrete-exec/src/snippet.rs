@@ -70,7 +70,7 @@ impl Snippet {
     /// Executes one instruction, unless the wave has ended.
     pub fn step(&mut self) -> Result<(), Box<Fault>> {
         let mut stepper = Stepper::new(self.wave.target(), self.code.clone(), None);
-        self.advance(&mut stepper, &mut Meter { left: 1, weighted: false, instructions: 0 })
+        self.advance(&mut stepper, &mut Meter { left: 1, weighted: false, instructions: 0, turn: u64::MAX })
     }
 
     /// Runs to the end, and tells how many instructions that took.
@@ -83,7 +83,7 @@ impl Snippet {
         if self.executor == Executor::Reference {
             return self.interpret(None, stop);
         }
-        let mut engine = FastEngine::new(self.wave.target(), self.code.clone());
+        let mut engine = FastEngine::new(self.wave.target(), self.code.clone(), false);
         engine.portable = self.executor == Executor::Portable;
         self.finish(&mut engine, stop)
     }
@@ -99,7 +99,7 @@ impl Snippet {
 
     fn finish(&mut self, engine: &mut dyn Engine, stop: &AtomicBool) -> Result<u64, Box<Fault>> {
         let left = self.budget.map_or(DEFAULT_BUDGET, |instructions| instructions.min(i64::MAX as u64) as i64);
-        let mut meter = Meter { left, weighted: self.budget.is_none(), instructions: 0 };
+        let mut meter = Meter { left, weighted: self.budget.is_none(), instructions: 0, turn: u64::MAX };
         while !self.ended && !stop.load(Ordering::Relaxed) {
             if meter.left <= 0 {
                 return Err(self.fault(self.wave.get(Reg::Pc, 0), Cause::BudgetExhausted));

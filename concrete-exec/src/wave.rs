@@ -35,16 +35,26 @@ pub struct Wave {
     pub(crate) uniforms: [u32; UNIFORMS],
     /// One register after the other, a dword a lane. Those past the end hold 0.
     vgprs: Vec<u32>,
+    /// Under the sanitizer: the same registers, with a 1 for each bit that has been written.
+    pub(crate) written: Option<Box<Wave>>,
 }
 
 impl Wave {
     /// A wave with every lane active, the standard float mode, and 0 in every other register.
     #[doc(hidden)]
     pub fn new(target: Target) -> Wave {
-        let mut wave = Wave { target, uniforms: [0; UNIFORMS], vgprs: Vec::new() };
+        let mut wave = Wave { target, uniforms: [0; UNIFORMS], vgprs: Vec::new(), written: None };
         wave.set(Reg::Mode, Mode::STANDARD.register(target.arch()).into());
         wave.set_exec(target.wave().full_mask());
         wave
+    }
+
+    /// For [`Wave::written`]: only the hardware's own registers have values, and SCC lacks its one bit.
+    pub(crate) fn unwritten(target: Target) -> Wave {
+        let mut uniforms = [0; UNIFORMS];
+        uniforms[MODE..].fill(u32::MAX);
+        uniforms[SCC] = !1;
+        Wave { target, uniforms, vgprs: Vec::new(), written: None }
     }
 
     /// Becomes a copy of another wave, in the memory that it already has.

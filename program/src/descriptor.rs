@@ -1,6 +1,7 @@
 //! The kernel descriptor: 64 bytes that say where a kernel starts and what its waves start with.
 
 use waveproof_encoding::syntax::Fixup;
+use waveproof_semantics::ir::Reg;
 use waveproof_semantics::{Arch, Feature, Mode, Target, WaveSize};
 
 use crate::{Image, Origin, Place, Symbol};
@@ -156,6 +157,30 @@ pub fn system_sgprs(rsrc2: u32) -> impl Iterator<Item = (u8, SystemSgpr)> {
     ((rsrc2 >> 1 & 31) as u8..).zip(enabled.map(|(input, _)| input))
 }
 
+/// The registers that each wave of a kernel gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allocated {
+    vgprs: u32,
+    agprs: u32,
+    /// On some chips a wave has all of them.
+    sgprs: Option<u32>,
+}
+
+impl Allocated {
+    /// If a register is beyond those of its file: how many the wave has, and what they are called.
+    pub fn limit_passed_by(self, reg: Reg) -> Option<(u32, &'static str)> {
+        /// Registers with higher codes, such as VCC, have names and are always there.
+        const NUMBERED_SGPRS: u8 = 102;
+        let (number, count, file) = match reg {
+            Reg::Sgpr(code @ ..NUMBERED_SGPRS) => (code.into(), self.sgprs?, "SGPRs"),
+            Reg::Vgpr(index @ ..Reg::FIRST_ACC) => (index, self.vgprs, "VGPRs"),
+            Reg::Vgpr(index) => (index - Reg::FIRST_ACC, self.agprs, "AGPRs"),
+            _ => return None,
+        };
+        (u32::from(number) >= count).then_some((count, file))
+    }
+}
+
 /// What a kernel uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Needs {
@@ -246,6 +271,15 @@ impl Descriptor {
     fn bits(&self, first: u32, width: u32) -> u64 {
         let bit = |at: u32| u64::from(self.bytes[at as usize / 8] >> (at % 8) & 1);
         (0..width).fold(0, |value, at| value | bit(first + at) << at)
+    }
+
+    /// The registers that it allocates.
+    pub fn allocated(&self) -> Allocated {
+        let blocks = |name| self.get(name) as u32 + 1;
+        let vectors = blocks("vgpr_blocks") * vgpr_granule(self.arch, self.wave());
+        let vgprs = if self.arch.has(Feature::Agprs) { vectors.min(4 * blocks("accum_blocks")) } else { vectors };
+        let sgprs = self.arch.has(Feature::CountedSgprs).then(|| 8 * blocks("sgpr_blocks"));
+        Allocated { vgprs, agprs: vectors - vgprs, sgprs }
     }
 
     /// A field by the name of its directive, without `.amdhsa_`. It is 0 if the chip lacks it.

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use waveproof::assembly::AssemblyError;
-use waveproof::emulator::{Cause, Fault};
+use waveproof::emulator::{Cause, Fault, Findings};
+use waveproof::launch::finding_json;
 
 pub(crate) fn bad_value(why: impl Display) -> PyErr {
     PyValueError::new_err(why.to_string())
@@ -51,5 +52,12 @@ pub(crate) fn fault(py: Python<'_>, fault: &Fault) -> PyErr {
         exception.setattr("workgroup", <(u32, u32, u32)>::from(fault.workgroup))?;
         exception.setattr("wave", fault.wave)?;
         exception.setattr("lane", lane)
+    })
+}
+
+pub(crate) fn findings(py: Python<'_>, findings: &Findings) -> PyErr {
+    let list: serde_json::Value = findings.list.iter().map(finding_json).collect();
+    with_attributes(py, "Findings", findings, |exception| {
+        exception.setattr("findings", py.import("json")?.call_method1("loads", (list.to_string(),))?)
     })
 }

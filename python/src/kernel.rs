@@ -23,6 +23,8 @@ struct Settings {
     stack_bytes: Option<u32>,
     threads: usize,
     budget: Option<u64>,
+    seed: Option<u64>,
+    sanitize: bool,
 }
 
 impl Settings {
@@ -30,6 +32,7 @@ impl Settings {
         let start = if self.in_work_items { Launch::of_work_items } else { Launch::new };
         let launch = start(self.grid, self.workgroup).dynamic_lds(self.dynamic_lds).threads(self.threads);
         let launch = self.stack_bytes.into_iter().fold(launch, Launch::stack_bytes);
+        let launch = self.seed.into_iter().fold(launch, Launch::seed).sanitize(self.sanitize);
         self.budget.into_iter().fold(launch, Launch::budget)
     }
 }
@@ -76,6 +79,7 @@ impl Kernel {
                 Err(errors::named(py, "Fault", format!("the kernel wrote to argument {position}, which is read-only")))
             }
             Err(LaunchError::Fault(fault)) => Err(errors::fault(py, &fault)),
+            Err(LaunchError::Findings(findings)) => Err(errors::findings(py, &findings)),
             Err(error) => Err(errors::named(py, "LaunchError", error)),
         }
     }

@@ -128,3 +128,15 @@ def test_threads_share_a_kernel(module):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda a: module["saxpy"].launch(4, 64, np.float32(a), ramp(), outputs[a]), range(8)))
     assert all((y == a * ramp()).all() for a, y in enumerate(outputs))
+
+
+def test_the_sanitizer_raises_what_it_finds():
+    load = "s_load_b64 s[4:5], s[0:1], 0\nv_lshlrev_b32 v1, 2, v0\n"
+    store = "global_store_b32 v1, v0, s[4:5]\ns_endpgm"
+    out = np.zeros(64, np.uint32)
+    wp.Kernel.from_code("rdna3", f"{load}s_waitcnt lgkmcnt(0)\n{store}").launch(1, 64, out, sanitize=True, seed=3)
+    assert list(out) == list(range(64))
+    with pytest.raises(wp.Findings, match="lgkmcnt") as caught:
+        wp.Kernel.from_code("rdna3", load + store).launch(1, 64, out, sanitize=True)
+    [finding] = caught.value.findings
+    assert (finding["kind"], [site["address"] for site in finding["sites"]]) == ("wait", [0, 12])

@@ -7,7 +7,7 @@ default it is 32 on RDNA and 64 on CDNA.
 from . import _native
 from ._assembly import assemble, disassemble
 from ._commands import Result, command, diff, optimize, review, run, show
-from ._errors import AssemblyError, CommandError, Error, Fault, LaunchError, LoadError, ProofError
+from ._errors import AssemblyError, CommandError, Error, Fault, Findings, LaunchError, LoadError, ProofError
 from ._kernel import Kernel, Local, Module, Statistics, Value
 from ._proofs import Report, RuleReport, equiv, prove
 from ._wave import Wave, execute
@@ -21,6 +21,7 @@ __all__ = [
     "CommandError",
     "Error",
     "Fault",
+    "Findings",
     "Kernel",
     "LaunchError",
     "LoadError",

@@ -78,7 +78,7 @@ def optimize(arch: str, text: str, **flags: Flag) -> Result:
 
 
 def run(code_object: Word, launch: Word, **flags: Flag) -> Result:
-    """Launches a kernel as a launch file says. The result is true if every buffer is as expected."""
+    """Launches a kernel as a launch file says. The result is true if buffers match and nothing is found."""
     return command("run", code_object, stdin=b"", launch=launch, **flags)
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class Error(Exception):
     """The base of waveproof's own exceptions."""
@@ -43,3 +46,12 @@ class Fault(Error):
     workgroup: tuple[int, int, int] | None = None
     wave: int | None = None
     lane: int | None = None
+
+
+class Findings(Error):
+    """The sanitizer has found mistakes in a kernel.
+
+    Each of `findings` is as `waveproof run --sanitize --json` prints it. Under tinygrad there is only the message.
+    """
+
+    findings: Sequence[dict[str, Any]] = ()

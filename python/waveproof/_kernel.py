@@ -51,6 +51,8 @@ class _Settings:
     stack_bytes: int | None
     threads: int
     budget: int | None
+    seed: int | None
+    sanitize: bool
 
 
 def _count(name: str, value: SupportsIndex, bits: int = 32) -> int:
@@ -127,12 +129,15 @@ class Kernel:
         stack_bytes: int | None = None,
         threads: int = 0,
         budget: int | None = None,
+        seed: int | None = None,
+        sanitize: bool = False,
     ) -> Statistics:
         """Runs `grid` workgroups, or work-items if `in_work_items` is set, in workgroups of the size `workgroup`.
 
         An array is passed as a pointer to its own memory, and None as a null pointer. Scalars of NumPy or ctypes,
         ctypes structures and `Value` are passed by value. `threads` is 0 for one on each core. A workgroup may
-        execute about `budget` instructions, or by default work for a few seconds.
+        execute about `budget` instructions, or by default work for a few seconds. A `seed` lets waves take turns in
+        another order. With `sanitize`, races, missing waits and uses of unwritten values raise `Findings`.
         """
         settings = _Settings(
             _sides("the grid", grid),
@@ -142,6 +147,8 @@ class Kernel:
             None if stack_bytes is None else _count("stack_bytes", stack_bytes),
             _count("threads", threads),
             None if budget is None else _count("budget", budget, 64),
+            None if seed is None else _count("seed", seed, 64),
+            bool(sanitize),
         )
         return Statistics(*self._kernel.launch(settings, [_argument(*pair) for pair in enumerate(arguments)]))
 

@@ -7,6 +7,8 @@ From a checkout of tinygrad, with DEV set to a mock AMD device such as MOCKKFD+A
     python -m pytest -p waveproof.tinygrad ...
     import waveproof.tinygrad; waveproof.tinygrad.install()
 
+With WAVEPROOF_SANITIZE=1 in the environment, a kernel with a race or a missing wait raises `waveproof.Findings`.
+
 This is unsafe, as tinygrad's own emulator is: kernels get addresses of this process, and nothing checks them.
 """
 
@@ -22,7 +24,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _native
-from ._errors import Error, Fault, LaunchError
+from ._errors import Error, Fault, Findings, LaunchError
 
 __all__ = ["Emulator", "install"]
 
@@ -92,7 +94,7 @@ class Emulator:
         )
         self.launches += 1
         if status := self._library.waveproof_run_unchecked(ctypes.byref(dispatch)):
-            raise {1: LaunchError, 2: Fault}.get(status, Error)(self._library.waveproof_last_error().decode())
+            raise {1: LaunchError, 2: Fault, 4: Findings}.get(status, Error)(self._library.waveproof_last_error().decode())
         return 0
 
 

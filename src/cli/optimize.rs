@@ -57,7 +57,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     if is_stdin(&args.file) && args.rules.iter().any(|path| is_stdin(path)) {
         bail!("the assembly and the rules cannot both come from standard input");
     }
-    let optimizer = Optimizer::new().with_rule_set(RuleSet::read(&FILES, &args.rules)?);
+    let optimizer = Optimizer::new().with_rule_set(RuleSet::read_additional(&FILES, &args.rules)?);
     let (text, all_live) = (FILES.read_text(&args.file)?, terms.live_out.is_empty());
     proving::warn_about_z3();
     let terms = Equivalence::new(platform).terms(terms).timeout(args.timeout);

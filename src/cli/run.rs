@@ -6,10 +6,10 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 use waveproof::emulator::{Device, Kernel, Launch, LaunchError, Progress, Statistics};
 use waveproof::files::{label, write_together};
-use waveproof::launch::{Check, LaunchFile};
+use waveproof::launch::{Check, LaunchFile, finding_json};
 use waveproof::{Arch, Outcome};
 
 use super::options::EmulatorArgs;
@@ -32,6 +32,12 @@ pub(super) struct Args {
     /// Which code to take from a bundle [default: the launch file's `mcpu`].
     #[arg(long, value_name = "A")]
     arch: Option<Arch>,
+    /// Also look for races, missing waits, unwritten values and registers beyond the descriptor.
+    #[arg(long, conflicts_with = "trace")]
+    sanitize: bool,
+    /// Let the waves of each workgroup take turns in another order, which N decides.
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     #[command(flatten)]
     emulator: EmulatorArgs,
 }
@@ -63,27 +69,39 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let mut job = file.prepare(&FILES)?;
     let launch = job.launch.clone().threads(args.threads.map_or(0, usize::from)).executor(args.emulator.executor());
     let launch = args.emulator.budget.into_iter().fold(launch, Launch::budget);
+    let launch = args.seed.into_iter().fold(launch, Launch::seed).sanitize(args.sanitize);
     let names = job.buffers().map(|(name, _)| format!("{name}.bin"));
     let outputs = args.out.as_deref().map(|out| FILES.claim_in(out, names)).transpose()?.unwrap_or_default();
-    let Statistics { workgroups, instructions, .. } = if args.emulator.trace {
+    let end = if args.emulator.trace {
         job.device.trace(&kernel, &launch, tracer())
     } else if std::io::stderr().is_terminal() {
         watched(&mut job.device, &kernel, launch)
     } else {
         job.device.launch(&kernel, &launch)
-    }?;
-    write_together(&Vec::from_iter(outputs.iter().zip(job.buffers().map(|(_, bytes)| bytes))))?;
-    let checks = job.check();
-    let (name, target, matches) = (kernel.name(), kernel.target(), checks.iter().all(Check::matches));
-    if json {
-        print_json(&json!({
-            "kernel": name, "arch": target.arch().to_string(), "wave": target.wave().lanes(),
-            "workgroups": workgroups, "instructions": instructions, "matches": matches,
-            "checked": Value::from_iter(checks.iter().map(Check::json)),
-        }))?;
-    } else {
-        let lines: String = checks.iter().map(|check| format!("{check}\n")).collect();
-        print(format!("{name} on {target}: {workgroups} workgroups, {instructions} wave-instructions\n{lines}"))?;
+    };
+    let (statistics, findings) = match end {
+        Err(LaunchError::Findings(findings)) => (findings.end.clone().ok(), Some(findings)),
+        end => (Some(end?), None),
+    };
+    let (name, target) = (kernel.name(), kernel.target());
+    let mut document = json!({"kernel": name, "arch": target.arch().to_string(), "wave": target.wave().lanes()});
+    let (mut text, mut matches) = (String::new(), false);
+    // After a fault there are only the findings, which may be what explains it.
+    if let Some(Statistics { workgroups, instructions, .. }) = statistics {
+        write_together(&Vec::from_iter(outputs.iter().zip(job.buffers().map(|(_, bytes)| bytes))))?;
+        let checks = job.check();
+        matches = checks.iter().all(Check::matches);
+        text += &format!("{name} on {target}: {workgroups} workgroups, {instructions} wave-instructions\n");
+        text.extend(checks.iter().map(|check| format!("{check}\n")));
+        (document["workgroups"], document["instructions"]) = (workgroups.into(), instructions.into());
+        (document["matches"], document["checked"]) = (matches.into(), checks.iter().map(Check::json).collect());
     }
-    Ok(if matches { Outcome::Success } else { Outcome::Differs })
+    if args.sanitize {
+        text += &findings.as_ref().map_or("no findings\n".into(), |findings| format!("{findings}\n"));
+        document["findings"] = findings.iter().flat_map(|findings| &findings.list).map(finding_json).collect();
+        document["more_findings"] = findings.as_ref().is_some_and(|findings| findings.is_cut).into();
+        document["fault"] = findings.as_ref().and_then(|it| it.end.as_ref().err()).map(ToString::to_string).into();
+    }
+    if json { print_json(&document) } else { print(text) }?;
+    Ok(if matches && findings.is_none() { Outcome::Success } else { Outcome::Differs })
 }

@@ -20,6 +20,7 @@ mod arguments;
 mod check;
 mod element;
 mod file;
+mod findings;
 
 use std::path::{Path, PathBuf};
 
@@ -28,6 +29,7 @@ use anyhow::Context;
 use self::arguments::{Arguments, Placed};
 pub use self::check::Check;
 use self::file::Contents;
+pub use self::findings::finding_json;
 use crate::emulator::{Device, Kernel, Launch, Module};
 use crate::files::{Files, label};
 use crate::{Arch, Error};

@@ -45,6 +45,13 @@ impl RuleSet {
         Ok(set)
     }
 
+    /// Like [`RuleSet::read`], for rules that only add to others. A path need not lead to any.
+    pub fn read_additional(files: &Files, paths: &[PathBuf]) -> Result<RuleSet, Error> {
+        let mut set = RuleSet::default();
+        paths.iter().try_for_each(|path| set.add_path(files, path))?;
+        Ok(set)
+    }
+
     fn add(&mut self, name: String, text: String) -> Result<()> {
         self.rules.extend(rules::parse(&name, &text)?);
         self.sources.push((name, text));

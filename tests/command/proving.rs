@@ -82,10 +82,10 @@ fn prove_reports_every_instance_and_escapes_its_xml() {
         document["results"].as_array().unwrap().iter().map(|result| &result["verdict"]).collect();
     assert_eq!(verdicts, ["proved", "proved", "refuted"]);
     let xml = std::fs::read_to_string(folder.path().join("out.xml")).unwrap();
-    assert!(
-        xml.contains(r#"<testsuite name="./a&#38;b.rules" tests="3" failures="1" errors="0""#) && !xml.contains("a&b"),
-        "{xml}"
-    );
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let suite = document.descendants().find(|node| node.has_tag_name("testsuite")).unwrap();
+    let attributes = ["name", "tests", "failures", "errors"].map(|name| suite.attribute(name).unwrap());
+    assert_eq!(attributes, ["./a&b.rules", "3", "1", "0"]);
 }
 
 #[test]

@@ -119,7 +119,8 @@ fn junit_keeps_a_users_text() {
     let xml = std::fs::read_to_string(folder.path().join("out.xml")).unwrap();
     let document = roxmltree::Document::parse(&xml).unwrap();
     let failure = document.descendants().find(|node| node.has_tag_name("failure")).unwrap();
-    // XML has no way to hold U+0001.
-    assert_eq!(failure.parent().unwrap().attribute("file"), Some(&*FILE.replace('\u{1}', "\u{fffd}")));
+    // XML has no way to hold U+0001, and an attribute takes no tab or line break.
+    let kept = FILE.replace(['\u{1}', '\t'], "").replace('\n', " ");
+    assert_eq!(failure.parent().unwrap().attribute("file"), Some(&*kept));
     assert!(failure.text().unwrap().contains("s_sub_u32"), "{xml}");
 }

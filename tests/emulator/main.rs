@@ -7,6 +7,7 @@ mod faults;
 mod generated;
 mod memory;
 mod recorded;
+mod sanitizer;
 #[cfg(feature = "cli")]
 mod silicon;
 

@@ -59,6 +59,19 @@ fn every_triton_kernel_gives_its_expected_buffers() {
     }
 }
 
+#[needs::env(WAVEPROOF_DATA)]
+#[test]
+fn the_sanitizer_is_silent_on_compiled_kernels() {
+    let chips = ["vectors/kernels", "vectors/triton"].into_iter().flat_map(|set| folders(&needs::data(set)));
+    let kernels: Vec<_> = chips.flat_map(|chip| folders(&chip)).collect();
+    assert!(kernels.len() >= 286);
+    for folder in kernels {
+        let [object, launch] = ["kernel.elf", "launch.json"].map(|name| folder.join(name).display().to_string());
+        let (code, out, error) = waveproof(["run", &object, "--launch", &launch, "--sanitize"], "");
+        assert!(code == 0 && out.ends_with("no findings\n"), "{object}: {out}{error}");
+    }
+}
+
 /// How many instructions the code has. None may be a forbidden form.
 fn allowed_instructions(target: Target, code: &[u8], path: &Path) -> usize {
     let (codec, semantics) = (waveproof_encoding::codec(target), waveproof_snapshots::semantics(target.arch()));

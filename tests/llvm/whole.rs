@@ -65,6 +65,16 @@ fn a_function_that_runs_into_the_next_is_not_compared_alone() {
 }
 
 #[test]
+fn shaders_without_instructions_are_compared_one_by_one() {
+    let shader = |name: &str, code: &str| format!(".type {name},@function\n{name}:\n{code}\n.size {name}, .-{name}\n");
+    let text = |second: &str| [shader("f", ""), shader("g", second), shader("h", "")].concat();
+    let ir = ["f", "g", "h"].map(|name| format!("define amdgpu_ps float @{name}(float %a) {{\nret float %a\n}}\n"));
+    let files = [("a.s", &*text("")), ("b.s", &text("v_mov_b32 v0, 0")), ("f.ll", &ir.concat())];
+    let (_, document) = review(&files, "--arch gfx1100 --ir f.ll");
+    assert_eq!(["f", "g", "h"].map(|name| &result(&document, name)["verdict"]), ["proved", "refuted", "proved"]);
+}
+
+#[test]
 fn code_that_a_branch_leads_to_in_another_section_is_not_passed_over() {
     let text = |first: u32| {
         format!(

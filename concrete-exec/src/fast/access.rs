@@ -4,6 +4,8 @@
 //! are evenly spaced. Each access at a constant distance from them is then checked with two comparisons. Whatever
 //! does not fit that pattern goes through the environment one lane at a time, which also finds the lane at fault.
 
+use std::ops::Range;
+
 use waveproof_semantics::ir::{Space, mask};
 
 use super::kernels::{Frame, Lanes, all, zip};
@@ -32,12 +34,19 @@ impl Survey {
     pub(super) const UNKNOWN: Survey =
         Survey { region: Region::EMPTY, least: 0, greatest: 0, stride: None, every_lane: false };
 
+    /// The offsets that the enabled lanes reach with so many bytes at a distance, if all are within the region.
+    #[inline(always)]
+    pub(super) fn offsets(&self, distance: i64, bytes: u32) -> Option<Range<u64>> {
+        let [first, last] = [self.least, self.greatest].map(|offset| i64::from(offset).wrapping_add(distance));
+        let fits = first >= 0 && last >= 0 && last as u64 + u64::from(bytes) <= self.region.len as u64;
+        fits.then(|| first as u64..last as u64 + u64::from(bytes))
+    }
+
     /// What to add an enabled lane's offset to, if all their accesses are within the region.
     #[inline(always)]
     fn origin(&self, transfer: &Transfer) -> Option<*mut u8> {
-        let [first, last] = [self.least, self.greatest].map(|offset| i64::from(offset).wrapping_add(transfer.offset));
-        let fits = first >= 0 && last >= 0 && last as u64 + u64::from(transfer.access.bytes) <= self.region.len as u64;
-        fits.then(|| self.region.start.wrapping_offset(transfer.offset as isize))
+        let offsets = self.offsets(transfer.offset, transfer.access.bytes.into());
+        offsets.map(|_| self.region.start.wrapping_offset(transfer.offset as isize))
     }
 }
 

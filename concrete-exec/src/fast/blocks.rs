@@ -10,7 +10,8 @@ use waveproof_semantics::{Semantics, Target};
 use super::arena::Arena;
 use super::kernels::{Job, dispatch, execute};
 use super::lower::Lowering;
-use super::program::{Program, Slot};
+use super::program::{Probe, Program, Slot};
+use super::shadow::Shadowing;
 use crate::executor::{Code, Engine, Meter, Trap};
 use crate::reference::Environment;
 use crate::wave::{UNIFORMS, VGPRS, uniform_index};
@@ -33,6 +34,8 @@ struct Key {
 struct Block {
     program: Program,
     instructions: u32,
+    /// The address after its last instruction.
+    end: u64,
     control: Option<Control>,
     /// The blocks that last came after it.
     successors: [Option<(Key, usize)>; 2],
@@ -50,6 +53,9 @@ struct Registers {
     uniforms: [Option<Slot>; UNIFORMS],
     vgprs: [Option<Slot>; VGPRS],
     touched: Vec<(Home, Slot)>,
+    /// For the sanitizer: the slots that say which bits of some of those are unwritten, and each by its register's.
+    shadows: Vec<(Home, Slot)>,
+    shadow_slots: FxHashMap<Slot, Slot>,
 }
 
 impl Registers {
@@ -71,6 +77,49 @@ impl Registers {
         };
         homes.into_iter().map(slot).collect()
     }
+
+    /// The slot of a register's shadow, or `None` for a slot that is no register's.
+    fn shadow(&mut self, slot: Slot, arena: &mut Arena) -> Option<Slot> {
+        if !self.shadow_slots.contains_key(&slot) {
+            let &(home, _) = self.touched.iter().find(|&&(_, known)| known == slot)?;
+            let shadow = arena.allocate(slot.per_lane);
+            self.shadows.push((home, shadow));
+            self.shadow_slots.insert(slot, shadow);
+        }
+        Some(self.shadow_slots[&slot])
+    }
+}
+
+/// Copies registers into their slots, with the bits of `FLIP` flipped.
+#[inline(always)]
+fn move_in<const N: usize, const FLIP: u32>(registers: &[(Home, Slot)], wave: &Wave, arena: &mut Arena) {
+    for &(home, slot) in registers {
+        match home {
+            Home::Uniform(index) => arena.set_uniform(slot, wave.uniforms[index] ^ FLIP),
+            Home::Vgpr(index) => match (wave.vgpr(index), &mut arena.dwords_mut(slot)[..8 * N]) {
+                (Some(lanes), dwords) => copy::<FLIP>(&lanes[..8 * N], dwords),
+                (None, dwords) => dwords.fill(FLIP),
+            },
+        }
+    }
+}
+
+#[inline(always)]
+fn move_out<const N: usize, const FLIP: u32>(registers: &[(Home, Slot)], arena: &Arena, wave: &mut Wave) {
+    for &(home, slot) in registers {
+        match home {
+            Home::Uniform(index) => wave.uniforms[index] = arena.uniform(slot) ^ FLIP,
+            Home::Vgpr(index) => copy::<FLIP>(&arena.dwords(slot)[..8 * N], &mut wave.vgpr_mut(index)[..8 * N]),
+        }
+    }
+}
+
+#[inline(always)]
+fn copy<const FLIP: u32>(from: &[u32], to: &mut [u32]) {
+    match FLIP {
+        0 => to.copy_from_slice(from),
+        _ => to.iter_mut().zip(from).for_each(|(to, from)| *to = from ^ FLIP),
+    }
 }
 
 pub(crate) struct FastEngine {
@@ -78,6 +127,8 @@ pub(crate) struct FastEngine {
     target: Target,
     code: Code,
     pub(crate) portable: bool,
+    /// Whether blocks are compiled for the sanitizer.
+    sanitizes: bool,
     arena: Arena,
     registers: Registers,
     /// The slots of the two halves of the PC, of MODE, and of the two halves of EXEC.
@@ -87,9 +138,11 @@ pub(crate) struct FastEngine {
 }
 
 impl FastEngine {
-    pub(crate) fn new(target: Target, code: Code) -> FastEngine {
+    pub(crate) fn new(target: Target, code: Code, sanitizes: bool) -> FastEngine {
         let mut arena = Arena::new(target.wave().lanes());
-        let mut registers = Registers { uniforms: [None; UNIFORMS], vgprs: [None; VGPRS], touched: Vec::new() };
+        let (touched, shadows, shadow_slots) = Default::default();
+        let mut registers =
+            Registers { uniforms: [None; UNIFORMS], vgprs: [None; VGPRS], touched, shadows, shadow_slots };
         let steering =
             [Reg::Pc, Reg::Mode, Reg::EXEC_LO, Reg::EXEC_HI].map(|reg| registers.slots(reg, &mut arena)).concat();
         let (semantics, steering) =
@@ -99,6 +152,7 @@ impl FastEngine {
             target,
             code,
             portable: false,
+            sanitizes,
             arena,
             registers,
             steering,
@@ -107,27 +161,20 @@ impl FastEngine {
         }
     }
 
-    /// Moves the touched registers from the `first` on into the arena.
+    /// Moves the touched registers and their shadows into the arena, but for so many of each that are there.
     #[inline(always)]
-    fn load<const N: usize>(&mut self, wave: &Wave, first: usize) {
-        for &(home, slot) in &self.registers.touched[first..] {
-            match home {
-                Home::Uniform(index) => self.arena.set_uniform(slot, wave.uniforms[index]),
-                Home::Vgpr(index) => match (wave.vgpr(index), &mut self.arena.dwords_mut(slot)[..8 * N]) {
-                    (Some(lanes), dwords) => dwords.copy_from_slice(&lanes[..8 * N]),
-                    (None, dwords) => dwords.fill(0),
-                },
-            }
+    fn load<const N: usize>(&mut self, wave: &Wave, [registers, shadows]: [usize; 2]) {
+        move_in::<N, 0>(&self.registers.touched[registers..], wave, &mut self.arena);
+        if let Some(written) = &wave.written {
+            move_in::<N, { u32::MAX }>(&self.registers.shadows[shadows..], written, &mut self.arena);
         }
     }
 
     #[inline(always)]
     fn save<const N: usize>(&self, wave: &mut Wave) {
-        for &(home, slot) in &self.registers.touched {
-            match home {
-                Home::Uniform(index) => wave.uniforms[index] = self.arena.uniform(slot),
-                Home::Vgpr(index) => wave.vgpr_mut(index)[..8 * N].copy_from_slice(&self.arena.dwords(slot)[..8 * N]),
-            }
+        move_out::<N, 0>(&self.registers.touched, &self.arena, wave);
+        if let Some(written) = &mut wave.written {
+            move_out::<N, { u32::MAX }>(&self.registers.shadows, &self.arena, written);
         }
     }
 
@@ -166,7 +213,8 @@ impl FastEngine {
         let exec = &[Reg::EXEC_LO, Reg::EXEC_HI][..self.target.wave().lanes() as usize / 32];
         exec.iter().filter(|_| key.every_lane).for_each(|&half| state.set(half, graph.int(32, u32::MAX.into())));
         let entry = state.clone();
-        let (mut pc, mut instructions, mut control, mut exec_changed) = (key.pc, 0, None, false);
+        let (mut pc, mut instructions, mut control) = (key.pc, 0, None);
+        let (mut last, mut exec_writer) = (key.pc, None);
         let mut accesses: FxHashMap<Value, u64> = FxHashMap::default();
         let mut checks = FxHashMap::default();
         while control.is_none() && instructions < MAX_INSTRUCTIONS && graph.len() < MAX_NODES {
@@ -182,7 +230,7 @@ impl FastEngine {
             };
             // Vector instructions after a write of EXEC get a block that knows whether it is full.
             let format = self.semantics.isa().opcode(instruction.opcode()).format;
-            if exec_changed && !format.is_scalar_alu() && format != Format::Smem {
+            if exec_writer.is_some() && !format.is_scalar_alu() && format != Format::Smem {
                 break;
             }
             let step = match self.semantics.lift(&mut graph, &mut state, &instruction) {
@@ -192,7 +240,7 @@ impl FastEngine {
             };
             step.accesses.iter().for_each(|&access| _ = accesses.entry(access).or_insert(pc));
             step.forbidden.iter().for_each(|&(row, condition)| _ = checks.entry(condition).or_insert((pc, row)));
-            exec_changed |= step.writes.iter().any(|reg| exec.contains(reg));
+            (last, exec_writer) = (pc, step.writes.iter().any(|reg| exec.contains(reg)).then_some(pc).or(exec_writer));
             (pc, instructions, control) = (pc + instruction.size() as u64, instructions + 1, step.control);
             if step.jumps || step.writes.contains(&Reg::Mode) {
                 break;
@@ -205,12 +253,24 @@ impl FastEngine {
         let mut leaf =
             |value| if let Op::Input(reg) = graph.node(value).op { registers.slots(reg, arena) } else { Vec::new() };
         let pc_of = |access| accesses.get(&access).copied().unwrap_or(key.pc);
-        let lowering = Lowering::new(&graph, roots, lane_id, &mut leaf, &pc_of, &checks);
+        let mut lowering = Lowering::new(&graph, roots, lane_id, &mut leaf, &pc_of, &checks);
         let placed = results
             .iter()
             .flat_map(|&(reg, value)| lowering.planes(value).iter().copied().zip(registers.slots(reg, arena)));
-        let placed: Vec<_> = placed.collect();
-        Ok(Block { program: lowering.e.schedule(arena, &placed), instructions, control, successors: [None; 2] })
+        let mut placed: Vec<_> = placed.collect();
+        if self.sanitizes {
+            let (steering, block) = (self.steering, Probe::Block { pc: key.pc, instructions });
+            let mut slot_of = |slot| if steering.contains(&slot) { None } else { registers.shadow(slot, arena) };
+            let writer = |slot| exec_writer.filter(|_| steering[3..].contains(&slot)).unwrap_or(last);
+            placed.extend(Shadowing::new(&mut lowering.e, block, &mut slot_of).results(&placed, writer));
+        }
+        Ok(Block {
+            program: lowering.e.schedule(arena, &placed),
+            instructions,
+            end: pc,
+            control,
+            successors: [None; 2],
+        })
     }
 }
 
@@ -231,14 +291,17 @@ impl Job for Run<'_> {
     #[inline(always)]
     fn run<const N: usize>(self) -> Self::Output {
         let Run { engine, wave, outside, meter, keep } = self;
-        engine.load::<N>(wave, 0);
-        let (mut previous, mut successors) = (None, [None; 2]);
+        engine.load::<N>(wave, [0; 2]);
+        let (mut previous, mut successors, mut end) = (None, [None; 2], 0);
         let control = loop {
             let key = engine.key::<N>();
+            if meter.turn_ends(end, key.pc) {
+                break None;
+            }
             let number = match successors {
                 [Some((known, number)), _] | [_, Some((known, number))] if known == key => number,
                 _ => {
-                    let loaded = engine.registers.touched.len();
+                    let loaded = [engine.registers.touched.len(), engine.registers.shadows.len()];
                     let number = engine.link(key, previous)?;
                     engine.load::<N>(wave, loaded);
                     number
@@ -253,7 +316,7 @@ impl Job for Run<'_> {
             if block.control.is_some() {
                 break block.control;
             }
-            (previous, successors) = (Some(number), block.successors);
+            (previous, successors, end) = (Some(number), block.successors, block.end);
         };
         if keep || control != Some(Control::End) {
             engine.save::<N>(wave);

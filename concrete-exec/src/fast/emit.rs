@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use waveproof_semantics::ir::{Op, Space, Type};
 
-use super::program::{Check, Kind, Slot, Transfer, Wide, WideKind};
+use super::program::{Check, Kind, Probe, Slot, Transfer, Wide, WideKind};
 
 /// One dword of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -42,6 +42,7 @@ pub(super) struct Emitter {
     pub(super) operations: Vec<(Pending, Option<Plane>)>,
     pub(super) transfers: Vec<Transfer>,
     pub(super) checks: Vec<Check>,
+    pub(super) probes: Vec<Probe>,
     pub(super) surveys: Vec<Space>,
     pub(super) wides: Vec<Wide<Plane>>,
     leaves: FxHashMap<Source, Plane>,
@@ -146,6 +147,20 @@ impl Emitter {
             Pending { kind, args: std::array::from_fn(|index| args.get(index).copied()), extra, per_lane },
             None,
         ));
+    }
+
+    /// Takes the operations out, for [`Emitter::repeat`] to put them back with others in between.
+    pub(super) fn start_again(&mut self) -> Vec<(Pending, Option<Plane>)> {
+        self.shared.clear();
+        std::mem::take(&mut self.operations)
+    }
+
+    pub(super) fn repeat(&mut self, pending: Pending, result: Option<Plane>) {
+        let wide = (pending.kind == Kind::Wide).then(|| &self.wides[pending.extra as usize].results);
+        for plane in result.iter().chain(wide.into_iter().flatten()) {
+            self.planes[plane.0 as usize].source = Source::Computed(self.operations.len() as u32);
+        }
+        self.operations.push((pending, result));
     }
 
     pub(super) fn wide(&mut self, kind: WideKind, args: Vec<Vec<Plane>>, ty: Type, per_lane: bool) -> Vec<Plane> {

@@ -4,7 +4,7 @@ use waveproof_semantics::ir::{FloatFormat, Op, Type};
 
 use super::arena::Arena;
 use super::program::{CHUNK, Kind, Operation, Program};
-use super::{access, wide};
+use super::{access, probes, wide};
 use crate::executor::Trap;
 use crate::reference::Environment;
 
@@ -297,6 +297,13 @@ pub(super) fn execute<const N: usize>(
                     let (pc, row) = program.checks[op.extra as usize];
                     return Err((pc, row.into()));
                 }
+            }
+            Kind::Smear => frame.map(op, |a, b, c| all(a | b | c != 0) & op.extra),
+            Kind::Spread => frame.map(op, |a, b, _| a | b | (a | b).wrapping_neg()),
+            Kind::ObserveIfAny if (0..N).all(|chunk| frame.arg(op, 0, chunk) == [0; 8]) => {}
+            Kind::Observe | Kind::ObserveIfAny => {
+                probes::run(&program.probes[op.extra as usize], op, arena, outside);
+                frame = Frame(arena.chunks.as_mut_ptr().cast());
             }
             Kind::Wide => {
                 wide::run(&program.wides[op.extra as usize], op.per_lane, arena, outside)?;

@@ -18,8 +18,10 @@ mod function;
 mod integers;
 mod kernels;
 mod lower;
+mod probes;
 mod program;
 mod schedule;
+mod shadow;
 mod wide;
 
 pub(crate) use blocks::FastEngine;

@@ -3,6 +3,8 @@
 use waveproof_semantics::Forbidden;
 use waveproof_semantics::ir::{Access, Op, Type};
 
+use crate::observer::{Shape, Usage};
+
 /// An operation on dwords, in every lane or once. Truth values are 0 or 1, and shift counts saturate as in the IR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
@@ -70,6 +72,26 @@ pub(super) enum Kind {
     Check,
     /// Anything else. `extra` is the number of its [`Wide`].
     Wide,
+    // These are for the sanitizer.
+    /// `extra` if any bit of three arguments is set, and otherwise 0.
+    Smear,
+    /// The lowest bit that is set in either of two arguments, and all above it.
+    Spread,
+    /// Reports the [`Probe`] whose number is `extra`.
+    Observe,
+    /// Likewise, if the first argument is not 0 in some lane.
+    ObserveIfAny,
+}
+
+/// What to tell the sanitizer.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Probe {
+    /// That a block begins.
+    Block { pc: u64, instructions: u32 },
+    /// `(low, high, enable, value)`: an access, which may have been surveyed.
+    Access { shape: Shape, survey: Option<u32> },
+    /// `(shadow, enable)`: unwritten bits.
+    Unwritten { pc: u64, usage: Usage, per_lane: bool },
 }
 
 /// Where a plane is in the arena.
@@ -139,6 +161,7 @@ pub(super) struct Program {
     pub(super) operations: Vec<Operation>,
     pub(super) transfers: Vec<Transfer>,
     pub(super) checks: Vec<Check>,
+    pub(super) probes: Vec<Probe>,
     /// The address space of each survey.
     pub(super) surveys: Vec<waveproof_semantics::ir::Space>,
     pub(super) wides: Vec<Wide<Slot>>,

@@ -24,7 +24,8 @@ impl Emitter {
     fn has_effect(&self, pending: &Pending) -> bool {
         match pending.kind {
             Kind::Wide => matches!(self.wides[pending.extra as usize].kind, WideKind::Atomic { .. }),
-            kind => matches!(kind, Kind::Survey | Kind::Load | Kind::Store | Kind::Check),
+            Kind::Survey | Kind::Load | Kind::Store | Kind::Check | Kind::Observe | Kind::ObserveIfAny => true,
+            _ => false,
         }
     }
 
@@ -95,7 +96,7 @@ impl Allocation<'_> {
     fn run(mut self, live: &[usize]) -> Program {
         let e = self.e;
         let (transfers, checks, surveys) = (e.transfers.clone(), e.checks.clone(), e.surveys.clone());
-        let mut program = Program { transfers, checks, surveys, ..Program::default() };
+        let mut program = Program { transfers, checks, surveys, probes: e.probes.clone(), ..Program::default() };
         let fixed = e.planes.iter().zip(&self.last_use).filter_map(|(info, last)| match info.source {
             Source::Fixed(slot) => Some((slot, (*last)?)),
             _ => None,

@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytemuck::Pod;
-use plan::Plan;
+pub(crate) use plan::Plan;
 use workgroup::Workgroup;
 
 use crate::executor::{Engine, Stepper, Tracer};
 use crate::memory::{FIRST_BUFFER, Global, Storage};
-use crate::{Buffer, Device, Executor, Fault, Kernel, Region};
+use crate::sanitizer::Sanitizer;
+use crate::{Buffer, Device, Executor, Fault, Findings, Kernel, Region};
 
 /// The default budget of a workgroup, in units of roughly a nanosecond of the emulator's time.
 pub(crate) const DEFAULT_BUDGET: i64 = 2_000_000_000;
@@ -65,6 +66,8 @@ pub struct Launch {
     threads: usize,
     executor: Executor,
     budget: Option<u64>,
+    seed: Option<u64>,
+    sanitize: bool,
     progress: Option<Arc<Progress>>,
 }
 
@@ -80,6 +83,8 @@ impl Launch {
             threads: 0,
             executor: Executor::default(),
             budget: None,
+            seed: None,
+            sanitize: false,
             progress: None,
         }
     }
@@ -141,6 +146,17 @@ impl Launch {
         Launch { budget: Some(instructions), ..self }
     }
 
+    /// Lets the waves of each workgroup take turns in another order, which the seed decides.
+    pub fn seed(self, seed: u64) -> Launch {
+        Launch { seed: Some(seed), ..self }
+    }
+
+    /// Looks for races, missing waits, unwritten values and registers beyond the descriptor, on one thread. If there
+    /// are any, the launch ends with [`LaunchError::Findings`].
+    pub fn sanitize(self, sanitize: bool) -> Launch {
+        Launch { sanitize, ..self }
+    }
+
     /// Reports to this as it goes.
     pub fn progress(self, progress: Arc<Progress>) -> Launch {
         Launch { progress: Some(progress), ..self }
@@ -157,7 +173,7 @@ pub struct Statistics {
     pub instructions: u64,
 }
 
-/// Why a launch did not complete. Buffers hold whatever had been written by then.
+/// Why a launch did not succeed. Buffers hold whatever had been written by then.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LaunchError {
@@ -167,6 +183,12 @@ pub enum LaunchError {
     /// Guest code faulted.
     #[error(transparent)]
     Fault(Box<Fault>),
+    /// The sanitizer has found mistakes.
+    #[error(transparent)]
+    Findings(Box<Findings>),
+    /// The sanitizer has reached one of its limits.
+    #[error("the sanitizer follows at most 2^33 workgroups and barriers, and 2^19 instructions that access memory")]
+    TooLarge,
     /// [`Progress::cancel`] was called.
     #[error("the launch was cancelled")]
     Cancelled,
@@ -191,8 +213,8 @@ impl Shared<'_> {
         self.failed.load(Ordering::Relaxed) || self.progress.cancelled.load(Ordering::Relaxed)
     }
 
-    fn work(&self, engine: &mut dyn Engine) {
-        let mut workgroup = Workgroup::new(self);
+    fn work(&self, engine: &mut dyn Engine, sanitizer: Option<&mut Sanitizer<'_>>) {
+        let mut workgroup = Workgroup::new(self, sanitizer);
         while !self.stopped() {
             let first = self.next.fetch_add(self.batch, Ordering::Relaxed).min(self.plan.count);
             let batch = first..(first + self.batch).min(self.plan.count);
@@ -208,14 +230,14 @@ impl Shared<'_> {
         self.instructions.fetch_add(workgroup.instructions, Ordering::Relaxed);
     }
 
-    fn work_with(&self, executor: Executor, tracer: Option<Tracer<'_>>) {
+    fn work_with(&self, executor: Executor, tracer: Option<Tracer<'_>>, sanitizer: Option<&mut Sanitizer<'_>>) {
         let Kernel { loaded, target, .. } = self.kernel;
-        if executor == Executor::Reference || tracer.is_some() {
-            return self.work(&mut Stepper::new(*target, loaded.code.clone(), tracer));
+        if sanitizer.is_none() && (executor == Executor::Reference || tracer.is_some()) {
+            return self.work(&mut Stepper::new(*target, loaded.code.clone(), tracer), None);
         }
-        loaded.with_engine(*target, |engine| {
-            engine.portable = executor == Executor::Portable;
-            self.work(engine)
+        loaded.with_engine((*target, sanitizer.is_some()), |engine| {
+            engine.portable = executor != Executor::Fast;
+            self.work(engine, sanitizer)
         })
     }
 }
@@ -237,6 +259,9 @@ impl Device<'_> {
     }
 
     fn run(&mut self, kernel: &Kernel, launch: &Launch, tracer: Option<Tracer<'_>>) -> Result<Statistics, LaunchError> {
+        if launch.sanitize && tracer.is_some() {
+            return Err(LaunchError::Invalid("a launch cannot be traced and sanitized at once".into()));
+        }
         let plan = Plan::new(kernel, launch).map_err(LaunchError::Invalid)?;
         let mut image = kernel.loaded.memory.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut kernarg, mut packet) = (Storage::copy_of(&plan.kernarg), Storage::copy_of(&plan.packet));
@@ -261,7 +286,7 @@ impl Device<'_> {
         progress.total.store(plan.count, Ordering::Relaxed);
         progress.done.store(0, Ordering::Relaxed);
         let threads = match launch.threads {
-            _ if tracer.is_some() || plan.count <= 1 => 1,
+            _ if tracer.is_some() || launch.sanitize || plan.count <= 1 => 1,
             0 => std::thread::available_parallelism().map_or(1, usize::from),
             threads => threads.min(1024),
         };
@@ -278,17 +303,25 @@ impl Device<'_> {
             failed,
             fault,
         };
+        let mut sanitizer = launch.sanitize.then(|| Sanitizer::new(kernel, &plan, &global));
         std::thread::scope(|scope| {
             for _ in 1..plan.count.min(threads as u64) {
                 // If the host refuses another thread, the others do its share.
-                _ = std::thread::Builder::new().spawn_scoped(scope, || shared.work_with(launch.executor, None));
+                _ = std::thread::Builder::new().spawn_scoped(scope, || shared.work_with(launch.executor, None, None));
             }
-            shared.work_with(launch.executor, tracer);
+            shared.work_with(launch.executor, tracer, sanitizer.as_mut());
         });
-        match shared.fault.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            Some(fault) => Err(LaunchError::Fault(fault)),
-            None if progress.cancelled.load(Ordering::Relaxed) => Err(LaunchError::Cancelled),
+        let end = match shared.fault.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            Some(fault) => Err(fault),
+            None if progress.cancelled.load(Ordering::Relaxed) => return Err(LaunchError::Cancelled),
+            None if sanitizer.as_ref().is_some_and(Sanitizer::is_full) => return Err(LaunchError::TooLarge),
             None => Ok(Statistics { workgroups: plan.count, instructions: shared.instructions.into_inner() }),
+        };
+        match sanitizer.map(Sanitizer::finish).filter(|(list, _)| !list.is_empty()) {
+            Some((list, is_cut)) => {
+                Err(LaunchError::Findings(Box::new(Findings { list, is_cut, end: end.map_err(|fault| *fault) })))
+            }
+            None => end.map_err(LaunchError::Fault),
         }
     }
 }

@@ -15,14 +15,15 @@ const MAX_KERNARG_BYTES: usize = 4 << 20;
 /// The queue lies behind the dispatch packet. A kernel reads only the apertures from it.
 const QUEUE: usize = 64;
 
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub(super) workgroups: [u32; 3],
     pub(super) count: u64,
     work_items: [u32; 3],
     size: [u32; 3],
-    pub(super) lds_bytes: u32,
-    pub(super) scratch_bytes: u32,
+    pub(crate) lds_bytes: u32,
+    pub(crate) scratch_bytes: u32,
     pub(super) budget: Option<u64>,
+    pub(super) seed: Option<u64>,
     pub(super) kernarg: Vec<u8>,
     pub(super) packet: Vec<u8>,
     /// What all waves have in common.
@@ -75,6 +76,7 @@ impl Plan {
             lds_bytes,
             scratch_bytes,
             budget,
+            seed: launch.seed,
             kernarg,
             packet,
             template,
@@ -192,12 +194,12 @@ impl Plan {
         set_apertures(&mut self.template);
     }
 
-    pub(super) fn target(&self) -> Target {
+    pub(crate) fn target(&self) -> Target {
         self.template.target()
     }
 
     /// A workgroup's position and its size, which is smaller at the far edges of a grid of work-items.
-    pub(super) fn workgroup(&self, number: u64) -> ([u32; 3], [u32; 3]) {
+    pub(crate) fn workgroup(&self, number: u64) -> ([u32; 3], [u32; 3]) {
         let [across, down, _] = self.workgroups.map(u64::from);
         let position = [number % across, number / across % down, number / across / down].map(|id| id as u32);
         (position, [0, 1, 2].map(|axis| self.size[axis].min(self.work_items[axis] - position[axis] * self.size[axis])))
@@ -207,6 +209,18 @@ impl Plan {
     pub(super) fn work_item_ids(&self, [x, y, z]: [u32; 3]) -> Vec<u32> {
         let wanted = u32::MAX >> (22 - 10 * (self.rsrc2 >> 11 & 3).min(2));
         (0..x * y * z).map(|item| ((item % x) | (item / x % y) << 10 | (item / x / y) << 20) & wanted).collect()
+    }
+
+    /// The registers that have a value when a wave starts. The others hold what an earlier wave left in them.
+    pub(crate) fn inputs(&self, kernel: &Kernel) -> impl Iterator<Item = Reg> {
+        let dwords = |preset: &Preset| match *preset {
+            Preset::Zeros(count) => count,
+            Preset::DispatchPacket | Preset::Queue | Preset::Kernarg => 2,
+            Preset::ScratchSize | Preset::Preloaded(_) | Preset::Value(_) => 1,
+        };
+        let user = 0..kernel.descriptor.user_sgprs.iter().map(dwords).fold(0, u8::saturating_add).min(32);
+        let sgprs = user.chain(system_sgprs(self.rsrc2).map(|(code, _)| code)).map(Reg::Sgpr);
+        sgprs.chain((0..16).map(Reg::ttmp)).chain([Reg::Vgpr(0), Reg::EXEC_LO, Reg::EXEC_HI, Reg::Mode])
     }
 
     /// Gives wave `number` of `count` its initial state. `ids` has an element for each of its work-items.

@@ -1,15 +1,19 @@
 //! Runs the waves of one workgroup in turn, and keeps its barrier.
 
+use std::sync::atomic::Ordering;
+
+use fastrand::Rng;
 use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::{HwReg, Reg};
 
 use super::{DEFAULT_BUDGET, Shared};
 use crate::executor::{Engine, Meter, Trap};
 use crate::memory::{Scratch, Storage, View};
+use crate::sanitizer::{Sanitizer, Watched};
 use crate::{Cause, Fault, Wave};
 
-/// A wave gives way after this much, so that one which spins on another's store does not hold it up for ever.
-const TIME_SLICE: i64 = 200_000;
+/// A wave gives way after about so many instructions, so that one which spins on another's store does not hold it up.
+const TURN: u64 = 1 << 15;
 /// The size of every barrier instruction.
 const BARRIER_BYTES: u64 = 4;
 
@@ -24,20 +28,24 @@ struct Status {
 }
 
 /// The memory for one workgroup after the other.
-pub(super) struct Workgroup<'a> {
+pub(super) struct Workgroup<'a, 'b> {
     shared: &'a Shared<'a>,
+    sanitizer: Option<&'a mut Sanitizer<'b>>,
     waves: Vec<(Wave, Scratch)>,
     statuses: Vec<Status>,
+    /// The waves' numbers, in the order in which they take turns.
+    order: Vec<usize>,
     lds: Storage,
     /// The size that the work-item ids were worked out for.
     ids: ([u32; 3], Vec<u32>),
     pub(super) instructions: u64,
 }
 
-impl<'a> Workgroup<'a> {
-    pub(super) fn new(shared: &'a Shared<'a>) -> Self {
+impl<'a, 'b> Workgroup<'a, 'b> {
+    pub(super) fn new(shared: &'a Shared<'a>, sanitizer: Option<&'a mut Sanitizer<'b>>) -> Self {
         let lds = Storage::copy_of(&vec![0; shared.plan.lds_bytes as usize]);
-        Workgroup { shared, waves: Vec::new(), statuses: Vec::new(), lds, ids: Default::default(), instructions: 0 }
+        let (waves, statuses, order, ids) = Default::default();
+        Workgroup { shared, sanitizer, waves, statuses, order, lds, ids, instructions: 0 }
     }
 
     pub(super) fn run(&mut self, number: u64, engine: &mut dyn Engine) -> Result<(), Box<Fault>> {
@@ -57,7 +65,14 @@ impl<'a> Workgroup<'a> {
         self.statuses.clear();
         self.statuses.resize(count, Status::default());
         self.lds.bytes_mut().fill(0);
-        self.schedule(position, engine).map_err(|(wave, (pc, cause))| {
+        self.order.clear();
+        self.order.extend(0..count);
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.begin_workgroup(position, self.waves[..count].iter_mut().map(|(wave, _)| wave));
+            self.shared.failed.fetch_or(sanitizer.is_full(), Ordering::Relaxed);
+        }
+        let dice = plan.seed.map(|seed| Rng::with_seed(Rng::with_seed(seed).u64(..) ^ number));
+        self.schedule(position, dice, engine).map_err(|(wave, (pc, cause))| {
             let fault = Fault::new(
                 cause,
                 pc,
@@ -70,32 +85,43 @@ impl<'a> Workgroup<'a> {
         })
     }
 
-    fn schedule(&mut self, position: [u32; 3], engine: &mut dyn Engine) -> Result<(), (usize, Trap)> {
+    /// Waves take turns by their numbers. With `dice`, each round has another order and each turn another length.
+    fn schedule(
+        &mut self,
+        position: [u32; 3],
+        mut dice: Option<Rng>,
+        engine: &mut dyn Engine,
+    ) -> Result<(), (usize, Trap)> {
         let given = self.shared.plan.budget.map(|instructions| instructions.min(i64::MAX as u64) as i64);
         let mut budget = given.unwrap_or(DEFAULT_BUDGET);
         while let Some(first) = self.statuses.iter().position(|status| !status.ended).filter(|_| !self.shared.stopped())
         {
             let mut progressed = false;
-            for number in first..self.statuses.len() {
+            dice.iter_mut().for_each(|dice| dice.shuffle(&mut self.order));
+            for index in 0..self.order.len() {
+                let number = self.order[index];
                 let status = &mut self.statuses[number];
                 if status.ended || status.waiting && !std::mem::take(&mut status.released) {
                     continue;
                 }
-                (status.waiting, progressed) = (false, true);
+                let has_passed = std::mem::take(&mut status.waiting);
+                progressed = true;
                 // In a workgroup of one wave, the barrier instructions do nothing and SCC stays clear.
                 let first_to_signal = self.statuses.len() > 1 && !self.statuses.iter().any(|status| status.signalled);
                 let (wave, scratch) = &mut self.waves[number];
                 wave.set(Reg::Hw(HwReg::FirstAtBarrier), first_to_signal.into());
-                let slice = budget.min(TIME_SLICE);
-                let mut meter = Meter { left: slice, weighted: given.is_none(), instructions: 0 };
+                let turn = dice.as_mut().map_or(TURN, |dice| TURN >> dice.u32(..=TURN.ilog2()));
+                let mut meter = Meter { left: budget, weighted: given.is_none(), instructions: 0, turn };
                 engine.announce(position, number as u32);
-                let control = engine.run(
-                    wave,
-                    &mut View { global: self.shared.global, lds: &mut self.lds, scratch },
-                    &mut meter,
-                    false,
-                );
-                (budget, self.instructions) = (budget - (slice - meter.left), self.instructions + meter.instructions);
+                let mut view = View { global: self.shared.global, lds: &mut self.lds, scratch };
+                let control = match self.sanitizer.as_deref_mut() {
+                    None => engine.run(wave, &mut view, &mut meter, false),
+                    Some(sanitizer) => {
+                        sanitizer.resume(number, has_passed);
+                        engine.run(wave, &mut Watched { view, sanitizer }, &mut meter, false)
+                    }
+                };
+                (budget, self.instructions) = (meter.left, self.instructions + meter.instructions);
                 match control.map_err(|trap| (number, trap))? {
                     Some(control) => self.obey(number, control),
                     None if budget <= 0 => return Err((number, (wave.get(Reg::Pc, 0), Cause::BudgetExhausted))),
@@ -118,10 +144,18 @@ impl<'a> Workgroup<'a> {
         let alone = self.statuses.len() == 1;
         let status = &mut self.statuses[number];
         status.ended = control == Control::End;
-        status.signalled |= matches!(control, Control::Barrier | Control::BarrierSignal);
+        let signals = matches!(control, Control::Barrier | Control::BarrierSignal);
+        status.signalled |= signals;
         status.waiting = !alone && matches!(control, Control::Barrier | Control::BarrierWait);
+        if let (Some(sanitizer), true, (wave, _)) = (&mut self.sanitizer, signals, &self.waves[number]) {
+            sanitizer.signal(wave.get(Reg::Pc, 0).wrapping_sub(BARRIER_BYTES), wave.exec());
+        }
         // Waves that have ended no longer count.
         if self.statuses.iter().all(|status| status.ended || status.signalled) {
+            let first = |signalled| self.statuses.iter().position(|status| status.signalled == signalled);
+            if let Some((sanitizer, signalled)) = self.sanitizer.as_mut().zip(first(true)) {
+                sanitizer.complete(signalled, first(false));
+            }
             self.statuses.iter_mut().for_each(|status| (status.signalled, status.released) = (false, true));
         }
     }

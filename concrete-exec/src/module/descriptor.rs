@@ -1,6 +1,6 @@
 //! The kernel descriptor: where a kernel starts and what its waves start with.
 
-use waveproof_program::UserSgpr;
+use waveproof_program::{Allocated, UserSgpr};
 use waveproof_semantics::{Arch, Mode, WaveSize};
 
 use super::{LoadError, malformed};
@@ -31,6 +31,8 @@ pub(crate) struct Descriptor {
     pub(crate) user_sgprs: Vec<Preset>,
     /// `COMPUTE_PGM_RSRC2`, which has the number of user SGPRs and says which system SGPRs follow them.
     pub(crate) rsrc2: u32,
+    /// How many registers a wave gets, if that is known.
+    pub(crate) allocated: Option<Allocated>,
 }
 
 /// What a descriptor would say, for [`Kernel::from_code`](super::Kernel::from_code).
@@ -84,6 +86,7 @@ impl Descriptor {
             mode: read.mode().register(arch),
             user_sgprs: read.user_sgprs().into_iter().map(preset).collect(),
             rsrc2: read.rsrc2(),
+            allocated: Some(read.allocated()),
         };
         Ok((descriptor, read.wave()))
     }
@@ -99,6 +102,7 @@ impl Descriptor {
             mode: raw.mode.register(arch),
             user_sgprs: if raw.user_sgprs.is_empty() { vec![Preset::Kernarg] } else { given.collect() },
             rsrc2: raw.rsrc2,
+            allocated: None,
         }
     }
 }

@@ -59,13 +59,16 @@ fn unreadable(error: ReadError) -> LoadError {
     }
 }
 
+/// What an executor compiles for: a target, with or without the sanitizer.
+type Build = (Target, bool);
+
 /// What a module's kernels share.
 pub(crate) struct Loaded {
     pub(crate) code: Code,
     /// The image as guest code sees it. Its variables keep their values from one launch to the next.
     pub(crate) memory: Mutex<Storage>,
     /// Executors that are not in use, with the blocks that they have compiled.
-    engines: Mutex<Vec<(Target, Box<FastEngine>)>>,
+    engines: Mutex<Vec<(Build, Box<FastEngine>)>>,
 }
 
 impl Loaded {
@@ -81,12 +84,17 @@ impl Loaded {
     }
 
     /// Lends an executor, which keeps what it compiles for later launches.
-    pub(crate) fn with_engine<T>(&self, target: Target, work: impl FnOnce(&mut FastEngine) -> T) -> T {
+    pub(crate) fn with_engine<T>(
+        &self,
+        build @ (target, sanitizes): Build,
+        work: impl FnOnce(&mut FastEngine) -> T,
+    ) -> T {
         let idle = || self.engines.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = idle().extract_if(.., |(other, _)| *other == target).next();
-        let (_, mut engine) = known.unwrap_or_else(|| (target, Box::new(FastEngine::new(target, self.code.clone()))));
+        let known = idle().extract_if(.., |(other, _)| *other == build).next();
+        let (_, mut engine) =
+            known.unwrap_or_else(|| (build, Box::new(FastEngine::new(target, self.code.clone(), sanitizes))));
         let result = work(&mut engine);
-        idle().push((target, engine));
+        idle().push((build, engine));
         result
     }
 }

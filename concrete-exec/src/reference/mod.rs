@@ -10,6 +10,7 @@ pub use interpreter::{Interpreter, StepError};
 use waveproof_semantics::ir::{Access, Approx, FloatFormat, Op, Space};
 
 use crate::Region;
+use crate::observer::Event;
 
 /// An access that the memory does not allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,6 +52,10 @@ pub trait Environment {
     fn refuses_forbidden_forms(&self) -> bool {
         false
     }
+
+    /// Takes a report from code that was compiled for the sanitizer.
+    #[doc(hidden)]
+    fn observe(&mut self, _event: &Event<'_>) {}
 
     /// The result of an approximate function. A replay overrides this to use the results of a counterexample.
     fn approximate(&mut self, function: Approx, format: FloatFormat, args: &[u64]) -> u64 {

@@ -110,7 +110,8 @@ fn an_error_is_shown_under_its_line() {
     let text = "s_nop 0\n\ts_mov_b64 s[1:2], 0 ; \u{e9}\n";
     assert_eq!(
         assemble(&codec(Rdna3), text).unwrap_err().render("a.s", text),
-        "a.s:2:12: error: register alignment: this tuple must start at a multiple of 2\n   s_mov_b64 s[1:2], 0 ; \u{e9}\n             ^^^^^^"
+        "a.s:2:12: error: register alignment: this tuple must start at a multiple of 2\n  |\n\
+         2 |     s_mov_b64 s[1:2], 0 ; \u{e9}\n  |               ^^^^^^"
     );
 }
 

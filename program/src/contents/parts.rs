@@ -131,6 +131,25 @@ impl Parts {
         }
     }
 
+    /// A shader can compile to no instruction at all. It then has the address of the next function, and is still one
+    /// of its own.
+    fn split_off_empty(&mut self, input: &Input<'_>, section: usize, offset: u64, start: &mut Start) {
+        let symbols = &input.image.symbols;
+        let is_empty = |symbol: &mut usize| {
+            let Symbol { kind, size, name, .. } = &symbols[*symbol];
+            (*kind, *size) == (SymbolKind::Function, Some(0)) && Some(name) != start.kernel.as_ref()
+        };
+        let mut empty = Vec::from_iter(start.symbols.extract_if(.., is_empty));
+        empty.sort_by_key(|&symbol| (symbols[symbol].line, &symbols[symbol].name));
+        if start.kernel.is_none() && start.symbols.iter().all(|&symbol| symbols[symbol].kind == SymbolKind::Plain) {
+            start.symbols.extend(empty.pop());
+        }
+        for symbol in empty {
+            let part = self.push(input, section, offset..offset, Start { symbols: vec![symbol], ..Start::default() });
+            part.code = Some(Body { is_declared: true, runs_on: true, ..Body::default() });
+        }
+    }
+
     /// A function starts at a label that is declared to be one, or that no earlier code leads to or past.
     fn split_code(
         &mut self,
@@ -185,7 +204,8 @@ impl Parts {
             }
         }
         let mut starts = starts.into_iter().peekable();
-        while let Some((offset, start)) = starts.next() {
+        while let Some((offset, mut start)) = starts.next() {
+            self.split_off_empty(input, index, offset, &mut start);
             let (limit, is_data, is_declared) =
                 (starts.peek().map_or(section.size, |next| next.0), start.is_data, start.is_declared);
             let part = self.push(input, index, offset..limit, start);

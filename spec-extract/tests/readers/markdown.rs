@@ -90,11 +90,11 @@ fn the_way_the_file_was_saved_does_not_matter() {
         marked.clone().into_bytes(),
         utf16(&marked.replace('\n', "\r\n"), u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(MANUAL, u16::to_le_bytes),
-        utf16(MANUAL, u16::to_be_bytes),
     ] {
         assert_eq!(read(&bytes), Ok(whole()));
     }
+    // Without its mark, UTF-16 is not guessed at.
+    assert_eq!(format!("{:?}", read(&utf16(MANUAL, u16::to_le_bytes))), "Err(NotText)");
 }
 
 #[test]

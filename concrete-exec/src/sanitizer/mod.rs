@@ -1,0 +1,285 @@
+//! Watches a launch for mistakes that need not show in its results. `docs/sanitizer.md` says which.
+//!
+//! The fast executor compiles a second version of each block, which follows unwritten bits and reports each access.
+//! The scheduler reports barriers. `races` judges the accesses, and `paths` the instructions.
+
+mod cells;
+mod finding;
+mod memory;
+mod order;
+mod paths;
+mod postponed;
+mod races;
+mod report;
+mod role;
+
+use std::rc::Rc;
+
+pub use finding::{Finding, FindingKind, Findings, Site};
+pub(crate) use memory::Watched;
+use order::{Clock, MAX_PHASE, MAX_SITES, MAX_WAVES};
+use paths::{Paths, State};
+use races::{Race, Races};
+use report::{Report, Spot};
+use role::Role;
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_semantics::ir::{Reg, Space};
+use waveproof_semantics::{RegSet, Run};
+
+use crate::launch::Plan;
+use crate::memory::{Global, Scratch, Storage, View};
+use crate::observer::{Deed, Event, Seen, Usage, each_lane};
+use crate::{Kernel, Wave};
+
+/// A wave keeps this many of its writes to LDS, which is more than its counters let it have under way.
+const MAX_WRITES: usize = 1024;
+
+/// At most a dword of each lane's write to LDS.
+struct LdsWrite {
+    pc: u64,
+    /// The number of the block that made it, among those that the wave has run.
+    block: u64,
+    site: u32,
+    bytes: u32,
+    addresses: Vec<u32>,
+}
+
+/// What is known of one wave.
+struct Watch {
+    clock: Clock,
+    path: Rc<State>,
+    blocks: u64,
+    /// The address of the block that it runs.
+    block: u64,
+    /// The lanes that it started with.
+    lanes: u64,
+    shadow_scratch: Scratch,
+    /// Its last load of unwritten bits.
+    unwritten_load: Option<(Spot, Space)>,
+    /// Its last barrier.
+    barrier: u64,
+    writes: Vec<LdsWrite>,
+}
+
+pub(crate) struct Sanitizer<'a> {
+    plan: &'a Plan,
+    global: &'a Global,
+    report: Report<'a>,
+    paths: Paths,
+    races: Races,
+    /// The number that stamps have for an instruction's loads, stores or atomics.
+    numbers: FxHashMap<(u64, Deed), u32>,
+    /// By that number: the instruction's address, and whether lanes make the access.
+    sites: Vec<(u64, bool)>,
+    /// The instructions whose writes to LDS have been under way at a barrier.
+    prolonged: FxHashSet<u64>,
+    /// Which bits of its registers a wave starts with.
+    written_at_start: Wave,
+    shadow_lds: Storage,
+    waves: Vec<Watch>,
+    running: usize,
+    /// The latest phase that any wave has reached.
+    phase: u64,
+}
+
+impl<'a> Sanitizer<'a> {
+    pub(crate) fn new(kernel: &'a Kernel, plan: &'a Plan, global: &'a Global) -> Self {
+        let (target, code) = (kernel.target, &kernel.loaded.code);
+        let (mut written, mut written_at_start) = (RegSet::default(), Wave::unwritten(target));
+        for reg in plan.inputs(kernel) {
+            written.insert(Run::new(reg, 1));
+            written_at_start.set(reg, u64::MAX);
+        }
+        Sanitizer {
+            plan,
+            global,
+            report: Report::new(waveproof_encoding::codec(target), code),
+            paths: Paths::new(target, code.clone(), kernel.descriptor.allocated, written),
+            races: Races::new(plan.lds_bytes),
+            numbers: FxHashMap::default(),
+            sites: vec![(0, false)],
+            prolonged: FxHashSet::default(),
+            written_at_start,
+            shadow_lds: Storage::copy_of(&vec![0; plan.lds_bytes as usize]),
+            waves: Vec::new(),
+            running: 0,
+            phase: 0,
+        }
+    }
+
+    /// The findings, and whether there were more.
+    pub(crate) fn finish(self) -> (Vec<Finding>, bool) {
+        (self.report.findings, self.report.is_cut)
+    }
+
+    /// Whether stamps have run out of room, so that the launch cannot go on.
+    pub(crate) fn is_full(&self) -> bool {
+        self.phase >= MAX_PHASE || self.sites.len() >= MAX_SITES
+    }
+
+    /// Starts the next workgroup, and gives its waves their shadow registers.
+    pub(crate) fn begin_workgroup<'w>(&mut self, position: [u32; 3], waves: impl Iterator<Item = &'w mut Wave>) {
+        self.phase += 1;
+        self.races.history.begin_workgroup(self.phase);
+        self.report.running.0 = position;
+        self.shadow_lds.bytes_mut().fill(u8::MAX);
+        self.waves.clear();
+        for (wave, number) in waves.zip(0..MAX_WAVES as u32) {
+            wave.written
+                .get_or_insert_with(|| Box::new(self.written_at_start.clone()))
+                .reset_to(&self.written_at_start);
+            let (phase, lanes) = (self.phase, wave.target().wave().lanes());
+            self.waves.push(Watch {
+                clock: Clock { wave: number, start: phase, phase, horizon: phase, acquired: 0 },
+                path: self.paths.first(),
+                blocks: 0,
+                block: 0,
+                lanes: wave.exec(),
+                shadow_scratch: Scratch { bytes: Vec::new(), limit: self.plan.scratch_bytes, lanes },
+                unwritten_load: None,
+                barrier: 0,
+                writes: Vec::new(),
+            });
+        }
+    }
+
+    /// A wave takes its turn. `has_passed` says that the barrier at which it waited has completed.
+    pub(crate) fn resume(&mut self, wave: usize, has_passed: bool) {
+        (self.running, self.report.running.1) = (wave, wave as u32);
+        let clock = &mut self.waves[wave].clock;
+        clock.horizon = if has_passed { clock.phase } else { clock.horizon };
+    }
+
+    /// The running wave has signalled the barrier at this address.
+    pub(crate) fn signal(&mut self, pc: u64, exec: u64) {
+        let watch = &mut self.waves[self.running];
+        if let Some(lane) = each_lane(watch.lanes & !exec).next() {
+            let spot = Spot { lane: Some(lane), ..Spot::of("passed over", pc) };
+            self.report.add(FindingKind::Race, &[spot], || "only some lanes of a wave reach this barrier".into());
+        }
+        (watch.barrier, watch.clock.phase) = (pc, watch.clock.phase + 1);
+        self.phase = self.phase.max(watch.clock.phase);
+        // A barrier does not wait for memory, so a write that is still under way may land after it.
+        let (mut under_way, mut kept) = (Vec::from_iter(watch.path.writes_under_way()), Vec::<LdsWrite>::new());
+        for write in watch.writes.drain(..).rev() {
+            let is_same = |later: &LdsWrite| (later.pc, later.block) == (write.pc, write.block);
+            if kept.last().is_some_and(is_same) || under_way.extract_if(.., |pc| *pc == write.pc).next().is_some() {
+                let bytes = write.addresses.iter().map(|&start| u64::from(start)..u64::from(start + write.bytes));
+                bytes.for_each(|bytes| self.races.prolong(bytes, write.site, &watch.clock));
+                self.prolonged.insert(write.pc);
+                kept.push(write);
+            }
+        }
+        watch.writes.extend(kept.into_iter().rev());
+    }
+
+    /// A barrier has completed. `signalled` is one of the waves that reached it, and `missing` one that ended instead.
+    pub(crate) fn complete(&mut self, signalled: usize, missing: Option<usize>) {
+        let acquired = self.waves.iter().map(|watch| watch.clock.acquired).max().unwrap_or(0);
+        self.waves.iter_mut().for_each(|watch| watch.clock.acquired = acquired);
+        if let Some(missing) = missing {
+            let who = Some((self.report.running.0, signalled as u32));
+            let spot = Spot { who, ..Spot::of("reached", self.waves[signalled].barrier) };
+            let message = || format!("only some waves reach this barrier: wave {missing} ends without it");
+            self.report.add(FindingKind::Race, &[spot], message);
+        }
+    }
+
+    #[inline]
+    fn observe(&mut self, event: &Event<'_>, memory: &mut View<'_>) {
+        let watch = &mut self.waves[self.running];
+        match *event {
+            Event::Block { pc, instructions } => {
+                (watch.blocks, watch.block) = (watch.blocks + 1, pc);
+                self.paths.advance(&mut watch.path, (pc, instructions), &mut self.report);
+            }
+            // LDS has no other wave to race with in a workgroup of one, but lanes can still collide in a store.
+            Event::Access(ref seen) => {
+                if self.waves.len() > 1 || (seen.shape.space, seen.shape.deed) != (Space::Lds, Deed::Load) {
+                    self.access(seen, memory);
+                }
+            }
+            Event::Unwritten { pc, lane, usage } => self.unwritten(Spot { lane, ..Spot::of("used", pc) }, usage),
+        }
+    }
+
+    fn access(&mut self, seen: &Seen<'_>, memory: &mut View<'_>) {
+        let shape = seen.shape;
+        let site = self.numbers.get(&(shape.pc, shape.deed)).copied().unwrap_or_else(|| self.number(seen));
+        let watch = &mut self.waves[self.running];
+        self.races.access(seen, site, &mut watch.clock, memory);
+        if shape.space == Space::Lds && shape.deed != Deed::Load {
+            if watch.writes.len() == 2 * MAX_WRITES {
+                watch.writes.drain(..MAX_WRITES);
+            }
+            let mut addresses = Vec::with_capacity(seen.lanes.count_ones() as usize);
+            addresses.extend(each_lane(seen.lanes).map(|lane| seen.address(lane) as u32));
+            watch.writes.push(LdsWrite { pc: shape.pc, block: watch.blocks, site, bytes: shape.bytes, addresses });
+        }
+        while let Some(race) = self.races.found.pop() {
+            self.report_race(race);
+        }
+    }
+
+    /// Gives an instruction's access a number and a role.
+    #[cold]
+    fn number(&mut self, Seen { shape, .. }: &Seen<'_>) -> u32 {
+        self.races.roles.push(Role::of(shape, self.report.code, self.plan.target()));
+        self.sites.push((shape.pc, shape.per_lane));
+        let number = self.sites.len().min(MAX_SITES) as u32 - 1;
+        *self.numbers.entry((shape.pc, shape.deed)).or_insert(number)
+    }
+
+    fn report_race(&mut self, Race { space, address, earlier, later }: Race) {
+        let [first, second] = [earlier, later].map(|stamp| {
+            let (pc, per_lane) = self.sites[stamp.site()];
+            let who = Some((self.plan.workgroup(self.races.history.workgroup(stamp) as u64).0, stamp.wave()));
+            Spot { role: self.races.roles[stamp.site()].name(), pc, who, lane: per_lane.then(|| stamp.lane()) }
+        });
+        self.report.add(FindingKind::Race, &[first, second], || {
+            let place =
+                match self.global.nearest(address).filter(|near| address.wrapping_sub(near.address) < near.bytes) {
+                    _ if space == Space::Lds => format!("LDS at {address:#x}"),
+                    Some(near) => format!("byte {} of {}", address - near.address, near.name),
+                    None => format!("global memory at {address:#x}"),
+                };
+            let workgroups = [first, second].map(|spot| spot.who.map(|(workgroup, _)| workgroup));
+            match () {
+                _ if first.who == second.who => format!("two lanes of one store write different values to {place}"),
+                _ if workgroups[0] != workgroups[1] => format!("two workgroups reach {place}, and nothing orders them"),
+                _ if self.prolonged.contains(&first.pc) => {
+                    format!(
+                        "two waves reach {place}, and the first did not wait for its {} before the barrier",
+                        first.role
+                    )
+                }
+                _ => format!("two waves reach {place} with no barrier in between"),
+            }
+        });
+    }
+
+    #[cold]
+    fn unwritten(&mut self, spot: Spot, usage: Usage) {
+        let watch = &mut self.waves[self.running];
+        let sink = match usage {
+            Usage::Load(space) => return watch.unwritten_load = Some((spot, space)),
+            Usage::Store => "a store to global memory",
+            Usage::Address => "an address",
+            Usage::Branch => "a branch or EXEC",
+        };
+        // The path already has the whole block, and so reads that come after this one.
+        let is_earlier = |&&(pc, _): &&(u64, Reg)| pc <= spot.pc || pc < watch.block;
+        let suspect = watch.path.suspects.iter().rev().find(is_earlier).or(watch.path.suspects.last());
+        let source = match (watch.unwritten_load, suspect) {
+            (Some((load, Space::Lds)), _) => Some((load, "LDS".to_owned())),
+            (_, Some(&(pc, reg))) => Some((Spot::of("", pc), reg.name(self.plan.target().arch()))),
+            (load, None) => load.map(|(load, _)| (load, "scratch".to_owned())),
+        };
+        let read =
+            source.iter().map(|&(read, _)| Spot { role: "likely read", ..read }).filter(|read| read.pc != spot.pc);
+        self.report.add(FindingKind::Uninitialised, &Vec::from_iter(read.chain([spot])), || {
+            let from = source.as_ref().map_or("a register that was written only in part", |(_, name)| name);
+            format!("bits that nothing wrote reach {sink}, probably from {from}")
+        });
+    }
+}

@@ -1,0 +1,116 @@
+//! Which accesses are ordered, by barriers and by atomics.
+//!
+//! Time is counted in phases. A workgroup starts in a phase of its own, and each wave moves on to the next when it
+//! signals a barrier. An access is ordered before a wave's next one if that wave made it, if the wave has since passed
+//! a barrier with its maker, or if its maker released it and the wave has acquired something as late.
+//!
+//! The last rule takes all atomics and flags for one. So it may see an order where there is none, but it sees every
+//! order that there is, in constant time and space.
+
+use rustc_hash::FxHashMap;
+
+/// A workgroup has at most 1024 work-items, in waves of at least 32.
+pub(super) const MAX_WAVES: usize = 32;
+const LANE_BITS: u32 = 6;
+const WAVE_BITS: u32 = 5;
+const SITE_BITS: u32 = 19;
+const PHASE_SHIFT: u32 = LANE_BITS + WAVE_BITS + SITE_BITS;
+pub(super) const MAX_SITES: usize = 1 << SITE_BITS;
+/// Half of the phases that a stamp can hold, which leaves the workgroup that starts here room to finish.
+pub(super) const MAX_PHASE: u64 = 1 << (63 - PHASE_SHIFT);
+
+/// Who made an access, when, and with which instruction. Later phases compare greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Stamp(u64);
+
+impl Stamp {
+    /// No access. It is in phase 0, which no workgroup has.
+    pub(super) const NONE: Stamp = Stamp(0);
+
+    pub(super) fn new(phase: u64, site: u32, wave: u32) -> Stamp {
+        Stamp(((phase << SITE_BITS | u64::from(site)) << WAVE_BITS | u64::from(wave)) << LANE_BITS)
+    }
+
+    #[inline(always)]
+    pub(super) fn in_lane(self, lane: u32) -> Stamp {
+        Stamp(self.0 >> LANE_BITS << LANE_BITS | u64::from(lane))
+    }
+
+    #[inline(always)]
+    pub(super) fn phase(self) -> u64 {
+        self.0 >> PHASE_SHIFT
+    }
+
+    #[inline(always)]
+    pub(super) fn site(self) -> usize {
+        (self.0 >> (LANE_BITS + WAVE_BITS)) as usize % MAX_SITES
+    }
+
+    #[inline(always)]
+    pub(super) fn wave(self) -> u32 {
+        (self.0 >> LANE_BITS) as u32 % (1 << WAVE_BITS)
+    }
+
+    pub(super) fn lane(self) -> u32 {
+        self.0 as u32 % (1 << LANE_BITS)
+    }
+}
+
+/// Where one wave stands in time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Clock {
+    pub(super) wave: u32,
+    /// The first phase of its workgroup.
+    pub(super) start: u64,
+    /// The phase of its accesses.
+    pub(super) phase: u64,
+    /// It is ordered after what its workgroup did before this phase. That is `phase`, except inside a split barrier.
+    pub(super) horizon: u64,
+    /// The latest phase of a release that it has acquired.
+    pub(super) acquired: u64,
+}
+
+impl Clock {
+    /// Whether an access is this wave's own, or one of its workgroup from before a barrier.
+    #[inline(always)]
+    pub(super) fn follows(&self, earlier: Stamp) -> bool {
+        earlier.phase() >= self.start && (earlier.phase() < self.horizon || earlier.wave() == self.wave)
+    }
+}
+
+/// The workgroups that have started, and what they have released.
+#[derive(Default)]
+pub(super) struct History {
+    /// Each one's first phase, by its number.
+    starts: Vec<u64>,
+    /// By a workgroup's number: the last phase in which it released, and a bit for each wave that did so then.
+    released: FxHashMap<usize, (u64, u32)>,
+}
+
+impl History {
+    pub(super) fn begin_workgroup(&mut self, phase: u64) {
+        self.starts.push(phase);
+    }
+
+    /// The number of the workgroup that made an access.
+    pub(super) fn workgroup(&self, stamp: Stamp) -> usize {
+        self.starts.partition_point(|&start| start <= stamp.phase()).saturating_sub(1)
+    }
+
+    /// Notes that all that is ordered before an access may now be acquired.
+    pub(super) fn release(&mut self, stamp: Stamp) {
+        let (phase, waves) = self.released.entry(self.workgroup(stamp)).or_default();
+        if stamp.phase() > *phase {
+            (*phase, *waves) = (stamp.phase(), 0);
+        }
+        *waves |= u32::from(stamp.phase() == *phase) << stamp.wave();
+    }
+
+    /// Whether a wave is ordered after an access by way of atomics or flags.
+    pub(super) fn has_passed_on(&self, earlier: Stamp, to: &Clock) -> bool {
+        let covers = |&(phase, waves): &(u64, u32)| {
+            earlier.phase() < phase || earlier.phase() == phase && waves >> earlier.wave() & 1 != 0
+        };
+        earlier.phase() <= to.acquired && self.released.get(&self.workgroup(earlier)).is_some_and(covers)
+    }
+}
