@@ -43,6 +43,16 @@ def test_a_fault_is_raised_with_its_cause():
         run(Emulator(), "rdna3", "ds_store_b32 v0, v0", 0)
 
 
+def test_the_environment_turns_the_sanitizer_on(monkeypatch):
+    out = np.zeros(64, np.uint32)
+    unwritten = "v_lshlrev_b32 v0, 2, v0\nglobal_store_b32 v0, v7, s[0:1]"
+    monkeypatch.setenv("WAVEPROOF_SANITIZE", "0")
+    assert run(Emulator(), "rdna3", unwritten, out.ctypes.data) == 0
+    monkeypatch.setenv("WAVEPROOF_SANITIZE", "1")
+    with pytest.raises(wp.Findings, match=r"uninitialised: .* from v7"):
+        run(Emulator(), "rdna3", unwritten, out.ctypes.data)
+
+
 def switch(folder, device, *arguments):
     environment = {**os.environ, "DEV": device, "PARALLEL": "0", "PYTHONPATH": str(Path(wp.__file__).parents[1])}
     command = [sys.executable, "-m", "waveproof.tinygrad", *arguments]

@@ -54,12 +54,12 @@ fn every_feature_agrees_with_the_host_on_every_target() {
         assert_eq!(module.kernels().len(), 11);
         for kernel in module.kernels().iter().filter(|kernel| kernel.name() != "arguments") {
             let want: Vec<u64> = (0..ITEMS).map(|id| expected(kernel.name(), &input, id)).collect();
-            let executors = [Executor::Fast, Executor::Portable, Executor::Reference];
-            for executor in &executors[..if flags.contains("-O2") { 3 } else { 1 }] {
+            let executors = [Executor::Fast, Executor::Fast, Executor::Portable, Executor::Reference];
+            for (run, executor) in executors[..if flags.contains("-O2") { 4 } else { 2 }].iter().enumerate() {
                 let mut device = Device::new();
                 let (out, given) = (device.allocate::<u64>(ITEMS).unwrap(), device.upload(&input).unwrap());
                 let launch = Launch::new([2, 1, 1], [128, 1, 1]).buffer(out).buffer(given).executor(*executor);
-                let result = device.launch(kernel, &launch);
+                let result = device.launch(kernel, &launch.sanitize(run == 0));
                 if let Some(id) = (0..ITEMS).find(|&id| result.is_err() || device.read(out)[id] != want[id]) {
                     let (name, got, want) = (kernel.name(), device.read(out)[id], want[id]);
                     failures

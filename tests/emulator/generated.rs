@@ -177,10 +177,12 @@ fn random_functions_agree_with_the_host() {
         let flags =
             format!("{} -O{}", CHIPS[batch % CHIPS.len()], if (batch + batch / CHIPS.len()) % 4 == 3 { 0 } else { 2 });
         let module = Module::load(&clang(&format!("{OPENCL} -w -c {flags}"), &source)).unwrap();
-        for (number, want) in numbers.iter().zip(wanted.chunks(INPUTS)) {
+        // The sanitizer must neither change a result nor find anything.
+        let runs = numbers.iter().zip(wanted.chunks(INPUTS)).flat_map(|run| [(run, false), (run, true)]);
+        for ((number, want), sanitize) in runs {
             let mut device = Device::new();
             let (out, given) = (device.allocate::<u64>(INPUTS).unwrap(), device.upload(&input).unwrap());
-            let launch = Launch::new([1; 3], [INPUTS as u32, 1, 1]).buffer(out).buffer(given);
+            let launch = Launch::new([1; 3], [INPUTS as u32, 1, 1]).buffer(out).buffer(given).sanitize(sanitize);
             let result = device.launch(module.kernel(&format!("k{number}")).unwrap(), &launch);
             if let Some(i) = (0..INPUTS).find(|&i| result.is_err() || device.read(out)[i] != want[i]) {
                 let (a, b, got, want) = (input[i], input[i ^ 1], device.read(out)[i], want[i]);

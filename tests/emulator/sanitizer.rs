@@ -201,6 +201,7 @@ fn findings_survive_the_fault_that_they_explain() {
     assert!(matches!(findings.end.unwrap_err().cause, Cause::OutOfBounds { address: 0, .. }));
 }
 
+#[needs::executable("clang-22")]
 #[test]
 fn registers_must_be_within_the_descriptor() {
     let found = |chip: &str, directives: &str, code: &str| {
@@ -208,11 +209,8 @@ fn registers_must_be_within_the_descriptor() {
             ".amdgcn_target \"amdgcn-amd-amdhsa--{chip}\"\n.text\n.globl k\n.p2align 8\n.type k,@function\nk:\n{code}\ns_endpgm
             .rodata\n.p2align 6\n.amdhsa_kernel k\n.amdhsa_next_free_sgpr 8\n{directives}\n.end_amdhsa_kernel\n"
         );
-        let folder = tempfile::tempdir().unwrap();
-        let object = folder.path().join("k.o");
-        let (code, _, error) = crate::waveproof(["asm", "--arch", chip, "-o", object.to_str().unwrap()], &text);
-        assert_eq!(code, 0, "{error}");
-        findings_of(&Module::load(&std::fs::read(object).unwrap()).unwrap().kernels()[0], 1, 64)
+        let object = clang(&format!("-x assembler -target amdgcn-amd-amdhsa -mcpu={chip} -c"), &text);
+        findings_of(&Module::load(&object).unwrap().kernels()[0], 1, 64)
     };
     let rdna = ".amdhsa_next_free_vgpr 9\n.amdhsa_wavefront_size32 1";
     assert_clean(found("gfx1100", rdna, "v_mov_b32 v15, 0\ns_mov_b32 s90, 0"));
