@@ -11,10 +11,10 @@ use super::arena::Arena;
 use super::kernels::{Job, dispatch, execute};
 use super::lower::Lowering;
 use super::program::{Probe, Program, Slot};
+use super::registers::Registers;
 use super::shadow::Shadowing;
 use crate::executor::{Code, Engine, Meter, Trap};
 use crate::reference::Environment;
-use crate::wave::{UNIFORMS, VGPRS, uniform_index};
 use crate::{Cause, Wave};
 
 /// A longer run of instructions is split, which bounds the temporaries.
@@ -41,87 +41,6 @@ struct Block {
     successors: [Option<(Key, usize)>; 2],
 }
 
-/// A register's dword, by its place in a [`Wave`].
-#[derive(Clone, Copy)]
-enum Home {
-    Uniform(usize),
-    Vgpr(u16),
-}
-
-/// The registers that compiled code has touched. Only those are moved in and out of the arena.
-struct Registers {
-    uniforms: [Option<Slot>; UNIFORMS],
-    vgprs: [Option<Slot>; VGPRS],
-    touched: Vec<(Home, Slot)>,
-    /// For the sanitizer: the slots that say which bits of some of those are unwritten, and each by its register's.
-    shadows: Vec<(Home, Slot)>,
-    shadow_slots: FxHashMap<Slot, Slot>,
-}
-
-impl Registers {
-    fn slots(&mut self, reg: Reg, arena: &mut Arena) -> Vec<Slot> {
-        let homes = match (reg, uniform_index(reg)) {
-            (Reg::Vgpr(index), _) => vec![Home::Vgpr(index)],
-            (_, Some(first)) => (first..first + reg.ty().width().div_ceil(32) as usize).map(Home::Uniform).collect(),
-            (_, None) => Vec::new(),
-        };
-        let slot = |home| {
-            let known = match home {
-                Home::Uniform(index) => &mut self.uniforms[index],
-                Home::Vgpr(index) => &mut self.vgprs[usize::from(index)],
-            };
-            *known.get_or_insert_with(|| {
-                self.touched.push((home, arena.allocate(matches!(home, Home::Vgpr(_)))));
-                self.touched[self.touched.len() - 1].1
-            })
-        };
-        homes.into_iter().map(slot).collect()
-    }
-
-    /// The slot of a register's shadow, or `None` for a slot that is no register's.
-    fn shadow(&mut self, slot: Slot, arena: &mut Arena) -> Option<Slot> {
-        if !self.shadow_slots.contains_key(&slot) {
-            let &(home, _) = self.touched.iter().find(|&&(_, known)| known == slot)?;
-            let shadow = arena.allocate(slot.per_lane);
-            self.shadows.push((home, shadow));
-            self.shadow_slots.insert(slot, shadow);
-        }
-        Some(self.shadow_slots[&slot])
-    }
-}
-
-/// Copies registers into their slots, with the bits of `FLIP` flipped.
-#[inline(always)]
-fn move_in<const N: usize, const FLIP: u32>(registers: &[(Home, Slot)], wave: &Wave, arena: &mut Arena) {
-    for &(home, slot) in registers {
-        match home {
-            Home::Uniform(index) => arena.set_uniform(slot, wave.uniforms[index] ^ FLIP),
-            Home::Vgpr(index) => match (wave.vgpr(index), &mut arena.dwords_mut(slot)[..8 * N]) {
-                (Some(lanes), dwords) => copy::<FLIP>(&lanes[..8 * N], dwords),
-                (None, dwords) => dwords.fill(FLIP),
-            },
-        }
-    }
-}
-
-#[inline(always)]
-fn move_out<const N: usize, const FLIP: u32>(registers: &[(Home, Slot)], arena: &Arena, wave: &mut Wave) {
-    for &(home, slot) in registers {
-        match home {
-            Home::Uniform(index) => wave.uniforms[index] = arena.uniform(slot) ^ FLIP,
-            Home::Vgpr(index) => copy::<FLIP>(&arena.dwords(slot)[..8 * N], &mut wave.vgpr_mut(index)[..8 * N]),
-        }
-    }
-}
-
-#[inline(always)]
-fn copy<const FLIP: u32>(from: &[u32], to: &mut [u32]) {
-    match FLIP {
-        0 => to.copy_from_slice(from),
-        _ => to.iter_mut().zip(from).for_each(|(to, from)| *to = from ^ FLIP),
-    }
-}
-
 pub(crate) struct FastEngine {
     semantics: &'static Semantics<'static>,
     target: Target,
@@ -140,9 +59,7 @@ pub(crate) struct FastEngine {
 impl FastEngine {
     pub(crate) fn new(target: Target, code: Code, sanitizes: bool) -> FastEngine {
         let mut arena = Arena::new(target.wave().lanes());
-        let (touched, shadows, shadow_slots) = Default::default();
-        let mut registers =
-            Registers { uniforms: [None; UNIFORMS], vgprs: [None; VGPRS], touched, shadows, shadow_slots };
+        let mut registers = Registers::new();
         let steering =
             [Reg::Pc, Reg::Mode, Reg::EXEC_LO, Reg::EXEC_HI].map(|reg| registers.slots(reg, &mut arena)).concat();
         let (semantics, steering) =
@@ -158,23 +75,6 @@ impl FastEngine {
             steering,
             blocks: Vec::new(),
             numbers: FxHashMap::default(),
-        }
-    }
-
-    /// Moves the touched registers and their shadows into the arena, but for so many of each that are there.
-    #[inline(always)]
-    fn load<const N: usize>(&mut self, wave: &Wave, [registers, shadows]: [usize; 2]) {
-        move_in::<N, 0>(&self.registers.touched[registers..], wave, &mut self.arena);
-        if let Some(written) = &wave.written {
-            move_in::<N, { u32::MAX }>(&self.registers.shadows[shadows..], written, &mut self.arena);
-        }
-    }
-
-    #[inline(always)]
-    fn save<const N: usize>(&self, wave: &mut Wave) {
-        move_out::<N, 0>(&self.registers.touched, &self.arena, wave);
-        if let Some(written) = &mut wave.written {
-            move_out::<N, { u32::MAX }>(&self.registers.shadows, &self.arena, written);
         }
     }
 
@@ -291,7 +191,7 @@ impl Job for Run<'_> {
     #[inline(always)]
     fn run<const N: usize>(self) -> Self::Output {
         let Run { engine, wave, outside, meter, keep } = self;
-        engine.load::<N>(wave, [0; 2]);
+        engine.registers.load::<N>(wave, &mut engine.arena, [0; 2]);
         let (mut previous, mut successors, mut end) = (None, [None; 2], 0);
         let control = loop {
             let key = engine.key::<N>();
@@ -301,9 +201,9 @@ impl Job for Run<'_> {
             let number = match successors {
                 [Some((known, number)), _] | [_, Some((known, number))] if known == key => number,
                 _ => {
-                    let loaded = [engine.registers.touched.len(), engine.registers.shadows.len()];
+                    let loaded = engine.registers.counts();
                     let number = engine.link(key, previous)?;
-                    engine.load::<N>(wave, loaded);
+                    engine.registers.load::<N>(wave, &mut engine.arena, loaded);
                     number
                 }
             };
@@ -319,7 +219,7 @@ impl Job for Run<'_> {
             (previous, successors, end) = (Some(number), block.successors, block.end);
         };
         if keep || control != Some(Control::End) {
-            engine.save::<N>(wave);
+            engine.registers.save::<N>(&engine.arena, wave);
         }
         Ok(control)
     }

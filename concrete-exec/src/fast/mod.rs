@@ -20,6 +20,7 @@ mod kernels;
 mod lower;
 mod probes;
 mod program;
+mod registers;
 mod schedule;
 mod shadow;
 mod wide;

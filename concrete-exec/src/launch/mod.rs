@@ -1,39 +1,24 @@
 //! Runs a kernel over a grid.
 
 mod plan;
+mod settings;
 mod workgroup;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use bytemuck::Pod;
 pub(crate) use plan::Plan;
+pub use settings::Launch;
+use settings::{Argument, Grid};
 use workgroup::Workgroup;
 
 use crate::executor::{Engine, Stepper, Tracer};
 use crate::memory::{FIRST_BUFFER, Global, Storage};
 use crate::sanitizer::Sanitizer;
-use crate::{Buffer, Device, Executor, Fault, Findings, Kernel, Region};
+use crate::{Device, Executor, Fault, Findings, Kernel, Region};
 
 /// The default budget of a workgroup, in units of roughly a nanosecond of the emulator's time.
 pub(crate) const DEFAULT_BUDGET: i64 = 2_000_000_000;
-
-#[derive(Clone, Debug)]
-enum Argument {
-    Pointer(u64),
-    Value {
-        bytes: Vec<u8>,
-        align: usize,
-    },
-    /// A pointer to so many bytes of LDS.
-    Local(u32),
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Grid {
-    Workgroups([u32; 3]),
-    WorkItems([u32; 3]),
-}
 
 /// Lets another thread watch and stop a launch.
 #[derive(Debug, Default)]
@@ -52,114 +37,6 @@ impl Progress {
     /// Makes the launch end soon, with [`LaunchError::Cancelled`].
     pub fn cancel(&self) {
         self.cancelled.store(true, Ordering::Relaxed);
-    }
-}
-
-/// A grid, arguments, and how to run them. Arguments are given in the kernel's order.
-#[derive(Clone, Debug)]
-pub struct Launch {
-    grid: Grid,
-    workgroup: [u32; 3],
-    arguments: Vec<Argument>,
-    dynamic_lds: u32,
-    stack_bytes: u32,
-    threads: usize,
-    executor: Executor,
-    budget: Option<u64>,
-    seed: Option<u64>,
-    sanitize: bool,
-    progress: Option<Arc<Progress>>,
-}
-
-impl Launch {
-    /// So many workgroups of this size, both as `[x, y, z]`.
-    pub fn new(workgroups: [u32; 3], workgroup: [u32; 3]) -> Launch {
-        Launch {
-            grid: Grid::Workgroups(workgroups),
-            workgroup,
-            arguments: Vec::new(),
-            dynamic_lds: 0,
-            stack_bytes: 64 << 10,
-            threads: 0,
-            executor: Executor::default(),
-            budget: None,
-            seed: None,
-            sanitize: false,
-            progress: None,
-        }
-    }
-
-    /// So many work-items. The last workgroups are smaller if the size does not divide them.
-    pub fn of_work_items(work_items: [u32; 3], workgroup: [u32; 3]) -> Launch {
-        Launch { grid: Grid::WorkItems(work_items), ..Launch::new([0; 3], workgroup) }
-    }
-
-    fn with(mut self, argument: Argument) -> Launch {
-        self.arguments.push(argument);
-        self
-    }
-
-    /// Passes a pointer to a buffer.
-    pub fn buffer<T>(self, buffer: Buffer<T>) -> Launch {
-        self.with(Argument::Pointer(buffer.address()))
-    }
-
-    /// Passes a number, or a `#[repr(C)]` struct, by value.
-    pub fn value<T: Pod>(self, value: T) -> Launch {
-        self.bytes(bytemuck::bytes_of(&value), align_of::<T>())
-    }
-
-    /// Passes these bytes by value. The alignment counts only if the code object has no metadata.
-    pub fn bytes(self, bytes: &[u8], align: usize) -> Launch {
-        self.with(Argument::Value { bytes: bytes.to_vec(), align: align.clamp(1, 256) })
-    }
-
-    /// Passes a pointer to so many bytes of LDS, as OpenCL does for a `__local` argument.
-    pub fn local(self, bytes: u32) -> Launch {
-        self.with(Argument::Local(bytes))
-    }
-
-    /// Adds LDS behind the kernel's own, as HIP does for `extern __shared__`.
-    pub fn dynamic_lds(self, bytes: u32) -> Launch {
-        Launch { dynamic_lds: bytes, ..self }
-    }
-
-    /// Sets each lane's stack for a kernel whose need is not known; 64 KiB by default.
-    pub fn stack_bytes(self, bytes: u32) -> Launch {
-        Launch { stack_bytes: bytes, ..self }
-    }
-
-    /// Runs workgroups on so many threads; 0, the default, means one for each core. With 1, the results are the same
-    /// every time.
-    pub fn threads(self, threads: usize) -> Launch {
-        Launch { threads, ..self }
-    }
-
-    /// Chooses the executor.
-    pub fn executor(self, executor: Executor) -> Launch {
-        Launch { executor, ..self }
-    }
-
-    /// Lets each workgroup execute about so many instructions, summed over its waves. By default it may work for a
-    /// few seconds, which is some hundreds of millions of ordinary instructions.
-    pub fn budget(self, instructions: u64) -> Launch {
-        Launch { budget: Some(instructions), ..self }
-    }
-
-    /// Lets the waves of each workgroup take turns in another order, which the seed decides.
-    pub fn seed(self, seed: u64) -> Launch {
-        Launch { seed: Some(seed), ..self }
-    }
-
-    /// Looks for races, missing waits, unwritten values and registers beyond the descriptor, on one thread. If there
-    /// are any, the launch ends with [`LaunchError::Findings`].
-    pub fn sanitize(self, sanitize: bool) -> Launch {
-        Launch { sanitize, ..self }
-    }
-
-    /// Reports to this as it goes.
-    pub fn progress(self, progress: Arc<Progress>) -> Launch {
-        Launch { progress: Some(progress), ..self }
     }
 }
 
@@ -187,7 +64,10 @@ pub enum LaunchError {
     #[error(transparent)]
     Findings(Box<Findings>),
     /// The sanitizer has reached one of its limits.
-    #[error("the sanitizer follows at most 2^33 workgroups and barriers, and 2^19 instructions that access memory")]
+    #[error(
+        "the sanitizer follows at most 2^27 dwords, halves or bytes of memory, 2^33 workgroups and barriers, and \
+             2^19 instructions that access memory"
+    )]
     TooLarge,
     /// [`Progress::cancel`] was called.
     #[error("the launch was cancelled")]

@@ -14,6 +14,8 @@ use crate::{Cause, Fault, Wave};
 
 /// A wave gives way after about so many instructions, so that one which spins on another's store does not hold it up.
 const TURN: u64 = 1 << 15;
+/// Code that is compiled for the sanitizer weighs up to so many times as much.
+const SANITIZER_WORK: i64 = 4;
 /// The size of every barrier instruction.
 const BARRIER_BYTES: u64 = 4;
 
@@ -93,7 +95,7 @@ impl<'a, 'b> Workgroup<'a, 'b> {
         engine: &mut dyn Engine,
     ) -> Result<(), (usize, Trap)> {
         let given = self.shared.plan.budget.map(|instructions| instructions.min(i64::MAX as u64) as i64);
-        let mut budget = given.unwrap_or(DEFAULT_BUDGET);
+        let mut budget = given.unwrap_or(DEFAULT_BUDGET * if self.sanitizer.is_some() { SANITIZER_WORK } else { 1 });
         while let Some(first) = self.statuses.iter().position(|status| !status.ended).filter(|_| !self.shared.stopped())
         {
             let mut progressed = false;

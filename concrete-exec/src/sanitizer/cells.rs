@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use super::order::Stamp;
 
 const PAGE_BYTES: u64 = 4096;
+/// So many cells take 4 GiB.
+const MAX_CELLS: usize = 1 << 27;
 
 /// The accesses to some bytes that a later one may race with.
 #[derive(Clone, Copy, Default)]
@@ -67,11 +69,16 @@ pub(super) struct Cells {
     numbers: FxHashMap<u64, usize>,
     /// The page that was last asked for, and its place in `pages`.
     latest: (u64, usize),
+    count: usize,
 }
 
 impl Cells {
     pub(super) fn new() -> Cells {
-        Cells { pages: Vec::new(), numbers: FxHashMap::default(), latest: (u64::MAX, 0) }
+        Cells { pages: Vec::new(), numbers: FxHashMap::default(), latest: (u64::MAX, 0), count: 0 }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.count > MAX_CELLS
     }
 
     #[inline(never)]
@@ -79,6 +86,7 @@ impl Cells {
         const DWORDS: usize = PAGE_BYTES as usize / 4;
         let number = *self.numbers.entry(page).or_insert_with(|| {
             self.pages.push(Page { shift: 2, cells: vec![Cell::default(); DWORDS], settled: vec![0; DWORDS / 64] });
+            self.count += DWORDS;
             self.pages.len() - 1
         });
         self.latest = (page, number);
@@ -95,7 +103,7 @@ impl Cells {
     /// Whether all of some bytes are settled. It gives up on more than a few pages.
     #[inline]
     pub(super) fn are_settled(&mut self, mut bytes: Range<u64>) -> bool {
-        let is_short = bytes.end - bytes.start <= 8 * PAGE_BYTES;
+        let is_short = bytes.end - bytes.start <= 8 * PAGE_BYTES && !self.is_full();
         while is_short && !bytes.is_empty() {
             let page = self.page(bytes.start);
             if !page.is_settled(page.covering(&bytes)) {
@@ -111,10 +119,12 @@ impl Cells {
     #[inline(always)]
     pub(super) fn visit(&mut self, mut bytes: Range<u64>, is_load: bool, mut visit: impl FnMut(&mut Page, usize, u64)) {
         let shift = (bytes.start | bytes.end | 4).trailing_zeros();
-        while !bytes.is_empty() {
-            let (page, base) = (self.page(bytes.start), bytes.start & !(PAGE_BYTES - 1));
+        while !bytes.is_empty() && !self.is_full() {
+            let (known, base) = (self.page(bytes.start).cells.len(), bytes.start & !(PAGE_BYTES - 1));
+            let page = &mut self.pages[self.latest.1];
             if shift < page.shift {
                 page.split(shift);
+                self.count += page.cells.len() - known;
             }
             for cell in page.covering(&bytes) {
                 if !is_load || page.settled[cell / 64] >> (cell % 64) & 1 == 0 {

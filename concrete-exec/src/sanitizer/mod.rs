@@ -112,9 +112,9 @@ impl<'a> Sanitizer<'a> {
         (self.report.findings, self.report.is_cut)
     }
 
-    /// Whether stamps have run out of room, so that the launch cannot go on.
+    /// Whether stamps or cells have run out of room, so that the launch cannot go on.
     pub(crate) fn is_full(&self) -> bool {
-        self.phase >= MAX_PHASE || self.sites.len() >= MAX_SITES
+        self.phase >= MAX_PHASE || self.sites.len() >= MAX_SITES || self.races.global.is_full()
     }
 
     /// Starts the next workgroup, and gives its waves their shadow registers.

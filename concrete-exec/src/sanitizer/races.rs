@@ -19,7 +19,7 @@ pub(super) struct Race {
 }
 
 pub(super) struct Races {
-    global: Cells,
+    pub(super) global: Cells,
     lds: Cells,
     pub(super) postponed: Postponed,
     pub(super) history: History,
