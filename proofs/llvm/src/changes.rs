@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::ll::{Module, Token, Tokens};
+use crate::ll::{Cursor, Module, Token, Tokens};
 
 /// The tokens that define each global variable and alias. Each stands on one line.
 fn globals<'t>(tokens: &'t Tokens<'t>) -> HashMap<&'t str, &'t [Token<'t>]> {
@@ -22,15 +22,13 @@ pub(crate) fn dependents<'t>(
     has_changed: impl Fn(&str) -> bool,
 ) -> HashMap<&'t str, &'t str> {
     let [old, new] = [globals(&tokens[0]), globals(&tokens[1])];
-    let bodies =
-        modules[1].functions.iter().filter_map(|(name, function)| Some((*name, function.as_ref().ok()?.body.0)));
     let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for (user, body) in bodies.chain(new.iter().map(|(&name, line)| (name, &line[1..]))) {
-        for token in body {
-            if let Token::Global(name) = *token {
-                users.entry(name).or_default().push(user);
-            }
-        }
+    let mut note = |user, used| users.entry(used).or_default().push(user);
+    for (user, function) in &modules[1].functions {
+        function.iter().flat_map(|function| function.body.globals()).for_each(|used| note(*user, used));
+    }
+    for (&user, line) in &new {
+        Cursor(&line[1..]).globals().for_each(|used| note(user, used));
     }
     let function_differs = |name: &str| match modules.each_ref().map(|module| module.function(name)) {
         [Some(Ok(before)), Some(Ok(after))] => {

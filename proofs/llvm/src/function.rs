@@ -11,7 +11,7 @@ use waveproof_semantics::{Target, WaveSize};
 use crate::abi::{Convention, Denormals, Interface, Launch, mode_with_options};
 use crate::code::{call, scalar_inputs};
 use crate::decide::{Doubts, Question, assume_running, check_assumptions, decide};
-use crate::ll::{Function, Module, Token, Ty};
+use crate::ll::{Function, Module, Ty};
 use crate::model::{Inputs, Model, evaluate, unordered};
 use crate::review::Finding;
 use crate::{Error, Options};
@@ -35,21 +35,10 @@ impl<'t> Definition<'t> {
         Definition { module, function, triple, flags: Vec::new(), denormals: [None; 2] }
     }
 
-    /// Whether it has inline assembly that takes or gives a value. Any other is just the instructions that it holds.
-    fn passes_to_assembly(&self) -> bool {
-        let body = self.function.body.0;
-        let is_bare = |at: usize| {
-            let arguments = body[at..].iter().skip_while(|&&token| token != Token::Mark('(')).nth(1);
-            body[..at].last() == Some(&Token::Word("void")) && arguments == Some(&Token::Mark(')'))
-        };
-        (0..body.len()).any(|at| body[at] == Token::Word("asm") && !is_bare(at))
-    }
-
     /// Whether its code may rightly stop without a return: a shader goes on in code that the driver appends, and
     /// nothing follows `unreachable`.
     fn may_run_out(&self) -> bool {
-        Convention::of(self.function).is_ok_and(Convention::is_shader)
-            || self.function.body.0.contains(&Token::Word("unreachable"))
+        Convention::of(self.function).is_ok_and(Convention::is_shader) || self.function.body.has_unreachable()
     }
 }
 
@@ -120,7 +109,7 @@ impl Pair<'_> {
         }
         let starts_alike = first.mode == second.mode && first.input_difference(second).is_none();
         let is_same = self.code[0].digest == self.code[1].digest && starts_alike;
-        let has_assembly = self.definition.as_ref().is_some_and(|it| it.passes_to_assembly());
+        let has_assembly = self.definition.as_ref().is_some_and(|it| it.function.body.passes_to_assembly());
         if has_assembly && !(is_same && first.inline_assembly == second.inline_assembly) {
             return unknown("inline assembly is not modelled, so what it is given cannot be compared".into());
         } else if is_same {

@@ -8,7 +8,7 @@ use waveproof_semantics::Feature;
 use waveproof_semantics::ir::{Graph, Op, Reg, Type, Value};
 
 use super::{Interface, Launch};
-use crate::ll::{Attributes, Token, Ty};
+use crate::ll::{Attributes, Ty};
 
 const MAX_ARGUMENT_BYTES: u64 = 4096;
 const HIDDEN_ARGUMENT_BYTES: u64 = 256;
@@ -74,7 +74,7 @@ impl Interface<'_, '_> {
         let mut shared = BTreeMap::from([(UserSgpr::Kernarg, start)]);
         let groups = if is_architected { architected_ids(g) } else { AXES.map(|_| g.var(Type::B32, false)) };
         let (group_info, mut places) = (g.var(Type::B32, false), Vec::new());
-        let reads_packet = self.function.body.0.contains(&Token::Global("llvm.amdgcn.dispatch.ptr"));
+        let reads_packet = self.function.body.globals().any(|name| name == "llvm.amdgcn.dispatch.ptr");
         for ((side, entry), inputs) in requests.iter().zip(&mut self.entries).zip(&launch.scalar_inputs) {
             let (mut next, count) = (0, side.0.map_or(u8::MAX, |descriptor| descriptor.get("user_sgpr_count") as u8));
             for input in side.user_sgprs() {

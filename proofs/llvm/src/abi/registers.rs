@@ -1,6 +1,6 @@
 //! Arguments in registers, as functions and shaders get them.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
 use waveproof_prover::DeadMemory;
 use waveproof_semantics::ir::{Op, Reg, Space, Type, Value};
@@ -8,7 +8,7 @@ use waveproof_semantics::{Feature, Target};
 
 use super::kernel::{architected_ids, id_limits};
 use super::{Convention, Interface};
-use crate::ll::{Attributes, Function, Token, Ty};
+use crate::ll::{Attributes, Ty};
 
 const STACK_POINTER: Reg = Reg::Sgpr(32);
 const STACK_ALIGNMENT_BITS: u32 = 4;
@@ -45,19 +45,6 @@ fn stack_bits(target: Target) -> u32 {
     target.arch().row().scratch_bits - target.wave().lanes().ilog2()
 }
 
-/// The names that a body uses. `None` if some result is unused, so that what it uses may have been dropped.
-fn used_names<'t>(function: &Function<'t>) -> Option<HashSet<&'t str>> {
-    let (mut defined, mut used) = (Vec::new(), HashSet::new());
-    for (index, token) in function.body.0.iter().enumerate() {
-        match (token, function.body.0.get(index + 1)) {
-            (Token::Local(name), Some(Token::Mark('='))) => defined.push(*name),
-            (Token::Local(name), _) => _ = used.insert(*name),
-            _ => {}
-        }
-    }
-    defined.iter().all(|name| used.contains(name)).then_some(used)
-}
-
 impl Interface<'_, '_> {
     /// The scalar and vector registers for arguments, in order. What comes after them is not modelled.
     fn argument_registers(&self) -> [VecDeque<Reg>; 2] {
@@ -74,7 +61,7 @@ impl Interface<'_, '_> {
 
     /// Which scalars and vectors of a pixel shader's VGPR arguments have registers, and whether two come before them.
     fn pixel_inputs(&self) -> Option<(Vec<bool>, bool)> {
-        let (function, used) = (self.function, used_names(self.function)?);
+        let (function, used) = (self.function, self.function.body.used_names()?);
         let initial = function.attributes.text("InitialPSInputAddr").unwrap_or("0");
         let initial =
             initial.strip_prefix("0x").map_or(initial.parse(), |digits| u32::from_str_radix(digits, 16)).ok()?;
@@ -146,7 +133,7 @@ impl Interface<'_, '_> {
             let axes = [("x", 0), ("y", 10), ("z", 20)].into_iter().zip(id_limits(&function.attributes));
             for (((axis, low), limit), group) in axes.zip(groups) {
                 let (id, name) = (g.extract(ids, low, 10), format!("llvm.amdgcn.workitem.id.{axis}"));
-                if limit < 1024 && function.body.0.contains(&Token::Global(&name)) {
+                if limit < 1024 && function.body.globals().any(|used| used == name) {
                     let (within, inactive) = (g.with(Op::Ult, id, limit), g.not(self.active));
                     let text = format!("the work-item's id along {axis} is below {limit}");
                     self.comparison.assumptions.push((text, g.or(within, inactive)));

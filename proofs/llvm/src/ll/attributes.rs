@@ -36,16 +36,15 @@ impl<'t> Attributes<'t> {
 
 impl<'t> Module<'t> {
     /// Reads attributes up to the first token that `stops`, or that can be none.
-    pub(crate) fn attributes(&self, cursor: &mut Cursor<'t>, stops: impl Fn(Token<'t>) -> bool) -> Attributes<'t> {
+    pub(super) fn attributes(&self, cursor: &mut Cursor<'t>, stops: impl Fn(Token<'t>) -> bool) -> Attributes<'t> {
         let mut all = Attributes::default();
         while let Some(token) = cursor.peek().filter(|&token| !stops(token)) {
             let (before, _) = (*cursor, cursor.next());
-            let one = |cursor: &mut Cursor<'t>| Cursor(cursor.0.split_off(..cursor.0.len().min(1)).unwrap_or_default());
             match token {
                 Token::Word(name @ ("align" | "cc" | "section" | "gc")) if cursor.peek() != Some(Token::Mark('(')) => {
-                    all.0.push((name, one(cursor)))
+                    all.0.push((name, cursor.take_one()))
                 }
-                Token::Word(name) | Token::Text(name) if cursor.eat('=') => all.0.push((name, one(cursor))),
+                Token::Word(name) | Token::Text(name) if cursor.eat('=') => all.0.push((name, cursor.take_one())),
                 Token::Word(name) | Token::Text(name) => all.0.push((name, cursor.group('(').unwrap_or_default())),
                 Token::Group(name) => all.0.extend(self.groups.get(name).into_iter().flat_map(|group| &group.0)),
                 Token::Meta(name) => {

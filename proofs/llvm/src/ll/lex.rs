@@ -79,7 +79,7 @@ pub(crate) struct Cursor<'t>(pub(crate) &'t [Token<'t>]);
 
 impl Token<'_> {
     /// 1 for an opening bracket, and -1 for a closing one.
-    pub(crate) fn nesting(self) -> isize {
+    pub(super) fn nesting(self) -> isize {
         match self {
             Token::Mark('(' | '[' | '{' | '<') => 1,
             Token::Mark(')' | ']' | '}' | '>') => -1,
@@ -93,23 +93,24 @@ impl<'t> Cursor<'t> {
         self.0.first().copied()
     }
 
-    pub(crate) fn next(&mut self) -> Option<Token<'t>> {
+    pub(super) fn next(&mut self) -> Option<Token<'t>> {
         self.0.split_off_first().copied()
     }
 
-    pub(crate) fn eat(&mut self, mark: char) -> bool {
+    pub(super) fn eat(&mut self, mark: char) -> bool {
         self.peek() == Some(Token::Mark(mark)) && self.next().is_some()
     }
 
-    pub(crate) fn eat_word(&mut self, word: &str) -> bool {
+    pub(super) fn eat_word(&mut self, word: &str) -> bool {
         self.peek() == Some(Token::Word(word)) && self.next().is_some()
     }
 
-    pub(crate) fn expect(&mut self, mark: char) -> Result<(), String> {
-        if self.eat(mark) { Ok(()) } else { Err(format!("expected `{mark}`")) }
+    /// Takes the next token, if there is one, as a run of its own.
+    pub(super) fn take_one(&mut self) -> Cursor<'t> {
+        Cursor(self.0.split_off(..1).unwrap_or_default())
     }
 
-    pub(crate) fn number(&mut self) -> Result<u64, String> {
+    pub(super) fn number(&mut self) -> Result<u64, String> {
         match self.next() {
             Some(Token::Word(word)) if let Ok(number) = word.parse() => Ok(number),
             _ => Err("expected a number".into()),
@@ -117,7 +118,7 @@ impl<'t> Cursor<'t> {
     }
 
     /// Takes what lies between this opening bracket and its partner, if the bracket comes next and has one.
-    pub(crate) fn group(&mut self, open: char) -> Option<Cursor<'t>> {
+    pub(super) fn group(&mut self, open: char) -> Option<Cursor<'t>> {
         self.peek().filter(|&token| token == Token::Mark(open) && token.nesting() == 1)?;
         let mut depth = 0;
         let close = self.0.iter().position(|token| {
@@ -137,6 +138,10 @@ impl<'t> Cursor<'t> {
             depth == 0 && token == Token::Mark(',')
         });
         splits.filter(|item| !item.is_empty()).map(Cursor)
+    }
+
+    pub(crate) fn globals(self) -> impl Iterator<Item = &'t str> {
+        self.0.iter().filter_map(|token| if let Token::Global(name) = token { Some(*name) } else { None })
     }
 
     pub(crate) fn words(self) -> impl Iterator<Item = &'t str> {

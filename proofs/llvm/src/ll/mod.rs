@@ -1,8 +1,21 @@
-//! Reads LLVM IR's text form, of any recent version, as far as signatures. A body stays a run of tokens.
+//! Reads LLVM IR's text form, of any recent version.
+//!
+//! ```text
+//!  text ── lex ─► tokens ── module ─► signatures, named types, groups of attributes, metadata
+//!                              └─ each body ── parse ─► statements ── terminals, grammar ─► tree
+//! ```
+//!
+//! A word that `vocabulary` lacks, or a statement that the grammar does not cover, makes its function unknown.
 
 mod attributes;
+mod body;
 mod lex;
 mod module;
+mod parse;
+mod terminals;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tree;
 mod types;
 mod vocabulary;
 

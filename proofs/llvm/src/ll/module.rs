@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::body::Body;
+use super::tree::WrittenType;
 use super::{Attributes, Cursor, Token, Tokens, Ty};
 
 /// The most tokens in a node of metadata or a group of attributes, so that unclosed ones cannot take long.
@@ -22,8 +24,8 @@ pub(crate) struct Function<'t> {
     pub(crate) result: Ty,
     pub(crate) parameters: Vec<Parameter<'t>>,
     pub(crate) attributes: Attributes<'t>,
-    pub(crate) body: Cursor<'t>,
-    /// The first attribute, flag or kind of metadata in it that has no known meaning.
+    pub(crate) body: Body<'t>,
+    /// The first attribute, flag, kind of metadata or statement in it that has no known meaning.
     pub(crate) unknown: Option<String>,
 }
 
@@ -34,7 +36,7 @@ pub(crate) struct Module<'t> {
     pub(crate) functions: Vec<(&'t str, Result<Function<'t>, String>)>,
     /// Where each name is in `functions`.
     positions: HashMap<&'t str, usize>,
-    pub(super) types: HashMap<&'t str, Cursor<'t>>,
+    pub(super) types: HashMap<&'t str, Result<WrittenType<'t>, String>>,
     pub(super) groups: HashMap<&'t str, Attributes<'t>>,
     pub(super) metadata: HashMap<&'t str, Cursor<'t>>,
 }
@@ -53,7 +55,9 @@ impl<'t> Module<'t> {
                 [Word("define"), next, ..] if next != Mark(':') => starts.push(index),
                 [Word("target"), Word("triple"), Mark('='), Text(triple), ..] => module.triple = Some(triple),
                 [Local(name), Mark('='), Word("type"), ..] => {
-                    module.types.insert(name, Cursor(&tokens.tokens[index + 3..]));
+                    // Stopping at the next definition keeps an unclosed bracket from taking long.
+                    let rest = tokens.tokens[index + 3..].split(|&token| token == Mark('=')).next();
+                    module.types.insert(name, module.written_type(&mut Cursor(rest.unwrap_or_default())));
                 }
                 [Meta(id), Mark('='), Meta(""), ..] => _ = module.metadata.insert(id, inside(3).unwrap_or_default()),
                 [Word("attributes"), Group(name), Mark('='), ..] => {
@@ -85,6 +89,10 @@ impl<'t> Module<'t> {
         self.positions.get(name).map(|&position| &self.functions[position].1)
     }
 
+    fn ty(&self, cursor: &mut Cursor<'t>) -> Result<Ty, String> {
+        self.resolve(&self.written_type(cursor)?)
+    }
+
     fn definition(&self, tokens: &'t [Token<'t>]) -> Result<(&'t str, Result<Function<'t>, String>), &'static str> {
         let named = tokens.iter().enumerate().find_map(|(index, token)| match token {
             Token::Global(name) => Some((index, *name)),
@@ -108,10 +116,12 @@ impl<'t> Module<'t> {
         };
         let parameters = list.items().map(parameter).collect::<Result<Vec<_>, _>>();
         let function = parameters.and_then(|parameters| {
+            let body = Body::parse(self, body);
             let function =
                 Function { prefix, result: self.ty(&mut head)?, parameters, attributes, body, unknown: None };
             let beside = has_more.then(|| "what stands between its attributes and its body".to_owned());
-            Ok(Function { unknown: self.unknown_word(&function).or(beside), ..function })
+            let unknown = self.unknown_word(&function).or(beside).or_else(|| function.body.unreadable());
+            Ok(Function { unknown, ..function })
         });
         Ok((name, function))
     }
@@ -132,6 +142,6 @@ impl Function<'_> {
         }
         (&self.prefix, &self.result, &self.parameters, &self.attributes)
             == (&other.prefix, &other.result, &other.parameters, &other.attributes)
-            && resolved(self.body, module) == resolved(other.body, other_module)
+            && resolved(self.body.tokens, module) == resolved(other.body.tokens, other_module)
     }
 }

@@ -4,7 +4,9 @@ use std::fmt;
 
 use waveproof_semantics::ir::FloatFormat;
 
-use super::{Cursor, Module, Token};
+use super::parse::TOO_LARGE;
+use super::tree::WrittenType;
+use super::{Module, Token};
 
 const MAX_DEPTH: u32 = 32;
 /// The most parts in one type, which named types could otherwise multiply without end.
@@ -25,8 +27,9 @@ pub(crate) enum Ty {
     Struct(Vec<Ty>, bool),
 }
 
-fn simple(word: &str) -> Option<Result<Ty, String>> {
-    Some(Ok(match word {
+/// The type that one word stands for.
+pub(super) fn simple(word: &str) -> Option<WrittenType<'_>> {
+    Some(WrittenType::Simple(match word {
         "void" => Ty::Void,
         "half" => Ty::Float(FloatFormat::F16),
         "bfloat" => Ty::Float(FloatFormat::Bf16),
@@ -34,83 +37,48 @@ fn simple(word: &str) -> Option<Result<Ty, String>> {
         "double" => Ty::Float(FloatFormat::F64),
         "ptr" => Ty::Pointer(0),
         "fp128" | "x86_fp80" | "ppc_fp128" | "label" | "metadata" | "token" | "target" => {
-            return Some(Err(format!("the type `{word}`")));
+            return Some(WrittenType::Other(word));
         }
         _ => Ty::Int(word.strip_prefix('i')?.parse().ok().filter(|width| (1..=1 << 23).contains(width))?),
     }))
 }
 
 impl Token<'_> {
-    pub(crate) fn starts_type(self) -> bool {
+    pub(super) fn starts_type(self) -> bool {
         matches!(self, Token::Local(_) | Token::Mark('<' | '[' | '{'))
             || matches!(self, Token::Word(word) if simple(word).is_some())
     }
 }
 
-fn address_space(cursor: &mut Cursor<'_>) -> Option<u32> {
-    cursor.eat_word("addrspace").then(|| cursor.group('(')?.number().ok()?.try_into().ok())?
-}
-
-/// The `*` of a typed pointer, as LLVM wrote them before version 15.
-fn pointer_suffix(cursor: &mut Cursor<'_>) -> Option<Ty> {
-    let mut ahead = *cursor;
-    ahead.group('(');
-    let space = address_space(&mut ahead).unwrap_or(0);
-    ahead.eat('*').then(|| {
-        *cursor = ahead;
-        pointer_suffix_chain(cursor, Ty::Pointer(space))
-    })
-}
-
-fn pointer_suffix_chain(cursor: &mut Cursor<'_>, mut ty: Ty) -> Ty {
-    loop {
-        let mut ahead = *cursor;
-        let space = address_space(&mut ahead).unwrap_or(0);
-        if !ahead.eat('*') {
-            return ty;
-        }
-        (*cursor, ty) = (ahead, Ty::Pointer(space));
-    }
-}
-
-impl<'t> Module<'t> {
-    /// Reads a type. The error names one that is not modelled, and the cursor is then past it.
-    pub(crate) fn ty(&self, cursor: &mut Cursor<'t>) -> Result<Ty, String> {
-        self.nested_type(cursor, MAX_DEPTH, &mut { MAX_PARTS })
+impl Module<'_> {
+    /// The error names a type that is not modelled.
+    pub(crate) fn resolve(&self, ty: &WrittenType<'_>) -> Result<Ty, String> {
+        self.resolve_within(ty, MAX_DEPTH, &mut { MAX_PARTS })
     }
 
-    fn nested_type(&self, cursor: &mut Cursor<'t>, depth: u32, parts: &mut u32) -> Result<Ty, String> {
-        let first = cursor.peek().filter(|first| first.starts_type()).ok_or("a missing type")?;
-        let inside = match first {
-            Token::Mark(open) => cursor.group(open).ok_or("an unclosed bracket")?,
-            _ => cursor.next().map(|_| Cursor::default()).unwrap_or_default(),
-        };
-        if first == Token::Word("ptr") {
-            return Ok(Ty::Pointer(address_space(cursor).unwrap_or(0)));
-        } else if let Some(pointer) = pointer_suffix(cursor) {
-            return Ok(pointer);
+    fn resolve_within(&self, ty: &WrittenType<'_>, depth: u32, parts: &mut u32) -> Result<Ty, String> {
+        if let WrittenType::Simple(pointer @ Ty::Pointer(_)) = ty {
+            return Ok(pointer.clone());
         } else if depth == 0 || *parts == 0 {
-            return Err("a type that is too large, or nested too deeply".into());
+            return Err(TOO_LARGE.into());
         }
         *parts -= 1;
-        let mut inner = |mut cursor: Cursor<'t>| self.nested_type(&mut cursor, depth - 1, parts);
-        match (first, inside.peek()) {
-            (Token::Word(word), _) => simple(word).unwrap_or(Ok(Ty::Void)),
-            (Token::Local(name), _) => inner(*self.types.get(name).ok_or(format!("the unknown type `%{name}`"))?),
-            (Token::Mark('{'), _) => Ok(Ty::Struct(inside.items().map(inner).collect::<Result<_, _>>()?, false)),
-            (Token::Mark('<'), Some(Token::Mark('{'))) => match inner(inside)? {
-                Ty::Struct(fields, _) => Ok(Ty::Struct(fields, true)),
-                other => Ok(other),
-            },
-            _ => {
-                let mut inside = inside;
-                let count = inside.number().ok().filter(|_| inside.eat_word("x")).ok_or("a vector without a length")?;
-                match (first, inner(inside)?) {
-                    (Token::Mark('['), element) => Ok(Ty::Array(count, Box::new(element))),
-                    (_, element) if element.width() > 0 && count > 0 => Ok(Ty::Vector(count, Box::new(element))),
-                    _ => Err("a vector of something other than scalars".into()),
-                }
+        let mut inner = |ty: &WrittenType<'_>| self.resolve_within(ty, depth - 1, parts);
+        match ty {
+            WrittenType::Simple(ty) => Ok(ty.clone()),
+            WrittenType::Named(name) => {
+                inner(self.types.get(name).ok_or(format!("the unknown type `%{name}`"))?.as_ref()?)
             }
+            WrittenType::Struct(fields, packed) => {
+                Ok(Ty::Struct(fields.iter().map(inner).collect::<Result<_, _>>()?, *packed))
+            }
+            WrittenType::Array(count, element) => Ok(Ty::Array(*count, Box::new(inner(element)?))),
+            WrittenType::Vector(count, element) => match inner(element)? {
+                element if element.width() > 0 && *count > 0 => Ok(Ty::Vector(*count, Box::new(element))),
+                _ => Err("a vector of something other than scalars".into()),
+            },
+            WrittenType::Scalable => Err("a vector without a length".into()),
+            WrittenType::Other(word) => Err(format!("the type `{word}`")),
         }
     }
 }

@@ -60,9 +60,6 @@ const HARMLESS: [(&str, &str); 5] = [
     ("Both sides run as whole waves, so what one lane sees of another is compared.", "convergent"),
 ];
 
-/// Intrinsics, by how their names begin, that tell of lanes which exchange values through memory.
-const SYNCHRONISING: [&str; 2] = ["llvm.amdgcn.wave.barrier", "llvm.amdgcn.s.barrier"];
-
 fn is_known(word: &str) -> bool {
     fn all() -> impl Iterator<Item = &'static str> {
         HARMLESS.iter().map(|(_, words)| *words).chain([MODELLED]).flat_map(str::split_whitespace)
@@ -85,7 +82,7 @@ impl<'t> Module<'t> {
     pub(super) fn unknown_word(&self, function: &Function<'t>) -> Option<String> {
         let parameters = function.parameters.iter().map(|parameter| &parameter.attributes);
         let mut lists = parameters.chain([&function.prefix, &function.attributes]);
-        lists.find_map(unknown_attribute).or_else(|| self.unknown_in_body(function.body))
+        lists.find_map(unknown_attribute).or_else(|| self.unknown_in_body(function.body.tokens))
     }
 
     fn unknown_in_body(&self, mut body: Cursor<'t>) -> Option<String> {
@@ -113,29 +110,5 @@ impl<'t> Module<'t> {
             }
         }
         None
-    }
-}
-
-impl Function<'_> {
-    /// Whether the body has one of these keywords. A label of the same name does not count.
-    fn says(&self, words: &[&str]) -> bool {
-        let is_one = |pair: &[Token<'_>]| matches!(pair, [Token::Word(word), next] if words.contains(word) && *next != Token::Mark(':'));
-        self.body.0.windows(2).any(is_one)
-    }
-
-    /// Whether it has inline assembly, whose operands and effects are not modelled.
-    pub(crate) fn has_inline_assembly(&self) -> bool {
-        self.says(&["asm"])
-    }
-
-    /// Whether it has volatile or atomic accesses or fences, whose number and order matter beyond their results.
-    pub(crate) fn orders_accesses(&self) -> bool {
-        self.says(&["volatile", "atomic", "atomicrmw", "cmpxchg", "fence"])
-    }
-
-    /// Whether its text shows that one lane may rightly touch memory that another writes.
-    pub(crate) fn synchronises(&self) -> bool {
-        let is_barrier = |token: &Token<'_>| matches!(token, Token::Global(name) if SYNCHRONISING.iter().any(|start| name.starts_with(start)));
-        self.orders_accesses() || self.has_inline_assembly() || self.body.0.iter().any(is_barrier)
     }
 }

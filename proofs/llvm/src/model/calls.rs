@@ -5,7 +5,8 @@ use waveproof_semantics::ir::{Op, Type};
 use super::floats::float_operands;
 use super::values::in_classes;
 use super::{Evaluator, Holds, Nan, Result, Scalar};
-use crate::ll::{Cursor, Token, Ty};
+use crate::ll::Ty;
+use crate::ll::tree::{Call, Callee};
 use crate::logic::Logic;
 
 /// Intrinsics that have no bearing on values.
@@ -92,14 +93,12 @@ impl<'t> Evaluator<'_, 't> {
         what.to_owned()
     }
 
-    pub(super) fn call(&mut self, mut cursor: Cursor<'t>) -> Result<Vec<Scalar>> {
-        let result = self.module.ty(&mut cursor);
-        cursor.group('(');
-        let whole = match cursor.next() {
-            Some(Token::Global(name)) if let Some(name) = name.strip_prefix("llvm.") => name,
-            Some(Token::Word("asm")) => return Err(self.may_not_return("inline assembly")),
-            _ => {
-                self.model.callee = super::callee(self.function.body).or(Some("a function through a pointer".into()));
+    pub(super) fn call(&mut self, call: &Call<'t>) -> Result<Vec<Scalar>> {
+        let whole = match call.callee {
+            Callee::Intrinsic(name) => name,
+            Callee::Assembly => return Err(self.may_not_return("inline assembly")),
+            Callee::Function(_) | Callee::Pointer => {
+                self.model.callee = self.function.body.callee().or(Some("a function through a pointer".into()));
                 return Err(self.may_not_return("a call"));
             }
         };
@@ -111,14 +110,13 @@ impl<'t> Evaluator<'_, 't> {
         if ENDING.iter().any(|word| name.contains(word)) {
             return Err(self.may_not_return(&unknown));
         }
-        let (result, list) = (result.map_err(|_| &unknown)?, cursor.group('(').ok_or(&unknown)?);
-        self.flags.0.extend(self.module.attributes(&mut cursor, |_| false).0);
-        let arguments = list.items().map(|mut item| self.typed(&mut item)).collect::<Result<Vec<_>>>();
+        let result = self.module.resolve(&call.result).map_err(|_| &unknown)?;
+        let arguments = call.arguments.iter().map(|argument| self.typed(argument)).collect::<Result<Vec<_>>>();
         let (types, values): (Vec<Ty>, Vec<Vec<Scalar>>) = arguments.map_err(|_| &unknown)?.into_iter().unzip();
         let known = name.strip_prefix("amdgcn.").and_then(|name| self.inputs.intrinsics.get(name));
         let scalars = match (name, &values[..]) {
             (_, []) if let Some(&bits) = known => vec![Scalar::new(self.g, bits)],
-            ("assume", [condition]) if types[0] == Ty::Int(1) && cursor.peek().is_none() => {
+            ("assume", [condition]) if types[0] == Ty::Int(1) && !call.has_bundles => {
                 let broken = self.g.not(condition[0].bits);
                 self.undefined(broken, "an `llvm.assume` that does not hold");
                 Vec::new()

@@ -5,11 +5,8 @@ use waveproof_semantics::ir::{Class, FloatFormat, Graph, Op, Rounding, Type, Val
 
 use super::{Evaluator, Holds, Nan, Result, Scalar};
 use crate::ll::Ty;
+use crate::ll::tree::{Cast, FloatPredicate};
 use crate::logic::Logic;
-
-/// The predicates of `fcmp`, where bits 0 to 3 of the position allow equal, greater, less and unordered.
-const PREDICATES: [&str; 16] =
-    ["false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une", "true"];
 
 const ROUNDINGS: [(&str, Rounding); 6] = [
     ("floor", Rounding::Down),
@@ -113,6 +110,18 @@ impl Evaluator<'_, '_> {
         if self.has("nsz") { zero } else { self.g.and(zero, scalar.any_zero) }
     }
 
+    pub(super) fn compare_floats(&mut self, predicate: FloatPredicate, ty: &Ty, operands: &[Scalar]) -> Result<Scalar> {
+        let format = ty.format().ok_or(format!("`fcmp` on `{ty}`"))?;
+        let raw = [self.as_float(operands[0], format)?, self.as_float(operands[1], format)?];
+        let x = [0, 1].map(|index| self.doubt_denormal(operands[index], raw[index]));
+        let g = &mut *self.g;
+        let nans = x.map(|x| g.is(Class::Nan, x));
+        let cases = [(Op::FEq, 0, 1), (Op::FLt, 1, 0), (Op::FLt, 0, 1)].map(|(op, a, b)| g.binary(op, x[a], x[b]));
+        let cases = cases.into_iter().chain([g.any(nans)]).zip(0..);
+        let holds = g.any(cases.filter(|(_, bit)| predicate as u8 >> bit & 1 != 0).map(|(case, _)| case));
+        Ok(self.float_result(holds, operands, &raw))
+    }
+
     /// An instruction or intrinsic whose first operand is a float of this type.
     pub(super) fn float(&mut self, name: &str, ty: &Ty, operands: &[Scalar]) -> Result<Scalar> {
         let format = ty.format().ok_or(format!("`{name}` on `{ty}`"))?;
@@ -125,9 +134,6 @@ impl Evaluator<'_, '_> {
         let x: Vec<Value> = raw.iter().zip(operands).map(|(&x, &operand)| self.doubt_denormal(operand, x)).collect();
         let value = self.float_value(name, operands, &x)?;
         let mut result = self.float_result(value, operands, &raw);
-        if name == "fcmp" {
-            return Ok(result);
-        }
         if name == "canonicalize" {
             (result.nan.is_quiet, result.nan.is_altered) = (self.g.truth(true), true);
             if self.mode.full_register() & Mode::IEEE == 0 {
@@ -206,15 +212,6 @@ impl Evaluator<'_, '_> {
                 let exponent = self.g.sext(exponent, 32);
                 rounded(self.g, Op::FScale, ty, &[x[0], exponent])
             }
-            "fcmp" => {
-                let is_given = |predicate: &&str| self.flags.has(predicate);
-                let allowed = PREDICATES.iter().position(is_given).ok_or("a comparison without a predicate")?;
-                let nans = [x[0], x[1]].map(|x| g.is(Class::Nan, x));
-                let cases =
-                    [(Op::FEq, 0, 1), (Op::FLt, 1, 0), (Op::FLt, 0, 1)].map(|(op, a, b)| g.binary(op, x[a], x[b]));
-                let cases = cases.into_iter().chain([g.any(nans)]).zip(0..);
-                g.any(cases.filter(|(_, bit)| allowed >> bit & 1 != 0).map(|(case, _)| case))
-            }
             _ if EXTREMES.contains(&name) => self.extreme(name, operands, [x[0], x[1]]),
             _ if let Some(&(_, rounding)) = ROUNDINGS.iter().find(|(other, _)| *other == name) => {
                 let rounding = g.int(2, rounding as u128);
@@ -290,9 +287,9 @@ impl Evaluator<'_, '_> {
     }
 
     /// A conversion to or from a float.
-    pub(super) fn convert(&mut self, opcode: &str, scalar: Scalar, from: &Ty, to: &Ty) -> Result<Scalar> {
+    pub(super) fn convert(&mut self, opcode: Cast, scalar: Scalar, from: &Ty, to: &Ty) -> Result<Scalar> {
         match (opcode, from.format(), to.format()) {
-            ("fpext" | "fptrunc", Some(narrow), Some(format)) if narrow != format => {
+            (Cast::FpExt | Cast::FpTrunc, Some(narrow), Some(format)) if narrow != format => {
                 let raw = self.as_float(scalar, narrow)?;
                 let x = self.doubt_denormal(scalar, raw);
                 let value = rounded(self.g, Op::FConvert, Type::Float(format), &[x]);
@@ -300,26 +297,26 @@ impl Evaluator<'_, '_> {
                 self.doubt_denormal(result, value);
                 let either = self.is_either_zero(scalar, x);
                 result.any_zero = self.g.or(result.any_zero, either);
-                result.factors = scalar.factors.filter(|_| opcode == "fpext");
-                if opcode == "fptrunc" && self.has("afn") {
+                result.factors = scalar.factors.filter(|_| opcode == Cast::FpExt);
+                if opcode == Cast::FpTrunc && self.has("afn") {
                     self.doubt_always("what `afn` allows");
                 }
                 Ok(result)
             }
-            ("sitofp" | "uitofp", None, Some(format)) if from.width() <= 64 => {
-                let (bits, signed) = (self.exposed(scalar), opcode == "sitofp");
+            (Cast::SiToFp | Cast::UiToFp, None, Some(format)) if from.width() <= 64 => {
+                let (bits, signed) = (self.exposed(scalar), opcode == Cast::SiToFp);
                 let wide = if signed { self.g.sext(bits, 64) } else { self.g.zext(bits, 64) };
                 let op = if signed { Op::FromSigned } else { Op::FromUnsigned };
                 let value = rounded(self.g, op, Type::Float(format), &[wide]);
                 Ok(Scalar { holds: Holds::Floats(format), ..self.derived(value, &[scalar]) })
             }
-            ("fptosi" | "fptoui", Some(format), None) => {
+            (Cast::FpToSi | Cast::FpToUi, Some(format), None) => {
                 let (x, width, g) = (self.as_float(scalar, format)?, to.width(), &mut *self.g);
-                let magnitude_bits = if opcode == "fptosi" { width - 1 } else { width };
+                let magnitude_bits = if opcode == Cast::FpToSi { width - 1 } else { width };
                 let limit = 2f64.powi(magnitude_bits as i32);
-                let (above, least) = (g.float(format, limit), if opcode == "fptosi" { -limit } else { 0.0 });
+                let (above, least) = (g.float(format, limit), if opcode == Cast::FpToSi { -limit } else { 0.0 });
                 // Where the integer below the least is no float, nothing lies between it and the least.
-                let lower = match opcode == "fptoui" || magnitude_bits <= format.fraction_bits() {
+                let lower = match opcode == Cast::FpToUi || magnitude_bits <= format.fraction_bits() {
                     true => (Op::FLt, g.float(format, least - 1.0)),
                     false if format.to_f64(format.nearest(least)).is_infinite() => (Op::FLt, g.float(format, least)),
                     false => (Op::FLe, g.float(format, least)),
@@ -328,7 +325,7 @@ impl Evaluator<'_, '_> {
                 let inside = g.all(bounds);
                 let outside = g.not(inside);
                 let bits = if width <= 64 {
-                    let op = if opcode == "fptosi" { Op::ToSigned } else { Op::ToUnsigned };
+                    let op = if opcode == Cast::FpToSi { Op::ToSigned } else { Op::ToUnsigned };
                     let wide = g.add_node(op, Type::bits(width.next_multiple_of(32)), &[x]);
                     g.extract(wide, 0, width)
                 } else {

@@ -3,6 +3,7 @@
 use waveproof_semantics::ir::{Graph, Op, Value, mask};
 
 use super::{Evaluator, Result, Scalar};
+use crate::ll::tree::{IntegerOp, IntegerPredicate};
 use crate::logic::Logic;
 
 fn negated_if(g: &mut Graph, condition: Value, a: Value) -> Value {
@@ -26,15 +27,33 @@ fn arithmetic(name: &str) -> Option<Op> {
     Op::named(name).filter(|op| matches!(op, Op::Add | Op::Sub | Op::Mul))
 }
 
-fn compare(g: &mut Graph, predicate: &str, a: Value, b: Value) -> Option<Value> {
-    let less = if predicate.starts_with('s') { Op::Slt } else { Op::Ult };
-    let (holds, inverted) = match predicate {
-        "eq" | "ne" => (g.eq(a, b), predicate == "ne"),
-        "ult" | "slt" | "uge" | "sge" => (g.binary(less, a, b), predicate.ends_with("ge")),
-        "ugt" | "sgt" | "ule" | "sle" => (g.binary(less, b, a), predicate.ends_with("le")),
-        _ => return None,
+fn compare(g: &mut Graph, predicate: IntegerPredicate, a: Value, b: Value) -> Value {
+    use IntegerPredicate::*;
+    let holds = match predicate {
+        Eq | Ne => g.eq(a, b),
+        Ult | Uge => g.binary(Op::Ult, a, b),
+        Slt | Sge => g.binary(Op::Slt, a, b),
+        Ugt | Ule => g.binary(Op::Ult, b, a),
+        Sgt | Sle => g.binary(Op::Slt, b, a),
     };
-    Some(if inverted { g.not(holds) } else { holds })
+    if matches!(predicate, Ne | Uge | Sge | Ule | Sle) { g.not(holds) } else { holds }
+}
+
+/// The primitive that computes an operation. A signed division uses it on the magnitudes.
+fn primitive(opcode: IntegerOp) -> Op {
+    match opcode {
+        IntegerOp::Add => Op::Add,
+        IntegerOp::Sub => Op::Sub,
+        IntegerOp::Mul => Op::Mul,
+        IntegerOp::UDiv | IntegerOp::SDiv => Op::UDiv,
+        IntegerOp::URem | IntegerOp::SRem => Op::URem,
+        IntegerOp::Shl => Op::Shl,
+        IntegerOp::LShr => Op::LShr,
+        IntegerOp::AShr => Op::AShr,
+        IntegerOp::And => Op::And,
+        IntegerOp::Or => Op::Or,
+        IntegerOp::Xor => Op::Xor,
+    }
 }
 
 impl Evaluator<'_, '_> {
@@ -42,62 +61,66 @@ impl Evaluator<'_, '_> {
         overflows(self.g, op, signed, operands).unwrap_or_else(|| self.unknown(1, "an overflow of over 128 bits"))
     }
 
-    pub(super) fn integer(&mut self, opcode: &str, x: Scalar, y: Scalar) -> Result<Scalar> {
-        let width = self.g.width(x.bits);
+    pub(super) fn compare_integers(&mut self, predicate: IntegerPredicate, x: Scalar, y: Scalar) -> Scalar {
+        let [a, b] = [x, y].map(|operand| self.exposed(operand));
+        let holds = compare(self.g, predicate, a, b);
+        let mut result = self.derived(holds, &[x, y]);
+        if self.flags.has("samesign") {
+            let signs = self.g.xor(a, b);
+            let broken = self.g.is_negative(signs);
+            self.poison(&mut result, broken, "`icmp samesign` that does not hold");
+        }
+        result
+    }
+
+    pub(super) fn integer(&mut self, opcode: IntegerOp, x: Scalar, y: Scalar) -> Scalar {
+        use IntegerOp::*;
+        let (op, width) = (primitive(opcode), self.g.width(x.bits));
         let wholly_undef = [x, y].iter().any(|operand| self.g.as_const(operand.undef) == Some(mask(width)));
-        if wholly_undef && matches!(opcode, "add" | "sub" | "xor") {
+        if wholly_undef && matches!(opcode, Add | Sub | Xor) {
             let undef = self.g.int(width, u128::MAX);
-            return Ok(Scalar { undef, ..self.derived(x.bits, &[x, y]) });
+            return Scalar { undef, ..self.derived(x.bits, &[x, y]) };
         }
         let [a, b] = [x, y].map(|operand| self.exposed(operand));
         let bits = match opcode {
-            "icmp" => {
-                let predicate = self.flags.0.iter().find_map(|(predicate, _)| compare(self.g, predicate, a, b));
-                predicate.ok_or("a comparison without a predicate")?
-            }
-            "udiv" | "urem" | "sdiv" | "srem" => self.divide(opcode, x, y),
-            _ => self.g.binary(Op::named(opcode).ok_or(opcode)?, a, b),
+            UDiv | URem | SDiv | SRem => self.divide(op, matches!(opcode, SDiv | SRem), x, y),
+            _ => self.g.binary(op, a, b),
         };
         let mut result = self.derived(bits, &[x, y]);
-        if matches!(opcode, "shl" | "lshr" | "ashr") {
+        if matches!(opcode, Shl | LShr | AShr) {
             let in_range = self.g.with(Op::Ult, b, width.into());
             let too_far = if width == 1 { b } else { self.g.not(in_range) };
             self.poison(&mut result, too_far, "a shift by the width or more");
         }
-        for flag in ["nuw", "nsw", "exact", "disjoint", "samesign"] {
+        for flag in ["nuw", "nsw", "exact", "disjoint"] {
             let g = &mut *self.g;
             let broken = match (flag, opcode) {
                 _ if !self.flags.has(flag) => continue,
-                ("nuw" | "nsw", "shl") => {
+                ("nuw" | "nsw", Shl) => {
                     let back = g.binary(if flag == "nuw" { Op::LShr } else { Op::AShr }, bits, b);
                     g.differ(back, a)
                 }
-                ("nuw" | "nsw", _) if let Some(op) = arithmetic(opcode) => self.overflow(op, flag == "nsw", [a, b]),
-                ("exact", "lshr" | "ashr" | "udiv" | "sdiv") => {
-                    let back = g.binary(if opcode.ends_with("div") { Op::Mul } else { Op::Shl }, bits, b);
+                ("nuw" | "nsw", Add | Sub | Mul) => self.overflow(op, flag == "nsw", [a, b]),
+                ("exact", LShr | AShr | UDiv | SDiv) => {
+                    let back = g.binary(if op == Op::UDiv { Op::Mul } else { Op::Shl }, bits, b);
                     g.differ(back, a)
                 }
-                ("disjoint", "or") => {
+                ("disjoint", Or) => {
                     let common = g.and(a, b);
                     g.is_nonzero(common)
-                }
-                ("samesign", "icmp") => {
-                    let signs = g.xor(a, b);
-                    g.is_negative(signs)
                 }
                 _ => continue,
             };
             self.poison(&mut result, broken, format!("`{opcode} {flag}` that does not hold"));
         }
-        Ok(result)
+        result
     }
 
-    fn divide(&mut self, opcode: &str, x: Scalar, y: Scalar) -> Value {
+    fn divide(&mut self, op: Op, signed: bool, x: Scalar, y: Scalar) -> Value {
         let (a, b, g) = (x.bits, y.bits, &mut *self.g);
-        let op = if opcode.ends_with("div") { Op::UDiv } else { Op::URem };
         let by_zero = g.with(Op::Eq, b, 0);
         let mut cases = vec![by_zero, y.poison];
-        let quotient = if opcode.starts_with('s') {
+        let quotient = if signed {
             let extremes = [g.with(Op::Eq, a, 1 << (g.width(a) - 1)), g.with(Op::Eq, b, u128::MAX)];
             cases.push(g.all(extremes));
             let signs = [a, b].map(|value| g.is_negative(value));

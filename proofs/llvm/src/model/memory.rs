@@ -7,7 +7,8 @@ use waveproof_semantics::ir::{Access, Graph, Op, Reg, Space, Type, Value};
 
 use super::integers::overflows;
 use super::{Evaluator, Holds, Result, Scalar};
-use crate::ll::{Attributes, Cursor, Ty};
+use crate::ll::tree::{Address, Typed};
+use crate::ll::{Attributes, Ty};
 use crate::logic::Logic;
 
 /// The most accesses whose pairs are looked at.
@@ -108,17 +109,6 @@ fn pieces(width: u32) -> impl Iterator<Item = (u32, u32)> {
 }
 
 impl<'t> Evaluator<'_, 't> {
-    pub(super) fn memory_instruction(&mut self, opcode: &str, operands: &[Cursor<'t>]) -> Result<Vec<Scalar>> {
-        let first_type = || self.module.ty(&mut operands.first().copied().unwrap_or_default());
-        match opcode {
-            "getelementptr" => self.element_pointer(first_type()?, operands),
-            "load" => self.load(&first_type()?, operands),
-            "store" => self.store(operands).map(|()| Vec::new()),
-            "alloca" => self.unknown_value(&Ty::Pointer(5), "the function's own stack"),
-            _ => Err(format!("`{opcode}`")),
-        }
-    }
-
     /// After an instruction that is not modelled, nothing is known of memory, nor of where poison is still left.
     pub(super) fn forget_memory(&mut self) {
         self.memory.contents.clear();
@@ -129,14 +119,14 @@ impl<'t> Evaluator<'_, 't> {
         self.path = path;
     }
 
-    fn element_pointer(&mut self, ty: Ty, operands: &[Cursor<'t>]) -> Result<Vec<Scalar>> {
-        let (pointer, base) = self.operand(operands, 1)?;
+    pub(super) fn element_pointer(&mut self, ty: Ty, base: &Typed<'t>, indices: &[Typed<'t>]) -> Result<Vec<Scalar>> {
+        let (pointer, base) = self.typed(base)?;
         if !matches!(pointer.element(), Ty::Pointer(0..=6)) {
             return Err(format!("an address in `{pointer}`"));
         }
         let mut vectors = vec![base];
-        for index in 2..operands.len() {
-            vectors.push(self.operand(operands, index)?.1);
+        for index in indices {
+            vectors.push(self.typed(index)?.1);
         }
         let (signed, unsigned) = (self.has("inbounds") || self.has("nusw"), self.has("nuw"));
         self.elementwise(&vectors, |e, x| {
@@ -209,14 +199,14 @@ impl<'t> Evaluator<'_, 't> {
     }
 
     /// Records what an access promises: a real, aligned address, which is not in this function's stack.
-    fn touch(&mut self, ty: &Ty, operands: &[Cursor<'t>], writes: bool) -> Result<Extent> {
-        let (pointer, value) = self.operand(operands, 1)?;
+    fn touch(&mut self, ty: &Ty, given: &Address<'t>, writes: bool) -> Result<Extent> {
+        let (pointer, value) = self.typed(&given.pointer)?;
         let (space, &[address]) = (space_of(&pointer)?, &value[..]) else { return Err("a missing address".into()) };
         let is_undef = self.g.with(Op::Eq, address.undef, u128::MAX);
         let invalid = self.g.or(is_undef, address.poison);
         self.undefined(invalid, "an access through poison or `undef`");
         let extent = Extent { space, start: self.exposed(address), bytes: ty.stored_bytes(), path: self.path };
-        let alignment = self.flags.number("align").unwrap_or(ty.alignment()).clamp(1, 1 << 31).ilog2();
+        let alignment = given.alignment.unwrap_or(ty.alignment()).clamp(1, 1 << 31).ilog2();
         if alignment > 0 {
             let low = self.g.low_bits(extent.start, alignment);
             let argument = address.base.and_then(|base| Some((base, self.inputs.arguments.get(base)?.as_ref()?)));
@@ -265,8 +255,8 @@ impl<'t> Evaluator<'_, 't> {
         fixed.read(self.g, address, bytes as usize)
     }
 
-    fn load(&mut self, ty: &Ty, operands: &[Cursor<'t>]) -> Result<Vec<Scalar>> {
-        let (types, extent) = (ty.scalars()?, self.touch(ty, operands, false)?);
+    pub(super) fn load(&mut self, ty: &Ty, address: &Address<'t>) -> Result<Vec<Scalar>> {
+        let (types, extent) = (ty.scalars()?, self.touch(ty, address, false)?);
         for (stored, open) in self.memory.open.clone() {
             let meets = overlap(self.g, extent, stored);
             let reads_open = self.g.and(meets, open);
@@ -275,7 +265,7 @@ impl<'t> Evaluator<'_, 't> {
         let is_shared = self.flags.has("atomic");
         let contents = extent.space.and_then(|space| Some((space, *self.memory.contents.get(&space)?)));
         let enable = self.g.and(self.active, self.path);
-        // The `align` of a load is about its address, not its result.
+        // What `!align` promises of a loaded pointer is not used.
         let promises = Attributes(self.flags.0.iter().copied().filter(|(name, _)| *name != "align").collect());
         let scalar = |(ty, start): (&Ty, u64)| {
             let mut read = |(offset, bytes): (u32, u32)| {
@@ -300,9 +290,9 @@ impl<'t> Evaluator<'_, 't> {
         Ok(types.into_iter().map(scalar).collect())
     }
 
-    fn store(&mut self, operands: &[Cursor<'t>]) -> Result<()> {
-        let (ty, scalars) = self.operand(operands, 0)?;
-        let extent = self.touch(&ty, operands, true)?;
+    pub(super) fn store(&mut self, value: &Typed<'t>, address: &Address<'t>) -> Result<()> {
+        let (ty, scalars) = self.typed(value)?;
+        let extent = self.touch(&ty, address, true)?;
         for index in 0..self.memory.open.len() {
             let (earlier, open) = self.memory.open[index];
             let meets = overlap(self.g, extent, earlier);

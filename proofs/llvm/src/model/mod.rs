@@ -21,10 +21,12 @@ use waveproof_prover::{DeadMemory, FixedMemory, StoredFloat};
 use waveproof_semantics::Mode;
 use waveproof_semantics::ir::{Graph, Type, Value};
 
+use self::control::Edges;
 pub(crate) use self::memory::Readable;
 pub(crate) use self::ordering::unordered;
 pub(crate) use self::values::{Holds, Nan, Scalar};
-use crate::ll::{Attributes, Cursor, Function, Module, Token};
+use crate::ll::tree::{Instruction, Operation};
+use crate::ll::{Attributes, Function, Module, Ty};
 use crate::logic::Logic;
 
 /// An instruction that cannot be evaluated gives what it has that is not modelled.
@@ -118,7 +120,7 @@ pub(crate) fn evaluate<'t>(
         values: HashMap::new(),
         unmodelled: BTreeMap::new(),
         memory,
-        model: Model { shares_memory: function.synchronises(), ..Model::default() },
+        model: Model { shares_memory: function.body.synchronises(), ..Model::default() },
     };
     for (index, parameter) in function.parameters.iter().enumerate() {
         match evaluator.argument(index) {
@@ -133,53 +135,55 @@ pub(crate) fn evaluate<'t>(
             doubts,
             has_effects: true,
             shares_memory: true,
-            callee: callee(function.body),
+            callee: function.body.callee(),
             ..Model::default()
         };
     }
     evaluator.finish()
 }
 
-/// The first function other than an intrinsic that a body calls.
-fn callee(body: Cursor<'_>) -> Option<String> {
-    body.0.windows(2).find_map(|pair| match pair {
-        [Token::Global(name), Token::Mark('(')] if !name.starts_with("llvm.") => Some(format!("@{name}")),
-        _ => None,
-    })
-}
-
 impl<'t> Evaluator<'_, 't> {
-    /// Evaluates an instruction other than a phi or a terminator.
-    fn instruction(&mut self, opcode: &'t str, mut cursor: Cursor<'t>) -> Result<Vec<Scalar>> {
-        self.flags = self.module.attributes(&mut cursor, Token::starts_type);
-        let mut operands = Vec::new();
-        for mut item in cursor.items() {
-            match item.peek() {
-                Some(Token::Meta(_) | Token::Word("align")) => {
-                    self.flags.0.extend(self.module.attributes(&mut item, |_| false).0)
-                }
-                _ => operands.push(item),
+    /// `edges` are those into the instruction's block. A loop's header has none.
+    fn instruction(&mut self, instruction: &Instruction<'t>, edges: Option<Edges<'_>>) -> Result<Vec<Scalar>> {
+        self.flags.clone_from(&instruction.flags);
+        match &instruction.operation {
+            Operation::Integer(op, pair) => {
+                let (_, both) = self.pair(pair)?;
+                self.elementwise(&both, |e, x| Ok(e.integer(*op, x[0], x[1])))
             }
-        }
-        match opcode {
-            "add" | "sub" | "mul" | "udiv" | "sdiv" | "urem" | "srem" | "shl" | "lshr" | "ashr" | "and" | "or"
-            | "xor" | "icmp" => {
-                let (_, both) = self.pair(&operands)?;
-                self.elementwise(&both, |e, x| e.integer(opcode, x[0], x[1]))
+            Operation::CompareIntegers(predicate, pair) => {
+                let (_, both) = self.pair(pair)?;
+                self.elementwise(&both, |e, x| Ok(e.compare_integers(*predicate, x[0], x[1])))
             }
-            "fadd" | "fsub" | "fmul" | "fdiv" | "frem" | "fcmp" => {
-                let (ty, both) = self.pair(&operands)?;
-                self.elementwise(&both, |e, x| e.float(opcode, &ty, x))
+            Operation::Float(op, pair) => {
+                let ((ty, both), name) = (self.pair(pair)?, op.to_string());
+                self.elementwise(&both, |e, x| e.float(&name, &ty, x))
             }
-            "fneg" => {
-                let (ty, only) = self.operand(&operands, 0)?;
-                self.elementwise(&[only], |e, x| e.float(opcode, &ty, x))
+            Operation::CompareFloats(predicate, pair) => {
+                let (ty, both) = self.pair(pair)?;
+                self.elementwise(&both, |e, x| e.compare_floats(*predicate, &ty, x))
             }
-            "load" | "store" | "getelementptr" | "atomicrmw" | "cmpxchg" | "alloca" | "fence" => {
-                self.memory_instruction(opcode, &operands)
+            Operation::Negate(value) => {
+                let (ty, only) = self.typed(value)?;
+                self.elementwise(&[only], |e, x| e.float("fneg", &ty, x))
             }
-            "call" => self.call(*operands.first().ok_or("an empty call")?),
-            _ => self.rearrangement(opcode, &operands),
+            Operation::Cast(cast, value, to) => self.cast(*cast, value, to),
+            Operation::Freeze(value) => self.freeze(value),
+            Operation::Select { condition, then, otherwise } => self.select(condition, then, otherwise),
+            Operation::Phi(ty, arms) => self.phi(ty, arms, edges),
+            Operation::ExtractElement { vector, index } => self.extract_element(vector, index),
+            Operation::InsertElement { vector, element, index } => self.insert_element(vector, element, index),
+            Operation::Shuffle { first, second, mask } => self.shuffle(first, second, mask),
+            Operation::ExtractValue { whole, indices } => self.extract_value(whole, indices),
+            Operation::InsertValue { whole, member, indices } => self.insert_value(whole, member, indices),
+            Operation::Alloca => self.unknown_value(&Ty::Pointer(5), "the function's own stack"),
+            Operation::ElementPointer { pointee, base, indices } => {
+                self.element_pointer(self.module.resolve(pointee)?, base, indices)
+            }
+            Operation::Load(ty, address) => self.load(&self.module.resolve(ty)?, address),
+            Operation::Store(value, address) => self.store(value, address).map(|()| Vec::new()),
+            Operation::Atomic(opcode) => Err(format!("`{opcode}`")),
+            Operation::Call(call) => self.call(call),
         }
     }
 
@@ -245,7 +249,7 @@ impl<'t> Evaluator<'_, 't> {
         let relied_on = unmodelled(conditions.chain(results).chain(dead).collect());
         let known = unmodelled(model.results.iter().map(|result| result.bits).collect()).is_empty();
         relied_on.into_iter().for_each(|what| self.doubt_always(what));
-        Model { results_are_known: known, callee: self.model.callee.or(callee(self.function.body)), ..self.model }
+        Model { results_are_known: known, callee: self.model.callee.or(self.function.body.callee()), ..self.model }
     }
 }
 

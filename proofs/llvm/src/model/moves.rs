@@ -1,87 +1,114 @@
 //! Instructions that choose, widen or rearrange bits.
 
+use std::fmt::Display;
+
 use waveproof_semantics::ir::{Op, Type, Value};
 
 use super::{Evaluator, Holds, Result, Scalar};
-use crate::ll::{Cursor, Token, Ty};
+use crate::ll::Ty;
+use crate::ll::tree::{Cast, Typed, WrittenType};
 use crate::logic::Logic;
 
 impl<'t> Evaluator<'_, 't> {
-    pub(super) fn rearrangement(&mut self, opcode: &str, operands: &[Cursor<'t>]) -> Result<Vec<Scalar>> {
-        let mut first = operands.first().copied().ok_or(format!("`{opcode}`"))?;
-        let (ty, value) = self.typed(&mut first).map_err(|what| format!("{what} in `{opcode}`"))?;
-        if first.eat_word("to") {
-            let to = self.module.ty(&mut first)?;
-            return self.cast(opcode, value, &ty, &to);
+    /// The first operand of an instruction, whose opcode the error names.
+    fn subject(&mut self, opcode: impl Display, operand: &Typed<'t>) -> Result<(Ty, Vec<Scalar>)> {
+        self.typed(operand).map_err(|what| format!("{what} in `{opcode}`"))
+    }
+
+    pub(super) fn select(
+        &mut self,
+        condition: &Typed<'t>,
+        then: &Typed<'t>,
+        otherwise: &Typed<'t>,
+    ) -> Result<Vec<Scalar>> {
+        let (ty, condition) = self.subject("select", condition)?;
+        if *ty.element() != Ty::Int(1) {
+            return Err("`select`".into());
         }
-        match opcode {
-            "select" if *ty.element() == Ty::Int(1) => {
-                let ((ty, a), (other, b)) = (self.operand(operands, 1)?, self.operand(operands, 2)?);
-                if ty != other {
-                    return Err("a `select` of two types".into());
-                }
-                self.elementwise(&[value, a, b], |e, x| {
-                    let condition = e.exposed(x[0]);
-                    let mut chosen = Scalar::select(e.g, condition, x[1], x[2]);
-                    chosen.poison = e.g.or(chosen.poison, x[0].poison);
-                    e.relax_choice(chosen, &ty)
-                })
-            }
-            "freeze" => self.elementwise(&[value], |e, x| {
-                // Every use must see the same value, which neither poison nor `undef` can express.
-                let is_undef = e.g.is_nonzero(x[0].undef);
-                let open = e.g.or(is_undef, x[0].poison);
-                e.doubt(open, "the value that `freeze` picks");
-                Ok(Scalar { undef: e.g.like(x[0].bits, 0), poison: e.g.truth(false), ..x[0] })
-            }),
-            "extractelement" if !value.is_empty() && matches!(ty, Ty::Vector(..)) => {
-                let (hits, missed) = self.element_index(operands, 1, value.len())?;
-                let pairs = hits.into_iter().zip(&value);
-                let mut chosen = pairs.fold(value[0], |rest, (hit, &element)| self.choose(hit, element, rest));
-                self.poison(&mut chosen, missed, "an index outside its vector");
-                Ok(vec![chosen])
-            }
-            "insertelement" => {
-                let ((element, new), (hits, missed)) =
-                    (self.operand(operands, 1)?, self.element_index(operands, 2, value.len())?);
-                let &[new] = &new[..] else { return Err("an `insertelement` of no scalar".into()) };
-                if element != *ty.element() {
-                    return Err("an `insertelement` of another type".into());
-                }
-                if self.g.as_const(missed).is_none() {
-                    self.doubt(
-                        missed,
-                        "an index outside its vector, with which LLVM's code overwrites other registers",
-                    );
-                }
-                let replace = |(hit, old)| {
-                    let mut chosen = self.choose(hit, new, old);
-                    self.poison(&mut chosen, missed, "an index outside its vector");
-                    chosen
-                };
-                Ok(hits.into_iter().zip(value).map(replace).collect())
-            }
-            "shufflevector" if !value.is_empty() => {
-                let both = [value, self.operand(operands, 1)?.1].concat();
-                let mask = self.operand(operands, 2)?.1;
-                let pick = |index: Scalar| {
-                    let position = self.g.as_const(index.bits).and_then(|position| both.get(position as usize));
-                    let mut element = *position.ok_or("a shuffle whose mask is not constant")?;
-                    let is_undef = self.g.is_nonzero(index.undef);
-                    let open = self.g.or(is_undef, index.poison);
-                    self.poison(&mut element, open, "an element that a shuffle leaves out");
-                    Ok(element)
-                };
-                mask.into_iter().map(pick).collect()
-            }
-            "extractvalue" => Ok(value[member(&ty, &operands[1..])?].to_vec()),
-            "insertvalue" => {
-                let (mut whole, new) = (value, self.operand(operands, 1)?.1);
-                whole.splice(member(&ty, &operands[2..])?, new);
-                Ok(whole)
-            }
-            _ => Err(format!("`{opcode}`")),
+        let ((ty, a), (other, b)) = (self.typed(then)?, self.typed(otherwise)?);
+        if ty != other {
+            return Err("a `select` of two types".into());
         }
+        self.elementwise(&[condition, a, b], |e, x| {
+            let condition = e.exposed(x[0]);
+            let mut chosen = Scalar::select(e.g, condition, x[1], x[2]);
+            chosen.poison = e.g.or(chosen.poison, x[0].poison);
+            e.relax_choice(chosen, &ty)
+        })
+    }
+
+    pub(super) fn freeze(&mut self, value: &Typed<'t>) -> Result<Vec<Scalar>> {
+        let (_, value) = self.subject("freeze", value)?;
+        self.elementwise(&[value], |e, x| {
+            // Every use must see the same value, which neither poison nor `undef` can express.
+            let is_undef = e.g.is_nonzero(x[0].undef);
+            let open = e.g.or(is_undef, x[0].poison);
+            e.doubt(open, "the value that `freeze` picks");
+            Ok(Scalar { undef: e.g.like(x[0].bits, 0), poison: e.g.truth(false), ..x[0] })
+        })
+    }
+
+    pub(super) fn extract_element(&mut self, vector: &Typed<'t>, index: &Typed<'t>) -> Result<Vec<Scalar>> {
+        let (Ty::Vector(..), value) = self.subject("extractelement", vector)? else {
+            return Err("`extractelement`".into());
+        };
+        let (hits, missed) = self.element_index(index, value.len())?;
+        let pairs = hits.into_iter().zip(&value);
+        let mut chosen = pairs.fold(value[0], |rest, (hit, &element)| self.choose(hit, element, rest));
+        self.poison(&mut chosen, missed, "an index outside its vector");
+        Ok(vec![chosen])
+    }
+
+    pub(super) fn insert_element(
+        &mut self,
+        vector: &Typed<'t>,
+        element: &Typed<'t>,
+        index: &Typed<'t>,
+    ) -> Result<Vec<Scalar>> {
+        let (ty, value) = self.subject("insertelement", vector)?;
+        let ((element, new), (hits, missed)) = (self.typed(element)?, self.element_index(index, value.len())?);
+        let &[new] = &new[..] else { return Err("an `insertelement` of no scalar".into()) };
+        if element != *ty.element() {
+            return Err("an `insertelement` of another type".into());
+        }
+        if self.g.as_const(missed).is_none() {
+            self.doubt(missed, "an index outside its vector, with which LLVM's code overwrites other registers");
+        }
+        let replace = |(hit, old)| {
+            let mut chosen = self.choose(hit, new, old);
+            self.poison(&mut chosen, missed, "an index outside its vector");
+            chosen
+        };
+        Ok(hits.into_iter().zip(value).map(replace).collect())
+    }
+
+    pub(super) fn shuffle(&mut self, first: &Typed<'t>, second: &Typed<'t>, mask: &Typed<'t>) -> Result<Vec<Scalar>> {
+        let (_, first) = self.subject("shufflevector", first)?;
+        if first.is_empty() {
+            return Err("`shufflevector`".into());
+        }
+        let both = [first, self.typed(second)?.1].concat();
+        let mask = self.typed(mask)?.1;
+        let pick = |index: Scalar| {
+            let position = self.g.as_const(index.bits).and_then(|position| both.get(position as usize));
+            let mut element = *position.ok_or("a shuffle whose mask is not constant")?;
+            let is_undef = self.g.is_nonzero(index.undef);
+            let open = self.g.or(is_undef, index.poison);
+            self.poison(&mut element, open, "an element that a shuffle leaves out");
+            Ok(element)
+        };
+        mask.into_iter().map(pick).collect()
+    }
+
+    pub(super) fn extract_value(&mut self, whole: &Typed<'t>, indices: &[u64]) -> Result<Vec<Scalar>> {
+        let (ty, whole) = self.subject("extractvalue", whole)?;
+        Ok(whole[member(&ty, indices)?].to_vec())
+    }
+
+    pub(super) fn insert_value(&mut self, whole: &Typed<'t>, new: &Typed<'t>, indices: &[u64]) -> Result<Vec<Scalar>> {
+        let ((ty, mut whole), (_, new)) = (self.subject("insertvalue", whole)?, self.typed(new)?);
+        whole.splice(member(&ty, indices)?, new);
+        Ok(whole)
     }
 
     /// Like [`Scalar::select`], but a constant condition leaves nothing of the other arm.
@@ -107,8 +134,8 @@ impl<'t> Evaluator<'_, 't> {
     }
 
     /// Whether an index names each element, and whether it names none.
-    fn element_index(&mut self, operands: &[Cursor<'t>], at: usize, count: usize) -> Result<(Vec<Value>, Value)> {
-        let &[index] = &self.operand(operands, at)?.1[..] else { return Err("an index that is no scalar".into()) };
+    fn element_index(&mut self, index: &Typed<'t>, count: usize) -> Result<(Vec<Value>, Value)> {
+        let &[index] = &self.typed(index)?.1[..] else { return Err("an index that is no scalar".into()) };
         let bits = self.exposed(index);
         let wide = self.g.zext(bits, self.g.width(bits).max(32));
         let hits = (0..count).map(|position| self.g.with(Op::Eq, wide, position as u128)).collect();
@@ -117,29 +144,31 @@ impl<'t> Evaluator<'_, 't> {
         Ok((hits, self.g.or(outside, index.poison)))
     }
 
-    fn cast(&mut self, opcode: &str, value: Vec<Scalar>, from: &Ty, to: &Ty) -> Result<Vec<Scalar>> {
+    pub(super) fn cast(&mut self, opcode: Cast, value: &Typed<'t>, to: &WrittenType<'t>) -> Result<Vec<Scalar>> {
+        let (from, value) = self.subject(opcode, value)?;
+        let (from, to) = (&from, &self.module.resolve(to)?);
         to.scalars()?;
         let width = to.element().width();
-        if width == 0 || from.element().width() == 0 || opcode != "bitcast" && from.count() != to.count() {
+        if width == 0 || from.element().width() == 0 || opcode != Cast::Bits && from.count() != to.count() {
             return Err(format!("`{opcode}` from `{from}` to `{to}`"));
-        } else if opcode == "bitcast" {
+        } else if opcode == Cast::Bits {
             return self.bitcast(&value, from, to);
         }
         self.elementwise(&[value], |e, x| {
             let x = x[0];
             let mut result = match opcode {
-                "trunc" | "zext" | "ptrtoint" | "inttoptr" => {
+                Cast::Trunc | Cast::ZExt | Cast::PtrToInt | Cast::IntToPtr => {
                     let defined = e.g.like(x.bits, 0);
                     let bits = e.exposed(Scalar { undef: defined, ..x });
                     let (bits, undef) = (e.g.zext(bits, width), e.g.zext(x.undef, width));
                     Scalar { undef, ..e.derived(bits, &[x]) }
                 }
-                "sext" => {
+                Cast::SExt => {
                     let bits = e.exposed(x);
                     let bits = e.g.sext(bits, width);
                     e.derived(bits, &[x])
                 }
-                "addrspacecast" => {
+                Cast::AddressSpace => {
                     let same = [from, to].iter().all(|ty| matches!(ty.element(), Ty::Pointer(0 | 1 | 4)));
                     let bits = if same { e.exposed(x) } else { e.unknown(width, "a cast between address spaces") };
                     Scalar { base: x.base.filter(|_| same), ..e.derived(bits, &[x]) }
@@ -200,14 +229,10 @@ impl<'t> Evaluator<'_, 't> {
 }
 
 /// The scalars of the member that some indices lead to.
-fn member(mut ty: &Ty, indices: &[Cursor<'_>]) -> Result<std::ops::Range<usize>> {
+fn member(mut ty: &Ty, indices: &[u64]) -> Result<std::ops::Range<usize>> {
     let mut first = 0;
-    for index in indices {
-        let found = match index.peek() {
-            Some(Token::Word(word)) => word.parse().ok().and_then(|index| ty.member(index)),
-            _ => None,
-        };
-        let (inner, _, before) = found.ok_or("an index outside its struct")?;
+    for &index in indices {
+        let (inner, _, before) = ty.member(index).ok_or("an index outside its struct")?;
         (ty, first) = (inner, first + before as usize);
     }
     Ok(first..first + ty.count() as usize)

@@ -8,7 +8,7 @@ use waveproof_prover::Program;
 use waveproof_semantics::Target;
 use waveproof_semantics::isa::{Field, Format};
 
-use crate::ll::{Function, Token};
+use crate::ll::Function;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Traffic {
@@ -50,10 +50,9 @@ fn traffic(program: &Program, target: Target, with_scratch: bool) -> Vec<(Traffi
 /// Why equal results do not make two compilations of a function equal, if they do not.
 pub(crate) fn unordered(function: &Function<'_>, programs: &[Program; 2], target: Target) -> Option<String> {
     // Without private pointers, whatever goes to scratch is a spill.
-    let private = [Token::Word("addrspace"), Token::Mark('('), Token::Word("5")];
-    let with_scratch = function.body.0.windows(3).any(|tokens| tokens == private);
+    let with_scratch = function.body.has_private_pointers();
     let [first, second] = programs.each_ref().map(|program| traffic(program, target, with_scratch));
-    (function.orders_accesses() && first != second).then(|| {
+    (function.body.orders_accesses() && first != second).then(|| {
         "the results are equal, but the IR has `volatile` or atomic accesses, and the sides do not access memory \
          equally often in the same order"
             .into()

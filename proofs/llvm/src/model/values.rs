@@ -3,7 +3,8 @@
 use waveproof_semantics::ir::{Class, FloatFormat, Graph, Op, Type, Value, mask};
 
 use super::{Evaluator, Result};
-use crate::ll::{Attributes, Cursor, Token, Ty};
+use crate::ll::tree::{Literal, Operand, Pair, Typed};
+use crate::ll::{Attributes, Ty};
 use crate::logic::Logic;
 
 /// Whether bits are floats, which decides if a NaN among them has a payload that counts.
@@ -136,12 +137,6 @@ fn float_constant(word: &str, format: FloatFormat) -> Option<u128> {
     Some((format.nearest(value) & !if quiet { format.quiet_bit() } else { 0 }).into())
 }
 
-fn is_constant(word: &str) -> bool {
-    matches!(word, "true" | "false" | "null" | "zeroinitializer" | "undef" | "poison" | "splat")
-        || word.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+')
-        || word.starts_with("f0x")
-}
-
 impl<'t> Evaluator<'_, 't> {
     pub(super) fn argument(&mut self, index: usize) -> Result<Vec<Scalar>> {
         let parameter = &self.function.parameters[index];
@@ -214,92 +209,74 @@ impl<'t> Evaluator<'_, 't> {
         Ok(scalars)
     }
 
-    /// The operand at an index, which has its type before it.
-    pub(super) fn operand(&mut self, operands: &[Cursor<'t>], index: usize) -> Result<(Ty, Vec<Scalar>)> {
-        self.typed(&mut operands.get(index).copied().ok_or("a missing operand")?)
-    }
-
-    /// Two operands that share the type before the first.
-    pub(super) fn pair(&mut self, operands: &[Cursor<'t>]) -> Result<(Ty, [Vec<Scalar>; 2])> {
-        let (ty, first) = self.operand(operands, 0)?;
-        let second = self.value(&ty, &mut operands.get(1).copied().ok_or("a missing operand")?)?;
+    pub(super) fn pair(&mut self, Pair(first, second): &Pair<'t>) -> Result<(Ty, [Vec<Scalar>; 2])> {
+        let (ty, first) = self.typed(first)?;
+        let second = self.value(&ty, second)?;
         Ok((ty, [first, second]))
     }
 
-    /// Reads a type, any attributes, and a value.
-    pub(super) fn typed(&mut self, cursor: &mut Cursor<'t>) -> Result<(Ty, Vec<Scalar>)> {
-        let ty = self.module.ty(cursor)?;
-        let mut ahead = *cursor;
-        self.module.attributes(&mut ahead, |token| matches!(token, Token::Word(word) if is_constant(word)));
-        if ahead.peek().is_some() {
-            *cursor = ahead;
-        }
-        let value = self.value(&ty, cursor)?;
+    pub(super) fn typed(&mut self, typed: &Typed<'t>) -> Result<(Ty, Vec<Scalar>)> {
+        let ty = self.module.resolve(&typed.ty)?;
+        let value = self.value(&ty, &typed.operand)?;
         Ok((ty, value))
     }
 
-    pub(super) fn value(&mut self, ty: &Ty, cursor: &mut Cursor<'t>) -> Result<Vec<Scalar>> {
+    pub(super) fn value(&mut self, ty: &Ty, operand: &Operand<'t>) -> Result<Vec<Scalar>> {
         let types = ty.scalars()?;
-        let scalars = match cursor.peek().ok_or("a missing operand")? {
-            Token::Mark(open) => {
-                let mut inside = cursor.group(open).ok_or("an unclosed bracket")?;
-                if matches!(ty, Ty::Struct(_, true)) {
-                    inside = inside.group('{').unwrap_or(inside);
-                }
-                let mut scalars = Vec::new();
-                for (mut item, index) in inside.items().zip(0..) {
-                    let member = ty.member(index).map_or(ty.element(), |(member, ..)| member);
-                    // Checking the type first bounds the nesting of constants by that of types.
-                    if self.module.ty(&mut item).as_ref() != Ok(member) || member == ty {
-                        return Err("a constant of another type than it is given".into());
-                    }
-                    scalars.extend(self.value(member, &mut item)?);
-                }
-                scalars
+        let scalars = match operand {
+            Operand::Local(name) if let Some(known) = self.values.get(name) => known.clone(),
+            Operand::Local(name) => {
+                let value = self.unknown_value(ty, &format!("the value of `%{name}`"))?;
+                self.values.insert(name, value.clone());
+                value
             }
-            _ => self.plain_value(ty, cursor)?,
+            Operand::Global(name) => self.unknown_value(ty, &format!("the address of `@{name}`"))?,
+            Operand::Literal(literal) => {
+                types.iter().map(|(ty, _)| self.literal(ty, *literal)).collect::<Result<_>>()?
+            }
+            Operand::Aggregate(members) => self.aggregate(ty, members)?,
+            Operand::Splat(element) if matches!(ty, Ty::Vector(..)) => {
+                self.value(ty.element(), element)?.repeat(ty.count() as usize)
+            }
+            Operand::Splat(_) => return Err("the constant `splat`".into()),
+            Operand::Opaque => self.unknown_value(ty, "a constant expression")?,
         };
         let fits = scalars.len() == types.len()
             && scalars.iter().zip(&types).all(|(scalar, (ty, _))| self.g.width(scalar.bits) == ty.width());
         if fits { Ok(scalars) } else { Err("an operand of another type than it is given".into()) }
     }
 
-    fn plain_value(&mut self, ty: &Ty, cursor: &mut Cursor<'t>) -> Result<Vec<Scalar>> {
-        let word = match cursor.next() {
-            Some(Token::Local(name)) if let Some(known) = self.values.get(name) => return Ok(known.clone()),
-            Some(Token::Local(name)) => {
-                let value = self.unknown_value(ty, &format!("the value of `%{name}`"))?;
-                self.values.insert(name, value.clone());
-                return Ok(value);
+    fn aggregate(&mut self, ty: &Ty, members: &[Typed<'t>]) -> Result<Vec<Scalar>> {
+        let mut scalars = Vec::new();
+        for (given, index) in members.iter().zip(0..) {
+            let member = ty.member(index).map_or(ty.element(), |(member, ..)| member);
+            if self.module.resolve(&given.ty).as_ref() != Ok(member) || member == ty {
+                return Err("a constant of another type than it is given".into());
             }
-            Some(Token::Global(name)) => return self.unknown_value(ty, &format!("the address of `@{name}`")),
-            Some(Token::Word("splat")) if matches!(ty, Ty::Vector(..)) => {
-                let mut inside = cursor.group('(').ok_or("a `splat` of nothing")?;
-                self.module.ty(&mut inside)?;
-                return Ok(self.value(ty.element(), &mut inside)?.repeat(ty.count() as usize));
-            }
-            Some(Token::Word(word)) if is_constant(word) => word,
-            _ => {
-                self.module.attributes(cursor, |_| false);
-                cursor.group('(');
-                return self.unknown_value(ty, "a constant expression");
+            scalars.extend(self.value(member, &given.operand)?);
+        }
+        Ok(scalars)
+    }
+
+    /// A literal as a scalar of some type.
+    fn literal(&mut self, ty: &Ty, literal: Literal<'_>) -> Result<Scalar> {
+        let bits = match literal {
+            Literal::Zero | Literal::Undef | Literal::Poison => 0,
+            Literal::True => 1,
+            Literal::Number(word) => {
+                let bits = match ty.format() {
+                    Some(format) => float_constant(word, format),
+                    None => word.parse::<i128>().map(|number| number as u128).or(word.parse()).ok(),
+                };
+                bits.ok_or(format!("the constant `{word}`"))?
             }
         };
-        let scalar = |(ty, _): (&Ty, u64)| {
-            let bits = match (word, ty.format()) {
-                ("false" | "null" | "zeroinitializer" | "undef" | "poison", _) => Some(0),
-                ("true", _) => Some(1),
-                (_, Some(format)) => float_constant(word, format),
-                _ => word.parse::<i128>().map(|number| number as u128).or(word.parse()).ok(),
-            };
-            let bits = self.g.int(ty.width(), bits.ok_or(format!("the constant `{word}`"))?);
-            let mut scalar = Scalar { holds: Holds::Bits, ..Scalar::new(self.g, bits) };
-            scalar.undef = self.g.like(bits, if word == "undef" { mask(ty.width()) } else { 0 });
-            let is_poison = self.g.truth(word == "poison");
-            self.poison(&mut scalar, is_poison, "the constant `poison`");
-            Ok(scalar)
-        };
-        ty.scalars()?.into_iter().map(scalar).collect()
+        let bits = self.g.int(ty.width(), bits);
+        let mut scalar = Scalar::new(self.g, bits);
+        scalar.undef = self.g.like(bits, if literal == Literal::Undef { mask(ty.width()) } else { 0 });
+        let is_poison = self.g.truth(literal == Literal::Poison);
+        self.poison(&mut scalar, is_poison, "the constant `poison`");
+        Ok(scalar)
     }
 
     /// Applies a function to the first elements of some vectors, to the second, and so on. A lone scalar serves all.

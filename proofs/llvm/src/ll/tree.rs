@@ -1,0 +1,230 @@
+//! The statements of a function's body, as the grammar gives them.
+
+use super::{Attributes, Cursor, Ty};
+
+/// Declares an enum in which each variant is one word of the IR.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),* $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum $name { $($variant),* }
+
+        impl $name {
+            pub(super) fn named(word: &str) -> Option<Self> {
+                match word {
+                    $($word => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(match self { $(Self::$variant => $word),* })
+            }
+        }
+    };
+}
+
+words!(IntegerOp {
+    Add = "add", Sub = "sub", Mul = "mul", UDiv = "udiv", SDiv = "sdiv", URem = "urem", SRem = "srem",
+    Shl = "shl", LShr = "lshr", AShr = "ashr", And = "and", Or = "or", Xor = "xor",
+});
+
+words!(FloatOp { Add = "fadd", Sub = "fsub", Mul = "fmul", Div = "fdiv", Rem = "frem" });
+
+words!(Cast {
+    Trunc = "trunc", ZExt = "zext", SExt = "sext", FpTrunc = "fptrunc", FpExt = "fpext",
+    FpToUi = "fptoui", FpToSi = "fptosi", UiToFp = "uitofp", SiToFp = "sitofp",
+    PtrToInt = "ptrtoint", IntToPtr = "inttoptr", Bits = "bitcast", AddressSpace = "addrspacecast",
+});
+
+words!(IntegerPredicate {
+    Eq = "eq", Ne = "ne", Ugt = "ugt", Uge = "uge", Ult = "ult", Ule = "ule",
+    Sgt = "sgt", Sge = "sge", Slt = "slt", Sle = "sle",
+});
+
+words!(
+    /// Bits 0 to 3 of a variant's position say whether it holds for equal, greater, less and unordered operands.
+    FloatPredicate {
+        False = "false", Oeq = "oeq", Ogt = "ogt", Oge = "oge", Olt = "olt", Ole = "ole", One = "one", Ord = "ord",
+        Uno = "uno", Ueq = "ueq", Ugt = "ugt", Uge = "uge", Ult = "ult", Ule = "ule", Une = "une", True = "true",
+    }
+);
+
+/// A type as the text has it. [`Module::resolve`](super::Module::resolve) looks up its names and makes it a [`Ty`].
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum WrittenType<'t> {
+    /// `void`, a number or a pointer.
+    Simple(Ty),
+    /// `%name`
+    Named(&'t str),
+    Vector(u64, Box<Self>),
+    Array(u64, Box<Self>),
+    /// With whether it is packed.
+    Struct(Vec<Self>, bool),
+    /// `<vscale x 4 x i32>`
+    Scalable,
+    /// One that is not modelled, such as `fp128` or `token`.
+    Other(&'t str),
+}
+
+/// A constant that is one word.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Literal<'t> {
+    /// `false`, `null` or `zeroinitializer`.
+    Zero,
+    True,
+    Undef,
+    Poison,
+    /// Its bits depend on the type that it is given.
+    Number(&'t str),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Operand<'t> {
+    Local(&'t str),
+    Global(&'t str),
+    Literal(Literal<'t>),
+    /// The members of a constant vector, array or struct.
+    Aggregate(Vec<Typed<'t>>),
+    /// A vector with the same constant in every element.
+    Splat(Box<Operand<'t>>),
+    /// A constant whose value is not modelled: an expression, a string, or metadata.
+    Opaque,
+}
+
+/// An operand with the type that stands before it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Typed<'t> {
+    pub(crate) ty: WrittenType<'t>,
+    pub(crate) operand: Operand<'t>,
+}
+
+/// Two operands that share the type before the first.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pair<'t>(pub(crate) Typed<'t>, pub(crate) Operand<'t>);
+
+/// Where a load or a store goes.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Address<'t> {
+    pub(crate) pointer: Typed<'t>,
+    /// In bytes. Without it, the address is aligned as the type of the value is.
+    pub(crate) alignment: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Callee<'t> {
+    /// By what follows `llvm.` in its name.
+    Intrinsic(&'t str),
+    Function(&'t str),
+    Pointer,
+    Assembly,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Call<'t> {
+    pub(crate) result: WrittenType<'t>,
+    pub(crate) callee: Callee<'t>,
+    /// Without their attributes, which make promises that no proof uses.
+    pub(crate) arguments: Vec<Typed<'t>>,
+    /// Whether operand bundles follow the arguments.
+    pub(crate) has_bundles: bool,
+}
+
+/// An instruction that ends a block. Labels lack their `%`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Terminator<'t> {
+    Return(Option<Operand<'t>>),
+    Jump(&'t str),
+    Branch { condition: Typed<'t>, then: &'t str, otherwise: &'t str },
+    Switch { tested: Typed<'t>, otherwise: &'t str, cases: Vec<(Operand<'t>, &'t str)> },
+    Unreachable,
+}
+
+impl<'t> Terminator<'t> {
+    /// Where it may go, in the order of the text.
+    pub(crate) fn labels(&self) -> Vec<&'t str> {
+        match self {
+            Terminator::Return(_) | Terminator::Unreachable => Vec::new(),
+            Terminator::Jump(label) => vec![label],
+            Terminator::Branch { then, otherwise, .. } => vec![then, otherwise],
+            Terminator::Switch { otherwise, cases, .. } => {
+                [*otherwise].into_iter().chain(cases.iter().map(|&(_, label)| label)).collect()
+            }
+        }
+    }
+}
+
+/// What an instruction other than a terminator does.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Operation<'t> {
+    Integer(IntegerOp, Pair<'t>),
+    CompareIntegers(IntegerPredicate, Pair<'t>),
+    Float(FloatOp, Pair<'t>),
+    CompareFloats(FloatPredicate, Pair<'t>),
+    Negate(Typed<'t>),
+    Cast(Cast, Typed<'t>, WrittenType<'t>),
+    Freeze(Typed<'t>),
+    Select {
+        condition: Typed<'t>,
+        then: Typed<'t>,
+        otherwise: Typed<'t>,
+    },
+    /// Each value has the label of the block that it comes from.
+    Phi(WrittenType<'t>, Vec<(Operand<'t>, &'t str)>),
+    ExtractElement {
+        vector: Typed<'t>,
+        index: Typed<'t>,
+    },
+    InsertElement {
+        vector: Typed<'t>,
+        element: Typed<'t>,
+        index: Typed<'t>,
+    },
+    Shuffle {
+        first: Typed<'t>,
+        second: Typed<'t>,
+        mask: Typed<'t>,
+    },
+    ExtractValue {
+        whole: Typed<'t>,
+        indices: Vec<u64>,
+    },
+    InsertValue {
+        whole: Typed<'t>,
+        member: Typed<'t>,
+        indices: Vec<u64>,
+    },
+    Alloca,
+    ElementPointer {
+        pointee: WrittenType<'t>,
+        base: Typed<'t>,
+        indices: Vec<Typed<'t>>,
+    },
+    Load(WrittenType<'t>, Address<'t>),
+    Store(Typed<'t>, Address<'t>),
+    /// A fence or an atomic update. Only the opcode is kept, since none of these is evaluated.
+    Atomic(&'static str),
+    Call(Call<'t>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Instruction<'t> {
+    /// Of its result, without the `%`.
+    pub(crate) name: Option<&'t str>,
+    pub(crate) operation: Operation<'t>,
+    /// Its flags, the attributes of a call and of its result, and then the attached metadata.
+    pub(crate) flags: Attributes<'t>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Statement<'t> {
+    Label(&'t str),
+    Instruction(Box<Instruction<'t>>),
+    Terminator(Terminator<'t>),
+    /// Such as `#dbg_value(...)`, which has no bearing on values.
+    DebugRecord,
+    /// What the grammar does not cover. It makes its function unknown.
+    Unreadable(Cursor<'t>),
+}
