@@ -6,6 +6,7 @@
 //! whatever the first side's undefined values are.
 
 mod alu;
+mod file;
 mod flags;
 mod lower;
 mod memory;
@@ -16,6 +17,7 @@ mod parse;
 mod places;
 #[cfg(test)]
 mod tests;
+mod yaml;
 
 use std::collections::HashMap;
 
@@ -23,8 +25,9 @@ use waveproof_prover::{Comparison, LiveBits, Report};
 use waveproof_semantics::ir::{Reg, Type};
 use waveproof_semantics::{Mode, Target};
 
+use self::file::File;
+pub use self::file::is_mir;
 use self::observe::Exit;
-pub use self::parse::is_mir;
 use self::parse::{MachineFunction, Register};
 use self::places::Places;
 use crate::abi::{Convention, function_mode};
@@ -83,10 +86,10 @@ fn common_mode(sides: [&MachineFunction; 2], definitions: [Option<&Function<'_>>
 /// Compares the machine functions of two files by name.
 pub fn compare_mir(sides: [Source<'_>; 2], options: &Options<'_>) -> Result<Review, Error> {
     let [before, after] = sides.map(|side| {
-        parse::functions(side.text).map_err(|(line, message)| Error::Syntax { file: side.name.into(), line, message })
+        File::parse(side.text).map_err(|(line, message)| Error::Syntax { file: side.name.into(), line, message })
     });
-    let (before, after) = (before?, after?);
-    let tokens = sides.map(|side| Tokens::new(parse::embedded_ir(side.text)));
+    let files = [before?, after?];
+    let tokens = files.each_ref().map(|file| Tokens::new(&file.ir));
     let modules = tokens.each_ref().map(|tokens| Module::parse(tokens).unwrap_or_default());
     let runs = crate::checks::runs(sides[0].text);
     let only_run = runs
@@ -94,8 +97,9 @@ pub fn compare_mir(sides: [Source<'_>; 2], options: &Options<'_>) -> Result<Revi
         .filter(|first| runs.iter().all(|run| ["mcpu", "mattr"].iter().all(|key| run.value(key) == first.value(key))));
 
     let (mut review, mut pairs) = (Review::default(), Vec::new());
-    let names = [&before, &after].map(|all| all.iter().map(|function| &*function.name).collect());
-    let by_name = [&before, &after].map(|all| all.iter().map(|it| (&*it.name, it)).collect::<HashMap<_, _>>());
+    let names = files.each_ref().map(|file| file.functions.iter().map(|function| &*function.name).collect());
+    let by_name =
+        files.each_ref().map(|file| file.functions.iter().map(|it| (&*it.name, it)).collect::<HashMap<_, _>>());
     for name in review.pair(&names, sides, options) {
         let [first, second] = by_name.each_ref().map(|all| all[name]);
         // `llc` writes the chip and its features into the IR, even where its input had none.

@@ -1,6 +1,6 @@
-//! Reads a MIR file: its YAML documents, and the instructions of their bodies.
+//! Machine functions, and the instructions of their bodies.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// The opcode that stands for the `liveins:` of a block other than the first. Its `text` is the block's name.
 pub(super) const LIVE_INS: &str = "(liveins)";
@@ -65,7 +65,7 @@ pub(super) struct MachineFunction {
     pub(super) listed: Vec<String>,
     /// The first flag of a register that has no known meaning.
     pub(super) unknown_flag: Option<String>,
-    /// Its `key: true` and `key: false` lines, among which is the float mode.
+    /// Its keys that are `true` or `false`, among which is the float mode.
     pub(super) switches: HashMap<String, bool>,
 }
 
@@ -87,68 +87,6 @@ impl Instruction {
     pub(super) fn registers_mut(&mut self) -> impl Iterator<Item = &mut Register> {
         self.operands.iter_mut().filter_map(|operand| if let Operand::Register(it) = operand { Some(it) } else { None })
     }
-}
-
-/// Whether a text has the body of a machine function.
-pub fn is_mir(text: &str) -> bool {
-    text.lines().any(|line| line.trim_start().strip_prefix("body:").is_some_and(|rest| rest.trim().starts_with('|')))
-}
-
-/// The IR that a file begins with, if it does.
-pub(super) fn embedded_ir(text: &str) -> &str {
-    let rest = text.split_once("--- |").map_or("", |(_, rest)| rest);
-    &rest[..["\n...", "\n---"].iter().filter_map(|end| rest.find(end)).min().unwrap_or(rest.len())]
-}
-
-/// The error is a line and what is wrong there.
-pub(super) fn functions(text: &str) -> Result<Vec<MachineFunction>, (usize, String)> {
-    let (mut all, mut in_body, mut branch) = (Vec::<MachineFunction>::new(), false, None);
-    let (mut indent, mut names, mut awaits_body, mut blocks) = (0, HashSet::new(), false, Vec::new());
-    for (line, number) in text.lines().zip(1..) {
-        let (trimmed, depth) = (line.trim(), line.len() - line.trim_start().len());
-        in_body &= trimmed.is_empty() || depth > indent;
-        if let Some(name) = trimmed.strip_prefix("name:").filter(|_| !in_body && depth == 0) {
-            let name = name.split(" #").next().unwrap_or_default().trim().trim_matches(['\'', '"']);
-            if !names.insert(name) {
-                return Err((number, format!("there is already a function called `{name}`")));
-            }
-            all.push(MachineFunction { name: name.into(), ..MachineFunction::default() });
-            (awaits_body, branch, blocks) = (true, None, Vec::new());
-        } else if !in_body && line.starts_with("---") {
-            awaits_body = false;
-        } else if !in_body && is_mir(line) && !std::mem::take(&mut awaits_body) {
-            return Err((number, "this body has no `name:` before it, at the start of a line".into()));
-        }
-        let Some(function) = all.last_mut() else { continue };
-        if !in_body {
-            (in_body, indent) = (trimmed.starts_with("body:"), depth);
-            function.header_line(trimmed);
-            continue;
-        }
-        let code = without_comments(trimmed);
-        let code = code.trim().trim_end_matches(['{', '}']).trim_end();
-        if let Some(block) = code.strip_prefix("bb.") {
-            // A branch to the next block keeps the code straight.
-            let number = block.split(|c: char| !c.is_ascii_digit()).next();
-            if branch.take().as_deref() == number {
-                function.instructions.pop();
-            }
-            blocks.push(format!("bb.{}", number.unwrap_or_default()));
-        } else if let Some(list) = code.strip_prefix("liveins:") {
-            if let [_, .., block] = &blocks[..] {
-                // A mask after a register narrows it to some of its parts, and all of them are compared.
-                let register =
-                    |item: &str| Operand::Register(Register::named(item.split(':').next().unwrap_or(item).trim()));
-                let (text, opcode, operands) = (block.clone(), LIVE_INS.into(), items(list).map(register).collect());
-                function.instructions.push(Instruction { line: number, text, opcode, operands, ..Default::default() });
-            }
-        } else if !code.is_empty() && !code.starts_with("successors:") {
-            let instruction = function.instruction(code, number).map_err(|message| (number, message))?;
-            branch = code.strip_prefix("S_BRANCH %bb.").and_then(|to| to.split(['.', ',']).next()).map(str::to_owned);
-            function.instructions.push(instruction);
-        }
-    }
-    Ok(all)
 }
 
 fn without_comments(line: &str) -> String {
@@ -173,15 +111,36 @@ impl MachineFunction {
         self.instructions.iter().flat_map(Instruction::registers).any(|it| it.is_virtual() && !it.name.contains(' '))
     }
 
-    fn header_line(&mut self, line: &str) {
-        let field = |key: &str| line.split_once(key)?.1.split([',', '}']).next().map(str::trim);
-        if let (Some(id), Some(class)) = (field(" id:").or(field("{id:")), field("class:")) {
-            self.listed.push(format!("%{id}"));
-            self.classes.insert(format!("%{id}"), class.into());
+    /// Reads a body that starts on some line of its file. The error is a line and what is wrong there.
+    pub(super) fn read_body(&mut self, body: &str, first_line: usize) -> Result<(), (usize, String)> {
+        let (mut branch, mut blocks) = (None, Vec::new());
+        for (line, number) in body.lines().zip(first_line..) {
+            let code = without_comments(line);
+            let code = code.trim().trim_end_matches(['{', '}']).trim_end();
+            if let Some(block) = code.strip_prefix("bb.") {
+                // A branch to the next block keeps the code straight.
+                let number = block.split(|c: char| !c.is_ascii_digit()).next();
+                if branch.take().as_deref() == number {
+                    self.instructions.pop();
+                }
+                blocks.push(format!("bb.{}", number.unwrap_or_default()));
+            } else if let Some(list) = code.strip_prefix("liveins:") {
+                if let [_, .., block] = &blocks[..] {
+                    // A mask after a register narrows it to some of its parts, and all of them are compared.
+                    let register =
+                        |item: &str| Operand::Register(Register::named(item.split(':').next().unwrap_or(item).trim()));
+                    let (text, opcode, operands) =
+                        (block.clone(), LIVE_INS.into(), items(list).map(register).collect());
+                    self.instructions.push(Instruction { line: number, text, opcode, operands, ..Default::default() });
+                }
+            } else if !code.is_empty() && !code.starts_with("successors:") {
+                let instruction = self.instruction(code, number).map_err(|message| (number, message))?;
+                branch =
+                    code.strip_prefix("S_BRANCH %bb.").and_then(|to| to.split(['.', ',']).next()).map(str::to_owned);
+                self.instructions.push(instruction);
+            }
         }
-        for (key, value) in line.split(['{', ',', '}']).filter_map(|pair| pair.rsplit_once(':')) {
-            self.switches.extend(value.trim().parse().map(|value| (key.trim().to_owned(), value)));
-        }
+        Ok(())
     }
 
     fn instruction(&mut self, code: &str, line: usize) -> Result<Instruction, String> {

@@ -9,8 +9,8 @@ use std::process::Command;
 use waveproof_encoding::codec;
 use waveproof_semantics::{Arch, Target};
 
-use super::parse::{MachineFunction, functions};
-use super::{Places, lower, observe, ordering};
+use super::parse::MachineFunction;
+use super::{File, Places, lower, observe, ordering};
 
 fn llc(file: &Path, arch: Arch, flags: &[&str]) -> Option<String> {
     let mut command = Command::new("llc-22");
@@ -38,7 +38,9 @@ fn each_machine_instruction_becomes_the_one_that_llc_prints() {
                 codec.instructions(&code).filter_map(|(_, it)| Some(codec.print(&it.ok()?))).collect();
             // When it stops early, llc does not know which registers a callee keeps, and so allocates others.
             let is_leaf = |function: &MachineFunction| function.instructions.iter().all(|it| it.opcode != "SI_CALL");
-            for instruction in functions(&mir).unwrap().into_iter().filter(is_leaf).flat_map(|it| it.instructions) {
+            for instruction in
+                File::parse(&mir).unwrap().functions.into_iter().filter(is_leaf).flat_map(|it| it.instructions)
+            {
                 let mut alone = instruction.clone();
                 alone.registers_mut().for_each(|register| register.is_undef = false);
                 let mut sides =
