@@ -77,7 +77,7 @@ mod tests {
 
     #[test]
     fn any_layout_of_the_yaml_is_read() {
-        let text = "# A comment.
+        let text = "\u{feff}# A comment.
 --- |
   define void @f() { ret void }
 ...

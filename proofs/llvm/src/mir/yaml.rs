@@ -1,5 +1,7 @@
 //! Reads YAML documents into trees that keep the line of each key, which `yaml-rust2`'s own trees do not.
 
+use std::collections::HashSet;
+
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
@@ -38,6 +40,8 @@ impl Node {
 
 /// Each document of a text, with its first line.
 pub(super) fn documents(text: &str) -> Result<Vec<(usize, Node)>> {
+    // The parser would take a byte order mark for a part of the first word.
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let (mut reader, mut all) = (Reader(Parser::new_from_str(text)), Vec::new());
     loop {
         match reader.event()? {
@@ -78,7 +82,7 @@ impl Reader<'_> {
     }
 
     fn entries(&mut self, depth: usize) -> Result<Vec<Entry>> {
-        let (mut entries, mut keys) = (Vec::new(), std::collections::HashSet::new());
+        let (mut entries, mut keys) = (Vec::new(), HashSet::new());
         while let Some((line, key)) = self.node(depth)? {
             let (Node::Scalar(key), Some((_, value))) = (key, self.node(depth)?) else {
                 return Err((line, "expected a word as the key".into()));
