@@ -4,9 +4,11 @@
 //! [old]  [modifiers] source ...  [clamp] [omod] [tied input] [op_sel ...]  [DPP's four controls | SDWA's selections]
 //! ```
 
-use waveproof_semantics::Feature;
+use waveproof_encoding::Given;
+use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{self, Access, Class, Field, Format, Half, Trait, ValueType, Variant};
 
+use super::compose::with_half;
 use super::lower::{Lowering, Operands, Result, number, unexpected};
 use super::opcodes::Form;
 use super::parse::Operand;
@@ -22,7 +24,7 @@ const SEXT: i64 = 16;
 
 const DPP_CONTROLS: [Field; 4] = [Field::DppCtrl, Field::RowMask, Field::BankMask, Field::BoundCtrl];
 
-/// Fields to set once the plain instruction has been parsed.
+/// Fields to set once the plain instruction has been made.
 #[derive(Default)]
 struct Settings {
     values: Vec<(Field, i64)>,
@@ -137,11 +139,11 @@ impl Lowering<'_> {
         } else if form.opcode.name.starts_with("s_setreg") {
             uses.reverse();
         }
-        let (mut results, mut uses, mut words) = (results.into_iter(), uses.into_iter(), Vec::new());
+        let (mut results, mut uses, mut values) = (results.into_iter(), uses.into_iter(), Vec::new());
         for operand in shown() {
-            words.push(match operand.access {
+            values.push(match operand.access {
                 Access::Read if operand.field == Field::Simm16 => {
-                    format!("{:#x}", number(uses.next().ok_or_else(unexpected)?)? as u16)
+                    Given::Integer((number(uses.next().ok_or_else(unexpected)?)? as u16).into())
                 }
                 Access::Read => self.source(uses.next().ok_or_else(unexpected)?, operand.written_as)?.0,
                 _ => self.define(results.next().ok_or_else(unexpected)?, !0)?,
@@ -150,7 +152,7 @@ impl Lowering<'_> {
         if results.next().is_some() || uses.next().is_some() {
             return Err(unexpected());
         }
-        self.emit_text(&format!("{} {}", form.mnemonic(), words.join(", ")))
+        self.emit(self.compose(form, values, &[])?)
     }
 
     pub(super) fn vector(&mut self, form: &Form<'_>, Operands { results, uses, kept }: Operands<'_>) -> Result {
@@ -184,7 +186,7 @@ impl Lowering<'_> {
             tied = Some(uses.split_off_first().ok_or_else(unexpected)?);
         }
 
-        let mut texts = Vec::new();
+        let mut inputs = Vec::new();
         for (source, has_modifiers) in sources.iter().zip(with_modifiers(form, &sources, uses.len())) {
             let bits = if has_modifiers { number(uses.split_off_first().ok_or_else(unexpected)?)? } else { 0 };
             let &operand = uses.split_off_first().ok_or_else(unexpected)?;
@@ -193,11 +195,11 @@ impl Lowering<'_> {
                 (bits & !OP_SEL_HIGH == 0).then_some(()).ok_or_else(unexpected)?;
                 continue;
             }
-            let (text, half) = self.source(operand, source.written_as)?;
+            let (given, half) = self.source(operand, source.written_as)?;
             if has_modifiers || half.is_some() {
                 settings.modify(form, source, bits, half)?;
             }
-            texts.push(text + half_suffix(form, source, half)?);
+            inputs.push(with_half(given, half_in_number(form, source, half)?)?);
         }
         let (numbers, registers): (Vec<&Operand>, Vec<&Operand>) =
             uses.iter().partition(|operand| matches!(operand, Operand::Number(_)));
@@ -214,13 +216,13 @@ impl Lowering<'_> {
             self.tie(result, tied)?;
         }
 
-        let (mut results, mut texts, mut words) = (results.into_iter(), texts.into_iter(), Vec::new());
-        let vcc = if self.codec.wave().lanes() == 32 { "vcc_lo" } else { "vcc" };
+        let (mut results, mut inputs, mut values) = (results.into_iter(), inputs.into_iter(), Vec::new());
+        let vcc = &[Reg::VCC_LO, Reg::VCC_HI][..self.codec.wave().lanes() as usize / 32];
         for operand in opcode.operands.iter().filter(|operand| !operand.class.is_hidden()) {
             let is_explicit =
                 operand.class != Class::Vcc || form.variant == Variant::Sdwa && operand.field == Field::Dst;
-            words.push(match (operand.access, is_explicit) {
-                (Access::Read, true) => texts.next().ok_or_else(unexpected)?,
+            values.push(match (operand.access, is_explicit) {
+                (Access::Read, true) => inputs.next().ok_or_else(unexpected)?,
                 (_, true) if let Some(register) = results.next() => {
                     let half = self.place(register).ok().and_then(|place| place.half);
                     let is_high = half == Some(Half::Hi) || settings.bits.contains(&(Field::OpSel, 3, true));
@@ -233,35 +235,33 @@ impl Lowering<'_> {
                     if keeps && form.has("fake16") && sources.iter().any(|source| source.class == Class::Tied) {
                         self.undefine(register, !bits)?;
                     }
-                    self.define(register, bits)? + half_suffix(form, operand, half)?
+                    with_half(self.define(register, bits)?, half_in_number(form, operand, half)?)?
                 }
-                _ if operand.class == Class::Vcc => vcc.into(),
+                _ if operand.class == Class::Vcc => self.registers(vcc)?,
                 _ => return Err(unexpected()),
             });
         }
         if results.any(|result| !result.name.starts_with("$exec")) {
             return Err(unexpected());
         }
-        let control = if form.variant == Variant::Dpp16 { " row_newbcast:0" } else { "" };
-        let control = if self.codec.isa().arch().has(Feature::WaveDpp) {
-            control.into()
-        } else {
-            control.replace("newbcast", "share")
-        };
-        let mut instruction = self.parse(&format!("{} {}{control}", form.mnemonic(), words.join(", ")))?;
+        // The codec tells the variant by one of its modifiers. `quad_perm` stands for any control of DPP.
+        let telling = settings.values.iter().find_map(|&(field, value)| match field {
+            Field::DppCtrl => Some(("quad_perm", value)),
+            Field::Src0Sel => Some(("src0_sel", value)),
+            _ => None,
+        });
+        let mut instruction = self.compose(form, values, telling.as_slice())?;
         settings.apply(form, &mut instruction)?;
         self.emit(instruction)
     }
 }
 
 /// A short instruction has the half in its register's number, and a long one in `op_sel`.
-fn half_suffix(form: &Form<'_>, operand: &isa::Operand, half: Option<Half>) -> Result<&'static str> {
+fn half_in_number(form: &Form<'_>, operand: &isa::Operand, half: Option<Half>) -> Result<Option<Half>> {
     let in_number = form.opcode.format.is_short_vector();
     match half {
-        Some(half) if in_number && form.opcode.has(Trait::True16) && operand.bits == 16 => {
-            Ok(if half == Half::Hi { ".h" } else { ".l" })
-        }
+        Some(half) if in_number && form.opcode.has(Trait::True16) && operand.bits == 16 => Ok(Some(half)),
         Some(Half::Hi) if in_number => Err(unexpected()),
-        _ => Ok(""),
+        _ => Ok(None),
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use waveproof_encoding::{Codec, codec};
+use waveproof_encoding::{Codec, Given, codec};
 use waveproof_prover::{Program, Statement};
 use waveproof_semantics::Feature;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{self, Format, Half};
 
+use super::compose::{NULL, constant, is_null, with_half};
 use super::opcodes::Form;
 use super::ordering::FENCE;
 use super::parse::{Instruction, MachineFunction, Operand, Register};
@@ -18,6 +19,11 @@ pub(super) type Result<T = ()> = std::result::Result<T, String>;
 
 /// Moves of 64 bits, or to either kind of vector register, that become one move for each dword.
 const MOVES: [&str; 4] = ["V_MOV_B64_PSEUDO", "S_MOV_B64_IMM_PSEUDO", "AV_MOV_B32_IMM_PSEUDO", "AV_MOV_B64_IMM_PSEUDO"];
+
+/// SDWA's selection of bits 15:0. The next one selects bits 31:16.
+const SDWA_LOW_WORD: i64 = 4;
+/// The value of `dst_unused` that keeps the rest of the result's register.
+const SDWA_PRESERVE: i64 = 2;
 
 pub(super) struct Lowered {
     pub(super) program: Program,
@@ -54,7 +60,7 @@ pub(super) fn lower(function: &MachineFunction, places: &Places) -> Result<Lower
         lowering.instruction().map_err(|why| format!("`{}` on line {} {why}", instruction.opcode, instruction.line))?;
     }
     if lowering.statements.is_empty() {
-        lowering.emit_text("s_nop 0")?;
+        lowering.emit_named("S_NOP", vec![Given::Integer(0)], &[])?;
     }
     let Lowering { statements, undefined, stores, .. } = lowering;
     Ok(Lowered { program: Program::new(statements), undefined, stores })
@@ -85,7 +91,9 @@ impl Lowering<'_> {
         match (&*self.at.opcode, &operands.results[..], &operands.uses[..]) {
             ("KILL", [], _) => Ok(()),
             // As at a barrier, other waves may have changed memory, and may read what was stored.
-            (FENCE, ..) => self.emit_text("s_barrier").or_else(|_| self.emit_text("s_barrier_wait -1")),
+            (FENCE, ..) => self
+                .emit_named("S_BARRIER", Vec::new(), &[])
+                .or_else(|_| self.emit_named("S_BARRIER_WAIT", vec![Given::Integer(0xffff)], &[])),
             ("COPY" | "KILL", &[result], &[source]) => self.assign(&self.place(result)?, source),
             (opcode, &[result], &[source]) if MOVES.contains(&opcode) => self.assign(&self.place(result)?, source),
             ("REG_SEQUENCE", &[result], parts) if parts.len().is_multiple_of(2) => {
@@ -123,54 +131,20 @@ impl Lowering<'_> {
         self.places.of(self.function, register).map_err(|why| format!("cannot be mapped: {why}"))
     }
 
-    pub(super) fn text(&self, place: &Place) -> String {
-        place.text(self.codec.isa().arch())
-    }
-
-    /// A register or a constant as assembly has it, and the half if it is one.
-    pub(super) fn source(&self, operand: &Operand, ty: isa::ValueType) -> Result<(String, Option<Half>)> {
-        let text = match operand {
-            Operand::Register(register) if register.name.starts_with("$sgpr_null") => "null".into(),
-            Operand::Register(register) if register.name.starts_with("$src_") => {
-                register.name[1..].trim_end_matches("_lo").into()
-            }
-            Operand::Register(register) => return self.place(register).map(|place| (self.text(&place), place.half)),
-            Operand::Number(number @ -16..=64) => number.to_string(),
-            // A literal is the high half of a double, and the assembler tells the inline constants by all their bits.
-            Operand::Number(number) if ty == isa::ValueType::F64 && *number as u32 == 0 => {
-                format!("{:?}", f64::from_bits(*number as u64))
-            }
-            Operand::Number(number) if ty.bits() == 64 => number.to_string(),
-            Operand::Number(number) if ty.bits() == 16 && i32::try_from(*number).is_ok() => {
-                format!("{:#x}", *number as u16)
-            }
-            Operand::Number(number) => format!("{:#x}", *number as u32),
-            Operand::Other(text) => return Err(format!("has the operand `{text}`, which is not modelled")),
-        };
-        Ok((text, None))
-    }
-
-    /// Records that some bits of a result are now defined, and gives its text.
-    pub(super) fn define(&mut self, register: &Register, bits: u32) -> Result<String> {
-        if register.name.starts_with("$sgpr_null") {
-            return Ok("null".into());
+    /// Records that some bits of a result are now defined, and gives it as an operand.
+    pub(super) fn define(&mut self, register: &Register, bits: u32) -> Result<Given> {
+        if is_null(register) {
+            return Ok(NULL);
         }
         let place = self.place(register)?;
         place.registers.iter().for_each(|&reg| *self.undefined.entry(reg).or_default() &= !bits);
-        Ok(self.text(&place))
+        self.registers(&place.registers)
     }
 
     /// Records that some bits of a result have no meaning, whatever the hardware leaves there.
     pub(super) fn undefine(&mut self, register: &Register, bits: u32) -> Result {
         self.place(register)?.registers.iter().for_each(|&reg| *self.undefined.entry(reg).or_default() |= bits);
         Ok(())
-    }
-
-    pub(super) fn parse(&self, text: &str) -> Result<isa::Instruction> {
-        self.codec.parse_unchecked(text).map_err(|error| {
-            let hint = if self.codec.isa().arch().wave_sizes().len() == 1 { "" } else { "; is --wave right?" };
-            format!("maps to `{text}`, which is no instruction: {error}{hint}")
-        })
     }
 
     pub(super) fn emit(&mut self, instruction: isa::Instruction) -> Result {
@@ -181,10 +155,6 @@ impl Lowering<'_> {
         statement.line = self.at.line;
         self.statements.push(statement);
         Ok(())
-    }
-
-    pub(super) fn emit_text(&mut self, text: &str) -> Result {
-        self.emit(self.parse(text)?)
     }
 
     /// Puts an input where the result will be, for an instruction that reads its result's register.
@@ -200,12 +170,13 @@ impl Lowering<'_> {
         let from = match source {
             Operand::Register(register) if !register.name.starts_with("$src_") => self.place(register)?,
             Operand::Register(register) if to.registers.len() == 2 => {
-                return self.emit_text(&format!("s_mov_b64 {}, {}", self.text(to), &register.name[1..]));
+                let values = vec![self.registers(&to.registers)?, self.special(&register.name[1..])?];
+                return self.emit_named("S_MOV_B64", values, &[]);
             }
             _ => {
                 for (&reg, shift) in to.registers.iter().zip([0, 32]) {
-                    let dword = Operand::Number((number(source)? >> shift) as i32 as i64);
-                    self.move_dword(reg, &self.source(&dword, isa::ValueType::B32)?.0, Bank::Scalar)?;
+                    let dword = constant((number(source)? >> shift) as i32 as i64, isa::ValueType::B32);
+                    self.move_dword(reg, dword, Bank::Scalar)?;
                     self.undefined.insert(reg, 0);
                 }
                 return Ok(());
@@ -222,31 +193,36 @@ impl Lowering<'_> {
                 }
                 pairs.into_iter().try_for_each(|(a, b)| {
                     self.undefined.insert(a, self.undefined.get(&b).copied().unwrap_or(0));
-                    self.move_dword(a, &b.name(self.codec.isa().arch()), from.shape().0)
+                    self.move_dword(a, self.registers(&[b])?, from.shape().0)
                 })
             }
             _ => Err("copies between registers of different widths".into()),
         }
     }
 
-    fn move_dword(&mut self, to: Reg, from: &str, bank: Bank) -> Result {
-        let mnemonic = match (to, bank) {
-            (Reg::Vgpr(Reg::FIRST_ACC..), Bank::Accumulator) => "v_accvgpr_mov_b32",
-            (Reg::Vgpr(Reg::FIRST_ACC..), _) => "v_accvgpr_write_b32",
-            (Reg::Vgpr(_), Bank::Accumulator) => "v_accvgpr_read_b32",
-            (Reg::Vgpr(_), _) => "v_mov_b32",
-            (_, Bank::Scalar) => "s_mov_b32",
+    fn move_dword(&mut self, to: Reg, from: Given, bank: Bank) -> Result {
+        let name = match (to, bank) {
+            (Reg::Vgpr(Reg::FIRST_ACC..), Bank::Accumulator) => "V_ACCVGPR_MOV_B32",
+            (Reg::Vgpr(Reg::FIRST_ACC..), _) => "V_ACCVGPR_WRITE_B32",
+            (Reg::Vgpr(_), Bank::Accumulator) => "V_ACCVGPR_READ_B32",
+            (Reg::Vgpr(_), _) => "V_MOV_B32",
+            (_, Bank::Scalar) => "S_MOV_B32",
             _ => return Err("copies a VGPR to an SGPR, which has no meaning until it is legalised".into()),
         };
-        self.emit_text(&format!("{mnemonic} {}, {from}", to.name(self.codec.isa().arch())))
+        self.emit_named(name, vec![self.registers(&[to])?, from], &[])
     }
 
     fn copy_condition(&mut self, to: &Place, from: &Place) -> Result {
-        let (to_text, from_text) = (self.text(to), self.text(from));
         to.registers.iter().for_each(|&reg| _ = self.undefined.insert(reg, 0));
         match from.registers[..] {
-            [Reg::Scc] => self.emit_text(&format!("s_cselect_b{} {to_text}, -1, 0", to.shape().1)),
-            _ => self.emit_text(&format!("s_cmp_lg_u{} {from_text}, 0", from.shape().1)),
+            [Reg::Scc] => {
+                let values = vec![self.registers(&to.registers)?, Given::Integer(-1), Given::Integer(0)];
+                self.emit_named(&format!("S_CSELECT_B{}", to.shape().1), values, &[])
+            }
+            _ => {
+                let values = vec![self.registers(&from.registers)?, Given::Integer(0)];
+                self.emit_named(&format!("S_CMP_LG_U{}", from.shape().1), values, &[])
+            }
         }
     }
 
@@ -257,19 +233,27 @@ impl Lowering<'_> {
         let moved = (undefined(b) >> (16 * u32::from(from_high)) & 0xffff) << (16 * u32::from(to_high));
         let others = if to.half.is_none() { 0xffff_0000 } else { undefined(a) & !to.bits() };
         self.undefined.insert(a, moved | others);
-        let (to_text, from_text, letter) = (self.text(to), self.text(from), |high| if high { 'h' } else { 'l' });
-        self.emit_text(&match (to.shape().0, to_high) {
-            (Bank::Scalar, true) => format!("s_pack_l{}_b32_b16 {to_text}, {to_text}, {from_text}", letter(from_high)),
-            (Bank::Scalar, false) => format!("s_pack_{}h_b32_b16 {to_text}, {from_text}, {to_text}", letter(from_high)),
+        let (result, source) = (self.registers(&[a])?, self.registers(&[b])?);
+        let letter = if from_high { 'H' } else { 'L' };
+        let halved = |given, high| with_half(given, Some(if high { Half::Hi } else { Half::Lo }));
+        match (to.shape().0, to_high) {
+            (Bank::Scalar, true) => {
+                self.emit_named(&format!("S_PACK_L{letter}_B32_B16"), vec![result.clone(), result, source], &[])
+            }
+            (Bank::Scalar, false) => {
+                self.emit_named(&format!("S_PACK_{letter}H_B32_B16"), vec![result.clone(), source, result], &[])
+            }
             _ if self.codec.isa().arch().has(Feature::Sdwa) => {
-                let [to_word, from_word] = [to_high, from_high].map(u32::from);
-                format!("v_mov_b32_sdwa {to_text}, {from_text} dst_sel:WORD_{to_word} dst_unused:UNUSED_PRESERVE src0_sel:WORD_{from_word}")
+                let [to_word, from_word] = [to_high, from_high].map(|high| SDWA_LOW_WORD + i64::from(high));
+                let modifiers = [("dst_sel", to_word), ("dst_unused", SDWA_PRESERVE), ("src0_sel", from_word)];
+                self.emit_named("V_MOV_B32_sdwa", vec![result, source], &modifiers)
             }
             _ if from.shape().0 == Bank::Scalar => {
-                format!("v_mov_b16_e64 {to_text}.{}, {from_text} op_sel:[{},{}]", letter(to_high), u32::from(from_high), u32::from(to_high))
+                let op_sel = i64::from(from_high) | i64::from(to_high) << 3;
+                self.emit_named("V_MOV_B16_e64", vec![halved(result, to_high)?, source], &[("op_sel", op_sel)])
             }
-            _ => format!("v_mov_b16_e64 {to_text}.{}, {from_text}.{}", letter(to_high), letter(from_high)),
-        })
+            _ => self.emit_named("V_MOV_B16_e64", vec![halved(result, to_high)?, halved(source, from_high)?], &[]),
+        }
     }
 }
 

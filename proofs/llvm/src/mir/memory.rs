@@ -1,9 +1,11 @@
 //! The operands of loads, stores and atomics, whose order in MIR depends on the format and the name's suffixes.
 
+use waveproof_encoding::Given;
 use waveproof_semantics::Feature;
 use waveproof_semantics::isa::{Access, Field, Format, Half, Trait};
 
 use super::alu::written_bits;
+use super::compose::NULL;
 use super::lower::{Lowering, Operands, Result, number, unexpected};
 use super::opcodes::Form;
 use super::parse::Operand;
@@ -43,7 +45,7 @@ impl Lowering<'_> {
         let offset = match opcode.format {
             Format::Smem if !form.has("imm") => 0,
             _ if opcode.has(Trait::TwoOffsets) => {
-                modifiers.extend([format!("offset0:{}", next_number()?), format!("offset1:{}", next_number()?)]);
+                modifiers.extend([("offset0", next_number()?), ("offset1", next_number()?)]);
                 0
             }
             Format::Ds => next_number()? & 0xffff,
@@ -53,23 +55,12 @@ impl Lowering<'_> {
             return Err("uses the global data share, which is out of scope".into());
         }
         modifiers.extend(
-            ["idxen", "offen"].into_iter().filter(|&mode| form.has(mode) || form.has("bothen")).map(String::from),
+            ["idxen", "offen"].into_iter().filter(|&mode| form.has(mode) || form.has("bothen")).map(|mode| (mode, 1)),
         );
-        modifiers.extend(
-            (offset != 0 && (opcode.format != Format::Smem || form.has("sgpr"))).then(|| format!("offset:{offset}")),
-        );
-        let is_atomic = opcode.has(Trait::Atomic);
-        if is_atomic && form.has("rtn") && opcode.format != Format::Ds {
-            modifiers.push(
-                if opcode.takes(Field::Sc1) {
-                    "sc0"
-                } else if opcode.takes(Field::Th) {
-                    "th:TH_ATOMIC_RETURN"
-                } else {
-                    "glc"
-                }
-                .into(),
-            );
+        modifiers
+            .extend((offset != 0 && (opcode.format != Format::Smem || form.has("sgpr"))).then_some(("offset", offset)));
+        if opcode.has(Trait::Atomic) && !form.has("rtn") && opcode.format != Format::Ds && !results.is_empty() {
+            return Err(unexpected());
         }
         self.stores |= order.contains(&Field::Data0);
 
@@ -80,39 +71,38 @@ impl Lowering<'_> {
         if let (Some(tied), Some(result)) = (tied, results.first()) {
             self.tie(result, tied)?;
         }
-        let (mut results, mut words) = (results.into_iter(), Vec::new());
+        let (mut results, mut values) = (results.into_iter(), Vec::new());
         for operand in opcode.operands.iter().filter(|operand| !operand.class.is_hidden()) {
             let given = order
                 .iter()
                 .position(|&field| field == operand.field)
                 .filter(|_| !(in_place && operand.field == Field::Data0));
-            let (text, half) = match (given, operand.access) {
+            let (value, half) = match (given, operand.access) {
                 // MIR may have 0 where only a register can be encoded.
                 (Some(position), _)
                     if operand.field == Field::Soffset
                         && *registers[position] == Operand::Number(0)
                         && self.codec.isa().arch().has(Feature::RegisterBufferOffset) =>
                 {
-                    ("null".into(), None)
+                    (NULL, None)
                 }
                 (Some(position), _) => self.source(registers[position], operand.ty)?,
-                (None, Access::Read) if opcode.format == Format::Smem => (offset.to_string(), None),
-                (None, Access::Read) if opcode.format == Format::Flat => continue,
-                (None, Access::Read) => ("off".into(), None),
+                (None, Access::Read) if opcode.format == Format::Smem => (Given::Integer(offset), None),
+                (None, Access::Read) => (Given::Off, None),
                 _ if let Some(result) = results.next() => {
                     (self.define(result, written_bits(&opcode.name))?, self.place(result)?.half)
                 }
-                _ if is_atomic => continue,
+                _ if opcode.has(Trait::Atomic) => (Given::Off, None),
                 _ => return Err(unexpected()),
             };
             if half.is_some_and(|half| (half == Half::Hi) != opcode.name.contains("d16_hi")) {
                 return Err(unexpected());
             }
-            words.push(text);
+            values.push(value);
         }
         if results.next().is_some() {
             return Err(unexpected());
         }
-        self.emit_text(&format!("{} {} {}", form.mnemonic(), words.join(", "), modifiers.join(" ")))
+        self.emit(self.compose(form, values, &modifiers)?)
     }
 }

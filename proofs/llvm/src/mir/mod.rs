@@ -6,6 +6,7 @@
 //! whatever the first side's undefined values are.
 
 mod alu;
+mod compose;
 mod file;
 mod flags;
 mod lower;

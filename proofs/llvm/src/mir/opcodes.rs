@@ -2,7 +2,7 @@
 
 use waveproof_encoding::Codec;
 use waveproof_semantics::Feature;
-use waveproof_semantics::isa::{Opcode, Variant};
+use waveproof_semantics::isa::{Format, Opcode, OpcodeId, Trait, Variant};
 
 /// What LLVM adds to a name to tell its forms apart.
 const SUFFIXES: [&str; 31] = [
@@ -33,6 +33,7 @@ const RENAMED: [(&str, &[&str]); 14] = [
 const LEGACY: [&str; 5] = ["v_mad_f16", "v_mad_u16", "v_mad_i16", "v_fma_f16", "v_div_fixup_f16"];
 
 pub(super) struct Form<'a> {
+    pub(super) id: OpcodeId,
     pub(super) opcode: &'a Opcode,
     pub(super) variant: Variant,
     suffixes: Vec<&'static str>,
@@ -66,19 +67,24 @@ impl<'a> Form<'a> {
             stem += if stem.ends_with("_d16") { "_hi" } else { "_d16_hi" };
         }
         let renamed = RENAMED.iter().filter(|(old, _)| *old == stem).flat_map(|(_, names)| names.iter().copied());
-        let short = codec.isa().opcode(renamed.chain([&*stem]).find_map(|name| codec.opcode_named(name))?);
-        let is_long = suffixes.contains(&"e64") && short.format.is_short_vector();
-        let opcode = if is_long { codec.isa().opcode(short.twin?) } else { short };
+        let named = renamed.chain([&*stem]).find_map(|name| codec.opcode_named(name))?;
+        let short = codec.isa().opcode(named);
+        let id = if suffixes.contains(&"e64") && short.format.is_short_vector() { short.twin? } else { named };
         let variants = [("dpp", Variant::Dpp16), ("sdwa", Variant::Sdwa)];
         let variant = variants
             .into_iter()
             .find(|(suffix, _)| suffixes.contains(suffix))
             .map_or(Variant::Plain, |(_, variant)| variant);
-        Some(Form { opcode, variant, suffixes })
+        Some(Form { id, opcode: codec.isa().opcode(id), variant, suffixes })
     }
 
     pub(super) fn has(&self, suffix: &str) -> bool {
         self.suffixes.contains(&suffix)
+    }
+
+    /// Whether it is an atomic that has a bit for returning the old value, and sets it.
+    pub(super) fn returns(&self) -> bool {
+        self.opcode.has(Trait::Atomic) && self.has("rtn") && self.opcode.format != Format::Ds
     }
 
     /// The mnemonic that picks this very form.

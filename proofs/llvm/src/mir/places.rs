@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use waveproof_semantics::Target;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::Half;
-use waveproof_semantics::{Arch, Target};
 
 use super::parse::{MachineFunction, Register};
 
@@ -66,17 +66,6 @@ impl Place {
             }
         }
         Some(Place { registers: if registers.is_empty() { vec![self.registers[0]] } else { registers }, half })
-    }
-
-    /// As assembly has it, without any half.
-    pub(super) fn text(&self, arch: Arch) -> String {
-        let (first, last) = (self.registers[0].name(arch), self.registers[self.registers.len() - 1].name(arch));
-        let file = first.trim_end_matches(|c: char| c.is_ascii_digit());
-        match first.strip_suffix("_lo") {
-            _ if self.registers.len() == 1 => first,
-            Some(pair) => pair.into(),
-            None => format!("{file}[{}:{}]", &first[file.len()..], last.trim_start_matches(file)),
-        }
     }
 }
 
