@@ -70,7 +70,8 @@ fn each_machine_instruction_becomes_the_one_that_llc_prints() {
             }
         }
     }
-    unmapped.retain(|opcode, _| !opcode.contains("BRANCH"));
+    // Branches and the addresses of symbols are refused by design.
+    unmapped.retain(|opcode, why| !opcode.contains("BRANCH") && !why.contains("has the operand `target-flags("));
     eprintln!("{} opcodes are mapped, and these are not: {unmapped:#?}", mapped.len());
     assert!(wrong.is_empty(), "{wrong:#?}");
     assert!(mapped.len() > 80 && (unmapped.is_empty() || folder != own));
