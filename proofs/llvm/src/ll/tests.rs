@@ -37,10 +37,10 @@ fn word(operand: Operand<'_>) -> Typed<'_> {
 
 #[test]
 fn an_instruction_has_its_name_flags_and_operands() {
-    with_instruction("%r = shl nuw nsw i32 %a, 3, !dbg !7", |it| {
+    with_instruction("%r = shl nuw nsw i32 %a, 3, !exact !0", |it| {
         let pair = Pair(word(Operand::Local("a")), Operand::Literal(Literal::Number("3")));
         assert_eq!((it.name, &it.operation), (Some("r"), &Operation::Integer(IntegerOp::Shl, pair)));
-        assert_eq!(names(it), ["nuw", "nsw", "dbg"]);
+        assert!(names(it) == ["nuw", "nsw"] && it.metadata.has("exact"));
     });
     with_instruction("%r = fcmp nnan true float %a, %b", |it| {
         assert!(matches!(it.operation, Operation::CompareFloats(FloatPredicate::True, _)) && names(it) == ["nnan"]);
@@ -55,7 +55,7 @@ fn an_instruction_has_its_name_flags_and_operands() {
 fn metadata_does_not_replace_the_alignment_of_a_load() {
     with_instruction("%r = load ptr, ptr addrspace(1) %p, align 4, !align !{i64 16}, !range !0", |it| {
         assert!(matches!(it.operation, Operation::Load(_, Address { alignment: Some(4), .. })));
-        assert_eq!(it.flags.integers("range"), Some(vec![0, 8]));
+        assert_eq!(it.metadata.integers("range"), Some(vec![0, 8]));
     });
 }
 

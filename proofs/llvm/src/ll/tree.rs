@@ -214,8 +214,10 @@ pub(crate) struct Instruction<'t> {
     /// Of its result, without the `%`.
     pub(crate) name: Option<&'t str>,
     pub(crate) operation: Operation<'t>,
-    /// Its flags, the attributes of a call and of its result, and then the attached metadata.
+    /// For a call, also its attributes and those of its result.
     pub(crate) flags: Attributes<'t>,
+    /// Apart from the flags, since a kind of metadata may have any name, even that of a flag.
+    pub(crate) metadata: Attributes<'t>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,8 +5,8 @@ use waveproof_semantics::ir::{Op, Type};
 use super::floats::float_operands;
 use super::values::in_classes;
 use super::{Evaluator, Holds, Nan, Result, Scalar};
-use crate::ll::Ty;
 use crate::ll::tree::{Call, Callee};
+use crate::ll::{Attributes, Ty};
 use crate::logic::Logic;
 
 /// Intrinsics that have no bearing on values.
@@ -161,7 +161,7 @@ impl<'t> Evaluator<'_, 't> {
             }
             _ => return Err(unknown),
         };
-        let (types, attributes) = (result.scalars()?, self.flags.clone());
+        let (types, attributes) = (result.scalars()?, Attributes([&self.flags.0[..], &self.metadata.0].concat()));
         if scalars.len() != types.len()
             || scalars.iter().zip(&types).any(|(x, (ty, _))| self.g.width(x.bits) != ty.width())
         {

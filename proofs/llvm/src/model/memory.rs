@@ -237,8 +237,9 @@ impl<'t> Evaluator<'_, 't> {
         if space == Some(Space::Global) && !is_fixed {
             self.doubt_wide_address(address);
         }
-        let is_constant = !writes && (pointer == Ty::Pointer(4) || self.flags.has("invariant.load"));
-        let is_tagged = ["tbaa", "alias.scope", "noalias", "amdgpu.noclobber"].iter().any(|name| self.flags.has(name));
+        let is_constant = !writes && (pointer == Ty::Pointer(4) || self.metadata.has("invariant.load"));
+        let is_tagged =
+            ["tbaa", "alias.scope", "noalias", "amdgpu.noclobber"].iter().any(|name| self.metadata.has(name));
         self.memory.touches.extend((!is_fixed).then_some(Touch {
             extent,
             writes,
@@ -266,7 +267,7 @@ impl<'t> Evaluator<'_, 't> {
         let contents = extent.space.and_then(|space| Some((space, *self.memory.contents.get(&space)?)));
         let enable = self.g.and(self.active, self.path);
         // What `!align` promises of a loaded pointer is not used.
-        let promises = Attributes(self.flags.0.iter().copied().filter(|(name, _)| *name != "align").collect());
+        let promises = Attributes(self.metadata.0.iter().copied().filter(|(name, _)| *name != "align").collect());
         let scalar = |(ty, start): (&Ty, u64)| {
             let mut read = |(offset, bytes): (u32, u32)| {
                 let offset = start / 8 + u64::from(offset);

@@ -91,8 +91,10 @@ struct Evaluator<'a, 't> {
     active: Value,
     /// Whether this lane reaches the instruction at hand.
     path: Value,
-    /// The flags of the instruction at hand, with its attributes and metadata.
+    /// The flags of the instruction at hand, with its attributes.
     flags: Attributes<'t>,
+    /// What is attached to the instruction at hand.
+    metadata: Attributes<'t>,
     values: HashMap<&'t str, Vec<Scalar>>,
     /// The free variables that stand for what is not modelled, and what that is.
     unmodelled: BTreeMap<Value, String>,
@@ -117,6 +119,7 @@ pub(crate) fn evaluate<'t>(
         active,
         path,
         flags: Attributes::default(),
+        metadata: Attributes::default(),
         values: HashMap::new(),
         unmodelled: BTreeMap::new(),
         memory,
@@ -146,6 +149,7 @@ impl<'t> Evaluator<'_, 't> {
     /// `edges` are those into the instruction's block. A loop's header has none.
     fn instruction(&mut self, instruction: &Instruction<'t>, edges: Option<Edges<'_>>) -> Result<Vec<Scalar>> {
         self.flags.clone_from(&instruction.flags);
+        self.metadata.clone_from(&instruction.metadata);
         match &instruction.operation {
             Operation::Integer(op, pair) => {
                 let (_, both) = self.pair(pair)?;
@@ -195,6 +199,7 @@ impl<'t> Evaluator<'_, 't> {
             "nsz" => "no-signed-zeros-fp-math",
             "afn" => "approx-func-fp-math",
             "arcp" | "contract" | "reassoc" => "unsafe-fp-math",
+            "fpmath" => return self.metadata.has(flag),
             _ => return self.flags.has(flag),
         };
         let everywhere = &self.function.attributes;
