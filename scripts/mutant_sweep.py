@@ -213,7 +213,9 @@ def shader(_: argparse.Namespace, draw: random.Random, listing: Path, folder: Pa
         return None
     subject = Subject(folder, chip, re.sub(r" +;.*", "", text), wave=int(listing.with_name("wave").read_text()))
     subject.flags = ["--wave", str(subject.wave)]
-    subject.wrap = lambda text: SHADER.format(re.sub(r"s_movk_i32 (s\d+), 0x8000$", r"s_mov_b32 \1, s100", text, flags=re.M))
+    subject.wrap = lambda text: SHADER.format(
+        re.sub(r"s_movk_i32 (s\d+), 0x8000$", r"s_mov_b32 \1, s100", text, flags=re.M)
+    )
     for _input in range(INPUTS):
         subject.add_launch(draw, "k", [("global_buffer", 8)] * 2, 64)
     return subject
@@ -256,7 +258,10 @@ def mutate(draw: random.Random, text: str) -> tuple[str, str]:
         renamed = re.sub(r"^(\w+):", r"\1_2:", second, flags=re.MULTILINE).replace(".L", ".Lx")
         new = draw.choice([("", second), (second, first), (first, renamed + second)])
         return kind, text.replace(first, "\0").replace(second, new[1]).replace("\0", new[0])
-    line, (old, opposite) = code[at], draw.sample(draw.choice([it for it in OPPOSITES if any(word in code[at] for word in it)] or OPPOSITES), 2)
+    line, (old, opposite) = (
+        code[at],
+        draw.sample(draw.choice([it for it in OPPOSITES if any(word in code[at] for word in it)] or OPPOSITES), 2),
+    )
     operands = line.split(", ")
     changes = [
         [],
@@ -312,7 +317,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="where to work")
     parser.add_argument("--ir", type=Path, help="a folder of .ll files")
-    parser.add_argument("--kernels", type=Path, help="a folder with CHIP/NAME/kernel.elf and launch.json somewhere in it")
+    parser.add_argument(
+        "--kernels", type=Path, help="a folder with CHIP/NAME/kernel.elf and launch.json somewhere in it"
+    )
     parser.add_argument("--shaders", type=Path, help="a folder with RADV's listings as CHIP/NAME/*.s, beside `wave`")
     parser.add_argument("--mutants", type=int, default=100, help="how many to try for each of those folders")
     parser.add_argument("--each", type=int, default=25, help="how many to make of one input")
@@ -322,7 +329,11 @@ def main() -> int:
     parser.add_argument("--waveproof", default="waveproof")
     args = parser.parse_args()
     draw, counts = random.Random(args.seed), collections.Counter[str]()
-    sources = [(args.ir, "*.ll", compiled), (args.kernels, "**/launch.json", recorded), (args.shaders, "*/*/*.s", shader)]
+    sources = [
+        (args.ir, "*.ll", compiled),
+        (args.kernels, "**/launch.json", recorded),
+        (args.shaders, "*/*/*.s", shader),
+    ]
     for root, pattern, read in (source for source in sources if source[0]):
         files, goal = sorted(root.glob(pattern)), counts.total() + args.mutants
         # A small folder is gone through several times, each time for another chip and other functions.

@@ -94,7 +94,9 @@ class Emulator:
         )
         self.launches += 1
         if status := self._library.waveproof_run_unchecked(ctypes.byref(dispatch)):
-            raise {1: LaunchError, 2: Fault, 4: Findings}.get(status, Error)(self._library.waveproof_last_error().decode())
+            raise {1: LaunchError, 2: Fault, 4: Findings}.get(status, Error)(
+                self._library.waveproof_last_error().decode()
+            )
         return 0
 
 
