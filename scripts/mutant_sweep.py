@@ -158,7 +158,7 @@ def compiled(args: argparse.Namespace, draw: random.Random, file: Path, folder: 
             subject.add_launch(draw, name, arguments, lanes)
     # An input on which other compilations give other results is one that the IR does not define.
     variants = [subject.text, run(*llc, "-O0", text=ir).stdout, run(*llc, "-global-isel", text=ir).stdout]
-    codes = [code for index, text in enumerate(variants) if text and (code := subject.link(f"v{index}", text))]
+    codes = [built for index, text in enumerate(variants) if text and (built := subject.link(f"v{index}", text))]
 
     def is_defined(launch: Path) -> bool:
         first, *others = (subject.outcome(args.waveproof, code, launch) for code in codes)
@@ -338,7 +338,7 @@ def main() -> int:
         files, goal = sorted(root.glob(pattern)), counts.total() + args.mutants
         # A small folder is gone through several times, each time for another chip and other functions.
         for number, file in enumerate(draw.sample(files, len(files)) * args.mutants):
-            if counts.total() >= goal or number >= len(files) and counts.total() == goal - args.mutants:
+            if counts.total() >= goal or (number >= len(files) and counts.total() == goal - args.mutants):
                 break
             folder = args.out / f"{read.__name__}{number}"
             folder.mkdir(parents=True)
