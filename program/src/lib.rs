@@ -6,10 +6,13 @@
 //!                                            └── print: assembly again
 //! ```
 //!
+//! On the functions, [`cfg`] gives the control flow, and [`hazards`] checks the waits along it.
+//!
 //! Reading is closed. Whatever a file holds is part of the [`Image`], or is on a list of things that cannot matter, or
 //! is an error. So two inputs that differ in a way that matters differ in their [`Contents`]. The crate does no I/O.
 
 pub mod bundle;
+pub mod cfg;
 mod contents;
 mod descriptor;
 mod elf;

@@ -41,6 +41,13 @@ pub struct Placed {
     pub reference: Option<Reference>,
 }
 
+impl Placed {
+    /// An instruction that has no text and refers to nothing.
+    pub fn new(offset: u64, instruction: Instruction) -> Placed {
+        Placed { offset, instruction, line: 0, text: String::new(), reference: None }
+    }
+}
+
 /// A function, a kernel, a shader, or a snippet of code.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -76,6 +83,16 @@ pub struct Function {
 }
 
 impl Function {
+    /// A snippet of these instructions, one after the other.
+    pub fn of(instructions: impl IntoIterator<Item = Instruction>) -> Function {
+        let mut function = Function::default();
+        for instruction in instructions {
+            function.instructions.push(Placed::new(function.size, instruction));
+            function.size += instruction.size() as u64;
+        }
+        function
+    }
+
     pub(super) fn new(input: &Input<'_>, parts: &Parts, digests: &Digests, index: usize) -> Function {
         let part = &parts.all[index];
         let Some(body) = &part.code else { return Function::default() };

@@ -177,13 +177,20 @@ impl Forms {
     /// Moves into a wait instruction whatever part of `wait` it can hold, and gives the rest.
     pub(super) fn strengthen(&self, instruction: &mut Instruction, mut wait: Wait) -> Wait {
         let present = self.read(instruction);
-        for &(counter, field) in self.fields(instruction.opcode()).unwrap_or_default() {
+        for &(counter, _) in self.fields(instruction.opcode()).unwrap_or_default() {
             if let Some(count) = wait.get(counter).filter(|&count| present.get(counter).is_none_or(|old| count < old)) {
-                instruction.set(Field::Simm16, field.set(instruction.get(Field::Simm16), count.into()));
+                self.set(instruction, counter, count);
             }
             wait = wait.with(counter, None);
         }
         wait
+    }
+
+    /// Gives a wait instruction another count for one of its counters. The counter's limit stands for no wait.
+    pub(super) fn set(&self, instruction: &mut Instruction, counter: Counter, count: u8) {
+        for &(_, field) in self.fields(instruction.opcode()).unwrap_or_default().iter().filter(|it| it.0 == counter) {
+            instruction.set(Field::Simm16, field.set(instruction.get(Field::Simm16), count.into()));
+        }
     }
 
     /// The instructions for a wait.
