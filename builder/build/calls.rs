@@ -2,8 +2,8 @@
 //!
 //! The widths come from the tables and not from the methods' types, so a wrong type does not compile.
 
-use waveproof_semantics::Arch;
 use waveproof_semantics::isa::{Class, Field, Format, Opcode, Operand, Trait, ValueType, Variant};
+use waveproof_semantics::{Arch, Feature};
 
 use crate::amd::{Method, visible};
 
@@ -26,7 +26,8 @@ fn image(opcode: &Opcode) -> (u32, u32) {
 
 fn operand(method: &Method, operand: &Operand, index: usize) -> Both {
     let (isa, opcode) = (method.isa, method.isa.opcode(method.id));
-    let dwords = usize::from(if isa.arch().is_cdna() { operand.bits } else { operand.wave32_bits }.div_ceil(32));
+    let is_wide = isa.arch().wave_sizes()[0].lanes() == 64;
+    let dwords = usize::from(if is_wide { operand.bits } else { operand.wave32_bits }.div_ceil(32));
     let (vector, scalar) = (32 * index, 16 * index + 16);
     match operand.class {
         _ if operand.ty == ValueType::Mask => (format!("mask({scalar})"), registers('s', scalar, dwords).1),
@@ -87,8 +88,11 @@ fn call(method: &Method) -> String {
     let (chain, modifiers): (String, String) = modifiers(opcode).into_iter().unzip();
     let (name, operands) = (opcode.mnemonic(), operands.join(", "));
     let operands = if opcode.format == Format::Exp { operands.replacen(',', "", 1) } else { operands };
+    let avoids_bug =
+        method.isa.arch().has(Feature::ShortByteConversionBug) && matches!(name, "v_cvt_f32_fp8" | "v_cvt_f32_bf8");
+    let suffix = if avoids_bug { "_e64" } else { "" };
     let (mut rust, mut text) =
-        (format!("b.{name}({}){chain};", arguments.join(", ")), format!("{name} {operands}{modifiers}"));
+        (format!("b.{name}({}){chain};", arguments.join(", ")), format!("{name}{suffix} {operands}{modifiers}"));
     if opcode.format == Format::Vopd {
         (rust, text) = (format!("b.v_dual_mov_b32(v(5), v(7)); {rust}"), format!("v_dual_mov_b32 v5, v7 :: {text}"));
     } else if arguments.iter().any(|argument| argument == "here") {

@@ -2,6 +2,7 @@
 
 pub mod bifrost;
 mod catalog;
+mod chips;
 pub mod definition;
 mod effects;
 mod features;
@@ -15,9 +16,10 @@ mod target;
 pub mod text;
 
 pub use catalog::{Library, Reliance, Semantics};
+pub use chips::{Arch, Chips};
 pub use effects::{Effects, Touch};
 pub use features::Feature;
 pub use gaps::{Doubt, Forbidden, Gap};
 pub use mode::{Mode, ModeError};
 pub use registers::{RegSet, Run};
-pub use target::{Arch, Target, TargetError, WaveSize};
+pub use target::{Target, TargetError, WaveSize};

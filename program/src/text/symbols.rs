@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 use waveproof_encoding::syntax::{Anchor, Cursor, Fixup, Scope, Value};
 use waveproof_encoding::{Codec, Problem};
-use waveproof_semantics::Arch;
 use waveproof_semantics::isa::{self, Instruction};
+use waveproof_semantics::{Arch, Feature};
 
 use crate::descriptor::RESERVED_SGPRS;
 use crate::{Binding, Place, Symbol, SymbolKind};
@@ -63,6 +63,8 @@ pub(super) struct Symbols<'t> {
     /// Whether the text asks how many registers it has used.
     counts: bool,
     position: Position,
+    /// The bytes that the statement has put out so far. In a list, `.` is the address of its own element.
+    pub(super) emitted: Cell<usize>,
     late: Cell<bool>,
     /// Whether an unknown name is another file's.
     open: Cell<bool>,
@@ -71,9 +73,22 @@ pub(super) struct Symbols<'t> {
 impl<'t> Symbols<'t> {
     pub(super) fn new(arch: Arch, counts: bool) -> Self {
         let counters = COUNTERS.into_iter().filter(|_| counts).map(|name| (name, vec![(0, Value::known(0))]));
-        let (table, starts, waiting, sizes, late, open) = Default::default();
+        let (table, starts, waiting, sizes, emitted, late, open) = Default::default();
         let (assigned, position) = (counters.collect(), (0, 0, 0));
-        Symbols { arch, table, starts, assigned, waiting, sizes, complete: false, counts, position, late, open }
+        Symbols {
+            arch,
+            table,
+            starts,
+            assigned,
+            waiting,
+            sizes,
+            complete: false,
+            counts,
+            position,
+            emitted,
+            late,
+            open,
+        }
     }
 
     pub(super) fn start_statement(&mut self, line: usize, section: usize, offset: usize) {
@@ -266,15 +281,17 @@ impl Scope for Symbols<'_> {
 
     fn here(&self) -> Value {
         let (_, section, offset) = self.position;
-        Value { number: offset as i64, ..self.table.borrow().address(self.starts[section]) }
+        Value { number: (offset + self.emitted.get()) as i64, ..self.table.borrow().address(self.starts[section]) }
     }
 
     fn call(&self, name: &str, arguments: &[i64]) -> Option<i64> {
         match (name, arguments) {
             ("totalnumvgprs", &[0, vgprs]) => Some(vgprs),
-            ("totalnumvgprs", &[agprs, vgprs]) if self.arch.is_cdna() => agprs.checked_add(vgprs.checked_add(3)? & !3),
+            ("totalnumvgprs", &[agprs, vgprs]) if self.arch.has(Feature::Agprs) => {
+                agprs.checked_add(vgprs.checked_add(3)? & !3)
+            }
             ("totalnumvgprs", &[agprs, vgprs]) => Some(agprs.max(vgprs)),
-            ("extrasgprs", &[_, _, _]) if self.arch.is_cdna() => Some(RESERVED_SGPRS.into()),
+            ("extrasgprs", &[_, _, _]) if self.arch.has(Feature::CountedSgprs) => Some(RESERVED_SGPRS.into()),
             ("extrasgprs", &[vcc, _, _]) => Some(if vcc == 0 { 0 } else { 2 }),
             _ => None,
         }

@@ -5,7 +5,8 @@
 //!  text ── listing ──► block ── saturate ──► extract: choices, allocate ──► proof, whole or in steps ──► text
 //! ```
 //!
-//! Nothing before the proof needs to be right for the result to be.
+//! A wrong rule or a fault in the search cannot make a result wrong, since it would not be proved. A proof in steps
+//! does trust `effects` to say which registers are live after each step.
 
 mod allocate;
 mod block;
@@ -27,7 +28,7 @@ use std::time::{Duration, Instant};
 use waveproof_encoding::codec;
 use waveproof_semantics::ir::{Op, Reg};
 use waveproof_semantics::isa::{Class, Instruction};
-use waveproof_semantics::{Mode, Target};
+use waveproof_semantics::{Feature, Mode, Target};
 
 use self::block::Block;
 use self::effects::{Effects, Live, Role};
@@ -278,8 +279,10 @@ impl Optimizer {
             opcode.name == "s_nop"
                 || opcode.operands.iter().any(|it| matches!(it.class, Class::DelayAlu | Class::Depctr))
         };
-        (self.forms.target.arch().is_cdna() || listing.lines.iter().any(counts_instructions)).then(|| {
-            "hazards are outside the proof: wait states and delays were kept as they are, not worked out again".into()
-        })
+        (self.forms.target.arch().has(Feature::SoftwareWaitStates) || listing.lines.iter().any(counts_instructions))
+            .then(|| {
+                "hazards are outside the proof: wait states and delays were kept as they are, not worked out again"
+                    .into()
+            })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use waveproof_encoding::codec;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::Access;
-use waveproof_semantics::{Mode, Target, WaveSize};
+use waveproof_semantics::{Feature, Mode, Target, WaveSize};
 
 use super::constants::{Constants, Failure};
 use super::line::{Parts, replace_words, split_outside, words};
@@ -168,6 +168,8 @@ impl Rule {
         lets.into_iter().try_for_each(|line| apply(&mut builder, line))?;
         let mut programs = Vec::new();
         for (lines, parts) in sides.iter().zip(parts) {
+            // The first side is code that exists, so only the second may fail to fit.
+            builder.constants.crowded.clear();
             match builder.assemble(lines, parts)? {
                 Ok(program) => programs.push(program),
                 Err(error) => return Ok(Applied::Unassembled(error)),
@@ -182,6 +184,7 @@ impl Rule {
         let Builder { comparison, placeholders, constants, .. } = builder;
         let mut instance =
             Instance { comparison, before, after, placeholders: placeholders.registers, provisos: constants.provisos };
+        instance.provisos.extend(constants.crowded);
         instance.provisos.extend(provisos::kept_apart(&instance, variant, &self.aliases()));
         Ok(Applied::Instance(Box::new(instance)))
     }
@@ -316,7 +319,7 @@ impl Builder<'_> {
                 *text = self.placeholders.substitute(text, self.target)?;
                 let adapt = |word: &str, rest: &str| match word {
                     "exec" | "vcc" if self.target.wave() == WaveSize::W32 => Some((format!("{word}_lo"), 0)),
-                    _ if self.target.arch().is_cdna()
+                    _ if !self.target.arch().has(Feature::HalfRegisters)
                         && rest.starts_with(".l")
                         && !rest[2..].starts_with(char::is_alphanumeric) =>
                     {
