@@ -24,9 +24,22 @@ pub struct Assume {
     /// The counters on which loads may be outstanding when the first function is entered. A function that keeps
     /// LLVM's calling convention has all of them without this.
     pub inherited: Wait,
-    /// Whether to report what is wrong only for some surroundings: a load that is outstanding at the end of a snippet,
-    /// or when M0 picks a register. That suits a comparison of two sides.
-    pub is_cautious: bool,
+    /// How much benefit of the doubt it gets.
+    pub rigour: Rigour,
+}
+
+/// How much is reported.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Rigour {
+    /// Not the [disputed](super::Rule::is_disputed) rules. And a matrix product counts for as many wait states as it
+    /// must wait for the one before. That suits code that was scheduled by hand.
+    Lenient,
+    /// What LLVM would mend.
+    #[default]
+    Usual,
+    /// Also what is wrong only in some surroundings: a load that is outstanding at the end of a snippet or when M0 picks
+    /// a register, and a rule that only `s_delay_alu` keeps. That suits a comparison of two sides.
+    Cautious,
 }
 
 /// The result of a check.
@@ -67,7 +80,9 @@ impl<'a> Checker<'a> {
         let optional = [(target.wave() == WaveSize::W64, chip.wave64_pairs), (assume.xnack, chip.xnack_pairs)];
         let rows = chip.pairs.iter().copied().chain(optional.into_iter().filter_map(|(on, rows)| on.then_some(rows)));
         let has = |kinds: Kinds, also: Kinds| present & kinds != 0 && present & also == also;
-        let pairs = rows.flatten().filter(|it| has(it.first.kinds, it.first.also) && has(it.second.kinds, 0)).collect();
+        let pairs =
+            rows.flatten().filter(|it| has(it.first.kinds, it.first.also) && has(it.second.kinds, it.second.also));
+        let pairs = pairs.filter(|it| !it.rule.is_disputed || assume.rigour != Rigour::Lenient).collect();
         Checker { code, walker: Walker::default(), assume, pairs, trail: Trail::default() }
     }
 
@@ -138,7 +153,8 @@ impl<'a> Checker<'a> {
     /// Runs one watch, unless it has nothing to watch.
     #[inline]
     pub(super) fn run(&mut self, watch: Watch) -> bool {
-        let (code, walker, is_cautious) = (&self.code, &mut self.walker, self.assume.is_cautious);
+        let (code, walker, rigour) = (&self.code, &mut self.walker, self.assume.rigour);
+        let is_cautious = rigour == Rigour::Cautious;
         match watch {
             Watch::Load(at, row) => Load::new(code.counters, &code.nodes[at], row, is_cautious)
                 .map(|mut watcher| walker.walk(code, at, true, &mut watcher)),
@@ -149,7 +165,7 @@ impl<'a> Checker<'a> {
                 let signature = pair.first.signature(first);
                 trail.clear();
                 (signature != 0)
-                    .then(|| walker.walk(code, at, true, &mut Second { code, pair, first, signature, trail }))
+                    .then(|| walker.walk(code, at, true, &mut Second { code, pair, first, signature, trail, rigour }))
             }
         }
         .is_some()

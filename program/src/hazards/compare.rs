@@ -7,7 +7,7 @@ use waveproof_semantics::Target;
 use super::code::Code;
 use super::kinds::{S_NOP, V_NOP, WAITS};
 use super::ordering::{self, Class, Operation, Overtaker};
-use super::{Assume, Checker, Finding, Remedy, Site, Synchronising, Unchecked, Wait};
+use super::{Assume, Checker, Finding, Remedy, Rigour, Site, Synchronising, Unchecked, Wait};
 use crate::Function;
 
 /// How the second side is less safe than the first.
@@ -36,7 +36,7 @@ pub fn regression(target: Target, sides: [&Function; 2], xnack: bool) -> Option<
     let leading = sides[0].instructions.iter().take_while(|placed| counters.only_waits(&placed.instruction));
     let inherited = leading.flat_map(|it| counters.wait(&it.instruction).iter()).filter(|it| it.1 == 0).collect();
     let inherited = if sides[0].setup.descriptor.is_some() { Wait::NONE } else { inherited };
-    let assume = Assume { xnack, inherited, is_cautious: true };
+    let assume = Assume { xnack, inherited, rigour: Rigour::Cautious };
     let mut checkers = sides.map(|side| Checker::new(target, std::slice::from_ref(side), assume));
     let [(ours, stopped), (theirs, also_stopped)] = checkers.each_mut().map(Checker::all_findings);
     if matches!(stopped.or(also_stopped), Some(Unchecked::Budget(_))) {
@@ -57,6 +57,9 @@ fn gained(codes: [&Code<'_>; 2], [ours, mut theirs]: [Vec<Finding>; 2]) -> Optio
     let lacks_waits = !has(true) && ours.iter().any(Finding::is_wait);
     let lacks_states = !has(false) && (lacks_waits || ours.iter().any(|it| !it.is_wait()));
     theirs.retain(|it| if it.is_wait() { !lacks_waits } else { !lacks_states });
+    // A disputed rule holds only for code that shows that it has been through those passes.
+    let is_finished = has(true) || has(false);
+    theirs.retain(|it| is_finished || !it.rule.is_disputed);
     // Otherwise findings are matched by their rule and their first instruction: the same bits, or else the same place
     // among the instructions with that opcode.
     let keys = |side: usize| {

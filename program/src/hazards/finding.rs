@@ -27,6 +27,14 @@ pub struct Rule {
     pub about: &'static str,
     /// Who says so.
     pub source: &'static str,
+    /// Whether LLVM keeps it though the manuals do not ask that, or though AMD's own kernels do not keep it.
+    pub is_disputed: bool,
+}
+
+impl Rule {
+    pub(super) const fn new(name: &'static str, about: &'static str, source: &'static str) -> Rule {
+        Rule { name, about, source, is_disputed: false }
+    }
 }
 
 /// A VALU instruction that does nothing.

@@ -47,8 +47,7 @@ kinds! {
     DPP,
     DUAL,
     CMPX,
-    /// An addition or a subtraction with a carry in.
-    CARRIES,
+    TO_FP4,
     /// It reads a lane mask.
     TAKES_MASK,
     DIV_FMAS,
@@ -78,6 +77,7 @@ kinds! {
     /// `s_setprio` and `s_sethalt`.
     SETS_STATE,
     RFE,
+    CALL,
     /// It takes M0 without waiting for the SALU.
     TAKES_M0,
     /// The message that frees the wave's VGPRs.
@@ -137,13 +137,13 @@ pub(super) fn of_opcode(opcode: &Opcode) -> Kinds {
         (DOT, starts(&["v_dot"])),
         (DUAL, opcode.format == Format::Vopd),
         (CMPX, starts(&["v_cmpx_"])),
-        (CARRIES, starts(&["v_addc_", "v_subb"]) || name.contains("_co_ci_")),
+        (TO_FP4, starts(&["v_cvt_scalef32_pk_fp4_", "v_cvt_scalef32_sr_pk_fp4_"])),
         (TAKES_MASK, opcode.operands.iter().any(|it| it.ty == ValueType::Mask && it.access == Access::Read)),
         (DIV_FMAS, starts(&["v_div_fmas_"])),
         (PERMLANE, starts(&["v_permlane"])),
         (READLANE, starts(&["v_readlane_", "v_readfirstlane_"])),
         (WRITELANE, starts(&["v_writelane_"])),
-        (SHIFTED, name.contains("_mixhi_") || starts(&["v_cvt_scalef32_"]) && name.contains("pk_fp4_")),
+        (SHIFTED, name.contains("_mixhi_")),
         (XDL, is_product && !(is_dense && (name.ends_with("_f32") || name.ends_with("_f64")))),
         (SGEMM, is_dense && name.ends_with("_f32")),
         (DGEMM4, starts(&["v_mfma_f64_4x4"])),
@@ -155,6 +155,7 @@ pub(super) fn of_opcode(opcode: &Opcode) -> Kinds {
         (GETREG, starts(&["s_getreg_"])),
         (SETVSKIP, name == "s_setvskip"),
         (SETS_STATE, matches!(name, "s_setprio" | "s_sethalt")),
+        (CALL, matches!(name, "s_swappc_b64" | "s_call_b64")),
         (RFE, starts(&["s_rfe_"])),
         (TAKES_M0, starts(&["s_sendmsg", "s_ttracedata", "s_movrel", "ds_gws_"])),
         (TAKES_M0, name.contains("_addtid_") && unit == DS || name.contains("_load_lds_")),

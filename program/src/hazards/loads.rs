@@ -13,23 +13,22 @@ use super::{Counter, Counters, Guard, Remedy, Row, Rule, Traffic, Wait};
 
 const CONVENTION: &str = "LLVM's calling convention, as `SIInsertWaitcnts` keeps it";
 
-const RETURN: Rule =
-    Rule { name: "return-before-wait", about: "a function returns while a load is outstanding", source: CONVENTION };
-const EXIT: Rule = Rule {
-    name: "exit-before-wait",
-    about: "the code ends while a load is outstanding, so what follows may use it too early",
-    source: "the table of counters",
-};
-const ENTRY: Rule = Rule {
-    name: "entry-before-wait",
-    about: "a function goes on before it has waited for the loads that its caller may have left outstanding",
-    source: CONVENTION,
-};
-const FREED: Rule = Rule {
-    name: "dealloc-before-wait",
-    about: "the wave's registers and scratch are freed while a store to scratch is outstanding",
-    source: "LLVM's `SIInsertWaitcnts`",
-};
+const RETURN: Rule = Rule::new("return-before-wait", "a function returns while a load is outstanding", CONVENTION);
+const EXIT: Rule = Rule::new(
+    "exit-before-wait",
+    "the code ends while a load is outstanding, so what follows may use it too early",
+    "the table of counters",
+);
+const ENTRY: Rule = Rule::new(
+    "entry-before-wait",
+    "a function goes on before it has waited for the loads that its caller may have left outstanding",
+    CONVENTION,
+);
+const FREED: Rule = Rule::new(
+    "dealloc-before-wait",
+    "the wave's registers and scratch are freed while a store to scratch is outstanding",
+    "LLVM's `SIInsertWaitcnts`",
+);
 
 fn breach(rule: Rule, registers: Option<Run>, counter: Counter, count: u8) -> Step {
     Step::Hit(Breach { rule, registers, remedy: Remedy::Wait(Wait::NONE.with(counter, Some(count))) })
@@ -68,7 +67,7 @@ pub(super) struct Load<'a> {
     first: &'a Node<'a>,
     pending: Pending,
     signature: u64,
-    /// See [`Assume::is_cautious`](super::Assume).
+    /// See [`Rigour::Cautious`](super::Rigour).
     is_cautious: bool,
 }
 
@@ -121,7 +120,7 @@ impl Watcher for Load<'_> {
                     ("source-before-wait", "a register is overwritten that may not have been sent yet")
                 }
             };
-            return breach(Rule { name, about, source: row.source }, registers, row.counter, state.count);
+            return breach(Rule::new(name, about, row.source), registers, row.counter, state.count);
         }
         state.count += self.pending.pushed_by(node);
         Step::On

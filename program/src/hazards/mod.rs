@@ -36,7 +36,7 @@ mod wait;
 mod walk;
 mod watches;
 
-pub use self::checker::{Assume, Checked, Checker};
+pub use self::checker::{Assume, Checked, Checker, Rigour};
 pub use self::compare::{Regression, regression};
 pub use self::counters::{Clash, Counters};
 pub use self::finding::{Filler, Finding, Remedy, Rule, Site, Unchecked};

@@ -4,12 +4,15 @@ use waveproof_semantics::isa::Field;
 
 use super::code::{Code, Leave};
 use super::forwarding::Trail;
-use super::kinds::{BUFFER, DELAY, DOUBLE, DS, EXPERT, FLAT, Kinds, MFMA, TRANS, V_NOP, VALU, WMMA};
+use super::kinds::{BUFFER, DELAY, DOUBLE, DS, EXPERT, FLAT, Kinds, MFMA, TRANS, V_NOP, VALU, WMMA, XDL};
 use super::loads::Pending;
 use super::node::Node;
 use super::pairs::{Gap, Pair};
 use super::walk::{Breach, State, Step, Watcher};
-use super::{Counter, Filler, Remedy, Wait};
+use super::{Counter, Filler, Remedy, Rigour, Wait};
+
+/// A compiler puts no `s_delay_alu` for an instruction that has more VALU instructions after it than this.
+const MAX_DELAYED: u8 = 3;
 
 /// Instructions that leave a counter of dependencies in the order in which they were issued.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +33,7 @@ pub(super) struct Second<'a> {
     /// Of the first's registers that the rule is about.
     pub(super) signature: u64,
     pub(super) trail: &'a mut Trail,
+    pub(super) rigour: Rigour,
 }
 
 fn wait(counter: Counter, count: u8) -> Remedy {
@@ -52,6 +56,9 @@ impl Second<'_> {
     fn has_passed(&self, node: &Node<'_>, state: State) -> bool {
         let (counters, first) = (self.code.counters, self.first);
         let is_drained = |counter| node.awaits(counters, counter) == 0;
+        // A delay's causes 1 to 4 are the latest VALU instructions, and 5 to 7 the latest transcendental ones.
+        let is_delayed =
+            || node.delays & if first.is(TRANS) { 0b1110_0000 } else { (4 << state.count.min(3)) - 2 } != 0;
         match self.pair.gap {
             gap @ (Gap::States(_) | Gap::ByPasses(_)) => {
                 Some(state.count.saturating_add(node.added_states)) >= Second::states(gap, first)
@@ -59,15 +66,14 @@ impl Second<'_> {
             Gap::OtherThan(kinds) => !node.is(kinds) || node.added_states > 0,
             Gap::Valu { or_nop } => node.added_filler.is_some_and(|filler| or_nop || filler != Filler::Nop),
             Gap::Drained(counter) => is_drained(counter),
+            Gap::DrainedOrDelayed(counter) => {
+                is_drained(counter) || self.rigour != Rigour::Cautious && (state.count > MAX_DELAYED || is_delayed())
+            }
             Gap::Counted(counter) => state.count >= node.awaits(counters, counter) || self.has_finished(node, state),
             Gap::Settled { valus, transcendentals } => {
                 state.count >= valus || state.extra >= transcendentals.into() || is_drained(Counter::VaVdst)
             }
-            Gap::Delayed(states) => {
-                // Causes 1 to 4 are the latest VALU instructions, and 5 to 7 the latest transcendental ones.
-                let causes = if first.is(TRANS) { 0b1110_0000 } else { ((2 << state.count.min(3)) - 1) << 1 };
-                state.extra >= states.into() || node.delays & causes != 0 || is_drained(Counter::VaVdst)
-            }
+            Gap::Delayed(states) => state.extra >= states.into() || is_delayed() || is_drained(Counter::VaVdst),
             Gap::Unforwarded => self.trail.is_too_long(state) || is_drained(Counter::VaVdst),
         }
     }
@@ -90,7 +96,7 @@ impl Second<'_> {
             Gap::OtherThan(_) => Remedy::States(1),
             Gap::Valu { or_nop: true } => Remedy::Filler(Filler::Nop),
             Gap::Valu { or_nop: false } => Remedy::Filler(Filler::Move(node.instruction.get(Field::Src0) as u8)),
-            Gap::Drained(counter) => wait(counter, 0),
+            Gap::Drained(counter) | Gap::DrainedOrDelayed(counter) => wait(counter, 0),
             Gap::Counted(counter) => wait(counter, state.count),
             Gap::Settled { .. } | Gap::Delayed(_) | Gap::Unforwarded => wait(Counter::VaVdst, 0),
         }
@@ -102,7 +108,13 @@ impl Second<'_> {
         let (first, is_valu) = (self.first, node.is(VALU));
         match self.pair.gap {
             gap @ (Gap::States(_) | Gap::ByPasses(_)) => {
-                state.count = state.count.saturating_add(node.added_states).saturating_add(node.states);
+                state.count = state.count.saturating_add(node.added_states);
+                if self.rigour == Rigour::Lenient && first.is(XDL) && node.is(XDL) {
+                    // The matrix core takes one product at a time. `extra` is when it is free, once it has had another.
+                    state.count = state.count.max(first.passes - 1).max(state.extra as u8);
+                    state.extra = state.count.saturating_add(node.passes).into();
+                }
+                state.count = state.count.saturating_add(node.states);
                 // In a chain of products on the same registers, the latest has the say.
                 let result = |node: &Node<'_>| node.effects.writes().next().filter(|_| node.is(MFMA));
                 let takes_over = node.is(MFMA) && self.pair.first.is_result() && result(node) == result(first);
@@ -111,7 +123,10 @@ impl Second<'_> {
             Gap::OtherThan(_) => {}
             Gap::Valu { or_nop } => return !is_valu || node.is(V_NOP) && !or_nop,
             // A later write that is exposed too has a watch of its own.
-            Gap::Drained(_) => return first.exposed & !node.exposed != 0,
+            Gap::Drained(_) | Gap::DrainedOrDelayed(_) => {
+                state.count = (state.count + u8::from(is_valu)).min(MAX_DELAYED + 1);
+                return first.exposed & !node.exposed != 0;
+            }
             Gap::Counted(_) => {
                 let is_expert = first.is(EXPERT);
                 state.count += u8::from(Pipeline::of(node, is_expert) == Pipeline::of(first, is_expert));
@@ -151,7 +166,7 @@ impl Watcher for Second<'_> {
     fn leave(&mut self, _: usize, to: Leave, _: State) -> Step {
         match self.pair.gap {
             // The other function may read the register, and cannot know that it must wait.
-            Gap::Drained(counter) if to != Leave::Unknown => {
+            Gap::Drained(counter) | Gap::DrainedOrDelayed(counter) if to != Leave::Unknown => {
                 Step::Hit(Breach { rule: self.pair.rule, registers: None, remedy: wait(counter, 0) })
             }
             _ => Step::Done,

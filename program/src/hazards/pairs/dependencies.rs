@@ -2,7 +2,7 @@
 
 use waveproof_semantics::isa::{FIRST_VGPR, Field};
 
-use super::Gap::{Counted, Delayed, Drained, Settled, Unforwarded};
+use super::Gap::{Counted, Delayed, Drained, DrainedOrDelayed, Settled, Unforwarded};
 use super::Registers::{Data, Sgpr, Vcc, Vector};
 use super::{Interlock, Pair, any, pair};
 use crate::hazards::Counter::{self, SaSdst, VaSdst, VaVcc, VaVdst, VmVsrc};
@@ -85,7 +85,7 @@ pub(in crate::hazards) const TWO_HALVES: &[Pair] = &[
         "mask-write",
         MASK,
         MASK_SOURCE,
-        [any(SALU).writing(Data).exposed(), any(SALU | VALU).reading(Data)],
+        [any(SALU).except(CALL).writing(Data).exposed(), any(SALU | VALU).reading(Data)],
         Drained(SaSdst),
     ),
     pair(
@@ -93,9 +93,15 @@ pub(in crate::hazards) const TWO_HALVES: &[Pair] = &[
         MASK,
         MASK_SOURCE,
         [any(VALU).writing(Sgpr).exposed(), any(VALU).reading(Sgpr)],
-        Drained(VaSdst),
+        DrainedOrDelayed(VaSdst),
     ),
-    pair("mask-write", MASK, MASK_SOURCE, [any(VALU).writing(Vcc).exposed(), any(VALU).reading(Vcc)], Drained(VaVcc)),
+    pair(
+        "mask-write",
+        MASK,
+        MASK_SOURCE,
+        [any(VALU).writing(Vcc).exposed(), any(VALU).reading(Vcc)],
+        DrainedOrDelayed(VaVcc),
+    ),
 ];
 
 const REWRITE: &str = "an SGPR of a pair that the VALU has read is written and then read again";
@@ -106,7 +112,7 @@ pub(in crate::hazards) const SGPR_READS: &[Pair] = &[
         "sgpr-rewrite",
         REWRITE,
         REWRITE_SOURCE,
-        [any(SALU).writing(Data).exposed(), any(SALU | VALU).reading(Data)],
+        [any(SALU).except(CALL).writing(Data).exposed(), any(SALU | VALU).reading(Data)],
         Drained(SaSdst),
     ),
     pair(

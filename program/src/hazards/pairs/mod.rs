@@ -36,6 +36,9 @@ pub(super) enum Gap {
     Valu { or_nop: bool },
     /// A wait until this counter is 0.
     Drained(Counter),
+    /// The same. Compilers that do not know the rule rely on an `s_delay_alu` for the first, so only a cautious check
+    /// asks for more than that.
+    DrainedOrDelayed(Counter),
     /// A wait until this counter says that the first is done. See [`Pipeline`](super::watches::Pipeline).
     Counted(Counter),
     /// A wait until `va_vdst` is 0, or so many VALU instructions, or so many transcendental ones.
@@ -186,6 +189,10 @@ impl Pair {
         Pair { when, ..self }
     }
 
+    pub(super) const fn disputed(self) -> Pair {
+        Pair { rule: Rule { is_disputed: true, ..self.rule }, ..self }
+    }
+
     /// Whether the row applies to an instruction that fits its first side and to another, and by which registers.
     #[inline]
     pub(super) fn links(&self, first: &Node<'_>, signature: u64, second: &Node<'_>) -> Option<Option<Run>> {
@@ -199,6 +206,9 @@ impl Pair {
         let mut ours = first.effects.touches().iter().filter(|touch| self.first.picks(first, touch));
         let shared = ours.find_map(|ours| {
             let theirs = second.effects.touches().iter().filter(|touch| self.second.picks(second, touch));
+            // The chips that count wait states forward whole registers.
+            let is_whole = matches!(self.gap, Gap::States(_));
+            let theirs = theirs.filter(|theirs| is_whole || ours.half.zip(theirs.half).is_none_or(|(a, b)| a == b));
             let mut shared = theirs.filter_map(|theirs| ours.run.shared(theirs.run));
             shared.find(|run| !self.first.exposed || run.scalars() & first.exposed != 0)
         });
@@ -208,7 +218,7 @@ impl Pair {
 
 /// A row. `about` completes "It is a hazard that ...".
 const fn pair(name: &'static str, about: &'static str, source: &'static str, sides: [Side; 2], gap: Gap) -> Pair {
-    Pair { rule: Rule { name, about, source }, first: sides[0], second: sides[1], when: |_, _| true, gap }
+    Pair { rule: Rule::new(name, about, source), first: sides[0], second: sides[1], when: |_, _| true, gap }
 }
 
 /// Instructions before which the hardware itself waits until a counter of dependencies is 0.

@@ -100,16 +100,32 @@ pub(in crate::hazards) const UNCHECKED: &[Pair] = &[
         "salu-m0",
         "M0 is used just after the SALU wrote it",
         "CDNA3 and CDNA4 manuals, 4.5; LLVM's `checkReadM0Hazards`",
-        [any(SALU).writing(M0), any(TAKES_M0)],
+        [any(SALU).writing(M0), any(TAKES_M0).except(BUFFER)],
         States(1),
     ),
+    pair(
+        "salu-m0-buffer",
+        "a buffer load into LDS uses M0 just after the SALU wrote it",
+        "LLVM's `checkReadM0Hazards`",
+        [any(SALU).writing(M0), any(TAKES_M0).also(BUFFER)],
+        States(1),
+    )
+    .disputed(),
     pair(
         "valu-dpp",
         "a DPP instruction reads a VGPR that the VALU has just written",
         MANUAL,
-        [any(VALU).writing(Vector), any(DPP).reading(Vector).or_keeping()],
+        [any(VALU).writing(Vector), any(DPP).reading(Vector).at(&[Field::Src0])],
         States(2),
     ),
+    pair(
+        "valu-dpp-unmoved",
+        "a DPP instruction uses a VGPR that the VALU has just written, though only in the same lane",
+        "CDNA3 and CDNA4 manuals, 4.5; LLVM's `checkDPPHazards`",
+        [any(VALU | MEMORY).writing(Vector), any(DPP).using(Vector).at(&[Field::Src1, Field::Src2, Field::Dst])],
+        States(2),
+    )
+    .disputed(),
     pair(
         "exec-dpp",
         "a DPP instruction runs soon after the VALU wrote EXEC",
@@ -124,7 +140,15 @@ pub(in crate::hazards) const UNCHECKED: &[Pair] = &[
         [any(VALU).writing(Scalar), any(VALU).reading(Scalar).by_name()],
         States(2),
     )
-    .when(|first, second| !is_carry(first, second)),
+    .when(|first, second| !is_mask(first, second)),
+    pair(
+        "valu-mask-valu",
+        "the VALU reads a carry or a lane mask that it has just written",
+        "LLVM's `checkVALUHazards`; the manuals ask no wait for a carry",
+        [any(VALU).writing(Scalar), any(TAKES_MASK).except(DIV_FMAS).reading(Scalar).at(&[Field::Src2])],
+        States(2),
+    )
+    .disputed(),
     pair(
         "exec-lane",
         "a lane is read or written soon after the VALU wrote EXEC",
@@ -146,6 +170,23 @@ pub(in crate::hazards) const UNCHECKED: &[Pair] = &[
         [any(SHIFTED).writing(Vector), any(VALU).reading(Vector).or_keeping()],
         States(1),
     ),
+    pair(
+        "shifted-overwrite",
+        "the VALU overwrites a register just after it shifted a result into a part of it",
+        "LLVM's `consumesDstSelForwardingOperand`",
+        [any(SHIFTED).writing(Vector), any(VALU).writing(Vector)],
+        States(1),
+    )
+    .when(|first, second| !second.effects.reads().any(|run| first.effects.writes().any(|it| it.shared(run).is_some())))
+    .disputed(),
+    pair(
+        "fp4-result",
+        "the VALU uses a register just after it converted to 4-bit floats in it",
+        "LLVM's `getDstSelForwardingOperand`",
+        [any(TO_FP4).except(SHIFTED).writing(Vector), any(VALU).using(Vector)],
+        States(1),
+    )
+    .disputed(),
     pair(
         "trans-result",
         "the VALU reads the result of a transcendental function at once",
@@ -169,11 +210,13 @@ pub(in crate::hazards) const UNCHECKED: &[Pair] = &[
     ),
 ];
 
-/// Whether the second reads what the first wrote only as a carry or a lane mask. The manuals ask no wait for that.
-fn is_carry(first: &Node<'_>, second: &Node<'_>) -> bool {
+/// Whether the second reads what the first wrote only as a carry or a lane mask.
+fn is_mask(first: &Node<'_>, second: &Node<'_>) -> bool {
     let is_written = |run| first.effects.writes().any(|written| written.shared(run).is_some());
     let mut read = second.effects.touches().iter().filter(|it| it.reads && it.field.is_some() && !it.run.is_vector());
-    second.is(CARRIES) && read.all(|touch| touch.field == Some(Field::Src2) || !is_written(touch.run))
+    second.is(TAKES_MASK)
+        && !second.is(DIV_FMAS)
+        && read.all(|touch| touch.field == Some(Field::Src2) || !is_written(touch.run))
 }
 
 const REPLAY: &str = "LLVM's `checkSoftClauseHazards`";
