@@ -36,7 +36,7 @@ pub struct AssemblyError {
 }
 
 impl AssemblyError {
-    fn new(error: &AsmError, text: &str) -> Self {
+    pub(crate) fn new(error: &AsmError, text: &str) -> Self {
         let (line, column) = error.position(&plain(text));
         let span = origin(text, error.span.start)..origin(text, error.span.end);
         AssemblyError { line, column, span, message: error.to_string() }

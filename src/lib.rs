@@ -6,6 +6,7 @@
 pub mod assembly;
 pub mod catalog;
 pub mod emulator;
+pub mod hazards;
 #[cfg(doctest)]
 mod manual;
 #[cfg(feature = "prover")]

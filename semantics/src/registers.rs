@@ -38,11 +38,13 @@ impl Run {
     }
 
     /// Whether it has none.
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.count == 0
     }
 
     /// Whether they are VGPRs or AGPRs.
+    #[inline]
     pub fn is_vector(self) -> bool {
         self.first >= VECTORS
     }
@@ -83,6 +85,7 @@ impl Run {
         }
     }
 
+    #[inline]
     fn end(self) -> u16 {
         self.first + u16::from(self.count)
     }

@@ -20,6 +20,7 @@ mod equiv;
 mod exec;
 mod extract;
 mod files;
+mod hazards;
 mod launch;
 mod optimize;
 mod options;
@@ -81,6 +82,13 @@ enum Command {
         "waveproof optimize block.s --arch cdna3 --mode default --nan any --rules my.rules",
     ])]
     Optimize(optimize::Args),
+    /// Find missing waits and wait states.
+    #[command(after_help = examples![
+        "waveproof hazards kernel.hsaco",
+        "waveproof hazards loop.s --arch gfx942 --fix > mended.s",
+        "waveproof hazards gemm.s --lenient --surplus",
+    ])]
+    Hazards(hazards::Args),
     /// Run a snippet on one wave, and print its registers.
     #[command(after_help = examples![
         "echo 'v_add_f32 v0, v1, s2' | waveproof exec --arch rdna3 --lanes 2 --set v1=1.0,2.0 --set s2=0.5",
@@ -166,6 +174,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Equiv(args) => equiv::run(args, cli.json),
         Command::Prove(args) => prove::run(args, cli.json),
         Command::Optimize(args) => optimize::run(args, cli.json),
+        Command::Hazards(args) => hazards::run(args, cli.json),
         Command::Exec(args) => exec::run(args, cli.json),
         Command::Run(args) => launch::run(args, cli.json),
         Command::Selfcheck(args) => selfcheck::run(args, cli.json),

@@ -1,5 +1,6 @@
 //! A function: its instructions, and all that decides what they do.
 
+use waveproof_encoding::Codec;
 use waveproof_semantics::isa::{Field, Instruction};
 
 use super::digests::Digests;
@@ -45,6 +46,13 @@ impl Placed {
     /// An instruction that has no text and refers to nothing.
     pub fn new(offset: u64, instruction: Instruction) -> Placed {
         Placed { offset, instruction, line: 0, text: String::new(), reference: None }
+    }
+
+    /// Its disassembly.
+    pub fn printed(&self, codec: &Codec<'_>) -> String {
+        let mut text = String::new();
+        codec.print_to(&mut text, &self.instruction, self.reference.as_ref().map(Reference::to_string).as_deref());
+        text
     }
 }
 
@@ -125,12 +133,12 @@ impl Function {
             };
             let text =
                 source.filter(is_own).and_then(|it| input.text.get(it.span.start..it.span.end)).map(str::to_owned);
-            let text = text.unwrap_or_else(|| {
-                let mut text = String::new();
-                input.codec.print_to(&mut text, &instruction, reference.as_ref().map(Reference::to_string).as_deref());
-                text
-            });
-            Placed { offset, instruction, line: source.map_or(0, |it| it.line), text, reference }
+            let line = source.map_or(0, |it| it.line);
+            let mut placed = Placed { offset, instruction, line, text: text.unwrap_or_default(), reference };
+            if placed.text.is_empty() && input.prints {
+                placed.text = placed.printed(input.codec);
+            }
+            placed
         };
         let instructions: Vec<Placed> = body.instructions.iter().map(&mut placed).collect();
         let words = unreached.chunks(4).filter(|word| *word != [0; 4] && *word != crate::text::data::NOP.to_le_bytes());

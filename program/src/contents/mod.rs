@@ -82,6 +82,8 @@ struct Input<'a> {
     /// For each section of a text, its statements in order.
     statements: Vec<Vec<&'a Statement>>,
     text: &'a str,
+    /// Whether an instruction that has no text is given its disassembly.
+    prints: bool,
 }
 
 impl Input<'_> {
@@ -104,12 +106,17 @@ impl Contents {
     ) -> Contents {
         let mut statements = vec![Vec::new(); assembly.image.sections.len()];
         assembly.statements.iter().filter(|it| it.size > 0).for_each(|it| statements[it.section].push(it));
-        Contents::new(&Input { codec, name, image: &assembly.image, statements, text }, is_function)
+        Contents::new(&Input { codec, name, image: &assembly.image, statements, text, prints: true }, is_function)
     }
 
     /// The contents of a code object.
     pub fn of_object(codec: &Codec<'_>, name: &str, image: &Image<'_>, is_function: &dyn Fn(&str) -> bool) -> Contents {
-        Contents::new(&Input { codec, name, image, statements: Vec::new(), text: "" }, is_function)
+        Contents::new(&Input { codec, name, image, statements: Vec::new(), text: "", prints: true }, is_function)
+    }
+
+    /// The same, but sooner, since its instructions get no text.
+    pub fn unprinted(codec: &Codec<'_>, image: &Image<'_>) -> Contents {
+        Contents::new(&Input { codec, name: "", image, statements: Vec::new(), text: "", prints: false }, &|_| false)
     }
 
     fn new(input: &Input<'_>, is_function: &dyn Fn(&str) -> bool) -> Contents {
@@ -183,7 +190,7 @@ pub(crate) type Located = (usize, u64, Reference);
 
 /// Every reference in an image, and the positions of the parts that only those name.
 pub(crate) fn all_references(codec: &Codec<'_>, image: &Image<'_>) -> (Vec<Located>, Vec<(usize, u64, String)>) {
-    let input = Input { codec, name: "", image, statements: Vec::new(), text: "" };
+    let input = Input { codec, name: "", image, statements: Vec::new(), text: "", prints: false };
     let (mut parts, mut all, mut unnamed) = (Parts::split(&input, &|_| false), Vec::new(), Vec::new());
     references::find(&input, &mut parts);
     for (part, link) in parts.all.iter().flat_map(|part| part.links.iter().map(move |link| (part, link))) {

@@ -67,6 +67,8 @@ pub(super) struct Load<'a> {
     first: &'a Node<'a>,
     pending: Pending,
     signature: u64,
+    /// The registers that it keeps busy, if they are one run.
+    only: Option<Run>,
     /// See [`Rigour::Cautious`](super::Rigour).
     is_cautious: bool,
 }
@@ -81,12 +83,21 @@ impl<'a> Load<'a> {
     ) -> Option<Self> {
         let signature = counters.guarded(row, &first.effects).fold(0, |all, touch| all | touch.run.signature());
         let is_needed = signature != 0 || first.is(SCRATCH_STORE) && counters.chip.frees_registers;
-        is_needed.then(|| Load { counters, first, pending: Pending::new(counters, row), signature, is_cautious })
+        let mut busy = counters.guarded(row, &first.effects).map(|touch| touch.run);
+        let only = busy.next().filter(|_| busy.next().is_none());
+        is_needed.then(|| Load { counters, first, pending: Pending::new(counters, row), signature, only, is_cautious })
+    }
+
+    /// A quick test that most instructions fail.
+    #[inline]
+    fn is_near(&self, node: &Node<'_>) -> bool {
+        let is_touched = |only: Run| node.effects.touches().iter().any(|touch| touch.run.shared(only).is_some());
+        self.signature & node.signature != 0 && self.only.is_none_or(is_touched)
     }
 
     fn clash(&self, node: &Node<'_>) -> Option<(Option<Run>, bool)> {
         let row = self.pending.row;
-        if self.signature & node.signature != 0
+        if self.is_near(node)
             && let Some(clash) = self.counters.clash(row, &self.first.effects, (node.instruction, &node.effects))
         {
             return Some((Some(clash.registers), clash.reads));
@@ -108,7 +119,7 @@ impl Watcher for Load<'_> {
             return Step::Done;
         } else if node.is(DEALLOC) && self.first.is(SCRATCH_STORE) {
             return breach(FREED, None, row.counter, state.count);
-        } else if (self.signature & node.signature != 0 || self.is_cautious)
+        } else if (self.is_near(node) || self.is_cautious)
             && let Some((registers, reads)) = self.clash(node)
         {
             let (name, about) = match (reads, row.guard) {

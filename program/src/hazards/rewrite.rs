@@ -70,11 +70,6 @@ fn changes_to(
     function: &Function,
     edits: &[Edit],
 ) -> Result<Vec<(Range<usize>, String)>, MendError> {
-    let printed = |placed: &Placed| {
-        let mut line = String::new();
-        codec(target).print_to(&mut line, &placed.instruction, None);
-        line
-    };
     // A line that gave one instruction and nothing else.
     let span = |placed: &Placed| {
         let rest = &assembly.statements[assembly.statements.partition_point(|it| it.line < placed.line)..];
@@ -89,7 +84,7 @@ fn changes_to(
     let (mut changes, mut inserted) = (BTreeMap::new(), Vec::new());
     for slot in layout::apply(target, function, edits)? {
         let Some(old) = slot.from.map(|index| &function.instructions[index]) else {
-            inserted.push(printed(&slot.placed));
+            inserted.push(slot.placed.printed(codec(target)));
             continue;
         };
         let new = &slot.placed;
@@ -99,7 +94,7 @@ fn changes_to(
         let has_label = is_branch && !last_word.starts_with(|first: char| first.is_ascii_digit() || first == '-');
         let line = match () {
             _ if growth != 0 => Some(with_addend(&old.text, growth)),
-            _ => (new.instruction != old.instruction && !has_label).then(|| printed(new)),
+            _ => (new.instruction != old.instruction && !has_label).then(|| new.printed(codec(target))),
         };
         if line.is_some() || !inserted.is_empty() {
             let bytes = span(old)?;

@@ -1,0 +1,74 @@
+//! `waveproof hazards`: missing waits and wait states.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use waveproof::hazards::{self, HazardError, Options, Rigour};
+use waveproof::{Arch, WaveSize};
+
+use super::{Outcome, files};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Assembly, a listing, a code object or a bundle [default: standard input].
+    file: Option<PathBuf>,
+    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, or an LLVM name such as gfx1100 [default: what the file names].
+    #[arg(long, value_name = "A")]
+    arch: Option<Arch>,
+    /// Lanes in a wave [default: what the file shows, or else 32 on RDNA and 64 on CDNA].
+    #[arg(long, value_name = "32|64")]
+    wave: Option<WaveSize>,
+    /// Print the mended assembly, and the findings on standard error.
+    #[arg(long)]
+    fix: bool,
+    /// Also list the waits and nops that are stronger than needed.
+    #[arg(long)]
+    surplus: bool,
+    /// Leave out the disputed rules, which LLVM keeps and AMD's hand-written kernels do not.
+    #[arg(long, conflicts_with = "strict")]
+    lenient: bool,
+    /// Also report what is wrong only in some surroundings, such as a snippet that ends before its load does.
+    #[arg(long)]
+    strict: bool,
+    /// The code may run with XNACK on [default: if its target says xnack+].
+    #[arg(long)]
+    xnack: bool,
+}
+
+pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
+    let (file, input) = (files::label(args.file.as_deref()), files::read_bytes(args.file.as_deref())?);
+    let mut options = Options::default();
+    (options.arch, options.wave, options.xnack, options.surplus) = (args.arch, args.wave, args.xnack, args.surplus);
+    options.rigour = match (args.lenient, args.strict) {
+        (true, _) => Rigour::Lenient,
+        (_, true) => Rigour::Cautious,
+        _ => Rigour::Usual,
+    };
+    let report = match hazards::check(&input, &options) {
+        Err(HazardError::NoArch) => bail!("{file} does not name its chip, so --arch is needed"),
+        Err(HazardError::Assembly(error)) => bail!("{file}:{error}"),
+        other => other.with_context(|| file.clone())?,
+    };
+    let mended = args.fix.then(|| hazards::fix(&input, &options)).transpose().with_context(|| file.clone())?;
+    match (json, &mended) {
+        (true, None) => files::print_serialized(&report)?,
+        (true, Some(text)) => {
+            let mut document = serde_json::to_value(&report)?;
+            document["assembly"] = text.as_str().into();
+            files::print_json(&document)?;
+        }
+        (false, None) => files::print(report.to_string())?,
+        (false, Some(text)) => {
+            eprint!("{report}");
+            files::print(text)?;
+        }
+    }
+    if !json && report.findings.iter().any(|finding| finding.disputed) {
+        eprintln!("note: --lenient leaves out the disputed rules");
+    }
+    Ok(match (report.findings.is_empty() || args.fix, report.unchecked.is_empty()) {
+        (false, _) => Outcome::Differs,
+        (true, false) => Outcome::Unknown,
+        (true, true) => Outcome::Success,
+    })
+}
