@@ -11,7 +11,7 @@ use waveproof::emulator::{Device, Launch, Module};
 const WORKGROUP: u32 = 256;
 const WORKGROUPS: u32 = 3;
 
-/// The memory instructions, whose names differ between generations. Each load waits for its data.
+/// The memory instructions, whose names differ between generations.
 struct Memory<'a> {
     arguments: &'a dyn Fn() -> (Sgpr<4>, Sgpr),
     load: &'a dyn Fn(Vgpr, Sgpr<2>) -> Vgpr,
@@ -40,11 +40,8 @@ fn sum(b: &Builder, memory: Memory) -> Result<Code, waveproof::builder::Error> {
 
     // Four steps leave the sum of each row of 16 lanes in the row's last lane.
     for shift in [1, 2, 4, 8] {
-        // Hazards are the caller's: CDNA needs wait states before DPP, the most after a write of EXEC.
-        b.s_nop(4);
         b.add(partial, partial, b.v_mov_b32(TEMP, partial).dpp(Dpp::row_shr(shift)).bound_ctrl());
     }
-    b.s_nop(0);
     let total = b.read_lane(TEMP, partial, 15);
     for row in 1..b.target().wave().lanes() / 16 {
         b.s_add_u32(total, total, b.read_lane(TEMP, partial, 16 * row + 15));
@@ -54,55 +51,32 @@ fn sum(b: &Builder, memory: Memory) -> Result<Code, waveproof::builder::Error> {
     b.copy(EXEC, 1);
     (memory.atomic_add)(b.copy(b.vgpr(), 0).result(), b.copy(b.vgpr(), total).result(), pointers.parts(0));
     b.s_endpgm();
-    b.finish()
+    // This puts in the waits for the loads, and the wait states that CDNA needs before DPP.
+    b.finish_with_waits()
 }
 
 /// The kernel for each of the three architectures.
 pub(crate) fn kernels() -> Result<[Code; 3], waveproof::builder::Error> {
     let b = rdna3::Builder::new();
     let rdna3 = Memory {
-        arguments: &|| {
-            let loaded = (*b.s_load_b128(TEMP, KERNARG, 0), *b.s_load_b32(TEMP, KERNARG, 16));
-            b.s_waitcnt(Waitcnt::NONE.lgkmcnt(0));
-            loaded
-        },
-        load: &|offset, base| {
-            let loaded = b.global_load_b32(TEMP, offset, base);
-            b.s_waitcnt(Waitcnt::NONE.vmcnt(0));
-            *loaded
-        },
+        arguments: &|| (*b.s_load_b128(TEMP, KERNARG, 0), *b.s_load_b32(TEMP, KERNARG, 16)),
+        load: &|offset, base| *b.global_load_b32(TEMP, offset, base),
         atomic_add: &|offset, value, base| _ = b.global_atomic_add_u32(OFF, offset, value, base),
     };
     let rdna3 = sum(&b, rdna3)?;
 
     let b = rdna4::Builder::new();
     let rdna4 = Memory {
-        arguments: &|| {
-            let loaded = (*b.s_load_b128(TEMP, KERNARG, 0), *b.s_load_b32(TEMP, KERNARG, 16));
-            b.s_wait_kmcnt(0);
-            loaded
-        },
-        load: &|offset, base| {
-            let loaded = b.global_load_b32(TEMP, offset, base);
-            b.s_wait_loadcnt(0);
-            *loaded
-        },
+        arguments: &|| (*b.s_load_b128(TEMP, KERNARG, 0), *b.s_load_b32(TEMP, KERNARG, 16)),
+        load: &|offset, base| *b.global_load_b32(TEMP, offset, base),
         atomic_add: &|offset, value, base| _ = b.global_atomic_add_u32(OFF, offset, value, base).scope(Scope::Device),
     };
     let rdna4 = sum(&b, rdna4)?;
 
     let b = cdna3::Builder::new();
     let cdna3 = Memory {
-        arguments: &|| {
-            let loaded = (*b.s_load_dwordx4(TEMP, KERNARG, 0), *b.s_load_dword(TEMP, KERNARG, 16));
-            b.s_waitcnt(Waitcnt::NONE.lgkmcnt(0));
-            loaded
-        },
-        load: &|offset, base| {
-            let loaded = b.global_load_dword(TEMP, offset, base);
-            b.s_waitcnt(Waitcnt::NONE.vmcnt(0));
-            *loaded
-        },
+        arguments: &|| (*b.s_load_dwordx4(TEMP, KERNARG, 0), *b.s_load_dword(TEMP, KERNARG, 16)),
+        load: &|offset, base| *b.global_load_dword(TEMP, offset, base),
         atomic_add: &|offset, value, base| _ = b.global_atomic_add(OFF, offset, value, base),
     };
     Ok([rdna3, rdna4, sum(&b, cdna3)?])

@@ -23,6 +23,7 @@ pub(crate) struct Question {
     any_zero: bool,
     active_lanes: bool,
     no_races: bool,
+    ignore_hazards: bool,
     timeout: f64,
 }
 
@@ -56,6 +57,7 @@ pub(crate) fn equiv(py: Python<'_>, question: Question) -> PyResult<String> {
         .any_zero(question.any_zero)
         .active_lanes(question.active_lanes)
         .no_races(question.no_races)
+        .ignore_hazards(question.ignore_hazards)
         .timeout(seconds(question.timeout)?);
     let terms = question.live_out.iter().fold(terms, |terms, register| terms.live_out(register));
     let terms = question.assume.iter().fold(terms, |terms, condition| terms.assume(condition));

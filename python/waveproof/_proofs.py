@@ -79,6 +79,7 @@ def equiv(
     any_zero: bool = False,
     active_lanes: bool = False,
     no_races: bool = False,
+    ignore_hazards: bool = False,
     timeout: float = 30,
 ) -> Report:
     """Proves two texts in LLVM's syntax equal, or finds an input on which they differ.
@@ -86,6 +87,7 @@ def equiv(
     The terms start as: any state, any float mode, and every bit of every register. `live_out` names the only
     registers that count, `assume` has conditions such as `v1.u32 < 32`, and `mode` fixes float settings. `any_nan`
     and `any_zero` make all NaNs, or both zeros, equal. `active_lanes` ignores the lanes that end inactive, and
+    `ignore_hazards` lets the second side lack waits, wait states and coherence bits that the first has.
     `no_races` takes for granted that no lane touches memory that another writes. After `timeout` seconds the
     verdict is `unknown`. Without `wave`, a proof holds for both sizes unless the code shows which it is for.
     """
@@ -101,6 +103,7 @@ def equiv(
         "any_zero": any_zero,
         "active_lanes": active_lanes,
         "no_races": no_races,
+        "ignore_hazards": ignore_hazards,
         "timeout": float(timeout),
     }
     return _report(Report, _prover.ask("equiv", question))

@@ -149,7 +149,7 @@ const CDNA3: Chips = Chips {
     features: features(&[
         WideAdder, RecordedAdder, IeeeMode, ScratchBaseRegisters, EqualOffsetsUseFirst, NoOpSelInDots,
         NegativeScratchOffsetBug, ShortByteConversionBug, Agprs, AlignedVectors, IndexingMode, Vskip, Sdwa, WaveDpp,
-        LegacyHalfOpcodes, MaximumTieSetsScc, FullWavePermute, MatrixCores, SoftwareWaitStates, GcnBufferResource,
+        LegacyHalfOpcodes, MaximumTieSetsScc, FullWavePermute, MatrixCores, GcnBufferResource,
         CounterAddressInM0, CountedSgprs, XnackAndEcc, FnuzFloats, ShortLdsBase,
     ]),
 };
@@ -166,7 +166,7 @@ const CDNA4: Chips = Chips {
     features: features(&[
         IeeeMode, ScratchBaseRegisters, EqualOffsetsUseFirst, NoOpSelInDots, NegativeScratchOffsetBug, Agprs,
         AlignedVectors, IndexingMode, Vskip, Sdwa, WaveDpp, LegacyHalfOpcodes, MaximumTieSetsScc, FullWavePermute,
-        MatrixCores, SoftwareWaitStates, GcnBufferResource, CounterAddressInM0, CountedSgprs, XnackAndEcc,
+        MatrixCores, GcnBufferResource, CounterAddressInM0, CountedSgprs, XnackAndEcc,
     ]),
     ..CDNA3
 };

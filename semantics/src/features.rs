@@ -77,8 +77,6 @@ named_enum! {
         MatrixCores = "matrix_cores",
         /// A wave holds each element of a matrix once, and packs 16-bit accumulators.
         CompactMatrices = "compact_matrices",
-        /// The hardware leaves wait states between dependent instructions to the code.
-        SoftwareWaitStates = "software_wait_states",
 
         // Memory.
         /// A buffer resource has GCN's layout: a data and a number format, one bit for swizzling, one range check.

@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use waveproof::files::label;
 use waveproof::hazards::{self, HazardError, Options, Rigour};
-use waveproof::{Arch, WaveSize};
+use waveproof::{Arch, Outcome, WaveSize};
 
-use super::{Outcome, files};
+use super::streams::{FILES, print, print_either, print_json};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Assembly, a listing, a code object or a bundle [default: standard input].
-    file: Option<PathBuf>,
+    /// Assembly, a listing, a code object or a bundle.
+    #[arg(default_value = "-")]
+    file: PathBuf,
     /// rdna3, rdna3.5, rdna4, cdna3, cdna4, or an LLVM name such as gfx1100 [default: what the file names].
     #[arg(long, value_name = "A")]
     arch: Option<Arch>,
@@ -36,7 +38,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
-    let (file, input) = (files::label(args.file.as_deref()), files::read_bytes(args.file.as_deref())?);
+    let (file, input) = (label(&args.file), FILES.read(&args.file)?);
     let mut options = Options::default();
     (options.arch, options.wave, options.xnack, options.surplus) = (args.arch, args.wave, args.xnack, args.surplus);
     options.rigour = match (args.lenient, args.strict) {
@@ -51,24 +53,19 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     };
     let mended = args.fix.then(|| hazards::fix(&input, &options)).transpose().with_context(|| file.clone())?;
     match (json, &mended) {
-        (true, None) => files::print_serialized(&report)?,
+        (_, None) => print_either(json, || &report, &report)?,
         (true, Some(text)) => {
             let mut document = serde_json::to_value(&report)?;
             document["assembly"] = text.as_str().into();
-            files::print_json(&document)?;
+            print_json(&document)?;
         }
-        (false, None) => files::print(report.to_string())?,
         (false, Some(text)) => {
             eprint!("{report}");
-            files::print(text)?;
+            print(text)?;
         }
     }
     if !json && report.findings.iter().any(|finding| finding.disputed) {
         eprintln!("note: --lenient leaves out the disputed rules");
     }
-    Ok(match (report.findings.is_empty() || args.fix, report.unchecked.is_empty()) {
-        (false, _) => Outcome::Differs,
-        (true, false) => Outcome::Unknown,
-        (true, true) => Outcome::Success,
-    })
+    Ok(Outcome::of(!report.findings.is_empty() && !args.fix, !report.unchecked.is_empty()))
 }

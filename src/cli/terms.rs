@@ -36,6 +36,9 @@ pub(super) struct TermsArgs {
     /// Assume that no lane touches memory that another lane writes.
     #[arg(long)]
     no_races: bool,
+    /// Compare only the results: not waits, wait states, coherence bits or cache operations.
+    #[arg(long)]
+    ignore_hazards: bool,
 }
 
 impl From<TermsArgs> for Terms {
@@ -44,6 +47,7 @@ impl From<TermsArgs> for Terms {
         (terms.mode, terms.live_out) = (options::mode(Mode::default(), &args.mode), args.live_out);
         (terms.any_nan, terms.any_zero) = (args.nan.map(|nan| nan == Nan::Any), args.nsz);
         (terms.assumptions, terms.active_lanes, terms.no_races) = (args.assume, args.active_lanes, args.no_races);
+        terms.ignore_hazards = args.ignore_hazards;
         terms
     }
 }

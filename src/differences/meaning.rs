@@ -27,6 +27,7 @@ pub(super) fn terms(a: &Isa, b: &Isa) -> Result<Comparison> {
     let mode = Mode::from_register(Mode::STANDARD.register(richer), Mode::float_bits(a) ^ Mode::float_bits(b));
     let mut comparison = Comparison::new(Target::with_wave(richer, wave)?, mode);
     // Manuals split a wide store in different ways, which shows only when lanes race.
+    comparison.hazards = waveproof_prover::Hazards::Ignored;
     (comparison.allow_no_effect, comparison.equality.no_races) = (true, true);
     Ok(comparison)
 }

@@ -14,7 +14,7 @@ const SHOWN_STRETCHES: usize = 8;
 
 /// An instruction of the input.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(serde::Serialize))]
+#[cfg_attr(feature = "tools", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Location {
     /// Its function.
@@ -29,7 +29,7 @@ pub struct Location {
 
 /// What sort of thing is missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(serde::Serialize), serde(rename_all = "lowercase"))]
+#[cfg_attr(feature = "tools", derive(serde::Serialize), serde(rename_all = "lowercase"))]
 #[non_exhaustive]
 pub enum Kind {
     /// A wait for memory.
@@ -40,7 +40,7 @@ pub enum Kind {
 
 /// Two instructions that are too close on some path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(serde::Serialize))]
+#[cfg_attr(feature = "tools", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Finding {
     /// What sort of thing is missing.
@@ -71,7 +71,7 @@ pub struct Finding {
 
 /// A wait or a nop that is stronger than any rule needs. It may still stand for a fence within a workgroup.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(serde::Serialize))]
+#[cfg_attr(feature = "tools", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Surplus {
     /// The instruction.
@@ -82,7 +82,7 @@ pub struct Surplus {
 
 /// A place from which paths could not be followed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(serde::Serialize))]
+#[cfg_attr(feature = "tools", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Unchecked {
     /// The last instruction that was checked.
@@ -93,7 +93,7 @@ pub struct Unchecked {
 
 /// The result of a check.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(serde::Serialize))]
+#[cfg_attr(feature = "tools", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Report {
     /// In the order of the code.

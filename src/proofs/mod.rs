@@ -112,6 +112,13 @@ impl Equivalence {
         self
     }
 
+    /// Whether the second side may lack waits, wait states, coherence bits and cache operations that the first has.
+    #[must_use]
+    pub fn ignore_hazards(mut self, ignored: bool) -> Self {
+        self.terms.ignore_hazards = ignored;
+        self
+    }
+
     /// After this long the verdict is unknown.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {

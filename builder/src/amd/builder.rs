@@ -28,6 +28,8 @@ pub(super) struct Step {
     pub(super) modifiers: Vec<(&'static str, i64)>,
     pub(super) long: bool,
     pub(super) returning: bool,
+    /// If a helper emitted it among others, a number that is the same for all of those.
+    pub(super) plan: Option<usize>,
     /// What was wrong with a modifier's constructor.
     pub(super) wrong: Option<&'static str>,
 }
@@ -56,6 +58,7 @@ pub(super) struct State {
     pub(super) temporaries: Vec<Temporary>,
     pub(super) reserved: Vec<Reg>,
     labels: u32,
+    pub(super) plans: usize,
 }
 
 /// Builds code for one target, with the instructions that are alike on every architecture and the helpers.
@@ -71,7 +74,8 @@ pub struct Builder {
 impl Builder {
     /// An empty builder.
     pub fn new(target: impl Into<Target>) -> Self {
-        let state = State { sequence: Sequence::default(), temporaries: Vec::new(), reserved: Vec::new(), labels: 0 };
+        let state =
+            State { sequence: Sequence::default(), temporaries: Vec::new(), reserved: Vec::new(), labels: 0, plans: 0 };
         Builder { target: target.into(), state: RefCell::new(state) }
     }
 

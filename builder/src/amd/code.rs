@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use waveproof_encoding::codec;
 use waveproof_semantics::Target;
-use waveproof_semantics::isa::{Field, Format, Instruction};
+use waveproof_semantics::isa::{Format, Instruction};
 
 use super::allocate::Allocation;
 use super::builder::{Entry, Step};
+use super::layout::{self, Line};
 use super::lower::Lowering;
 use super::operand::{Item, Reg};
 use super::{Builder, Label, Register};
-use crate::error::Caller;
 use crate::{Error, ErrorKind};
 
 /// Legal instructions with their registers and branches settled.
@@ -27,8 +27,18 @@ pub struct Code {
 }
 
 impl Builder {
-    /// The code so far, or the first mistake in it.
+    /// The code so far, or the first mistake in it. A helper has whatever wait states its own instructions need
+    /// between them. All other waits are the caller's.
     pub fn finish(&self) -> Result<Code, Error> {
+        self.finish_mending(false)
+    }
+
+    /// The same, with every wait and wait state put in that the code lacks.
+    pub fn finish_with_waits(&self) -> Result<Code, Error> {
+        self.finish_mending(true)
+    }
+
+    fn finish_mending(&self, everything: bool) -> Result<Code, Error> {
         let (state, target) = (self.state.borrow(), self.target());
         let (entries, codec) = (state.sequence.items()?, codec(target));
         let steps =
@@ -41,12 +51,12 @@ impl Builder {
         };
         let is_half =
             |step: &Step| codec.opcode_named(step.name).is_some_and(|id| codec.isa().opcode(id).format == Format::Vopd);
-        let (mut instructions, mut callers, mut labels, mut offset) = (Vec::new(), Vec::new(), BTreeMap::new(), 0);
+        let (mut lines, mut labels) = (Vec::new(), BTreeMap::new());
         let mut entries = entries.into_iter();
         while let Some(&(ref entry, caller)) = entries.next() {
             let step = match entry {
                 Entry::Step(step) => step,
-                Entry::Label(label) if labels.insert(own(*label, caller)?, offset).is_some() => {
+                Entry::Label(label) if labels.insert(own(*label, caller)?, lines.len()).is_some() => {
                     return Err(ErrorKind::Label.at(caller, "the label is bound twice"));
                 }
                 _ => continue,
@@ -62,27 +72,24 @@ impl Builder {
             let instruction = Lowering { target, allocation: &allocation, caller }.instruction(step, second)?;
             let label =
                 step.arguments.iter().find_map(|raw| if let Item::Label(to) = raw.item { Some(to) } else { None });
-            instructions.push((offset, instruction, label.map(|label| own(label, caller)).transpose()?));
-            callers.push(caller);
-            offset += instruction.size();
+            let label = label.map(|label| own(label, caller)).transpose()?;
+            lines.push(Line { instruction, label, plan: step.plan, caller });
         }
-        let mut bytes = Vec::with_capacity(offset);
-        for ((offset, instruction, label), caller) in instructions.iter_mut().zip(callers) {
-            if let Some(label) = label {
-                let distance = distance(*offset + instruction.size(), labels.get(label), caller)?;
-                instruction.set(Field::Simm16, (distance as u16).into());
-            }
-            codec.encode(instruction, &mut bytes).map_err(|illegal| ErrorKind::Illegal.at(caller, illegal))?;
+        let mut offsets = layout::place(&mut lines, &labels)?;
+        if everything || lines.iter().any(|line| line.plan.is_some()) {
+            offsets = layout::mend(target, &mut lines, &mut labels, everything)?;
         }
+        let mut bytes = Vec::new();
+        for line in &lines {
+            codec
+                .encode(&line.instruction, &mut bytes)
+                .map_err(|illegal| ErrorKind::Illegal.at(line.caller, illegal))?;
+        }
+        let instructions =
+            offsets.iter().zip(lines).map(|(&offset, line)| (offset, line.instruction, line.label)).collect();
+        let labels = labels.into_iter().map(|(number, position)| (number, offsets[position])).collect();
         Ok(Code { target, bytes, instructions, labels, allocation })
     }
-}
-
-/// The dwords from the instruction after a branch to its label.
-fn distance(next: usize, label: Option<&usize>, caller: Caller) -> Result<i16, Error> {
-    let label = label.ok_or_else(|| ErrorKind::Label.at(caller, "the label is never bound"))?;
-    i16::try_from((*label as i64 - next as i64) / 4)
-        .map_err(|_| ErrorKind::Label.at(caller, "the label is more than 128 KiB from the branch"))
 }
 
 impl Code {

@@ -24,6 +24,7 @@ mod controls;
 mod elf;
 mod helpers;
 mod inst;
+mod layout;
 mod lower;
 #[cfg(doctest)]
 mod misuse;

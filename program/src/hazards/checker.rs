@@ -62,6 +62,15 @@ pub(super) enum Watch {
     Inherited(usize, Counter),
 }
 
+impl Watch {
+    pub(super) fn first(self) -> Option<usize> {
+        match self {
+            Watch::Load(at, _) | Watch::Pair(at, _) => Some(at),
+            Watch::Inherited(..) => None,
+        }
+    }
+}
+
 /// The check of some functions.
 pub struct Checker<'a> {
     pub(super) code: Code<'a>,
@@ -155,8 +164,9 @@ impl<'a> Checker<'a> {
     pub(super) fn run(&mut self, watch: Watch) -> bool {
         let (code, walker, rigour) = (&self.code, &mut self.walker, self.assume.rigour);
         let is_cautious = rigour == Rigour::Cautious;
+        let may_return = |at| rigour != Rigour::Lenient && code.is_callable[code.site(at).function];
         match watch {
-            Watch::Load(at, row) => Load::new(code.counters, &code.nodes[at], row, is_cautious)
+            Watch::Load(at, row) => Load::new(code.counters, &code.nodes[at], row, is_cautious, may_return(at))
                 .map(|mut watcher| walker.walk(code, at, true, &mut watcher)),
             Watch::Inherited(at, counter) => Inherited::new(code.counters, counter, is_cautious)
                 .map(|mut watcher| walker.walk(code, at, false, &mut watcher)),
@@ -173,10 +183,7 @@ impl<'a> Checker<'a> {
 
     fn finding(&self, watch: Watch, hit: &Hit) -> Finding {
         let site = |at: usize| self.code.site(at);
-        let first = match watch {
-            Watch::Load(at, _) | Watch::Pair(at, _) => Some(site(at)),
-            Watch::Inherited(..) => None,
-        };
+        let first = watch.first().map(site);
         let mut path: Vec<RangeInclusive<Site>> = Vec::new();
         for nodes in &hit.path {
             let (start, end) = (site(*nodes.start()), site(*nodes.end()));

@@ -45,8 +45,10 @@ const RDNA3: Chip = Chip {
     double_passes: 0,
 };
 
-const RDNA35: Chip =
-    Chip { pairs: &[states::CHECKED, dependencies::PARAMETER_LOADS, dependencies::DUAL_PARITY], ..RDNA3 };
+const RDNA35: Chip = Chip {
+    pairs: &[states::CHECKED, states::EXPORT_PRIORITY, dependencies::PARAMETER_LOADS, dependencies::DUAL_PARITY],
+    ..RDNA3
+};
 
 const RDNA4: Chip = Chip {
     traffic: traffic::SPLIT,

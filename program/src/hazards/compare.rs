@@ -2,19 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use waveproof_encoding::codec;
 use waveproof_semantics::Target;
 
 use super::code::Code;
 use super::kinds::{S_NOP, V_NOP, WAITS};
 use super::ordering::{self, Class, Operation, Overtaker};
-use super::{Assume, Checker, Finding, Remedy, Rigour, Site, Synchronising, Unchecked, Wait};
-use crate::Function;
+use super::{Assume, Checker, Counters, Finding, Remedy, Rigour, Site, Synchronising, Unchecked, Wait};
+use crate::{Function, Placed};
 
 /// How the second side is less safe than the first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Regression {
     /// It breaks a rule in a place where the first does not.
     Finding(Box<Finding>),
+    /// Likewise, but the rule is disputed, or whether it is broken depends on the code around.
+    Doubt(Box<Finding>),
     /// It goes on to a later instruction while an earlier one is outstanding, where the first waits. That is wrong if
     /// the wait stood for a fence.
     Overtaken {
@@ -30,12 +33,16 @@ pub enum Regression {
 /// The first way in which the second function is less safe than the first, if there is one.
 ///
 /// Code from before a compiler's wait pass breaks many rules and has no waits. If both sides are such, nothing counts.
-pub fn regression(target: Target, sides: [&Function; 2], xnack: bool) -> Option<Regression> {
+pub fn regression(target: Target, sides: [&Function; 2]) -> Option<Regression> {
     // Waits with which the first side starts can only be for what came before it.
-    let counters = super::Counters::of(target.arch());
+    let counters = Counters::of(target.arch());
     let leading = sides[0].instructions.iter().take_while(|placed| counters.only_waits(&placed.instruction));
     let inherited = leading.flat_map(|it| counters.wait(&it.instruction).iter()).filter(|it| it.1 == 0).collect();
     let inherited = if sides[0].setup.descriptor.is_some() { Wait::NONE } else { inherited };
+    // A nop between two memory instructions is there for XNACK.
+    let sends = |placed: &Placed| counters.traffic(&placed.instruction).is_some();
+    let is_nop = |placed: &Placed| codec(target).isa().opcode(placed.instruction.opcode()).name == "s_nop";
+    let xnack = sides[0].instructions.windows(3).any(|near| sends(&near[0]) && is_nop(&near[1]) && sends(&near[2]));
     let assume = Assume { xnack, inherited, rigour: Rigour::Cautious };
     let mut checkers = sides.map(|side| Checker::new(target, std::slice::from_ref(side), assume));
     let [(ours, stopped), (theirs, also_stopped)] = checkers.each_mut().map(Checker::all_findings);
@@ -43,11 +50,21 @@ pub fn regression(target: Target, sides: [&Function; 2], xnack: bool) -> Option<
         return Some(Regression::TooLong);
     }
     let codes = checkers.each_ref().map(|checker| &checker.code);
-    let gained = gained(codes, [ours, theirs]).map(|finding| Regression::Finding(Box::new(finding)));
-    gained.or_else(|| overtaken(target, sides[0], codes, assume))
+    let mut gained = gained(codes, [ours, theirs]);
+    if gained.is_empty() {
+        return overtaken(target, sides[0], codes, assume);
+    }
+    // What even a lenient check finds is certain.
+    let lenient = Assume { rigour: Rigour::Lenient, ..Assume::default() };
+    let certain = Checker::new(target, std::slice::from_ref(sides[1]), lenient).all_findings().0;
+    let certain = BTreeSet::from_iter(certain.iter().map(|it| (it.rule, it.first, it.second)));
+    Some(match gained.iter().position(|it| certain.contains(&(it.rule, it.first, it.second))) {
+        Some(position) => Regression::Finding(Box::new(gained.swap_remove(position))),
+        None => Regression::Doubt(Box::new(gained.swap_remove(0))),
+    })
 }
 
-fn gained(codes: [&Code<'_>; 2], [ours, mut theirs]: [Vec<Finding>; 2]) -> Option<Finding> {
+fn gained(codes: [&Code<'_>; 2], [ours, mut theirs]: [Vec<Finding>; 2]) -> Vec<Finding> {
     // A side that has waits for memory has been through that pass, and one with nops or other waits through the next.
     let has = |for_memory: bool| {
         let is_such = |wait: Wait| wait.iter().any(|(counter, _)| counter.is_for_memory() == for_memory);
@@ -81,12 +98,13 @@ fn gained(codes: [&Code<'_>; 2], [ours, mut theirs]: [Vec<Finding>; 2]) -> Optio
     let mut same = rustc_hash::FxHashMap::<_, usize>::default();
     ours.iter().for_each(|finding| *same.entry(bits(0, finding)).or_default() += 1);
     theirs.sort_by_key(|it| (!known.contains(&their_key(it)), it.second, it.remedy.weakness()));
-    theirs.into_iter().find(|finding| {
+    theirs.retain(|finding| {
         let left = same.entry(bits(1, finding)).or_default();
         let is_new = *left == 0 && !known.contains(&their_key(finding));
         *left = left.saturating_sub(1);
         is_new
-    })
+    });
+    theirs
 }
 
 fn overtaken(target: Target, first: &Function, codes: [&Code<'_>; 2], assume: Assume) -> Option<Regression> {

@@ -142,7 +142,7 @@ impl Counters {
 
     /// Whether `second` must not run while `first` counts on a row's counter, and why.
     pub fn clash(&self, row: &Row, first: &Effects, (second, effects): (&Instruction, &Effects)) -> Option<Clash> {
-        let comes_later = row.writes_in_order && self.traffic(second) == Some(row.traffic);
+        let comes_later = row.writes_before.is_some() && self.traffic(second) == row.writes_before;
         let takes_whole = self.chip.half_loads_take_whole && self.isa.opcode(second.opcode()).format.is_vector_alu();
         self.guarded(row, first).find_map(|busy| {
             effects.touches().iter().find_map(|touch| {

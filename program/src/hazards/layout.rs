@@ -20,6 +20,9 @@ pub enum MendError {
     /// An instruction that must change has no text of its own.
     #[error("the instruction on line {0} is not written as one, so nothing can be put before it")]
     NotText(usize),
+    /// Changed code is less safe than it was, in a way that no wait mends.
+    #[error("`{0}` would order its memory less strictly")]
+    Unsafe(String),
     /// The edits keep calling for more.
     #[error("the code still has findings after it has been mended {0} times")]
     Endless(usize),
@@ -129,7 +132,7 @@ pub fn rework(
     let (mut now, mut origins) = ([function.clone()], Vec::from_iter((0..function.instructions.len()).map(Some)));
     for round in 0..=MAX_ROUNDS {
         let checker = Checker::new(target, &now, assume);
-        let edits = if round == 0 { checker.surplus(|site| may_change(site.index)) } else { checker.mend() };
+        let edits = if round == 0 { checker.surplus(|site| may_change(site.index)) } else { checker.mend(|_, _| true) };
         if edits.is_empty() && round > 0 {
             let [Function { instructions, .. }] = now;
             return Ok(origins.into_iter().zip(instructions).map(|(from, placed)| Slot { from, placed }).collect());

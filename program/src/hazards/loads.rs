@@ -5,7 +5,7 @@ use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::Reg;
 
 use super::code::Leave;
-use super::kinds::{DEALLOC, SALU, SCRATCH_STORE, STARTS_INDEXING};
+use super::kinds::{DEALLOC, SALU, SCRATCH_STORE, SELF_MOVE, STARTS_INDEXING};
 use super::node::Node;
 use super::pairs::Registers;
 use super::walk::{Breach, State, Step, Watcher};
@@ -14,6 +14,14 @@ use super::{Counter, Counters, Guard, Remedy, Row, Rule, Traffic, Wait};
 const CONVENTION: &str = "LLVM's calling convention, as `SIInsertWaitcnts` keeps it";
 
 const RETURN: Rule = Rule::new("return-before-wait", "a function returns while a load is outstanding", CONVENTION);
+const RETURN_STORING: Rule = Rule {
+    is_disputed: true,
+    ..Rule::new(
+        "return-before-store",
+        "a function returns while a store is outstanding on a counter for loads",
+        CONVENTION,
+    )
+};
 const EXIT: Rule = Rule::new(
     "exit-before-wait",
     "the code ends while a load is outstanding, so what follows may use it too early",
@@ -69,6 +77,8 @@ pub(super) struct Load<'a> {
     signature: u64,
     /// The registers that it keeps busy, if they are one run.
     only: Option<Run>,
+    /// Whether a caller takes it to be complete, even if it has no result.
+    is_owed: bool,
     /// See [`Rigour::Cautious`](super::Rigour).
     is_cautious: bool,
 }
@@ -80,12 +90,23 @@ impl<'a> Load<'a> {
         first: &'a Node<'a>,
         row: &'static Row,
         is_cautious: bool,
+        may_return: bool,
     ) -> Option<Self> {
+        let is_owed =
+            may_return && row.traffic != Traffic::Invalidate && Inherited::new(counters, row.counter, false).is_some();
         let signature = counters.guarded(row, &first.effects).fold(0, |all, touch| all | touch.run.signature());
-        let is_needed = signature != 0 || first.is(SCRATCH_STORE) && counters.chip.frees_registers;
+        let is_needed = signature != 0 || is_owed || first.is(SCRATCH_STORE) && counters.chip.frees_registers;
         let mut busy = counters.guarded(row, &first.effects).map(|touch| touch.run);
         let only = busy.next().filter(|_| busy.next().is_none());
-        is_needed.then(|| Load { counters, first, pending: Pending::new(counters, row), signature, only, is_cautious })
+        is_needed.then(|| Load {
+            counters,
+            first,
+            pending: Pending::new(counters, row),
+            signature,
+            only,
+            is_owed,
+            is_cautious,
+        })
     }
 
     /// A quick test that most instructions fail.
@@ -97,7 +118,9 @@ impl<'a> Load<'a> {
 
     fn clash(&self, node: &Node<'_>) -> Option<(Option<Run>, bool)> {
         let row = self.pending.row;
+        // A move of a register to itself leaves a source as it is.
         if self.is_near(node)
+            && !(row.guard == Guard::Sources && node.is(SELF_MOVE))
             && let Some(clash) = self.counters.clash(row, &self.first.effects, (node.instruction, &node.effects))
         {
             return Some((Some(clash.registers), clash.reads));
@@ -141,6 +164,7 @@ impl Watcher for Load<'_> {
         let busy = self.counters.guarded(self.pending.row, &self.first.effects).next().map(|touch| touch.run);
         match to {
             Leave::Caller if busy.is_some() => breach(RETURN, busy, self.pending.row.counter, state.count),
+            Leave::Caller if self.is_owed => breach(RETURN_STORING, None, self.pending.row.counter, state.count),
             Leave::Unknown if busy.is_some() && self.is_cautious => {
                 breach(EXIT, busy, self.pending.row.counter, state.count)
             }

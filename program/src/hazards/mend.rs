@@ -34,13 +34,15 @@ struct Patch {
 
 impl Checker<'_> {
     /// The least edits that leave no finding, in the order of the code. A wait goes into a wait instruction just
-    /// before it, if that has room.
-    pub fn mend(mut self) -> Vec<Edit> {
+    /// before it, if that has room. Only the pairs of a first and a second instruction that `is_wanted` takes count.
+    pub fn mend(mut self, is_wanted: impl Fn(Option<Site>, Site) -> bool) -> Vec<Edit> {
         let (mut patches, mut open) = (BTreeMap::new(), Vec::new());
         self.run_all(|checker, watch| {
             // A new wait or filler is a wait state too, so nops come last.
             let rank = |remedy: Remedy| (matches!(remedy, Remedy::States(_)), remedy.weakness());
-            open.extend(checker.walker.hits.iter().map(|hit| (hit.at, rank(hit.breach.remedy), watch)));
+            let first = watch.first().map(|at| checker.code.site(at));
+            let hits = checker.walker.hits.iter().filter(|hit| is_wanted(first, checker.code.site(hit.at)));
+            open.extend(hits.map(|hit| (hit.at, rank(hit.breach.remedy), watch)));
         });
         open.sort_by_key(|&(at, rank, _)| (at, rank));
         open.into_iter().for_each(|(at, _, watch)| self.patch(at, watch, &mut patches));

@@ -14,39 +14,43 @@ use crate::{Assembler, Assembly, Contents, Function, Placed, transfer};
 pub fn mend_text(target: Target, text: &str, assume: Assume) -> Result<String, MendError> {
     let (mut text, mut now) = (text.to_owned(), read(target, text));
     for _ in 0..MAX_ROUNDS {
-        let (assembly, functions) = &now;
-        let edits = Checker::new(target, functions, assume).mend();
+        let edits = Checker::new(target, &now.1, assume).mend(|_, _| true);
         if edits.is_empty() {
             return Ok(text);
         }
-        let mut changes = Vec::new();
-        for edits in edits.chunk_by(|a, b| a.site.function == b.site.function) {
-            changes.extend(changes_to(target, &text, assembly, &functions[edits[0].site.function], edits)?);
-        }
-        changes.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
-        let (mut mended, mut done) = (String::with_capacity(text.len()), 0);
-        for (bytes, new) in changes {
-            mended.extend([&text[done..bytes.start], &new]);
-            done = bytes.end;
-        }
-        text = mended + &text[done..];
-        let next = read(target, &text);
-        if let Some(name) = broken(target, &now, &next) {
-            return Err(MendError::Pinned(name));
-        }
-        now = next;
+        text = edit_text(target, &text, &now, &edits)?;
+        now = read(target, &text);
     }
     Err(MendError::Endless(MAX_ROUNDS))
 }
 
-fn read(target: Target, text: &str) -> (Assembly, Vec<Function>) {
+/// A text's statements and its functions.
+pub(super) type Read = (Assembly, Vec<Function>);
+
+pub(super) fn read(target: Target, text: &str) -> Read {
     let assembly = Assembler::new(codec(target)).with_exits().assemble(text);
     let functions = Contents::of_text(codec(target), "", text, &assembly, &|_| false).functions;
     (assembly, functions)
 }
 
+/// Makes edits in a text, and checks that its jumps and addresses still lead where they did.
+pub(super) fn edit_text(target: Target, text: &str, now: &Read, edits: &[Edit]) -> Result<String, MendError> {
+    let mut changes = Vec::new();
+    for edits in edits.chunk_by(|a, b| a.site.function == b.site.function) {
+        changes.extend(changes_to(target, text, &now.0, &now.1[edits[0].site.function], edits)?);
+    }
+    changes.sort_by_key(|(bytes, _)| bytes.start);
+    let (mut edited, mut done) = (String::with_capacity(text.len()), 0);
+    for (bytes, new) in changes {
+        edited.extend([&text[done..bytes.start], &new]);
+        done = bytes.end;
+    }
+    edited += &text[done..];
+    broken(target, now, &read(target, &edited)).map_or(Ok(edited), |name| Err(MendError::Pinned(name)))
+}
+
 /// The name of a function whose jumps or addresses no longer lead where they did.
-fn broken(target: Target, before: &(Assembly, Vec<Function>), after: &(Assembly, Vec<Function>)) -> Option<String> {
+fn broken(target: Target, before: &Read, after: &Read) -> Option<String> {
     let leads = |function: &Function| {
         let (isa, mut pc, mut places) = (codec(target).isa(), 0, Vec::new());
         for placed in &function.instructions {
@@ -105,6 +109,14 @@ fn changes_to(
             inserted.push(line.unwrap_or_else(|| text[bytes.clone()].to_owned()));
             changes.insert(bytes.start, (bytes, std::mem::take(&mut inserted).join(&format!("{ending}{indent}"))));
         }
+    }
+    for edit in edits.iter().filter(|edit| edit.becomes.is_none()) {
+        // The line goes too, unless it has a label or a comment.
+        let bytes = span(&function.instructions[edit.site.index])?;
+        let start = text[..bytes.start].rfind('\n').map_or(0, |at| at + 1);
+        let end = text[bytes.end..].find('\n').map_or(text.len(), |at| bytes.end + at + 1);
+        let is_alone = text[start..end].trim() == text[bytes.clone()].trim();
+        changes.insert(bytes.start, (if is_alone { start..end } else { bytes }, String::new()));
     }
     Ok(changes.into_values().collect())
 }

@@ -84,14 +84,14 @@ pub struct Row {
     pub queue: Option<Queue>,
     /// Which registers it keeps busy.
     pub guard: Guard,
-    /// Whether later traffic of the same kind writes its results later, and so may have the same registers for them.
-    pub writes_in_order: bool,
+    /// The later traffic that writes its results after this does, and so may have the same registers for them.
+    pub writes_before: Option<Traffic>,
     /// Who says so.
     pub source: &'static str,
 }
 
 const fn any_order(traffic: Traffic, counter: Counter, source: &'static str) -> Row {
-    Row { traffic, counter, queue: None, guard: Guard::Results, writes_in_order: false, source }
+    Row { traffic, counter, queue: None, guard: Guard::Results, writes_before: None, source }
 }
 
 /// It is counted in order, though its registers may be written out of order.
@@ -100,7 +100,12 @@ const fn counted(traffic: Traffic, counter: Counter, queue: Queue, source: &'sta
 }
 
 const fn in_order(traffic: Traffic, counter: Counter, queue: Queue, source: &'static str) -> Row {
-    Row { writes_in_order: true, ..counted(traffic, counter, queue, source) }
+    Row { writes_before: Some(traffic), ..counted(traffic, counter, queue, source) }
+}
+
+/// The part of a flat load that goes to memory takes the same way as any other load.
+const fn as_any_load(row: Row) -> Row {
+    Row { writes_before: Some(Traffic::VectorLoad), ..row }
 }
 
 const fn reading(traffic: Traffic, queue: Queue, source: &'static str) -> Row {
@@ -117,7 +122,7 @@ pub(super) const SHARED: &[Row] = &[
     in_order(Traffic::LoadToLds, Vm, Queue::Vector, CDNA),
     in_order(Traffic::Invalidate, Vm, Queue::Vector, "LLVM's `counterOutOfOrder`"),
     in_order(Traffic::WriteBack, Vm, Queue::Vector, "LLVM's pull request 178316"),
-    any_order(Traffic::FlatLoad, Vm, CDNA_FLAT),
+    as_any_load(any_order(Traffic::FlatLoad, Vm, CDNA_FLAT)),
     any_order(Traffic::FlatLoad, Lgkm, CDNA_FLAT),
     any_order(Traffic::FlatStore, Vm, CDNA_FLAT),
     any_order(Traffic::FlatStore, Lgkm, CDNA_FLAT),
@@ -139,7 +144,7 @@ pub(super) const STORES_APART: &[Row] = &[
     in_order(Traffic::Ray, Vm, Queue::Vector, RDNA3_VECTOR),
     in_order(Traffic::LoadToLds, Vm, Queue::Vector, RDNA3),
     in_order(Traffic::VectorStore, Vs, Queue::Stores, RDNA3),
-    counted(Traffic::FlatLoad, Vm, Queue::Vector, RDNA3_VECTOR),
+    as_any_load(counted(Traffic::FlatLoad, Vm, Queue::Vector, RDNA3_VECTOR)),
     counted(Traffic::FlatLoad, Lgkm, Queue::Lds, RDNA3_VECTOR),
     counted(Traffic::FlatStore, Vs, Queue::Stores, RDNA3_VECTOR),
     counted(Traffic::FlatStore, Lgkm, Queue::Lds, RDNA3_VECTOR),

@@ -1,10 +1,13 @@
 //! Watches the first instruction of a pair until its gap has passed, for a second instruction before then.
 
+use waveproof_semantics::definition::Control;
 use waveproof_semantics::isa::Field;
 
 use super::code::{Code, Leave};
 use super::forwarding::Trail;
-use super::kinds::{BUFFER, DELAY, DOUBLE, DS, EXPERT, FLAT, Kinds, MFMA, TRANS, V_NOP, VALU, WMMA, XDL};
+use super::kinds::{
+    BUFFER, DELAY, DOUBLE, DS, EXPERT, FLAT, Kinds, MFMA, S_NOP, SETS_STATE, TRANS, V_NOP, VALU, WMMA, XDL,
+};
 use super::loads::Pending;
 use super::node::Node;
 use super::pairs::{Gap, Pair};
@@ -63,6 +66,14 @@ impl Second<'_> {
             gap @ (Gap::States(_) | Gap::ByPasses(_)) => {
                 Some(state.count.saturating_add(node.added_states)) >= Second::states(gap, first)
             }
+            Gap::AtLowPriority(_) if state.extra == 0 => {
+                !node.is(SETS_STATE) || node.instruction.get(Field::Simm16) != 0
+            }
+            Gap::AtLowPriority(states) => {
+                let has_waited =
+                    state.extra > 1 || is_drained(Counter::Exp) || node.effects.control == Some(Control::End);
+                has_waited && state.count + node.added_states >= states
+            }
             Gap::OtherThan(kinds) => !node.is(kinds) || node.added_states > 0,
             Gap::Valu { or_nop } => node.added_filler.is_some_and(|filler| or_nop || filler != Filler::Nop),
             Gap::Drained(counter) => is_drained(counter),
@@ -93,6 +104,10 @@ impl Second<'_> {
             gap @ (Gap::States(_) | Gap::ByPasses(_)) => {
                 Remedy::States(Second::states(gap, self.first).unwrap_or(0) - state.count - node.added_states)
             }
+            Gap::AtLowPriority(states) => match states.saturating_sub(state.count + node.added_states) {
+                0 => wait(Counter::Exp, 0),
+                left => Remedy::States(left),
+            },
             Gap::OtherThan(_) => Remedy::States(1),
             Gap::Valu { or_nop: true } => Remedy::Filler(Filler::Nop),
             Gap::Valu { or_nop: false } => Remedy::Filler(Filler::Move(node.instruction.get(Field::Src0) as u8)),
@@ -119,6 +134,11 @@ impl Second<'_> {
                 let result = |node: &Node<'_>| node.effects.writes().next().filter(|_| node.is(MFMA));
                 let takes_over = node.is(MFMA) && self.pair.first.is_result() && result(node) == result(first);
                 return Some(state.count) < Second::states(gap, first) && !takes_over;
+            }
+            Gap::AtLowPriority(states) => {
+                // `extra` is 1 once the priority is low, and 2 once the exports have been waited for too.
+                state.extra = state.extra.max(1 + u32::from(node.wait.get(Counter::Exp) == Some(0)));
+                state.count = states.min(state.count + if node.is(S_NOP) { node.states } else { 0 });
             }
             Gap::OtherThan(_) => {}
             Gap::Valu { or_nop } => return !is_valu || node.is(V_NOP) && !or_nop,
@@ -156,6 +176,7 @@ impl Watcher for Second<'_> {
         if self.has_passed(node, *state) {
             return Step::Done;
         } else if let Some(registers) = self.pair.links(self.first, self.signature, node)
+            && !(matches!(self.pair.gap, Gap::AtLowPriority(_)) && state.extra == 0)
             && (self.pair.gap != Gap::Unforwarded || self.trail.is_unforwarded(self.code, self.first, node, *state))
         {
             return Step::Hit(Breach { rule: self.pair.rule, registers, remedy: self.remedy(node, *state) });
@@ -163,11 +184,15 @@ impl Watcher for Second<'_> {
         if self.pass(at, node, state) { Step::On } else { Step::Done }
     }
 
-    fn leave(&mut self, _: usize, to: Leave, _: State) -> Step {
+    fn leave(&mut self, _: usize, to: Leave, state: State) -> Step {
         match self.pair.gap {
             // The other function may read the register, and cannot know that it must wait.
             Gap::Drained(counter) | Gap::DrainedOrDelayed(counter) if to != Leave::Unknown => {
                 Step::Hit(Breach { rule: self.pair.rule, registers: None, remedy: wait(counter, 0) })
+            }
+            // The caller may not be in expert mode, or may not know that this function was.
+            Gap::Counted(counter) if to == Leave::Caller && self.first.is(EXPERT) => {
+                Step::Hit(Breach { rule: self.pair.rule, registers: None, remedy: wait(counter, state.count) })
             }
             _ => Step::Done,
         }

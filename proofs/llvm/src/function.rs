@@ -160,6 +160,7 @@ impl Pair<'_> {
     /// The same code does the same, given that what it refers to is the same, which the prover checks.
     fn compare_whole(&self, options: &Options<'_>) -> Finding {
         let mut comparison = Comparison::new(self.target, options.terms.mode);
+        comparison.hazards = options.terms.hazards();
         comparison.allow_no_effect = true;
         let report = self.programs(false).and_then(|programs| {
             let question = Question { comparison, programs, entries: Default::default() };
@@ -269,6 +270,7 @@ impl Pair<'_> {
             return Ok(Finding { report: Report::unknown(format!("{why}; with --ir, that is modelled")), ..finding });
         }
         let mut comparison = Comparison::new(self.target, options.terms.mode);
+        comparison.hazards = options.terms.hazards();
         (comparison.others_live, comparison.allow_no_effect) = (false, true);
         if self.code[0].setup.descriptor.is_some() {
             let [zero, half] = [0, 1 << 31].map(|address| comparison.graph.int(32, address));
@@ -303,6 +305,7 @@ impl Pair<'_> {
         let (function, convention) = (definition.function, Convention::of(definition.function)?);
         let mode = mode_with_options(&function.attributes, convention, definition.denormals);
         let mut comparison = Comparison::new(self.target, mode);
+        comparison.hazards = options.terms.hazards();
         (comparison.others_live, comparison.allow_no_effect, comparison.live_after_end) = (false, true, false);
         (comparison.equality.any_nan, comparison.equality.any_zero) =
             (options.terms.any_nan != Some(false), options.terms.any_zero);

@@ -67,6 +67,20 @@ pub struct Equality {
     pub no_races: bool,
 }
 
+/// Whether the second side must keep the first's waits and wait states, and the accesses by which waves talk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hazards {
+    /// It must.
+    #[default]
+    Checked,
+    /// It must keep the accesses, and the rest only if the first has a wait or a nop. That suits a pattern, which a
+    /// compiler applies before it works those out.
+    IfPadded,
+    /// Only the results of one wave are compared.
+    Ignored,
+}
+
 /// A change of float results that a compiler may be allowed to make. It is not an equality.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -166,6 +180,8 @@ pub struct Comparison {
     pub source_has_no_races: bool,
     /// What counts as the same.
     pub equality: Equality,
+    /// What counts besides the results.
+    pub hazards: Hazards,
     /// What may differ even so. With any, the best verdict is [`Verdict::Permitted`](crate::Verdict::Permitted).
     pub permissions: Vec<Permission>,
     /// Whether sides that write nothing live are equal, rather than a mistake in the question.
@@ -197,6 +213,7 @@ impl Comparison {
             readable: Vec::new(),
             source_has_no_races: false,
             equality: Equality::default(),
+            hazards: Hazards::default(),
             permissions: Vec::new(),
             allow_no_effect: false,
             register_names: BTreeMap::new(),

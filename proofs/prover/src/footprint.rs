@@ -18,7 +18,7 @@ const PAGE_BITS: u32 = 12;
 
 /// Neighbouring bytes that are touched together: so many from `base + offset` on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Stretch {
+pub(crate) struct Stretch {
     base: Value,
     enable: Value,
     offset: i128,
@@ -86,17 +86,17 @@ fn joined(mut all: Vec<Stretch>) -> Vec<Stretch> {
 }
 
 /// Conditions that must not hold in any lane.
-struct Claims<'a> {
+pub(crate) struct Claims<'a> {
     question: &'a Question<'a>,
     goal: Goal,
 }
 
 impl<'a> Claims<'a> {
-    fn new(question: &'a Question<'a>) -> Self {
+    pub(crate) fn new(question: &'a Question<'a>) -> Self {
         Claims { question, goal: Goal { outputs: Vec::new(), ..question.goal.clone() } }
     }
 
-    fn stretches(&self, side: usize, space: Space, keep: impl Fn(usize, &Touch) -> bool) -> Vec<Stretch> {
+    pub(crate) fn stretches(&self, side: usize, space: Space, keep: impl Fn(usize, &Touch) -> bool) -> Vec<Stretch> {
         let touches = self.question.runs[side].touches.iter().enumerate();
         let stretch = |(_, touch): (usize, &Touch)| Stretch {
             exec: (!touch.access.per_lane).then_some(touch.exec),
@@ -108,11 +108,27 @@ impl<'a> Claims<'a> {
     }
 
     /// Claims that `covered` holds wherever `enable` does.
-    fn claim(&mut self, enable: Value, covered: Value) {
+    pub(crate) fn claim(&mut self, enable: Value, covered: Value) {
         let g = &mut self.goal.graph;
         let bits = [covered, g.truth(true)];
         if bits[0] != bits[1] && g.as_const(enable) != Some(0) {
             self.goal.outputs.push(Output { place: Place::Exit, whole: bits, bits, enable });
+        }
+    }
+
+    pub(crate) fn graph(&mut self) -> &mut Graph {
+        &mut self.goal.graph
+    }
+
+    /// Claims that each byte of some stretches is in one of `right`, or else in none of `wrong`.
+    pub(crate) fn either_within_or_apart(&mut self, stretches: Vec<Stretch>, right: &[Stretch], wrong: &[Stretch]) {
+        for stretch in self.not_plainly_within(stretches, right).into_iter().filter(|_| !wrong.is_empty()) {
+            for index in 0..stretch.bytes {
+                let byte = stretch.byte(&mut self.goal.graph, index);
+                let [is_right, is_wrong] = [right, wrong].map(|all| self.any(all, |other, g| other.has(g, byte)));
+                let counts = self.goal.graph.and(stretch.enable, is_wrong);
+                self.claim(counts, is_right);
+            }
         }
     }
 
@@ -129,7 +145,7 @@ impl<'a> Claims<'a> {
         inner
     }
 
-    fn finish(self) -> Option<Goal> {
+    pub(crate) fn finish(self) -> Option<Goal> {
         Some(self.goal).filter(|goal| !goal.outputs.is_empty())
     }
 }

@@ -22,6 +22,7 @@
 //! # Ok::<(), waveproof_prover::Error>(())
 //! ```
 
+mod coherence;
 mod comparison;
 mod error;
 mod explain;
@@ -41,11 +42,12 @@ mod report;
 mod run;
 mod surroundings;
 mod terms;
+mod timing;
 mod typing;
 mod waves;
 mod witness;
 
-pub use comparison::{Comparison, DeadMemory, Equality, LiveBits, Permission, Readable, Side, StoredFloat};
+pub use comparison::{Comparison, DeadMemory, Equality, Hazards, LiveBits, Permission, Readable, Side, StoredFloat};
 pub use error::Error;
 pub use fixed::FixedMemory;
 pub use program::{Program, Statement, inline_constants, read_text};

@@ -12,7 +12,9 @@ use crate::ladder::{Means, Outcome, Record, climb};
 use crate::question::Question;
 use crate::report::{Refutation, Reliance, Report, Rung, Verdict};
 use crate::witness::{Findings, Search, counterexample};
-use crate::{Comparison, Error, Permission, Side, explain, footprint, reliance, surroundings};
+use crate::{
+    Comparison, Error, Hazards, Permission, Side, coherence, explain, footprint, reliance, surroundings, timing,
+};
 
 /// How often a loop on an unknown condition is unrolled, in successive tries. The last covers a loop over the lanes.
 const UNROLLINGS: [usize; 3] = [4, 16, 65];
@@ -130,7 +132,8 @@ impl Prover {
         };
         let holds = matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..));
         let shortage = surroundings::hidden_shortage(comparison.target, programs).filter(|_| holds);
-        Ok(Report { time: start.elapsed(), ..shortage.map_or(report, Report::unknown) })
+        let report = timing::review(comparison, sides, shortage.map_or(report, Report::unknown));
+        Ok(Report { time: start.elapsed(), ..report })
     }
 
     /// The same code from the same state does the same, with or without loops, calls and instructions that have no
@@ -244,6 +247,15 @@ impl Prover {
         })
     }
 
+    /// Why sides whose results are equal may still look different to other waves.
+    fn incoherence(&self, question: &Question<'_>, deadline: Instant) -> Option<String> {
+        let why = match (question.comparison.hazards != Hazards::Ignored).then(|| coherence::goals(question))? {
+            Ok(goals) => goals.into_iter().find(|(goal, _)| !self.holds(goal, deadline))?.1.to_owned(),
+            Err(why) => why,
+        };
+        Some(timing::objection(&why))
+    }
+
     /// Decides with more and more rounds of each loop. `object` may give a reason why equal results are no proof.
     fn unroll(
         &self,
@@ -267,7 +279,9 @@ impl Prover {
             let (report, findings) = self.answer(&question, until)?;
             if covered
                 && matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..))
-                && let Some(why) = self.overreach(&question, deadline).or_else(|| object(&question))
+                && let Some(why) = (self.overreach(&question, deadline))
+                    .or_else(|| self.incoherence(&question, deadline))
+                    .or_else(|| object(&question))
             {
                 return Ok((Report { scripts: report.scripts, ..Report::unknown(why) }, None));
             } else if covered || findings.is_some() {

@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use serde_json::{Map, Value, json};
 
 use crate::report::{Counterexample, Reading, Refutation, Reliance, Report, TraceLine, Verdict};
+use crate::timing::TIMING;
 
 /// A side with more steps than this is folded. JSON has them all.
 const SHORT_TRACE: usize = 16;
@@ -93,6 +94,9 @@ impl Counterexample {
     /// Appends indented lines with the input, both traces and the results.
     #[doc(hidden)]
     pub fn write(&self, text: &mut String) {
+        if self.place == TIMING {
+            return;
+        }
         let _ = writeln!(text, "  input, with --mode {}:", self.mode);
         for input in &self.inputs {
             let others =

@@ -94,7 +94,8 @@ pub struct TraceLine {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counterexample {
-    /// The first thing that differs: a register, an address, `exit` or an event.
+    /// The first thing that differs: a register, an address, `exit` or an event. For a missing wait or a hazard it is
+    /// `timing`, and `caveats` has the instructions and the rule in the place of an input.
     pub place: String,
     /// The first lane in which it does, unless it belongs to the whole wave.
     pub lane: Option<u32>,

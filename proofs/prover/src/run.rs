@@ -6,8 +6,10 @@
 //! separately. A proof covers both.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::time::Instant;
 
+use waveproof_program::hazards::{Synchronising, coherence, synchronising};
 use waveproof_program::{Fixup, Transfer, transfer};
 use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::{Access, Graph, Op, Reg, Space, Type, Value};
@@ -25,6 +27,19 @@ const MAX_NODES: usize = 1_000_000;
 const QUICK_STEPS: usize = 4;
 /// The most stores of up to 8 bytes on one side. Each is held against all the others.
 const MAX_STORES: usize = 2048;
+
+/// An atomic, a coherent access or a cache operation that a side may run.
+#[derive(Clone, Debug)]
+pub(crate) struct Contact {
+    pub(crate) role: Synchronising,
+    /// Its coherence bits. The greater they are, the more waves it reaches.
+    pub(crate) reach: u32,
+    /// Its statement, and the condition of its path.
+    pub(crate) index: usize,
+    pub(crate) condition: Value,
+    /// The positions of its accesses among the side's touches.
+    pub(crate) touches: Range<usize>,
+}
 
 #[derive(Clone)]
 struct Path {
@@ -69,6 +84,8 @@ pub(crate) struct Run {
     pub(crate) stores: Vec<Value>,
     /// Its loads, stores and atomics, in order.
     pub(crate) touches: Vec<Touch>,
+    /// Those of them by which it talks to other waves, and its cache operations, in order.
+    pub(crate) contacts: Vec<Contact>,
     /// The registers that each instruction writes.
     pub(crate) writes: BTreeMap<usize, BTreeSet<Reg>>,
 }
@@ -135,6 +152,7 @@ impl Run {
             unfinished: g.truth(false),
             stores: Vec::new(),
             touches: Vec::new(),
+            contacts: Vec::new(),
             writes: BTreeMap::new(),
         }
     }
@@ -208,7 +226,12 @@ impl Runner<'_> {
         } else if run.stores.len() > MAX_STORES {
             return Err(format!("a side stores more than {MAX_STORES} times"));
         }
+        let (isa, touched) = (self.side.semantics.isa(), run.touches.len());
         let step = self.lift_on_path(run, &mut path, index)?;
+        if let Some(role) = synchronising(isa, &statement.instruction).filter(|&it| it != Synchronising::Barrier) {
+            let (reach, touches) = (coherence(isa, &statement.instruction), touched..run.touches.len());
+            run.contacts.push(Contact { role, reach, index, condition: path.condition, touches });
+        }
         run.writes.entry(index).or_default().extend(&step.writes);
         match step.control {
             Some(Control::End) => {

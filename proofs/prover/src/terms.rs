@@ -2,7 +2,7 @@
 
 use waveproof_semantics::{Mode, Target};
 
-use crate::{Comparison, Equality, Error};
+use crate::{Comparison, Equality, Error, Hazards};
 
 /// When two sequences count as equal. The default is the strictest: from any state and in any float mode, every bit of
 /// every register must be the same.
@@ -24,6 +24,8 @@ pub struct Terms {
     pub active_lanes: bool,
     /// Whether to take for granted that no lane touches memory that another lane writes.
     pub no_races: bool,
+    /// Whether the second side may lack waits, wait states, coherence bits and cache operations that the first has.
+    pub ignore_hazards: bool,
 }
 
 impl Terms {
@@ -34,11 +36,17 @@ impl Terms {
         Equality { any_nan: any_nan == Some(true), any_zero, active_lanes, no_races }
     }
 
+    /// What counts besides the results.
+    #[doc(hidden)]
+    pub fn hazards(&self) -> Hazards {
+        if self.ignore_hazards { Hazards::Ignored } else { Hazards::Checked }
+    }
+
     /// The question that they ask of a target.
     #[doc(hidden)]
     pub fn comparison(&self, target: Target) -> Result<Comparison, Error> {
         let mut comparison = Comparison::new(target, self.mode);
-        comparison.equality = self.equality();
+        (comparison.equality, comparison.hazards) = (self.equality(), self.hazards());
         self.live_out.iter().try_for_each(|register| comparison.live_out(register))?;
         self.assumptions.iter().try_for_each(|condition| comparison.assume(condition))?;
         Ok(comparison)

@@ -13,7 +13,7 @@ mod multiply;
 use std::panic::Location;
 
 use super::Builder;
-use super::builder::{Entry, Step, results};
+use super::builder::{Entry, State, Step, results};
 use super::inst::Emitted;
 use super::lower::Lowering;
 use super::operand::{File, Item, Raw, Reg};
@@ -86,8 +86,11 @@ impl<'b> Helper<'b> {
     }
 
     fn emit(self, plan: Plan) -> Emitted<'b> {
-        let sequence = &mut self.builder.state.borrow_mut().sequence;
-        let positions = plan.into_iter().map(|step| sequence.insert(Entry::Step(step), self.caller));
+        let State { sequence, plans, .. } = &mut *self.builder.state.borrow_mut();
+        *plans += 1;
+        let number = Some(*plans).filter(|_| plan.len() > 1);
+        let steps = plan.into_iter().map(|step| Step { plan: number, ..step });
+        let positions = steps.map(|step| sequence.insert(Entry::Step(step), self.caller));
         let position = positions.reduce(|first, last| first.through(last));
         let position = position.unwrap_or_else(|| sequence.insert(Entry::Nothing, self.caller));
         Emitted { builder: self.builder, position, results: results(&self.operands) }

@@ -30,6 +30,8 @@ pub(super) enum Gap {
     States(u8),
     /// So many if the first takes 2, 4, 8 or 16 passes.
     ByPasses([u8; 4]),
+    /// If `s_setprio 0` comes next: so many wait states of `s_nop`, and unless the wave ends, a wait for the exports.
+    AtLowPriority(u8),
     /// An instruction that is not of these kinds.
     OtherThan(Kinds),
     /// A VALU instruction. The flag says whether `v_nop` will do.

@@ -2,7 +2,7 @@
 
 use waveproof_semantics::isa::Field;
 
-use super::Gap::{OtherThan, States, Valu};
+use super::Gap::{AtLowPriority, OtherThan, States, Valu};
 use super::Registers::{Any, Exec, M0, Scalar, Vcc, VccOrExec, Vector};
 use super::{Pair, any, pair};
 use crate::hazards::kinds::*;
@@ -272,6 +272,16 @@ pub(in crate::hazards) const CHECKED: &[Pair] = &[
         States(1),
     ),
 ];
+
+/// Compilers lower the wave's priority after its exports on these chips. That they do so is not checked, only that
+/// the wave then stays low for long enough.
+pub(in crate::hazards) const EXPORT_PRIORITY: &[Pair] = &[pair(
+    "export-priority",
+    "a wave that has lowered its priority after an export goes on too soon",
+    "LLVM's `fixRequiredExportPriority`",
+    [any(EXPORT), any(ANY).except(S_NOP | WAITS)],
+    AtLowPriority(2),
+)];
 
 pub(in crate::hazards) const STATE_READ: &[Pair] = &[pair(
     "state-getreg",

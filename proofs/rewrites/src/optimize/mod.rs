@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!  rules ── rewrite ─────────────┐
-//!  text ── listing ──► block ── saturate ──► extract: choices, allocate ──► proof, whole or in steps ──► text
+//!  text ── listing ──► block ── saturate ──► extract: choices, allocate ──► proof ──► text ──► waits and nops
 //! ```
 //!
 //! A wrong rule or a fault in the search cannot make a result wrong, since it would not be proved. A proof in steps
@@ -27,9 +27,10 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use waveproof_encoding::codec;
+use waveproof_program::hazards::retime;
 use waveproof_semantics::ir::{Op, Reg};
-use waveproof_semantics::isa::{Class, Instruction};
-use waveproof_semantics::{Feature, Mode, Target};
+use waveproof_semantics::isa::{Class, Field, Instruction};
+use waveproof_semantics::{Mode, Target};
 
 use self::block::Block;
 use self::effects::{Effects, Live, Role};
@@ -41,7 +42,7 @@ use self::saturate::Values;
 use self::steps::{Context, Steps, compare, describe, or_nop};
 pub use self::waves::optimize;
 use crate::rules::Rule;
-use waveproof_prover::{Comparison, Error, Prover, Statement, Verdict};
+use waveproof_prover::{Comparison, Error, Hazards, Prover, Statement, Verdict};
 
 /// How long the proof of the whole may take before the steps are proved one by one.
 const WHOLE_PROOF: Duration = Duration::from_millis(400);
@@ -50,7 +51,7 @@ const WHOLE_PROOF: Duration = Duration::from_millis(400);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[non_exhaustive]
 pub struct Cost {
-    /// Issue slots: one for each instruction or dual-issue pair.
+    /// Issue slots: one for each instruction or dual-issue pair, and n + 1 for `s_nop n`.
     pub slots: usize,
     /// The size of the code.
     pub bytes: usize,
@@ -111,10 +112,6 @@ impl Found {
     }
 }
 
-fn cost(statements: &[Statement]) -> Cost {
-    Cost::of(statements.iter().map(|statement| &statement.instruction))
-}
-
 impl Optimizer {
     /// Derives rewrites from the rules. They need not have been proved, since every result is.
     pub fn new(target: Target, rules: &[Rule]) -> Result<Optimizer, Error> {
@@ -139,15 +136,16 @@ impl Optimizer {
         assert_eq!(terms.target, self.forms.target);
         let listing = Listing::read(&self.forms, file, text)?;
         let input: Vec<Statement> = listing.lines.iter().map(|(statement, _)| statement.clone()).collect();
-        let before = cost(&input);
+        let before = self.cost(&input);
         let mut result = Optimized { assembly: text.to_owned(), before, after: before, ..Optimized::default() };
         // This finds assumptions that contradict each other, whether or not there will be anything to prove.
         let mut lenient = terms.clone();
-        lenient.allow_no_effect = true;
+        // Memory instructions stay as they are, and the waits and nops are worked out once the rest is proved.
+        (lenient.allow_no_effect, lenient.hazards) = (true, Hazards::Ignored);
         compare(prover, &lenient, [&[], &[]], prover.timeout)?;
         result.reason = match &listing.obstacle {
             Some(obstacle) => Some(obstacle.clone()),
-            None => self.improve(prover, &lenient, &listing, &input, &mut result).err(),
+            None => self.improve(prover, &lenient, &listing, &input, terms.hazards, &mut result).err(),
         };
         Ok(result)
     }
@@ -159,6 +157,7 @@ impl Optimizer {
         terms: &Comparison,
         listing: &Listing<'_>,
         input: &[Statement],
+        hazards: Hazards,
         result: &mut Optimized,
     ) -> Result<(), String> {
         let writes_mode = listing.lines.iter().any(|(_, effects)| effects.writes.contains(&Reg::Mode));
@@ -173,7 +172,7 @@ impl Optimizer {
         let only_leaves = found.statements.iter().all(|statement| Effects::of(&self.forms, statement).leaves());
         if only_leaves && !listing.lines.iter().any(writes_live) {
             return Err("nothing that it writes is live, which is more likely a mistake in the live-outs".into());
-        } else if cost(&found.statements) >= result.before {
+        } else if self.cost(&found.statements) >= result.before {
             result.notes.extend(found.note());
             return Err("no cheaper code was found".into());
         }
@@ -198,13 +197,20 @@ impl Optimizer {
         }
         result.notes.extend(found.note());
         let statements = or_nop(terms.target, found.statements);
-        if cost(&statements) >= result.before {
+        if self.cost(&statements) >= result.before {
             return Err("no cheaper code was found".into());
         }
-        let assembly = listing.render(&statements);
+        let mut assembly = listing.render(&statements);
         self.check_text(&assembly, &statements)?;
-        result.notes.extend(self.hazards(listing));
-        (result.assembly, result.after, result.proofs) = (assembly, cost(&statements), proofs);
+        if hazards != Hazards::Ignored {
+            assembly = retime(terms.target, &result.assembly, &assembly).map_err(|error| error.to_string())?;
+        }
+        let statements = listing::statements(terms.target, "the result", &assembly).map_err(|it| it.to_string())?;
+        if self.cost(&statements) >= result.before {
+            return Err("no cheaper code was found that is still cheaper with the waits and nops that it needs".into());
+        }
+        result.notes.extend(self.delays(listing));
+        (result.assembly, result.after, result.proofs) = (assembly, self.cost(&statements), proofs);
         result.rules = found.rules.into_iter().collect();
         Ok(())
     }
@@ -273,18 +279,19 @@ impl Optimizer {
         Err("the cheaper code does not assemble to what was proved, as when an operand depends on a label".into())
     }
 
-    /// A warning for code whose correctness or speed may depend on the distances between its instructions.
-    fn hazards(&self, listing: &Listing<'_>) -> Option<String> {
+    /// A warning for code whose speed depends on the distances between its instructions.
+    fn delays(&self, listing: &Listing<'_>) -> Option<String> {
         let isa = codec(self.forms.target).isa();
-        let counts_instructions = |(statement, _): &listing::Line| {
-            let opcode = isa.opcode(statement.instruction.opcode());
-            opcode.name == "s_nop"
-                || opcode.operands.iter().any(|it| matches!(it.class, Class::DelayAlu | Class::Depctr))
-        };
-        (self.forms.target.arch().has(Feature::SoftwareWaitStates) || listing.lines.iter().any(counts_instructions))
-            .then(|| {
-                "hazards are outside the proof: wait states and delays were kept as they are, not worked out again"
-                    .into()
-            })
+        let mut operands = listing.lines.iter().flat_map(|(it, _)| &isa.opcode(it.instruction.opcode()).operands);
+        operands.any(|it| it.class == Class::DelayAlu).then(|| "each `s_delay_alu` was kept as it is".into())
+    }
+
+    fn cost(&self, statements: &[Statement]) -> Cost {
+        let isa = codec(self.forms.target).isa();
+        statements.iter().fold(Cost::default(), |sum, Statement { instruction, .. }| {
+            let idle =
+                if isa.opcode(instruction.opcode()).name == "s_nop" { instruction.get(Field::Simm16) & 15 } else { 0 };
+            Cost { slots: sum.slots + 1 + idle as usize, bytes: sum.bytes + instruction.size() }
+        })
     }
 }

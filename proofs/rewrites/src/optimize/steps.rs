@@ -138,7 +138,7 @@ impl<'a> Steps<'a> {
                 _ => terms.dead.push(reg),
             }
         }
-        terms.allow_no_effect = true;
+        (terms.allow_no_effect, terms.hazards) = (true, waveproof_prover::Hazards::Ignored);
         terms
     }
 

@@ -132,7 +132,8 @@ impl Rule {
         let [directives, before, after] =
             [&self.directives, &self.before, &self.after].map(|lines| self.fill(lines, variant, target.wave()));
         let (directives, sides) = (directives?, [before?, after?]);
-        let comparison = Comparison::new(target, Mode::default());
+        let mut comparison = Comparison::new(target, Mode::default());
+        comparison.hazards = waveproof_prover::Hazards::IfPadded;
         let mut builder = Builder {
             rule: self,
             target,

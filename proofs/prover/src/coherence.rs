@@ -1,0 +1,106 @@
+//! The accesses by which waves talk: atomics, loads and stores with coherence bits, and cache operations.
+//!
+//! One wave's results are the same without those bits, with two such loads merged, or with a plain access moved past
+//! one. Other waves can tell. So once the results are proved equal, the second side must also have each of the first's,
+//! in order, at the same address and with at least the same reach, and must keep plain accesses on their side of each.
+
+use waveproof_program::hazards::Synchronising;
+use waveproof_semantics::ir::Space;
+
+use crate::footprint::Claims;
+use crate::goal::Goal;
+use crate::question::Question;
+use crate::run::{Contact, Touch};
+
+/// The most contacts times accesses whose order is looked into.
+const MAX_WORK: usize = 1_000_000;
+
+/// Goals that the second side keeps the first's contacts, each with what is wrong if it fails. `Err` says what is
+/// plainly missing.
+pub(crate) fn goals(question: &Question<'_>) -> Result<Vec<(Goal, &'static str)>, String> {
+    let pairs = paired(question)?;
+    if pairs.is_empty() {
+        return Ok(Vec::new());
+    } else if pairs.len() * question.runs[0].touches.len() > MAX_WORK {
+        return Err("there are too many atomics and coherent accesses to compare".into());
+    }
+    let (mut same, mut order) = (Claims::new(question), Claims::new(question));
+    for pair in pairs {
+        keeps_place(question, &mut same, pair);
+        [Space::Global, Space::Lds].into_iter().for_each(|space| keeps_order(&mut order, pair, space));
+    }
+    let goals = [
+        (same.finish(), "an atomic, a coherent access or a cache operation may have another address or condition"),
+        (order.finish(), "a plain access may have moved past an atomic, a coherent access or a cache operation"),
+    ];
+    Ok(goals.into_iter().filter_map(|(goal, what)| Some((goal?, what))).collect())
+}
+
+/// Each contact of the first side, with the next of the second's that does as much.
+fn paired<'q>(question: &'q Question<'_>) -> Result<Vec<[&'q Contact; 2]>, String> {
+    let statement = |side: usize, contact: &Contact| &question.sides[side].program.statements()[contact.index];
+    let bytes = |side: usize, contact: &Contact| {
+        let touches = question.runs[side].touches[contact.touches.clone()].iter();
+        let shared = touches.filter(|touch| touch.access.space != Space::Scratch);
+        shared.fold([0, 0], |[global, lds], touch| match (touch.access.space, u32::from(touch.access.bytes)) {
+            (Space::Global, count) => [global + count, lds],
+            (_, count) => [global, lds + count],
+        })
+    };
+    // No other wave can reach a lane's scratch.
+    let is_shared = |contact: &&Contact| contact.role == Synchronising::Cache || bytes(0, contact) != [0, 0];
+    let mut theirs = question.runs[1].contacts.iter();
+    let pair = |ours: &'q Contact| {
+        let does_as_much = |theirs: &&Contact| {
+            let opcodes = [statement(0, ours), statement(1, theirs)].map(|it| it.instruction.opcode());
+            let [ours_bytes, their_bytes] = [bytes(0, ours), bytes(1, theirs)];
+            let is_alike = match ours.role {
+                Synchronising::Cache => opcodes[0] == opcodes[1],
+                // A flat access may have become one to the space that it is known to be in.
+                _ => (0..2).any(|space| ours_bytes[space] == their_bytes[space] && ours_bytes[space] > 0),
+            };
+            theirs.role == ours.role && theirs.reach >= ours.reach && is_alike
+        };
+        let text = &statement(0, ours).text;
+        let missing =
+            || format!("the second side drops, weakens, merges or moves `{text}`, which other waves may rely on");
+        theirs.find(does_as_much).map(|theirs| [ours, theirs]).ok_or_else(missing)
+    };
+    question.runs[0].contacts.iter().filter(is_shared).map(pair).collect()
+}
+
+/// Claims that the second's contact is made wherever the first's is, and at the same address.
+fn keeps_place(question: &Question<'_>, claims: &mut Claims<'_>, [ours, theirs]: [&Contact; 2]) {
+    if ours.role == Synchronising::Cache {
+        return claims.claim(ours.condition, theirs.condition);
+    }
+    for space in [Space::Global, Space::Lds] {
+        let [first, second] = [(0, ours), (1, theirs)].map(|(side, contact)| {
+            question.runs[side].touches[contact.touches.clone()].iter().find(|touch| touch.access.space == space)
+        });
+        let Some(first) = first else { continue };
+        let g = claims.graph();
+        let is_made = second.map(|second| {
+            let is_there = g.eq(first.address, second.address);
+            g.and(second.enable, is_there)
+        });
+        let is_made = is_made.unwrap_or_else(|| g.truth(false));
+        claims.claim(first.enable, is_made);
+    }
+}
+
+/// Claims that what the first side loads after a contact, the second does not take from before it, and that what the
+/// first stores before it, the second does not leave until after it.
+fn keeps_order(claims: &mut Claims<'_>, pair: [&Contact; 2], space: Space) {
+    let before = |side: usize, index: usize| index < pair[side].touches.start;
+    let after = |side: usize, index: usize| index >= pair[side].touches.end;
+    // A scalar load without coherence bits is of memory that nothing writes.
+    let is_load = |touch: &Touch| touch.write.is_none() && touch.access.per_lane;
+    let loads = claims.stretches(0, space, |index, touch| after(0, index) && is_load(touch));
+    let [late, early] = [true, false].map(|is_late| claims.stretches(1, space, |index, _| before(1, index) != is_late));
+    claims.either_within_or_apart(loads, &late, &early);
+    let stores = claims.stretches(0, space, |index, touch| before(0, index) && touch.write.is_some());
+    let [early, late] = [false, true]
+        .map(|is_late| claims.stretches(1, space, |index, touch| touch.write.is_some() && after(1, index) == is_late));
+    claims.either_within_or_apart(stores, &early, &late);
+}

@@ -1,0 +1,118 @@
+//! Holds the second side to the first's waits and wait states, which its results do not show.
+
+use waveproof_encoding::codec;
+use waveproof_program::hazards::{Counters, Finding, Regression, Remedy, Site, regression};
+use waveproof_program::{Function, Placed};
+use waveproof_semantics::Target;
+
+use crate::report::{Counterexample, Exclusion, Reading, Refutation, Report, Verdict};
+use crate::{Comparison, Hazards, Program, Side};
+
+/// The place of a counterexample that is a hazard, and so has no input.
+pub(crate) const TIMING: &str = "timing";
+const FLAG: &str = "--ignore-hazards";
+
+/// The report, unless the second side has lost something that the first has.
+pub(crate) fn review(comparison: &Comparison, sides: [&Side<'_>; 2], mut report: Report) -> Report {
+    let (target, programs) = (comparison.target, sides.map(|side| side.program));
+    let is_equal = matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..));
+    let applies = match comparison.hazards {
+        Hazards::Checked => true,
+        Hazards::IfPadded => is_padded(target, programs[0]),
+        Hazards::Ignored => {
+            if let Verdict::Proved(reliance) | Verdict::Permitted(_, reliance) = &mut report.verdict {
+                reliance.assumptions.push("waits, hazards and the coherence of memory do not matter".into());
+            }
+            false
+        }
+    };
+    // One chip's waits say nothing of another's.
+    let is_one_chip = sides.iter().all(|side| side.semantics.isa().arch() == target.arch());
+    if !applies || !is_one_chip || matches!(report.verdict, Verdict::Refuted(_)) || programs[0].is_same(programs[1]) {
+        return report;
+    }
+    let [first, second] = programs.map(function);
+    let verdict = match regression(target, [&first, &second]) {
+        None => return report,
+        Some(Regression::Finding(finding)) => refuted(comparison, programs[1], &finding, is_equal),
+        Some(_) if !is_equal => return report,
+        Some(Regression::Doubt(finding)) => doubt(&describe(target, programs[1], &finding)),
+        Some(Regression::Overtaken { earlier, later }) => doubt(&format!(
+            "in the second side {} may run while {} is outstanding, and the first waits there, as a fence would",
+            quoted(programs[1], later),
+            quoted(programs[1], earlier),
+        )),
+        Some(Regression::TooLong) => doubt("there are too many paths to check their waits"),
+    };
+    Report { verdict, rung: None, ..report }
+}
+
+/// Why equal results are no proof.
+pub(crate) fn objection(why: &str) -> String {
+    format!("the results are equal, but {why}; {FLAG} leaves that out")
+}
+
+fn doubt(why: &str) -> Verdict {
+    Verdict::Unknown(objection(why))
+}
+
+fn is_padded(target: Target, program: &Program) -> bool {
+    let (counters, isa) = (Counters::of(target.arch()), codec(target).isa());
+    let mut instructions = program.statements().iter().map(|statement| &statement.instruction);
+    instructions.any(|it| counters.only_waits(it) || isa.opcode(it.opcode()).name.ends_with("_nop"))
+}
+
+fn function(program: &Program) -> Function {
+    let placed = program.statements().iter().enumerate().map(|(index, statement)| {
+        let mut placed = Placed::new(program.offset(index), statement.instruction);
+        placed.reference = statement.relocation.clone();
+        placed
+    });
+    let mut function = program.function.clone();
+    function.instructions = placed.collect();
+    function
+}
+
+fn quoted(program: &Program, site: Site) -> String {
+    match &program.statements()[site.index] {
+        statement if statement.line > 0 => format!("`{}` on line {}", statement.text, statement.line),
+        statement => format!("`{}` at {:#x}", statement.text, program.offset(site.index)),
+    }
+}
+
+fn lacking(target: Target, remedy: Remedy) -> String {
+    let lines = remedy.instructions(target.arch()).into_iter().map(|it| format!("`{}`", codec(target).print(&it)));
+    Vec::from_iter(lines).join(" and ")
+}
+
+fn describe(target: Target, program: &Program, finding: &Finding) -> String {
+    let after = finding.first.map(|first| format!(", after {}", quoted(program, first))).unwrap_or_default();
+    let (needed, second, rule) = (lacking(target, finding.remedy), quoted(program, finding.second), finding.rule);
+    format!("the second side lacks {needed} before {second}{after}: {} ({}; {})", rule.about, rule.name, rule.source)
+}
+
+fn refuted(comparison: &Comparison, program: &Program, finding: &Finding, is_equal: bool) -> Verdict {
+    let reading = |value: &str| Reading {
+        name: finding.rule.name.into(),
+        value: value.into(),
+        meaning: String::new(),
+        lanes: Vec::new(),
+    };
+    let counterexample = Counterexample {
+        place: TIMING.into(),
+        lane: None,
+        before: reading("kept"),
+        after: reading("broken"),
+        mode: comparison.mode.to_string(),
+        inputs: Vec::new(),
+        approximations: Vec::new(),
+        before_trace: Vec::new(),
+        after_trace: Vec::new(),
+        reproduce: Vec::new(),
+        caveats: vec![describe(comparison.target, program, finding)],
+    };
+    let differences = "in their waits and wait states".into();
+    let exclusion = Exclusion { differences, flag: FLAG.into(), directive: "no waits on the left".into() };
+    let holds_with = Vec::from_iter(is_equal.then_some(exclusion));
+    Verdict::Refuted(Box::new(Refutation { counterexample, holds_with, modes: Vec::new() }))
+}
