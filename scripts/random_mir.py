@@ -154,7 +154,13 @@ def instruction(draw: random.Random, chip: Chip) -> str:
 
 def function(draw: random.Random, chip: Chip, name: str, returns: bool) -> str:
     """Up to four blocks, each of which may branch to any but the first."""
-    lines = ["---", f"name: {name}", "machineFunctionInfo:", f"  isEntryFunction: {str(not returns).lower()}", "body: |"]
+    lines = [
+        "---",
+        f"name: {name}",
+        "machineFunctionInfo:",
+        f"  isEntryFunction: {str(not returns).lower()}",
+        "body: |",
+    ]
     blocks = draw.randint(1, 4)
     for block in range(blocks):
         lines.append(f"  bb.{block}:")

@@ -103,3 +103,19 @@ fn a_byte_permute_picks_its_bytes() {
     snippet.run().unwrap();
     assert_eq!(snippet.wave.get(Reg::Vgpr(0), 0), 0x00ff_1177);
 }
+
+#[test]
+fn waits_are_put_in_on_request_and_labels_stay_before_them() {
+    let (b, again) = (cdna3::Builder::new(), "s_cbranch_scc0 .L0");
+    let label = b.label();
+    b.bind(label);
+    b.v_rcp_f32(v(2), v(1));
+    b.v_mov_b32(v(3), v(2));
+    b.ds_read_b32(v(1), v(0));
+    b.s_cbranch_scc0(label);
+    assert_eq!(lines(&b), format!(".L0:; v_rcp_f32_e32 v2, v1; v_mov_b32_e32 v3, v2; ds_read_b32 v1, v0; {again}"));
+    let code = b.finish_with_waits().unwrap();
+    assert_eq!(Ok(code.bytes()), assemble(code.target(), &code.text()).as_deref());
+    let start = ".L0:\ns_waitcnt lgkmcnt(0)\nv_rcp_f32_e32 v2, v1\ns_nop 0\nv_mov_b32_e32 v3, v2\n";
+    assert!(code.text().starts_with(start), "{}", code.text());
+}

@@ -4,6 +4,7 @@ mod assembly;
 mod bifrost;
 mod browser;
 mod catalog;
+mod hazards;
 mod hostile;
 mod manners;
 mod manual;

@@ -3,6 +3,7 @@
 #![cfg(feature = "cli")]
 
 mod command;
+mod hazards;
 mod random;
 mod rewrites;
 
@@ -65,7 +66,8 @@ impl Bench {
         let codes = [text, &result.assembly].map(|text| assemble(self.target, text).unwrap());
         let costs = [0, 1].map(|side| {
             let listing = waveproof::assembly::disassemble(self.target, &codes[side]).text;
-            (listing.lines().filter(|line| !line.ends_with(':')).count(), codes[side].len())
+            let slots = |line: &str| 1 + line.strip_prefix("s_nop ").map_or(0, |idle| idle.parse().unwrap());
+            (listing.lines().filter(|line| !line.ends_with(':')).map(slots).sum(), codes[side].len())
         });
         let story = format!("on {} with {live} live:\n{text}\n=>\n{}\n{result:?}", self.target, result.assembly);
         assert_eq!(costs, [result.before, result.after].map(|cost| (cost.slots, cost.bytes)), "{story}");

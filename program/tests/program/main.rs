@@ -1,9 +1,11 @@
 //! Whole files, held against LLVM's assembler, linker and disassembler.
 
+mod cfg;
 mod contents;
 mod counters;
 mod effects;
 mod files;
+mod hazards;
 mod listings;
 
 use std::process::Command;

@@ -85,7 +85,7 @@ pub(crate) fn decide(
     };
     match &mut finding.report.verdict {
         Verdict::Proved(reliance) => reliance.assumptions = finding.assumptions.clone(),
-        Verdict::Refuted(first) => {
+        Verdict::Refuted(first) if !first.counterexample.is_timing() => {
             let (example, Doubts { reasons, without }) = (first.counterexample.clone(), doubts());
             let second = without.filter(|_| !reasons.is_empty()).and_then(|question| question.ask(prover).ok());
             match second {

@@ -298,6 +298,7 @@ impl Comparison {
                 (self.equality.no_races || self.source_has_no_races) && may_store,
                 "no lane touches memory that another lane writes",
             ),
+            (self.hazards == Hazards::Ignored, "waits, hazards and coherence do not matter"),
         ];
         let terms = terms.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text);
         self.assumptions.iter().map(|(text, _)| text.as_str()).chain(terms).map(str::to_owned).collect()

@@ -6,7 +6,6 @@ use std::fmt::{self, Write};
 use serde_json::{Map, Value, json};
 
 use crate::report::{Counterexample, Reading, Refutation, Reliance, Report, TraceLine, Verdict};
-use crate::timing::TIMING;
 
 /// A side with more steps than this is folded. JSON has them all.
 const SHORT_TRACE: usize = 16;
@@ -94,7 +93,7 @@ impl Counterexample {
     /// Appends indented lines with the input, both traces and the results.
     #[doc(hidden)]
     pub fn write(&self, text: &mut String) {
-        if self.place == TIMING {
+        if self.is_timing() {
             return;
         }
         let _ = writeln!(text, "  input, with --mode {}:", self.mode);

@@ -9,22 +9,24 @@ use crate::report::{Counterexample, Exclusion, Reading, Refutation, Report, Verd
 use crate::{Comparison, Hazards, Program, Side};
 
 /// The place of a counterexample that is a hazard, and so has no input.
-pub(crate) const TIMING: &str = "timing";
+const TIMING: &str = "timing";
 const FLAG: &str = "--ignore-hazards";
 
+impl Counterexample {
+    /// Whether it is a missing wait or a hazard, which no input shows.
+    pub fn is_timing(&self) -> bool {
+        self.place == TIMING
+    }
+}
+
 /// The report, unless the second side has lost something that the first has.
-pub(crate) fn review(comparison: &Comparison, sides: [&Side<'_>; 2], mut report: Report) -> Report {
+pub(crate) fn review(comparison: &Comparison, sides: [&Side<'_>; 2], report: Report) -> Report {
     let (target, programs) = (comparison.target, sides.map(|side| side.program));
     let is_equal = matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..));
     let applies = match comparison.hazards {
         Hazards::Checked => true,
         Hazards::IfPadded => is_padded(target, programs[0]),
-        Hazards::Ignored => {
-            if let Verdict::Proved(reliance) | Verdict::Permitted(_, reliance) = &mut report.verdict {
-                reliance.assumptions.push("waits, hazards and the coherence of memory do not matter".into());
-            }
-            false
-        }
+        Hazards::Ignored => false,
     };
     // One chip's waits say nothing of another's.
     let is_one_chip = sides.iter().all(|side| side.semantics.isa().arch() == target.arch());
