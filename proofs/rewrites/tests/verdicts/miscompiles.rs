@@ -36,11 +36,14 @@ fn every_miscompile_is_refuted_and_every_fix_proved() {
         );
         assert_eq!((example.before_trace.len(), example.reproduce.len()), (strings(&row["before"]).len(), 2));
         if !row["fixed"].is_null() {
-            match verdict(&row, "fixed") {
-                Verdict::Proved(_) => {}
-                // docs/disagreements.md has the one fix that rests on a doubt.
-                Verdict::Unknown(why) if row["id"] == "llvm-mixlo-zero" => assert!(why.contains("`mixed_rounding`")),
-                other => panic!("the fix of {} is {other:?}", row["id"]),
+            let known = include_str!("../../../../docs/disagreements.md");
+            let listed = known.lines().find(|line| line.starts_with(&format!("| `{}`", row["id"].as_str().unwrap())));
+            match (verdict(&row, "fixed"), listed) {
+                (Verdict::Proved(_), None) => {}
+                // The list names the doubt, as the verdict does.
+                (Verdict::Unknown(why), Some(line))
+                    if why.split('`').nth(1).is_some_and(|doubt| line.contains(doubt)) => {}
+                (other, _) => panic!("the fix of {} is {other:?}", row["id"]),
             }
         }
     }
