@@ -42,7 +42,7 @@ pub struct Touch {
 pub struct Effects {
     touches: [Touch; MAX_TOUCHES],
     count: u8,
-    /// Whether M0 chooses a register, so that it may read or write any. The touches are then those for an M0 of 0.
+    /// Whether a value such as M0 chooses a register, so that it may read or write any. The touches are those for 0.
     pub is_indexed: bool,
     /// Whether it may read lanes that are inactive.
     pub crosses_lanes: bool,
@@ -133,7 +133,9 @@ impl Semantics<'_> {
                 effects.push(Touch { run, field: None, half: None, reads, writes, keeps });
             }
         }
-        effects.is_indexed |= implicit.computes_registers && implicit.reads & bit(Named::M0) != 0;
+        // A matrix product or a load computes the numbers of its own operands. A fork has a stack in SGPRs.
+        let is_scalar = self.isa().opcode(instruction.opcode()).format.is_scalar_alu();
+        effects.is_indexed |= implicit.computes_registers && (is_scalar || implicit.reads & bit(Named::M0) != 0);
         effects.crosses_lanes =
             implicit.crosses_lanes || matches!(instruction.variant(), Variant::Dpp16 | Variant::Dpp8);
         effects.control = implicit.control;

@@ -6,10 +6,13 @@ use waveproof_encoding::codec;
 use waveproof_semantics::Target;
 
 use super::code::Code;
-use super::kinds::{S_NOP, V_NOP, WAITS};
+use super::kinds::{DELAY, S_NOP, V_NOP, WAITS};
 use super::ordering::{self, Class, Operation, Overtaker};
 use super::{Assume, Checker, Counters, Finding, Remedy, Rigour, Site, Synchronising, Unchecked, Wait};
 use crate::{Function, Placed};
+
+/// The most synchronising instructions times operations whose order is compared.
+const MAX_WORK: usize = 20_000_000;
 
 /// How the second side is less safe than the first.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,14 +71,14 @@ fn gained(codes: [&Code<'_>; 2], [ours, mut theirs]: [Vec<Finding>; 2]) -> Vec<F
     // A side that has waits for memory has been through that pass, and one with nops or other waits through the next.
     let has = |for_memory: bool| {
         let is_such = |wait: Wait| wait.iter().any(|(counter, _)| counter.is_for_memory() == for_memory);
-        let nops = if for_memory { 0 } else { S_NOP | V_NOP };
+        let nops = if for_memory { 0 } else { S_NOP | V_NOP | DELAY };
         codes[0].nodes.iter().any(|node| node.is(nops) || node.is(WAITS) && is_such(node.wait))
     };
     let lacks_waits = !has(true) && ours.iter().any(Finding::is_wait);
-    let lacks_states = !has(false) && (lacks_waits || ours.iter().any(|it| !it.is_wait()));
+    let is_finished = has(true) || has(false);
+    let lacks_states = !is_finished && ours.iter().any(|it| !it.rule.is_disputed);
     theirs.retain(|it| if it.is_wait() { !lacks_waits } else { !lacks_states });
     // A disputed rule holds only for code that shows that it has been through those passes.
-    let is_finished = has(true) || has(false);
     theirs.retain(|it| is_finished || !it.rule.is_disputed);
     // Otherwise findings are matched by their rule and their first instruction: the same bits, or else the same place
     // among the instructions with that opcode.
@@ -125,6 +128,9 @@ fn overtaken(target: Target, first: &Function, codes: [&Code<'_>; 2], assume: As
     };
     let classes = BTreeSet::from_iter(theirs.iter().map(|it| it.class));
     let (our_points, their_points) = (ordering::points(codes[0]), ordering::points(codes[1]));
+    if their_points.values().map(BTreeSet::len).sum::<usize>() * (ours.len() + theirs.len()) > MAX_WORK {
+        return Some(Regression::TooLong);
+    }
     let paired = their_points.iter().flat_map(|(role, points)| {
         our_points.get(role).into_iter().flatten().zip(points).map(move |(&ours, &theirs)| (*role, [ours, theirs]))
     });

@@ -7,7 +7,7 @@ use waveproof_semantics::WaveSize;
 use waveproof_semantics::isa::Field;
 
 use super::code::{Code, Link};
-use super::kinds::{DIV_FMAS, DS_NOP, EXPERT, SALU, SETREG, TAKES_MASK, VALU};
+use super::kinds::{DIV_FMAS, DS_NOP, EXPERT, SALU, SETREG, SMEM, TAKES_MASK, VALU};
 use super::node::Node;
 
 /// Which reads of an SGPR by the VALU make it a hazard to write it and read it again.
@@ -82,7 +82,7 @@ impl History {
     fn step(&mut self, node: &mut Node<'_>, exposure: Exposure, scheduling_register: Option<u32>) {
         const EVEN: u128 = u128::MAX / 3;
         node.kinds |= if self.is_expert { EXPERT } else { 0 };
-        if !node.is(SALU | VALU) {
+        if !node.is(SALU | SMEM | VALU) {
             return;
         }
         let mask = Some(if node.is(DIV_FMAS) { Field::Sdst } else { Field::Src2 }).filter(|_| node.is(TAKES_MASK));

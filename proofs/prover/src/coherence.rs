@@ -14,6 +14,7 @@ use crate::run::{Contact, Touch};
 
 /// The most contacts times accesses whose order is looked into.
 const MAX_WORK: usize = 1_000_000;
+const TOO_MANY: &str = "there are too many accesses around the atomics and the coherent ones to compare";
 
 /// Goals that the second side keeps the first's contacts, each with what is wrong if it fails. `Err` says what is
 /// plainly missing.
@@ -22,12 +23,14 @@ pub(crate) fn goals(question: &Question<'_>) -> Result<Vec<(Goal, &'static str)>
     if pairs.is_empty() {
         return Ok(Vec::new());
     } else if pairs.len() * question.runs[0].touches.len() > MAX_WORK {
-        return Err("there are too many atomics and coherent accesses to compare".into());
+        return Err(TOO_MANY.into());
     }
     let (mut same, mut order) = (Claims::new(question), Claims::new(question));
     for pair in pairs {
         keeps_place(question, &mut same, pair);
-        [Space::Global, Space::Lds].into_iter().for_each(|space| keeps_order(&mut order, pair, space));
+        for space in [Space::Global, Space::Lds] {
+            keeps_order(&mut order, pair, space).ok_or(TOO_MANY)?;
+        }
     }
     let goals = [
         (same.finish(), "an atomic, a coherent access or a cache operation may have another address or condition"),
@@ -91,16 +94,16 @@ fn keeps_place(question: &Question<'_>, claims: &mut Claims<'_>, [ours, theirs]:
 
 /// Claims that what the first side loads after a contact, the second does not take from before it, and that what the
 /// first stores before it, the second does not leave until after it.
-fn keeps_order(claims: &mut Claims<'_>, pair: [&Contact; 2], space: Space) {
+fn keeps_order(claims: &mut Claims<'_>, pair: [&Contact; 2], space: Space) -> Option<()> {
     let before = |side: usize, index: usize| index < pair[side].touches.start;
     let after = |side: usize, index: usize| index >= pair[side].touches.end;
     // A scalar load without coherence bits is of memory that nothing writes.
     let is_load = |touch: &Touch| touch.write.is_none() && touch.access.per_lane;
     let loads = claims.stretches(0, space, |index, touch| after(0, index) && is_load(touch));
     let [late, early] = [true, false].map(|is_late| claims.stretches(1, space, |index, _| before(1, index) != is_late));
-    claims.either_within_or_apart(loads, &late, &early);
+    claims.either_within_or_apart(loads, &late, &early)?;
     let stores = claims.stretches(0, space, |index, touch| before(0, index) && touch.write.is_some());
     let [early, late] = [false, true]
         .map(|is_late| claims.stretches(1, space, |index, touch| touch.write.is_some() && after(1, index) == is_late));
-    claims.either_within_or_apart(stores, &early, &late);
+    claims.either_within_or_apart(stores, &early, &late)
 }

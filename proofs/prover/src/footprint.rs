@@ -15,6 +15,8 @@ use crate::run::Touch;
 
 /// The smallest page has 2^12 bytes.
 const PAGE_BITS: u32 = 12;
+/// The most nodes that claims about single bytes may add to a question.
+const MAX_CLAIM_NODES: usize = 500_000;
 
 /// Neighbouring bytes that are touched together: so many from `base + offset` on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,16 +122,24 @@ impl<'a> Claims<'a> {
         &mut self.goal.graph
     }
 
-    /// Claims that each byte of some stretches is in one of `right`, or else in none of `wrong`.
-    pub(crate) fn either_within_or_apart(&mut self, stretches: Vec<Stretch>, right: &[Stretch], wrong: &[Stretch]) {
+    /// Claims that each byte of some stretches is in one of `right`, or else in none of `wrong`. Gives up if the
+    /// goal grows too large.
+    pub(crate) fn either_within_or_apart(
+        &mut self,
+        stretches: Vec<Stretch>,
+        right: &[Stretch],
+        wrong: &[Stretch],
+    ) -> Option<()> {
         for stretch in self.not_plainly_within(stretches, right).into_iter().filter(|_| !wrong.is_empty()) {
             for index in 0..stretch.bytes {
                 let byte = stretch.byte(&mut self.goal.graph, index);
                 let [is_right, is_wrong] = [right, wrong].map(|all| self.any(all, |other, g| other.has(g, byte)));
                 let counts = self.goal.graph.and(stretch.enable, is_wrong);
                 self.claim(counts, is_right);
+                (self.goal.graph.len() < self.question.goal.graph.len() + MAX_CLAIM_NODES).then_some(())?;
             }
         }
+        Some(())
     }
 
     fn any(&mut self, stretches: &[Stretch], test: impl Fn(&Stretch, &mut Graph) -> Value) -> Value {

@@ -55,6 +55,12 @@ fn one_missing_wait_does_not_excuse_another() {
 }
 
 #[test]
+fn a_hazard_in_finished_code_does_not_excuse_another() {
+    let first = "ds_read_b32 v1, v0 | s_waitcnt 0 | v_rcp_f32 v2, v1 | v_mov_b32 v3, v2";
+    assert_eq!(lost(Cdna3, first, &format!("{first} | v_readfirstlane_b32 s0, v3")), "valu-readlane");
+}
+
+#[test]
 fn the_wait_of_a_fence() {
     let (store, stores) = ("global_store_b32 v0, v1, s[0:1]", "<s_waitcnt_vscnt null, 0>");
     assert_eq!(without(Rdna3, "ds_store_b32 v0, v1 | <s_waitcnt lgkmcnt(0)> | s_barrier | s_endpgm"), "1 overtakes 0");

@@ -68,11 +68,9 @@ fn code_that_cannot_move_is_refused() {
 #[test]
 fn waits_and_nops_are_worked_out_again() {
     let loads = "ds_read_b32 v1, v0 | ds_read_b32 v2, v0";
-    let after = reworked(Cdna3, &format!("{loads} | s_waitcnt 0 | s_nop 7 | v_rcp_f32 v3, v1 | v_mov_b32 v4, v3"));
-    assert_eq!(
-        after,
-        format!("{loads} | s_waitcnt lgkmcnt(1) | v_rcp_f32_e32 v3, v1 | s_nop 0 | v_mov_b32_e32 v4, v3")
-    );
+    let (first, second) = ("v_rcp_f32_e32 v3, v1", "v_mov_b32_e32 v4, v3 | s_endpgm");
+    let after = reworked(Cdna3, &format!("{loads} | s_waitcnt 0 | s_nop 7 | {first} | {second}"));
+    assert_eq!(after, format!("{loads} | s_waitcnt lgkmcnt(1) | {first} | s_nop 0 | {second}"));
     let fence = "ds_write_b32 v0, v1 | s_waitcnt lgkmcnt(0) | s_barrier";
     assert_eq!(reworked(Cdna3, fence), fence);
 }
