@@ -271,7 +271,9 @@ impl Setting {
             text.replacen(&format!("\nf{index}:"), &format!("\nf{index}: {mnemonic} {name}, 0"), 1)
         };
         let changed = registers.iter().zip(0..).fold(plain.clone(), change);
-        let (_, document) = review(&[("a.s", &plain), ("b.s", &changed), ("f.ll", &ir)], "--ir f.ll --jobs 1");
+        // The write comes before the function's first wait.
+        let flags = "--ir f.ll --jobs 1 --ignore-hazards";
+        let (_, document) = review(&[("a.s", &plain), ("b.s", &changed), ("f.ll", &ir)], flags);
         for (index, (_, name)) in registers.iter().enumerate() {
             let (result, is_saved) = (&document["results"][index], code(&saving, index) != code(&plain, index));
             tally.add(self, name, result, result["verdict"] == if is_saved { "refuted" } else { "proved" });
