@@ -38,7 +38,8 @@ pub enum Rigour {
     #[default]
     Usual,
     /// Also what is wrong only in some surroundings: a load that is outstanding at the end of a snippet or when M0 picks
-    /// a register, and a rule that only `s_delay_alu` keeps. That suits a comparison of two sides.
+    /// a register, a store that is when a function returns, and a rule that only `s_delay_alu` keeps.
+    /// That suits a comparison of two sides.
     Cautious,
 }
 
@@ -164,7 +165,7 @@ impl<'a> Checker<'a> {
     pub(super) fn run(&mut self, watch: Watch) -> bool {
         let (code, walker, rigour) = (&self.code, &mut self.walker, self.assume.rigour);
         let is_cautious = rigour == Rigour::Cautious;
-        let may_return = |at| rigour != Rigour::Lenient && code.is_callable[code.site(at).function];
+        let may_return = |at| is_cautious && code.is_callable[code.site(at).function];
         match watch {
             Watch::Load(at, row) => Load::new(code.counters, &code.nodes[at], row, is_cautious, may_return(at))
                 .map(|mut watcher| walker.walk(code, at, true, &mut watcher)),

@@ -14,6 +14,7 @@ use super::{Counter, Counters, Guard, Remedy, Row, Rule, Traffic, Wait};
 const CONVENTION: &str = "LLVM's calling convention, as `SIInsertWaitcnts` keeps it";
 
 const RETURN: Rule = Rule::new("return-before-wait", "a function returns while a load is outstanding", CONVENTION);
+/// llc 22 keeps this one, and some later versions do not.
 const RETURN_STORING: Rule = Rule {
     is_disputed: true,
     ..Rule::new(
