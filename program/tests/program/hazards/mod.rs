@@ -19,7 +19,7 @@ fn text(lines: &str) -> String {
 pub(crate) fn functions(target: impl Into<Target>, lines: &str) -> Vec<Function> {
     let (codec, text) = (codec(target), text(lines));
     let assembly = Assembler::new(codec).with_exits().assemble(&text);
-    assembly.errors().for_each(|(_, error)| panic!("{}", error.render("input", &text)));
+    assert_eq!(assembly.errors().next().map(|(_, error)| error.render("input", &text)), None);
     Contents::of_text(codec, "input", &text, &assembly, &|_| false).functions
 }
 
