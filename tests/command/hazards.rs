@@ -89,3 +89,18 @@ fn a_side_that_has_lost_coherence_is_not_proved() {
     let other = "global_load_b32 v2, v0, s[0:1] offset:4 glc | s_waitcnt 0";
     is_refused(3, "another address", &format!("{coherent} | {other}"), &format!("{other} | {coherent}"));
 }
+
+#[test]
+fn mir_is_not_held_to_wait_states() {
+    let folder = tempfile::tempdir().unwrap();
+    let (reciprocal, copy) = ("$vgpr1 = V_RCP_F32_e32 $vgpr0, implicit $mode", "$vgpr2 = V_MOV_B32_e32 $vgpr1");
+    let other = "$vgpr3 = V_MOV_B32_e32 $vgpr0";
+    for (name, lines) in [("a.mir", [reciprocal, other, copy]), ("b.mir", [other, reciprocal, copy])] {
+        let body = lines.map(|line| format!("    {line}, implicit $exec\n")).concat();
+        let text =
+            format!("---\nname: f\nbody: |\n  bb.0:\n{body}    S_ENDPGM 0, implicit $vgpr2, implicit $vgpr3\n...\n");
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let (code, output, errors) = run(folder.path(), "equiv a.mir b.mir --arch gfx942", "");
+    assert_eq!(code, 0, "{output}{errors}");
+}

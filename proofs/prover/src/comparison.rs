@@ -77,6 +77,8 @@ pub enum Hazards {
     /// It must keep the accesses, and the rest only if the first has a wait or a nop. That suits a pattern, which a
     /// compiler applies before it works those out.
     IfPadded,
+    /// It must keep only the accesses. That suits code whose registers and instructions are not those that will run.
+    OnlyCoherence,
     /// Only the results of one wave are compared.
     Ignored,
 }

@@ -26,7 +26,7 @@ pub(crate) fn review(comparison: &Comparison, sides: [&Side<'_>; 2], report: Rep
     let applies = match comparison.hazards {
         Hazards::Checked => true,
         Hazards::IfPadded => is_padded(target, programs[0]),
-        Hazards::Ignored => false,
+        Hazards::OnlyCoherence | Hazards::Ignored => false,
     };
     // One chip's waits say nothing of another's.
     let is_one_chip = sides.iter().all(|side| side.semantics.isa().arch() == target.arch());

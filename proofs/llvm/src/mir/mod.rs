@@ -182,8 +182,7 @@ impl Pair {
         (comparison.equality.any_nan, comparison.equality.any_zero) =
             (options.terms.any_nan != Some(false), options.terms.any_zero);
         comparison.equality.no_races = options.terms.no_races;
-        // Its registers and its instructions are not those that will run, so only its accesses can be held to account.
-        comparison.hazards = if options.terms.ignore_hazards { Hazards::Ignored } else { Hazards::IfPadded };
+        comparison.hazards = if options.terms.ignore_hazards { Hazards::Ignored } else { Hazards::OnlyCoherence };
         *notes = observed.notes;
         let programs = [before.program, after.program];
         Ok((Question { comparison, programs, entries: Default::default() }, extras))
