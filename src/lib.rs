@@ -22,6 +22,7 @@ pub mod emulator;
 pub mod extraction;
 #[cfg(feature = "tools")]
 pub mod files;
+pub mod hazards;
 #[cfg(feature = "tools")]
 pub mod launch;
 #[cfg(doctest)]

@@ -67,6 +67,22 @@ pub struct Equality {
     pub no_races: bool,
 }
 
+/// Whether the second side must keep the first's waits and wait states, and the accesses by which waves talk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hazards {
+    /// It must.
+    #[default]
+    Checked,
+    /// It must keep the accesses, and the rest only if the first has a wait or a nop. That suits a pattern, which a
+    /// compiler applies before it works those out.
+    IfPadded,
+    /// It must keep only the accesses. That suits code whose registers and instructions are not those that will run.
+    OnlyCoherence,
+    /// Only the results of one wave are compared.
+    Ignored,
+}
+
 /// A change of float results that a compiler may be allowed to make. It is not an equality.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -166,6 +182,8 @@ pub struct Comparison {
     pub source_has_no_races: bool,
     /// What counts as the same.
     pub equality: Equality,
+    /// What counts besides the results.
+    pub hazards: Hazards,
     /// What may differ even so. With any, the best verdict is [`Verdict::Permitted`](crate::Verdict::Permitted).
     pub permissions: Vec<Permission>,
     /// Whether sides that write nothing live are equal, rather than a mistake in the question.
@@ -197,6 +215,7 @@ impl Comparison {
             readable: Vec::new(),
             source_has_no_races: false,
             equality: Equality::default(),
+            hazards: Hazards::default(),
             permissions: Vec::new(),
             allow_no_effect: false,
             register_names: BTreeMap::new(),
@@ -281,6 +300,7 @@ impl Comparison {
                 (self.equality.no_races || self.source_has_no_races) && may_store,
                 "no lane touches memory that another lane writes",
             ),
+            (self.hazards == Hazards::Ignored, "waits, hazards and coherence do not matter"),
         ];
         let terms = terms.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text);
         self.assumptions.iter().map(|(text, _)| text.as_str()).chain(terms).map(str::to_owned).collect()

@@ -93,6 +93,9 @@ impl Counterexample {
     /// Appends indented lines with the input, both traces and the results.
     #[doc(hidden)]
     pub fn write(&self, text: &mut String) {
+        if self.is_timing() {
+            return;
+        }
         let _ = writeln!(text, "  input, with --mode {}:", self.mode);
         for input in &self.inputs {
             let others =

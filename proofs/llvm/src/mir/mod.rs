@@ -22,7 +22,7 @@ mod yaml;
 
 use std::collections::HashMap;
 
-use waveproof_prover::{Comparison, LiveBits, Report};
+use waveproof_prover::{Comparison, Hazards, LiveBits, Report};
 use waveproof_semantics::ir::{Reg, Type};
 use waveproof_semantics::{Mode, Target};
 
@@ -182,6 +182,7 @@ impl Pair {
         (comparison.equality.any_nan, comparison.equality.any_zero) =
             (options.terms.any_nan != Some(false), options.terms.any_zero);
         comparison.equality.no_races = options.terms.no_races;
+        comparison.hazards = if options.terms.ignore_hazards { Hazards::Ignored } else { Hazards::OnlyCoherence };
         *notes = observed.notes;
         let programs = [before.program, after.program];
         Ok((Question { comparison, programs, entries: Default::default() }, extras))
