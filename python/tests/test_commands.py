@@ -36,6 +36,13 @@ def test_a_launch_file_is_run(clang, tmp_path):
     assert waveproof.run(code, tmp_path / "launch.json")["checked"][0]["matches"]
 
 
+def test_hazards_are_found_and_mended(tmp_path):
+    (tmp_path / "k.s").write_text("ds_read_b32 v1, v0\nv_mov_b32 v2, v1\n")
+    result = waveproof.hazards(tmp_path / "k.s", arch="gfx942")
+    assert (bool(result), [finding["kind"] for finding in result["findings"]]) == (False, ["wait"])
+    assert "s_waitcnt lgkmcnt(0)" in waveproof.hazards(tmp_path / "k.s", arch="gfx942", fix=True)["assembly"]
+
+
 def test_bad_input_raises_with_its_cause():
     with pytest.raises(waveproof.CommandError, match="`v_frob` is no instruction"):
         waveproof.command("asm", arch="rdna3", stdin="v_frob")

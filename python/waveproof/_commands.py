@@ -82,6 +82,11 @@ def run(code_object: Word, launch: Word, **flags: Flag) -> Result:
     return command("run", code_object, stdin=b"", launch=launch, **flags)
 
 
+def hazards(file: Word, **flags: Flag) -> Result:
+    """Looks for missing waits and wait states on every path. The result is true if `result["findings"]` is empty."""
+    return command("hazards", file, stdin=b"", **flags)
+
+
 def show(arch: str, name: str, **flags: Flag) -> Result:
     """Describes the opcodes of a mnemonic, in `result["instructions"]`."""
     return command("show", name, stdin=b"", arch=arch, **flags)

@@ -220,3 +220,20 @@ fn a_tied_input_and_an_unused_half_raise_no_false_alarm() {
     check(&before, &half("V_FMA_F16_gfx9_fake16_e64 0, %0, 0, %0, 0, %1, 0, 0, 0"), "proved");
     check(&before, &half("V_FMA_F16_gfx9_fake16_e64 0, %0, 0, %0, 0, %0, 0, 0, 0"), "refuted");
 }
+
+#[test]
+fn finished_code_keeps_its_waits() {
+    let code = |wait: &str| {
+        format!(
+            "$vgpr2 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0, implicit $exec | {wait}
+            $vgpr3 = V_NOT_B32_e32 $vgpr2, implicit $exec | S_ENDPGM 0, implicit $vgpr3"
+        )
+    };
+    let (waiting, reason) = (code("S_WAITCNT 0 |"), "unknown: waits and hazards are not checked in MIR");
+    check(&code(""), &waiting, "proved");
+    check(&waiting, &code("S_WAITCNT 0 | S_NOP 1 |"), "proved");
+    check(&waiting, &code(""), reason);
+    check(&waiting, &code("S_WAITCNT 65535 |"), reason);
+    let files = [("a.mir", &*mir(&waiting)), ("b.mir", &mir(&code("")))];
+    assert_verdict(&review(&files, "--arch gfx1100 --ignore-hazards").1["results"][0], "proved");
+}

@@ -18,6 +18,7 @@ mod parse;
 mod places;
 #[cfg(test)]
 mod tests;
+mod waits;
 mod yaml;
 
 use std::collections::HashMap;
@@ -140,6 +141,9 @@ impl Pair {
     fn question(&self, options: &Options<'_>, notes: &mut Vec<String>) -> Result<(Question, Extras), String> {
         let mut sides = self.sides.clone();
         flags::check(&sides)?;
+        if !options.terms.ignore_hazards {
+            waits::check(&sides)?;
+        }
         ordering::match_up(&mut sides)?;
         let mut observed = observe::observe(&mut sides, self.target)?;
         let mut extras = Extras { certain: observed.doubts, registers: Vec::new() };
