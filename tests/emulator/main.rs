@@ -6,6 +6,7 @@ mod executors;
 mod faults;
 mod generated;
 mod memory;
+mod races;
 mod recorded;
 mod sanitizer;
 #[cfg(feature = "cli")]

@@ -2,22 +2,28 @@
 
 use super::parse::{Instruction, MachineFunction};
 
-/// A soft wait is only a request, which the wait pass may drop. An `S_NOP` with registers is there to use them.
+/// A soft wait is only a request, which the wait pass may drop.
+fn is_wait(instruction: &Instruction) -> bool {
+    instruction.opcode.starts_with("S_WAIT") && !instruction.opcode.ends_with("_soft")
+}
+
+/// An `S_NOP` with registers is only there to use them.
 fn is_timing(instruction: &Instruction) -> bool {
-    let opcode = &*instruction.opcode;
-    let is_bare_nop = opcode == "S_NOP" && instruction.registers().next().is_none();
-    opcode.starts_with("S_WAIT") && !opcode.ends_with("_soft") || opcode.starts_with("V_NOP") || is_bare_nop
+    let is_bare_nop = instruction.opcode == "S_NOP" && instruction.registers().next().is_none();
+    is_wait(instruction) || instruction.opcode.starts_with("V_NOP") || is_bare_nop
 }
 
 /// If the first side has been through the passes that put in waits and nops, the second may only have more of those.
 /// The error is the reason for "unknown".
 pub(super) fn check([first, second]: &[MachineFunction; 2]) -> Result<(), String> {
-    let Some(wait) = first.instructions.iter().find(|it| is_timing(it)).filter(|_| !first.has_virtual()) else {
-        return Ok(());
-    };
-    let mut wanted = first.instructions.iter().peekable();
+    let Some(wait) = first.instructions.iter().find(|it| is_timing(it)) else { return Ok(()) };
+    // Before registers are allocated, those passes are still to come. Only the waits that the source asks for are there.
+    let is_early = first.has_virtual();
+    let mut wanted = first.instructions.iter().filter(|it| !is_early || is_wait(it)).peekable();
     let is_explained = |it: &Instruction| {
-        wanted.next_if(|own| own.opcode == it.opcode && own.operands == it.operands).is_some() || is_timing(it)
+        wanted.next_if(|own| own.opcode == it.opcode && own.operands == it.operands).is_some()
+            || is_early
+            || is_timing(it)
     };
     if second.instructions.iter().all(is_explained) && wanted.next().is_none() {
         return Ok(());
