@@ -70,11 +70,13 @@ fn the_optimizer_does_not_assume_a_wave_size_either() {
 
 #[test]
 fn a_new_load_may_fault() {
-    let (plain, loads) = ("v_mov_b32 v2, 0", "global_load_b32 v2, v[0:1], off|v_mov_b32 v2, 0");
+    let (plain, loads) = ("v_mov_b32 v2, 0", "global_load_b32 v2, v[0:1], off|s_waitcnt vmcnt(0)|v_mov_b32 v2, 0");
     check([plain, loads], "", 3, "may touch a page");
     check([loads, plain], "", 0, "proved");
-    let (vector, scalar) =
-        ("v_mov_b32 v1, 0|global_load_b32 v0, v1, s[0:1]", "s_load_b32 s2, s[0:1], 0|v_mov_b32 v0, s2");
+    let (vector, scalar) = (
+        "v_mov_b32 v1, 0|global_load_b32 v0, v1, s[0:1]|s_waitcnt vmcnt(0)",
+        "s_load_b32 s2, s[0:1], 0|s_waitcnt lgkmcnt(0)|v_mov_b32 v0, s2",
+    );
     check([vector, scalar], "--live-out v0 --assume s0%4==0", 3, "may touch a page");
     check([vector, scalar], "--live-out v0 --assume s0%4==0 --assume exec!=0", 0, "proved");
 }
@@ -84,7 +86,7 @@ fn harmless_differences_are_no_refutation() {
     let store = |product: &str| format!("v_mul_f32 v2, {product}|global_store_b32 v[0:1], v2, off|s_endpgm");
     check([&store("v2, v3"), &store("v3, v2")], "--nan any", 0, "proved");
     check([&store("v2, v3"), &store("v3, v3")], "--nan any", 1, "refuted");
-    let releases = store("v2, v3").replace("s_endpgm", "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)|s_endpgm");
+    let releases = store("v2, v3").replace("s_endpgm", "s_nop 0|s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)|s_endpgm");
     check([&store("v2, v3"), &releases], "", 0, "proved");
 }
 

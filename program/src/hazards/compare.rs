@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use waveproof_encoding::codec;
-use waveproof_semantics::Target;
+use waveproof_semantics::{RegSet, Run, Target};
 
 use super::code::Code;
 use super::kinds::{DELAY, S_NOP, V_NOP, WAITS};
-use super::ordering::{self, Class, Operation, Overtaker};
-use super::{Assume, Checker, Counters, Finding, Remedy, Rigour, Site, Synchronising, Unchecked, Wait};
+use super::node::Node;
+use super::ordering::{self, Class, Operation, Overtaker, synchronising};
+use super::{Assume, Checker, Counter, Counters, Finding, Remedy, Rigour, Site, Synchronising, Unchecked, Wait};
 use crate::{Function, Placed};
 
 /// The most synchronising instructions times operations whose order is compared.
@@ -26,9 +27,11 @@ pub enum Regression {
     Overtaken {
         /// The operation.
         earlier: Site,
-        /// What may overtake it.
-        later: Site,
+        /// What may overtake it, or `None` for whatever comes after the code.
+        later: Option<Site>,
     },
+    /// It lacks this wait of the first side, or has it too late. The wait can only be for an operation from before.
+    Inherited(Site),
     /// It has too many paths to tell.
     TooLong,
 }
@@ -55,7 +58,9 @@ pub fn regression(target: Target, sides: [&Function; 2]) -> Option<Regression> {
     let codes = checkers.each_ref().map(|checker| &checker.code);
     let mut gained = gained(codes, [ours, theirs]);
     if gained.is_empty() {
-        return overtaken(target, sides[0], codes, assume);
+        let is_kernel = sides[0].setup.descriptor.is_some();
+        let lost = || lost_inherited(codes).filter(|_| !is_kernel).map(Regression::Inherited);
+        return overtaken(target, sides[0], codes, assume).or_else(lost);
     }
     // What even a lenient check finds is certain.
     let lenient = Assume { rigour: Rigour::Lenient, ..Assume::default() };
@@ -65,6 +70,26 @@ pub fn regression(target: Target, sides: [&Function; 2]) -> Option<Regression> {
         Some(position) => Regression::Finding(Box::new(gained.swap_remove(position))),
         None => Regression::Doubt(Box::new(gained.swap_remove(0))),
     })
+}
+
+/// A wait that the first side makes before it has any operation of its own, and that the second does not keep. To keep
+/// it, the second must wait as strongly before it sends anything, reaches a barrier or touches a further register.
+fn lost_inherited([first, second]: [&Code<'_>; 2]) -> Option<Site> {
+    let is_quiet = |node: &&Node<'_>| node.traffic.is_none() && node.effects.control.is_none();
+    let runs = |node: &Node<'_>| Vec::from_iter(node.effects.touches().iter().map(|touch| touch.run));
+    let mut touched = RegSet::default();
+    for (at, node) in first.nodes.iter().take_while(is_quiet).enumerate() {
+        runs(node).into_iter().for_each(|run| touched.insert(run));
+        let is_free = |node: &&Node<'_>| runs(node).into_iter().flat_map(Run::iter).all(|reg| touched.contains(reg));
+        let is_kept = |(counter, count): (Counter, u8)| {
+            let mut early = second.nodes.iter().take_while(is_quiet).take_while(is_free);
+            !counter.is_for_memory() || early.any(|node| node.wait.get(counter).is_some_and(|theirs| theirs <= count))
+        };
+        if node.is(WAITS) && !node.wait.iter().all(is_kept) {
+            return Some(first.site(at));
+        }
+    }
+    None
 }
 
 fn gained(codes: [&Code<'_>; 2], [ours, mut theirs]: [Vec<Finding>; 2]) -> Vec<Finding> {
@@ -113,7 +138,7 @@ fn gained(codes: [&Code<'_>; 2], [ours, mut theirs]: [Vec<Finding>; 2]) -> Vec<F
 fn overtaken(target: Target, first: &Function, codes: [&Code<'_>; 2], assume: Assume) -> Option<Regression> {
     let [Some(ours), Some(theirs)] = codes.map(ordering::summary) else { return Some(Regression::TooLong) };
     let found = |operation: &Operation, by: &Overtaker| {
-        let later = codes[1].site(*operation.overtakers.get(by)?);
+        let later = Some(codes[1].site(*operation.overtakers.get(by)?)).filter(|_| *by != Overtaker::Exit);
         Some(Regression::Overtaken { earlier: codes[1].site(operation.at), later })
     };
     // Sides may merge or split accesses. So the second must have both more outstanding and fewer complete.
@@ -149,7 +174,8 @@ fn overtaken(target: Target, first: &Function, codes: [&Code<'_>; 2], assume: As
             return Some(found);
         }
     }
-    let mut written = classes.iter().filter(|class| !is_read(class));
+    let mut written =
+        classes.iter().filter(|class| !is_read(class) && !is_incidental(**class, codes[0], [&ours, &theirs]));
     let at_exit = written.find_map(|&class| worse(class, [Overtaker::Exit; 2]));
     let into_lds = [Class::LdsRead, Class::LdsWrite].map(|by| [Overtaker::Access(by); 2]);
     at_exit.or_else(|| into_lds.into_iter().find_map(|by| worse(Class::LoadToLds, by))).or_else(|| {
@@ -160,6 +186,25 @@ fn overtaken(target: Target, first: &Function, codes: [&Code<'_>; 2], assume: As
         let fenced = if lost.is_empty() { BTreeSet::new() } else { fenced(target, first, codes[0], &ours, assume) };
         lost.into_iter().find(|(class, _)| fenced.contains(class)).map(|(_, found)| found)
     })
+}
+
+/// Whether the first side completes its stores of a class only by waiting for a later load that the second side does
+/// not make, as when a stored value is forwarded. Such a wait may go with its load.
+fn is_incidental(class: Class, first: &Code<'_>, [ours, theirs]: [&[Operation]; 2]) -> bool {
+    let read = if class == Class::LdsWrite { Class::LdsRead } else { Class::GlobalRead };
+    let counters = |it: &Operation| {
+        let rows = first.nodes[it.at].traffic.map(|traffic| first.counters.rows(traffic)).unwrap_or_default();
+        Vec::from_iter(rows.iter().map(|row| row.counter))
+    };
+    let is_plain = |it: &Operation| synchronising(codec(first.target).isa(), first.nodes[it.at].instruction).is_none();
+    let rides_along = |store: &Operation| {
+        let load = store.overtakers.get(&Overtaker::Access(read)).and_then(|&at| ours.iter().find(|it| it.at == at));
+        load.is_some_and(|load| is_plain(store) && counters(load) == counters(store))
+    };
+    let [before, after] = [ours, theirs].map(|all| all.iter().filter(|it| it.class == read).count());
+    matches!(class, Class::LdsWrite | Class::GlobalWrite)
+        && after < before
+        && ours.iter().filter(|it| it.class == class).all(rides_along)
 }
 
 /// The classes of operation that a side waits for in some place where no rule makes it.

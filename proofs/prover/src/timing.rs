@@ -40,9 +40,16 @@ pub(crate) fn review(comparison: &Comparison, sides: [&Side<'_>; 2], report: Rep
         Some(_) if !is_equal => return report,
         Some(Regression::Doubt(finding)) => doubt(&describe(target, programs[1], &finding)),
         Some(Regression::Overtaken { earlier, later }) => doubt(&format!(
-            "in the second side {} may run while {} is outstanding, and the first waits there, as a fence would",
-            quoted(programs[1], later),
+            "{} while {} is outstanding, and the first waits there, as a fence would",
+            later.map_or("the second side ends".into(), |it| format!(
+                "in the second side {} may run",
+                quoted(programs[1], it)
+            )),
             quoted(programs[1], earlier),
+        )),
+        Some(Regression::Inherited(wait)) => doubt(&format!(
+            "the first side's {} waits for something from before it, and the second side does not, or does so later",
+            quoted(programs[0], wait),
         )),
         Some(Regression::TooLong) => doubt("there are too many paths to check their waits"),
     };
@@ -89,8 +96,12 @@ fn lacking(target: Target, remedy: Remedy) -> String {
 
 fn describe(target: Target, program: &Program, finding: &Finding) -> String {
     let after = finding.first.map(|first| format!(", after {}", quoted(program, first))).unwrap_or_default();
-    let (needed, second, rule) = (lacking(target, finding.remedy), quoted(program, finding.second), finding.rule);
-    format!("the second side lacks {needed} before {second}{after}: {} ({}; {})", rule.about, rule.name, rule.source)
+    let (needed, rule) = (lacking(target, finding.remedy), finding.rule);
+    let place = match rule.name {
+        "exit-before-wait" => "at its end".into(),
+        _ => format!("before {}", quoted(program, finding.second)),
+    };
+    format!("the second side lacks {needed} {place}{after}: {} ({}; {})", rule.about, rule.name, rule.source)
 }
 
 fn refuted(comparison: &Comparison, program: &Program, finding: &Finding, is_equal: bool) -> Verdict {

@@ -12,7 +12,11 @@ fn lost(arch: Arch, first: &str, second: &str) -> String {
         None => String::new(),
         Some(Regression::Finding(finding)) => finding.rule.name.into(),
         Some(Regression::Doubt(finding)) => format!("perhaps {}", finding.rule.name),
-        Some(Regression::Overtaken { earlier, later }) => format!("{} overtakes {}", later.index, earlier.index),
+        Some(Regression::Overtaken { earlier, later: Some(later) }) => {
+            format!("{} overtakes {}", later.index, earlier.index)
+        }
+        Some(Regression::Overtaken { earlier, later: None }) => format!("the end overtakes {}", earlier.index),
+        Some(Regression::Inherited(wait)) => format!("wait {}", wait.index),
         Some(other) => panic!("{other:?}"),
     }
 }
@@ -58,6 +62,24 @@ fn one_missing_wait_does_not_excuse_another() {
 fn a_hazard_in_finished_code_does_not_excuse_another() {
     let first = "ds_read_b32 v1, v0 | s_waitcnt 0 | v_rcp_f32 v2, v1 | v_mov_b32 v3, v2";
     assert_eq!(lost(Cdna3, first, &format!("{first} | v_readfirstlane_b32 s0, v3")), "valu-readlane");
+}
+
+#[test]
+fn a_wait_for_what_came_before_a_snippet() {
+    let first = "v_mov_b32 v5, 0 | s_waitcnt vmcnt(1) | v_mov_b32 v2, v1";
+    assert_eq!(lost(Rdna3, first, "v_mov_b32 v5, 0 | v_mov_b32 v2, v1"), "wait 1");
+    assert_eq!(lost(Rdna3, first, "v_mov_b32 v5, 0 | s_waitcnt vmcnt(2) | v_mov_b32 v2, v1"), "wait 1");
+    assert_eq!(lost(Rdna3, first, "v_mov_b32 v5, 0 | v_mov_b32 v2, v1 | s_waitcnt vmcnt(1)"), "wait 1");
+    assert_eq!(lost(Rdna3, first, "s_waitcnt vmcnt(0) | v_mov_b32 v2, v1 | v_mov_b32 v5, 0"), "");
+    assert_eq!(without(Cdna3, "v_mov_b32 v4, 0 | <s_waitcnt lgkmcnt(0)> | s_barrier"), "wait 1");
+}
+
+#[test]
+fn a_wait_may_go_with_the_load_that_it_was_for() {
+    let (store, forwarded) = ("ds_store_b32 v0, v1", "ds_store_b32 v0, v1 | v_mov_b32 v2, v1");
+    assert_eq!(lost(Rdna3, &format!("{store} | ds_load_b32 v2, v0 | s_waitcnt lgkmcnt(0)"), forwarded), "");
+    let fenced = format!("{store} | s_waitcnt lgkmcnt(0) | ds_load_b32 v2, v0 | s_waitcnt lgkmcnt(0)");
+    assert_eq!(lost(Rdna3, &fenced, forwarded), "the end overtakes 0");
 }
 
 #[test]
