@@ -5,9 +5,10 @@ use waveproof_semantics::ir::Reg;
 use waveproof_semantics::{Arch, Target};
 
 use super::constants::is_implicit;
-use super::line::{Parts, words};
+use super::line::split_labels;
 use super::parse::{DIRECTIVES, keyword};
 use super::placeholders::declared;
+use super::term::words;
 
 /// The directives that name no register and no constant.
 const PLAIN: [&str; 7] = ["only", "mode", "nan", "zero", "lanes", "races", "permit"];
@@ -42,7 +43,7 @@ pub(super) fn names(line: &str, is_instruction: bool, own: &[&str]) -> String {
     if !is_instruction && PLAIN.contains(&keyword(line).0) {
         return line.to_ascii_lowercase();
     }
-    let start = if is_instruction { Parts::parse(line).labels.len() } else { 0 };
+    let start = if is_instruction { split_labels(line).0.len() } else { 0 };
     let has_label = is_instruction && keyword(&line[start..]).0.to_ascii_lowercase().contains("branch");
     let (mut result, mut depth, mut counted) = (line.to_owned(), 0, 0);
     for range in words(line).into_iter().filter(|range| range.start >= start) {

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use waveproof_encoding::codec;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::Access;
-use waveproof_semantics::{Feature, Mode, Target, WaveSize};
+use waveproof_semantics::{Mode, Target, WaveSize};
 
-use super::constants::{Constants, Failure};
-use super::line::{Parts, replace_words, split_outside, words};
+use super::bind::{Binder, Failure};
+use super::constants::Constants;
+use super::line::{Parts, split_labels, split_outside};
 use super::parse::{MAX_LINE_BYTES, keyword, targets};
 use super::placeholders::{Kind, Placeholders, declared};
-use super::spelling::respell;
+use super::spelling::{adapt, respell};
+use super::term::{Node, Placeholder, Term};
 use super::{Line, Rule, Variant, case, provisos};
 use waveproof_prover::{Comparison, Error, LiveBits, Permission, Program, Prover, Report, Side, Verdict, names};
 
@@ -73,6 +75,7 @@ struct Builder<'a> {
     comparison: Comparison,
     placeholders: Placeholders,
     constants: Constants,
+    binder: Binder,
 }
 
 impl Rule {
@@ -119,8 +122,7 @@ impl Rule {
         let declarations = self.directives.iter().map(|line| keyword(&line.text));
         let lists = declarations.filter(|(word, _)| matches!(*word, "const" | "let"));
         let constants = lists.filter_map(|(_, rest)| rest.split([':', '=']).next());
-        let labels =
-            self.before.iter().chain(&self.after).map(|line| &line.text[..Parts::parse(&line.text).labels.len()]);
+        let labels = self.before.iter().chain(&self.after).map(|line| split_labels(&line.text).0);
         constants.chain(labels).flat_map(|names| names.split([',', ':', '.']).map(str::trim)).collect()
     }
 
@@ -139,6 +141,7 @@ impl Rule {
             comparison,
             placeholders: Placeholders::default(),
             constants: Constants::default(),
+            binder: Binder::default(),
         };
         for line in &directives {
             if !builder.declare(line).map_err(|message| self.error(line.number, message))? {
@@ -167,9 +170,9 @@ impl Rule {
         };
         lets.into_iter().try_for_each(|line| apply(&mut builder, line))?;
         let mut programs = Vec::new();
-        for (lines, parts) in sides.iter().zip(parts) {
+        for (lines, parts) in sides.iter().zip(&parts) {
             // The first side is code that exists, so only the second may fail to fit.
-            builder.constants.crowded.clear();
+            builder.binder.crowded.clear();
             match builder.assemble(lines, parts)? {
                 Ok(program) => programs.push(program),
                 Err(error) => return Ok(Applied::Unassembled(error)),
@@ -179,12 +182,12 @@ impl Rule {
         // Where `alias` makes one register of a live and a dead placeholder, it is live.
         let Comparison { live, dead, .. } = &mut builder.comparison;
         dead.retain(|reg| live.iter().all(|live| live.reg != *reg));
-        builder.settle_liveness(&sides, &programs);
+        builder.settle_liveness(&parts, &programs);
         let (after, before) = (programs.pop().unwrap_or_default(), programs.pop().unwrap_or_default());
-        let Builder { comparison, placeholders, constants, .. } = builder;
+        let Builder { comparison, placeholders, binder, .. } = builder;
         let mut instance =
-            Instance { comparison, before, after, placeholders: placeholders.registers, provisos: constants.provisos };
-        instance.provisos.extend(constants.crowded);
+            Instance { comparison, before, after, placeholders: placeholders.registers, provisos: binder.provisos };
+        instance.provisos.extend(binder.crowded);
         instance.provisos.extend(provisos::kept_apart(&instance, variant, &self.aliases()));
         Ok(Applied::Instance(Box::new(instance)))
     }
@@ -223,7 +226,7 @@ impl Builder<'_> {
             }
             (word, list) if let Some((kind, dwords)) = declared(word) => {
                 for name in items(list) {
-                    if !name.starts_with('%') || words(name).first() != Some(&(0..name.len())) {
+                    if !matches!(Term::parse(name).0[..], [Node::Placeholder(Placeholder { part: None, .. })]) {
                         return Err(format!("`{name}` is no placeholder; write %name"));
                     }
                     self.placeholders.declare(name, kind, dwords);
@@ -243,8 +246,8 @@ impl Builder<'_> {
         parts
     }
 
-    fn bits(&self, text: &str) -> Result<Vec<LiveBits>, String> {
-        let text = self.placeholders.substitute(text, self.target)?;
+    fn bits(&self, item: &Term) -> Result<Vec<LiveBits>, String> {
+        let text = self.placeholders.substitute(item.clone(), self.target)?.to_string();
         names::live_bits(&text, &|name| Reg::named(name, self.target)).map_err(|error| error.to_string())
     }
 
@@ -267,7 +270,7 @@ impl Builder<'_> {
                 } else {
                     ("", rest)
                 };
-                let substituted = self.placeholders.substitute(text.trim(), self.target)?;
+                let substituted = self.placeholders.substitute(Term::parse(text.trim()), self.target)?;
                 let value =
                     self.constants.evaluate(&mut self.comparison, &substituted).map_err(|error| error.to_string())?;
                 if word == "assume" {
@@ -278,12 +281,13 @@ impl Builder<'_> {
             }
             "live" | "dead" => {
                 for item in items {
-                    let bits = self.bits(item)?;
+                    let term = Term::parse(item);
+                    let bits = self.bits(&term)?;
                     let (live, dead) = (&self.comparison.live, &self.comparison.dead);
                     let is_other =
                         |reg| if word == "live" { dead.contains(&reg) } else { live.iter().any(|it| it.reg == reg) };
                     match word {
-                        _ if !self.placeholders.is_shared(item) && bits.iter().any(|bits| is_other(bits.reg)) => {
+                        _ if !self.placeholders.is_shared(&term) && bits.iter().any(|bits| is_other(bits.reg)) => {
                             return Err(format!("`{item}` is both live and dead"));
                         }
                         "live" => self.comparison.live.extend(bits),
@@ -313,37 +317,26 @@ impl Builder<'_> {
 
     /// The ways of spelling a line for this target, the one as written first.
     fn spellings(&self, parts: &Parts) -> Result<[Parts; 2], String> {
-        let mut both = [parts.clone(), parts.clone()];
-        for (adapted, parts) in both.iter_mut().enumerate() {
-            for text in parts.halves.iter_mut().flat_map(|written| &mut written.operands) {
-                *text = self.placeholders.substitute(text, self.target)?;
-                let adapt = |word: &str, rest: &str| match word {
-                    "exec" | "vcc" if self.target.wave() == WaveSize::W32 => Some((format!("{word}_lo"), 0)),
-                    _ if !self.target.arch().has(Feature::HalfRegisters)
-                        && rest.starts_with(".l")
-                        && !rest[2..].starts_with(char::is_alphanumeric) =>
-                    {
-                        Some((word.to_owned(), 2))
-                    }
-                    _ => None,
-                };
-                *text = replace_words(text, |word, rest| Ok::<_, String>(adapt(word, rest).filter(|_| adapted == 1)))?;
-            }
+        let mut written = parts.clone();
+        for operand in written.operands_mut() {
+            *operand = self.placeholders.substitute(std::mem::take(operand), self.target)?;
         }
-        Ok(both)
+        let mut adapted = written.clone();
+        adapted.operands_mut().for_each(|operand| *operand = adapt(operand, self.target));
+        Ok([written, adapted])
     }
 
     /// The inner error means that the target cannot assemble the side.
-    fn assemble(&mut self, lines: &[Line], parts: Vec<Parts>) -> Result<Result<Program, Error>, Error> {
+    fn assemble(&mut self, lines: &[Line], parts: &[Parts]) -> Result<Result<Program, Error>, Error> {
         let (codec, mut source, mut symbolic) = (codec(self.target), String::new(), Vec::new());
         let unassembled = |line: &Line, message: String| {
             self.rule.error(line.number, format!("`{}` on {}: {message}", line.text, self.target))
         };
         for (line, parts) in lines.iter().zip(parts) {
-            let [written, adapted] = self.spellings(&parts).map_err(|message| self.rule.error(line.number, message))?;
+            let [written, adapted] = self.spellings(parts).map_err(|message| self.rule.error(line.number, message))?;
             let mut parts =
                 if written == adapted || codec.parse(&written.instruction()).is_ok() { written } else { adapted };
-            match self.constants.bind(&mut self.comparison, codec, &mut parts) {
+            match self.binder.bind(&mut self.constants, &mut self.comparison, &mut parts) {
                 Ok(parts) => symbolic.push(parts),
                 Err(Failure::Unassembled(message)) => return Ok(Err(unassembled(line, message))),
                 Err(Failure::Wrong(error)) => return Err(self.rule.error(line.number, error.to_string())),
@@ -366,14 +359,14 @@ impl Builder<'_> {
     }
 
     /// A placeholder is a temporary if only one side mentions it, and that side writes it and last of all reads it.
-    fn settle_liveness(&mut self, sides: &[Vec<Line>; 2], programs: &[Program]) {
+    fn settle_liveness(&mut self, sides: &[Vec<Parts>; 2], programs: &[Program]) {
         let (isa, wave) = (codec(self.target).isa(), self.target.wave());
         let uses: Vec<Vec<Vec<(Reg, Access)>>> = programs
             .iter()
             .map(|program| program.statements().iter().map(|statement| statement.registers(isa, wave)).collect())
             .collect();
         let mentions = |side: usize, name: &str| {
-            sides[side].iter().any(|line| words(&line.text).into_iter().any(|word| &line.text[word] == name))
+            sides[side].iter().flat_map(|line| &line.halves).any(|written| written.mentions(name))
         };
         let is_temporary = |name: &str, reg: Reg| {
             let writes = |statement: &&Vec<(Reg, Access)>| {

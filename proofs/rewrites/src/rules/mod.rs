@@ -4,9 +4,11 @@
 //!  text ── parse ──► Rule ── variants ──► Variant ── instantiate, for a target ──► Instance: two programs, a Comparison
 //! ```
 //!
-//! A rule is assembly with holes. Families are filled in as text, placeholders get registers, and the real assembler
-//! reads the result; only then do constants and variable modifiers become symbolic parts of the instructions.
+//! A rule is assembly with holes. Families are filled in as text, and then each operand is read once, into a tree.
+//! In the trees, placeholders get registers and constants get stand-ins. The real assembler reads the result; only then
+//! do constants and variable modifiers become symbolic parts of the instructions.
 
+mod bind;
 mod case;
 mod constants;
 mod instance;
@@ -18,6 +20,7 @@ mod parse;
 mod placeholders;
 mod provisos;
 mod spelling;
+mod term;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -3,8 +3,9 @@
 use waveproof_encoding::codec;
 use waveproof_semantics::Target;
 
-use super::line::{Parts, Written, words};
+use super::line::{Modifier, Parts, Written};
 use super::parse::keyword;
+use super::term::{Node, Term};
 use super::{Line, Rule, Variant};
 use waveproof_prover::Error;
 
@@ -57,23 +58,14 @@ fn changes(written: &Written, target: Target) -> Vec<Written> {
         change(&mut changed);
         all.extend((changed != *written && !all.contains(&changed)).then_some(changed));
     };
-    for (index, text) in written.operands.iter().enumerate().skip(1) {
+    for (index, operand) in written.operands.iter().enumerate().skip(1) {
         add(&|changed| changed.operands.swap(index, if index == 1 { written.operands.len() - 1 } else { index - 1 }));
-        if text.contains('%') {
-            add(&|changed| changed.operands[index] = text.strip_prefix('-').map_or(format!("-{text}"), str::to_owned));
-        } else if !text.contains('.') {
-            add(&|changed| changed.operands[index] = format!("({text}) + 1"));
-        } else {
-            add(&|changed| changed.operands[index] = if text == "2.0" { "4.0" } else { "2.0" }.into());
-        }
+        add(&|changed| changed.operands[index] = other_operand(operand));
     }
-    add(&|changed| changed.modifiers.push("clamp".into()));
-    for (index, text) in written.modifiers.iter().enumerate() {
+    add(&|changed| changed.modifiers.push(Modifier::parse("clamp")));
+    for index in 0..written.modifiers.len() {
         add(&|changed| _ = changed.modifiers.remove(index));
-        if let Some(word) = words(text).into_iter().rfind(|word| text[word.clone()].parse::<u32>().is_ok()) {
-            let number = text[word.clone()].parse::<u32>().unwrap_or(0) ^ 1;
-            add(&|changed| changed.modifiers[index].replace_range(word.clone(), &number.to_string()));
-        }
+        add(&|changed| flip_last_number(&mut changed.modifiers[index]));
     }
     // The opcodes next to it in the table are usually its close relatives.
     let isa = codec(target).isa();
@@ -86,4 +78,28 @@ fn changes(written: &Written, target: Target) -> Vec<Written> {
         }
     }
     all
+}
+
+/// A placeholder or a remainder with the other sign, another float, or the next integer.
+fn other_operand(operand: &Term) -> Term {
+    if operand.leaves().any(|node| matches!(node, Node::Placeholder(_) | Node::Symbol('%'))) {
+        operand.after_minus().unwrap_or_else(|| Term([&[Node::Symbol('-')], &operand.0[..]].concat()))
+    } else if operand.leaves().any(|node| matches!(node, Node::Symbol('.') | Node::LowHalf)) {
+        let two = Term::parse("2.0");
+        if *operand == two { Term::parse("4.0") } else { two }
+    } else {
+        Term([vec![Node::Group(operand.clone())], Term::parse(" + 1").0].concat())
+    }
+}
+
+/// Flips the lowest bit of a modifier's last decimal number, if it has one.
+fn flip_last_number(modifier: &mut Modifier) {
+    let (Modifier::Flag(value) | Modifier::Setting { value, .. }) = modifier;
+    let numbers = value.leaves_mut().filter_map(|node| match node {
+        Node::Number(spelling) => Some((spelling.parse::<u32>().ok()?, spelling)),
+        _ => None,
+    });
+    if let Some((number, spelling)) = numbers.last() {
+        *spelling = (number ^ 1).to_string();
+    }
 }

@@ -4,15 +4,17 @@ use waveproof_pseudocode::Typed;
 use waveproof_semantics::ir::{FloatFormat, Graph, Op, Rounding, Type, Value, mask, sign_extend};
 use waveproof_semantics::isa::ValueType;
 
-/// What stands in `name(...)`, if that is the whole text.
-pub(super) fn argument<'t>(text: &'t str, name: &str) -> Option<&'t str> {
-    let inner = text.strip_prefix(name)?.trim_start().strip_prefix('(')?.strip_suffix(')')?;
-    let mut depth = 0;
-    let is_inside = |c| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        depth >= 0
-    };
-    inner.chars().all(is_inside).then_some(inner)
+use super::term::{Node, Term};
+
+/// How an operand gives its constant.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// The bits that the operand reads, however they are encoded.
+    Value,
+    /// `lit(x)`: the dword after the instruction.
+    Literal,
+    /// `inline(x)`: the code of an inline constant.
+    Code,
 }
 
 /// The source modifiers around an expression. As in assembly, a minus before anything but `abs` is arithmetic.
@@ -24,15 +26,19 @@ pub(super) struct Modifiers {
 
 impl Modifiers {
     /// With what they enclose. On an operand that is no float, `abs(x)` is the function.
-    pub(super) fn split(text: &str, is_float: bool) -> (Modifiers, &str) {
-        fn magnitude(text: &str, is_float: bool) -> Option<&str> {
-            let between_bars = text.trim().strip_prefix('|').and_then(|rest| rest.strip_suffix('|'));
-            between_bars.or(argument(text.trim(), "abs").filter(|_| is_float))
-        }
-        let after_minus = text.strip_prefix('-').filter(|rest| magnitude(rest, is_float).is_some());
-        let negated = argument(text, "neg").or(after_minus);
-        let inner = magnitude(negated.unwrap_or(text), is_float);
-        (Modifiers { abs: inner.is_some(), neg: negated.is_some() }, inner.or(negated).unwrap_or(text))
+    pub(super) fn split(term: &Term, is_float: bool) -> (Modifiers, Term) {
+        let magnitude = |term: &Term| {
+            let term = term.trimmed();
+            match &term.0[..] {
+                [Node::Symbol('|'), inner @ .., Node::Symbol('|')] => Some(Term(inner.to_vec())),
+                _ => term.argument("abs").filter(|_| is_float).cloned(),
+            }
+        };
+        let after_minus = term.after_minus().filter(|rest| magnitude(rest).is_some());
+        let negated = term.argument("neg").or(after_minus.as_ref());
+        let inner = magnitude(negated.unwrap_or(term));
+        let modifiers = Modifiers { abs: inner.is_some(), neg: negated.is_some() };
+        (modifiers, inner.unwrap_or_else(|| negated.unwrap_or(term).clone()))
     }
 
     /// Clears or flips the sign bit.

@@ -7,7 +7,8 @@ use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{Class, Operand, ValueType};
 use waveproof_semantics::{Target, WaveSize};
 
-use super::line::{Written, replace_words, words};
+use super::line::Written;
+use super::term::{Node, Part, Placeholder, Term, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
@@ -26,18 +27,6 @@ pub(super) fn declared(word: &str) -> Option<(Kind, u8)> {
     let (kind, bits) = kinds.into_iter().find_map(|(name, kind)| Some((kind, word.strip_prefix(name)?)))?;
     let bits: u32 = if bits.is_empty() { 32 } else { bits.parse().ok()? };
     (bits.is_multiple_of(32) && (32..=1024).contains(&bits)).then_some((kind, (bits / 32) as u8))
-}
-
-/// The part that follows a placeholder: its first and last register, and the length of its text.
-fn part(rest: &str) -> Option<(u8, u8, usize)> {
-    let ends = |at: usize| !rest[at..].starts_with(|c: char| c.is_alphanumeric() || c == '_');
-    if let Some(index) = [".lo", ".hi"].iter().position(|half| rest.starts_with(half) && ends(3)) {
-        return Some((index as u8, index as u8, 3));
-    }
-    let (range, _) = rest.strip_prefix(".[")?.split_once(']')?;
-    let (first, last) = range.split_once(':').unwrap_or((range, range));
-    Some((first.parse().ok()?, last.parse().ok()?, range.len() + 3))
-        .filter(|&(first, last, _)| first <= last && last < 32)
 }
 
 /// The operands that an instruction's text lists, in the form that has the most.
@@ -87,9 +76,9 @@ impl Placeholders {
         self.shapes.contains_key(name)
     }
 
-    /// Whether a text begins with a placeholder that `alias` has put in the registers of another.
-    pub(super) fn is_shared(&self, text: &str) -> bool {
-        let own = words(text).first().and_then(|word| self.registers.get(&text[word.clone()]));
+    /// Whether a term's first placeholder is one that `alias` has put in the registers of another.
+    pub(super) fn is_shared(&self, term: &Term) -> bool {
+        let own = term.placeholders().next().and_then(|it| self.registers.get(&it.name));
         self.registers.values().filter(|&run| Some(run) == own).count() > 1
     }
 
@@ -100,7 +89,7 @@ impl Placeholders {
     /// Learns from an instruction. A placeholder is a VGPR unless one of its uses needs something else.
     pub(super) fn observe(&mut self, codec: &Codec<'_>, written: &Written) {
         let operands = visible_operands(codec, written);
-        for (position, text) in written.operands.iter().enumerate() {
+        for (position, term) in written.operands.iter().enumerate() {
             let (kind, dwords) = operands.get(position).map_or((Kind::Vgpr, 1), |operand| {
                 let bits = if codec.wave() == WaveSize::W32 { operand.wave32_bits } else { operand.bits };
                 let dwords = bits.div_ceil(32).max(1) as u8;
@@ -114,28 +103,22 @@ impl Placeholders {
                     | Class::SmemOffset => (Kind::Sgpr, dwords),
                     Class::Agpr => (Kind::Agpr, dwords),
                     Class::GlobalAddress => {
-                        (Kind::Vgpr, if written.operands.iter().any(|text| text == "off") { 2 } else { 1 })
+                        (Kind::Vgpr, if written.operands.iter().any(|it| it.is_name("off")) { 2 } else { 1 })
                     }
-                    Class::BufferAddress => (
-                        Kind::Vgpr,
-                        written
-                            .modifiers
-                            .iter()
-                            .filter(|text| ["idxen", "offen"].contains(&text.as_str()))
-                            .count()
-                            .max(1) as u8,
-                    ),
+                    Class::BufferAddress => {
+                        let used = written.modifiers.iter().filter(|it| it.is_flag("idxen") || it.is_flag("offen"));
+                        (Kind::Vgpr, used.count().max(1) as u8)
+                    }
                     _ => (Kind::Vgpr, dwords),
                 }
             });
-            for word in words(text).into_iter().filter(|word| text[word.clone()].starts_with('%')) {
-                let (name, part) = (&text[word.clone()], part(&text[word.end..]));
-                let dwords = part.map_or(dwords, |(_, last, length)| (last + 1).max(if length == 3 { 2 } else { 1 }));
+            for Placeholder { name, part } in term.placeholders() {
+                let dwords = part.map_or(dwords, Part::least_dwords);
                 let shape = self.shapes.entry(name.to_owned()).or_insert(Shape { kind, dwords, is_declared: false });
                 if !shape.is_declared {
                     (shape.kind, shape.dwords) = (shape.kind.max(kind), shape.dwords.max(dwords));
                 }
-                if !self.order.iter().any(|other| other == name) {
+                if !self.order.contains(name) {
                     self.order.push(name.to_owned());
                 }
             }
@@ -191,24 +174,18 @@ impl Placeholders {
         Ok(())
     }
 
-    /// The text with registers in the place of placeholders and their parts.
-    pub(super) fn substitute(&self, text: &str, target: Target) -> Result<String, String> {
-        replace_words(text, |word, rest| {
-            if !word.starts_with('%') {
-                return Ok(None);
-            }
+    /// The term with registers in the place of placeholders and their parts.
+    pub(super) fn substitute(&self, mut term: Term, target: Target) -> Result<Term, String> {
+        for node in term.leaves_mut() {
+            let Node::Placeholder(Placeholder { name, part }) = node else { continue };
             let all =
-                self.registers.get(word).ok_or_else(|| format!("{word} is in no instruction, and is not declared"))?;
-            let (first, last, length) = part(rest).unwrap_or((0, all.len() as u8 - 1, 0));
-            let run = all
-                .get(first.into()..=last.into())
-                .ok_or_else(|| format!("{word} has only {} registers", all.len()))?;
-            let [low, high] = [run[0], run[run.len() - 1]].map(|reg| reg.name(target.arch()));
-            Ok(Some((
-                if run.len() == 1 { low } else { format!("{}[{}:{}]", &low[..1], &low[1..], &high[1..]) },
-                length,
-            )))
-        })
+                self.registers.get(name).ok_or_else(|| format!("{name} is in no instruction, and is not declared"))?;
+            let (first, last) = part.map_or((0, all.len() as u8 - 1), Part::bounds);
+            let run = all.get(first.into()..=last.into());
+            let run = run.ok_or_else(|| format!("{name} has only {} registers", all.len()))?;
+            *node = Node::Registers { first: run[0], last: run[run.len() - 1], arch: target.arch() };
+        }
+        Ok(term)
     }
 
     /// What to call each register in a report.

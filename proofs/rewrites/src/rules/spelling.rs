@@ -1,4 +1,4 @@
-//! Finds what a target calls an instruction that a rule spells as another target does.
+//! Finds what a target calls an instruction or a register that a rule spells as another target does.
 //!
 //! A wrong guess here cannot make a proof wrong: what is proved is whatever was assembled.
 
@@ -6,7 +6,9 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use waveproof_encoding::Codec;
-use waveproof_semantics::Arch;
+use waveproof_semantics::{Arch, Feature, Target, WaveSize};
+
+use super::term::{Node, Term};
 
 /// Renamings that no target's aliases show, one group a line.
 const GROUPS: &str = include_str!("spellings.txt");
@@ -41,4 +43,27 @@ pub(super) fn respell(codec: &Codec<'_>, mnemonic: &str, own: &[Vec<String>]) ->
 
 pub(super) fn has_suffix(mnemonic: &str) -> bool {
     SUFFIXES.iter().any(|suffix| mnemonic.ends_with(suffix))
+}
+
+/// An operand for this target: in wave32 a mask is its low half, and without 16-bit registers `.l` is left out.
+pub(super) fn adapt(operand: &Term, target: Target) -> Term {
+    let (mut adapted, mut nodes) = (Vec::new(), operand.0.iter().peekable());
+    while let Some(node) = nodes.next() {
+        let is_word = match node {
+            Node::Registers { first, last, .. } => first == last,
+            _ => matches!(node, Node::Name(_) | Node::Number(_)),
+        };
+        adapted.push(match node {
+            Node::Group(inner) => Node::Group(adapt(inner, target)),
+            Node::Name(mask) if matches!(mask.as_str(), "exec" | "vcc") && target.wave() == WaveSize::W32 => {
+                Node::Name(format!("{mask}_lo"))
+            }
+            _ if is_word && !target.arch().has(Feature::HalfRegisters) => {
+                nodes.next_if_eq(&&Node::LowHalf);
+                node.clone()
+            }
+            _ => node.clone(),
+        });
+    }
+    Term(adapted)
 }
