@@ -15,7 +15,9 @@ use super::placeholders::{Kind, Placeholders, declared};
 use super::spelling::{adapt, respell};
 use super::term::{Node, Placeholder, Term};
 use super::{Line, Rule, Variant, case, provisos};
-use waveproof_prover::{Comparison, Error, LiveBits, Permission, Program, Prover, Report, Side, Verdict, names};
+use waveproof_prover::{
+    Comparison, Error, LiveBits, Permission, Program, Prover, Report, Side, Statement, Verdict, names,
+};
 
 /// A rule's variant on a target, ready to prove.
 #[derive(Clone, Debug)]
@@ -351,11 +353,25 @@ impl Builder<'_> {
             Err(error) => return Err(self.rule.error(self.rule.line, error.to_string())),
         };
         for statement in program.statements_mut() {
+            self.check_apart(&parts[statement.line - 1], statement)
+                .map_err(|message| self.rule.error(lines[statement.line - 1].number, message))?;
             let (line, parts) = (&lines[statement.line - 1], symbolic[statement.line - 1].clone());
             (statement.text, statement.line, statement.symbolic) =
                 (line.text.split_whitespace().collect::<Vec<_>>().join(" "), line.number, parts);
         }
         Ok(Ok(program))
+    }
+
+    /// Refuses a line without placeholders that uses the register of one. It can hide that in data, as `.long` does.
+    fn check_apart(&self, line: &Parts, statement: &Statement) -> Result<(), String> {
+        if line.halves.iter().flat_map(|written| &written.operands).any(|it| it.placeholders().next().is_some()) {
+            return Ok(());
+        }
+        let registers = statement.registers(codec(self.target).isa(), self.target.wave());
+        match registers.into_iter().find_map(|(reg, _)| self.placeholders.owner(reg)) {
+            Some(name) => Err(format!("{name} cannot be kept apart from registers that this line does not name")),
+            None => Ok(()),
+        }
     }
 
     /// A placeholder is a temporary if only one side mentions it, and that side writes it and last of all reads it.

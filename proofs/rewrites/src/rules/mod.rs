@@ -15,6 +15,7 @@ mod instance;
 mod library;
 mod line;
 pub mod mutate;
+mod named;
 mod operand;
 mod parse;
 mod placeholders;

@@ -8,7 +8,8 @@ use waveproof_semantics::isa::{Class, Operand, ValueType};
 use waveproof_semantics::{Target, WaveSize};
 
 use super::line::Written;
-use super::term::{Node, Part, Placeholder, Term, words};
+use super::named;
+use super::term::{Node, Part, Placeholder, Term};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
@@ -82,6 +83,11 @@ impl Placeholders {
         self.registers.values().filter(|&run| Some(run) == own).count() > 1
     }
 
+    /// The placeholder that was given a register.
+    pub(super) fn owner(&self, reg: Reg) -> Option<&str> {
+        self.registers.iter().find(|(_, run)| run.contains(&reg)).map(|(name, _)| name.as_str())
+    }
+
     pub(super) fn is_mask(&self, name: &str) -> bool {
         self.shapes.get(name).is_some_and(|shape| shape.kind == Kind::Mask)
     }
@@ -133,16 +139,8 @@ impl Placeholders {
         aliases: &[(&str, &str)],
     ) -> Result<(), String> {
         let mut taken: BTreeSet<Reg> = BTreeSet::new();
-        for text in texts {
-            for word in words(text) {
-                let with_range = text[word.end..]
-                    .strip_prefix('[')
-                    .and_then(|rest| rest.find(']'))
-                    .map(|end| &text[word.start..word.end + end + 2]);
-                let named =
-                    with_range.and_then(|name| Reg::named(name, target)).or_else(|| Reg::named(&text[word], target));
-                taken.extend(named.into_iter().flatten());
-            }
+        for text in texts.filter(|_| !self.shapes.is_empty()) {
+            taken.extend(named::registers(text, target)?);
         }
         let unused = self.shapes.keys().filter(|name| !self.order.contains(name));
         let size = |shape: &Shape| {

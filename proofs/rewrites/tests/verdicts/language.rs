@@ -30,6 +30,20 @@ fn placeholders_are_distinct_unless_aliased() {
 }
 
 #[test]
+fn no_placeholder_is_a_real_register_however_that_is_spelt() {
+    for register in ["v1", "v[0+1]", "v [1]", "v[0x1]", "v[(1)]", "[v1]"] {
+        expect("refuted", "rdna3", &format!("v_mov_b32 %d, {register} => v_mov_b32 %d, %a"));
+    }
+    expect("refuted", "rdna3", "s_mov_b64 %d, s[1+1:3] => s_mov_b64 %d, %a");
+    expect("refuted", "cdna3", "v_accvgpr_read_b32 %d, acc0 => v_accvgpr_read_b32 %d, %a");
+    expect("proved", "rdna3", "v_mov_b32 %d, v[0+1] => v_mov_b32 %d, v1");
+    expect("proved", "rdna3", ".set n, 1 ; v_mov_b32 v0, v[n] => v_mov_b32 v0, v1");
+    assert_refused(".set n, 1 ; v_mov_b32 %d, v[n] => v_mov_b32 %d, %a", "cannot be kept apart from `v[n]`");
+    // The word is `v_mov_b32 v0, v1`.
+    assert_refused(".long 0x7e000301 => v_mov_b32 %d, %a", "%d cannot be kept apart from registers that this line");
+}
+
+#[test]
 fn a_counterexample_gives_constants_and_uses_the_rules_names() {
     let report =
         prove("rdna3", "assume C >= 0x8000 && C <= 0x8000 ; s_mov_b32 %d, C => s_movk_i32 %d, C").unwrap().remove(0);
