@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::SWITCHES;
 use super::parse::MachineFunction;
+use super::spacing::is_marker;
 use super::yaml::{Entry, Node, Result, documents};
 
 #[derive(Debug, Default)]
@@ -20,10 +22,14 @@ pub fn is_mir(text: &str) -> bool {
 impl File {
     pub(super) fn parse(text: &str) -> Result<File> {
         let (mut file, mut names) = (File::default(), HashSet::new());
-        for (position, (start, document)) in documents(text)?.into_iter().enumerate() {
+        let documents = documents(text)?.into_iter().filter(|(_, document)| !document.is_empty());
+        for (position, (start, document)) in documents.enumerate() {
             match (document.entry("name"), document.entry("body"), &document) {
+                // Unless the block is indented, the parser takes the documents after it for more of its lines.
+                (.., Node::Block(ir)) if ir.lines().any(is_marker) => {
+                    return Err((start, "expected indented IR after `--- |`, and then `...`".into()));
+                }
                 (.., Node::Block(ir)) if position == 0 => file.ir.clone_from(ir),
-                (.., Node::Scalar(nothing)) if nothing.is_empty() => {}
                 (Some(Entry { line, value: Node::Scalar(name), .. }), ..) => {
                     if !names.insert(name.clone()) {
                         return Err((*line, format!("there is already a function called `{name}`")));
@@ -42,7 +48,7 @@ impl File {
 
 fn function(name: &str, document: &Node) -> Result<MachineFunction> {
     let mut function = MachineFunction { name: name.into(), ..MachineFunction::default() };
-    collect_switches(document, &mut function.switches);
+    collect_switches(document, &mut function.switches)?;
     if let Some(Entry { value: Node::List(registers), line, .. }) = document.entry("registers") {
         for register in registers {
             let both = register.text("id").zip(register.text("class"));
@@ -54,21 +60,34 @@ fn function(name: &str, document: &Node) -> Result<MachineFunction> {
     match document.entry("body") {
         None => {}
         Some(Entry { value: Node::Block(body), line, .. }) => function.read_body(body, line + 1)?,
-        Some(Entry { value: Node::Scalar(nothing), .. }) if nothing.is_empty() => {}
+        Some(body) if body.value.is_empty() => {}
         Some(other) => return Err((other.line, "expected `|` after `body:`".into())),
     }
     Ok(function)
 }
 
-/// Finds each `key: true` and `key: false` in a map and in the maps within it.
-fn collect_switches(node: &Node, switches: &mut HashMap<String, bool>) {
-    let Node::Map(entries) = node else { return };
-    for Entry { key, value, .. } in entries {
+/// The truth value of a word, in any of the spellings of YAML 1.1, which LLVM takes.
+fn truth(word: &str) -> Option<bool> {
+    match word.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "y" | "on" => Some(true),
+        "false" | "no" | "n" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// Finds each key that is true or false, in a map and in the maps within it.
+fn collect_switches(node: &Node, switches: &mut HashMap<String, bool>) -> Result<()> {
+    let Node::Map(entries) = node else { return Ok(()) };
+    for Entry { key, line, value } in entries {
         match value {
-            Node::Scalar(text) => switches.extend(text.parse().map(|is_on| (key.clone(), is_on))),
-            _ => collect_switches(value, switches),
+            Node::Scalar(word) if let Some(is_on) = truth(word) => _ = switches.insert(key.clone(), is_on),
+            _ if SWITCHES.iter().any(|(name, _)| name == key) => {
+                return Err((*line, format!("expected `true` or `false` after `{key}:`")));
+            }
+            _ => collect_switches(value, switches)?,
         }
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -104,6 +123,34 @@ body: |
     }
 
     #[test]
+    fn what_only_llvm_takes_for_yaml_is_read() {
+        for registers in [
+            "registers:\n  - { id: 3,\n  class: vgpr_32 }",
+            "registers: [\n{ id: 3, class: vgpr_32 }\n]",
+            "registers:\n  - { id: 3,\n      class:\tvgpr_32 }",
+            "registers:\n  - { id: 3, class: 'vgpr_32'# One.\n    }# Two.",
+        ] {
+            let text = format!("name: f\n{registers}\nbody: |\n  bb.0:\n    S_ENDPGM 0\n");
+            let function = File::parse(&text).unwrap().functions.remove(0);
+            assert_eq!((&*function.classes["%3"], function.instructions[0].line), ("vgpr_32", 7), "{text}");
+        }
+    }
+
+    #[test]
+    fn empty_documents_may_precede_the_ir() {
+        let file = File::parse("---\n...\n--- |\n  declare void @g()\n...\n---\nname: f\n").unwrap();
+        assert_eq!((&*file.ir, file.functions.len()), ("declare void @g()\n", 1));
+    }
+
+    #[test]
+    fn a_switch_has_many_spellings() {
+        for (word, is_on) in [("False", false), ("'no'", false), ("OFF", false), ("Y", true), ("on", true)] {
+            let file = File::parse(&format!("name: f\nmachineFunctionInfo:\n  mode:\n    ieee: {word}\n")).unwrap();
+            assert_eq!(file.functions[0].switches["ieee"], is_on, "{word}");
+        }
+    }
+
+    #[test]
     fn errors_have_their_line() {
         let deep = format!("name: {}", "[".repeat(40) + &"]".repeat(40));
         for (text, line, message) in [
@@ -116,6 +163,8 @@ body: |
             ("name: f\nbody: |\n  bb.0:\n    %0 = 5\n", 4, "expected registers"),
             ("name: &a f\nbody: *a\n", 2, "aliases"),
             ("name: f\n--- |\n  text\n", 2, "expected a machine function"),
+            ("--- |\n---\nname: f\n", 1, "expected indented IR"),
+            ("name: f\nmode: { ieee: 0 }\n", 2, "expected `true` or `false` after `ieee:`"),
             (&deep, 1, "nested too deeply"),
         ] {
             let error = File::parse(text).unwrap_err();

@@ -16,6 +16,7 @@ mod opcodes;
 mod ordering;
 mod parse;
 mod places;
+mod spacing;
 #[cfg(test)]
 mod tests;
 mod yaml;

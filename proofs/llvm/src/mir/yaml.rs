@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
+use super::spacing::mended;
+
 /// The most lists and maps within each other, so that reading cannot overflow the stack.
 const MAX_DEPTH: usize = 32;
 
@@ -28,6 +30,11 @@ pub(super) struct Entry {
 }
 
 impl Node {
+    /// Whether nothing at all is written for it.
+    pub(super) fn is_empty(&self) -> bool {
+        matches!(self, Node::Scalar(text) if text.is_empty())
+    }
+
     pub(super) fn entry(&self, key: &str) -> Option<&Entry> {
         if let Node::Map(entries) = self { entries.iter().find(|entry| entry.key == key) } else { None }
     }
@@ -42,6 +49,10 @@ impl Node {
 pub(super) fn documents(text: &str) -> Result<Vec<(usize, Node)>> {
     // The parser would take a byte order mark for a part of the first word.
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    strict_documents(text).or_else(|_| strict_documents(&mended(text)))
+}
+
+fn strict_documents(text: &str) -> Result<Vec<(usize, Node)>> {
     let (mut reader, mut all) = (Reader(Parser::new_from_str(text)), Vec::new());
     loop {
         match reader.event()? {
