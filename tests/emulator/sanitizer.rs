@@ -9,7 +9,7 @@ use waveproof::emulator::{
 use crate::{CHIPS, OPENCL, clang};
 
 /// Leaves a buffer's address in `s[4:5]`, and four times the work-item's number in `v1`.
-const PROLOGUE: &str = "s_load_b64 s[4:5], s[0:1], 0 | v_lshlrev_b32 v1, 2, v0 | s_waitcnt lgkmcnt(0) |";
+const PROLOGUE: &str = "s_load_dwordx2 s[4:5], s[0:1], 0 | v_lshlrev_b32 v1, 2, v0 | s_waitcnt lgkmcnt(0) |";
 
 /// The findings of a launch on a buffer of 1,024 dwords. Every order of the waves must give the same kinds.
 fn findings_of(kernel: &Kernel, workgroups: u32, work_items: u32) -> Vec<Finding> {
@@ -132,6 +132,65 @@ fn a_counter_of_arrivals_orders_what_comes_before_it() {
     assert_clean(found("v_mov_b32 v3, 1 | global_atomic_add_u32 v3, v1, v3, s[4:5] glc | s_waitcnt vmcnt(0)"));
     // Without the count that it returns, nobody knows who has arrived.
     assert_found(found("v_mov_b32 v3, 1 | global_atomic_add_u32 v1, v3, s[4:5]"), FindingKind::Race, "byte 1024");
+}
+
+#[test]
+fn a_release_covers_only_what_came_before_it_and_lds_orders_no_workgroups() {
+    let found = |code: &str| findings_of(&kernel(Arch::Rdna3, code), 2, 32);
+    let (count, add) = (
+        "global_atomic_add_u32 v3, v1, v0, s[4:5] offset:512 glc | s_waitcnt vmcnt(0)",
+        "global_load_b32 v2, v1, s[4:5] | s_waitcnt vmcnt(0) | v_add_nc_u32 v2, 1, v2 | global_store_b32 v1, v2, s[4:5]",
+    );
+    assert_clean(found(&format!("{count} | {add} | {count}")));
+    assert_found(found(&format!("{count} | {count} | {add}")), FindingKind::Race, "two workgroups");
+    let in_lds = "ds_add_rtn_u32 v3, v1, v0 | s_waitcnt lgkmcnt(0)";
+    assert_found(found(&format!("{FILL} | {in_lds} | {add} | {in_lds}")), FindingKind::Race, "two workgroups");
+}
+
+#[test]
+fn a_sum_must_be_zeroed_before_a_barrier() {
+    let code = |barrier| {
+        format!(
+            "v_mov_b32 v2, 0 | v_cmpx_eq_u32 0, v0 | ds_store_b32 v2, v2 | s_mov_b32 exec_lo, -1 | s_waitcnt lgkmcnt(0) |
+            {barrier} ds_add_u32 v2, v0"
+        )
+    };
+    assert_clean(findings(&code("s_barrier |")));
+    assert_found(findings(&code("")), FindingKind::Race, "store at");
+}
+
+#[test]
+fn a_direct_load_into_lds_needs_its_wait() {
+    let found = |wait: &str, offset| {
+        let load = |base| format!("s_mov_b32 m0, {base} | s_nop 0 | global_load_lds_dword v1, s[4:5]");
+        let code = format!("{} | {} | {wait} ds_read_b32 v2, v1 offset:{offset}", load(0), load(256));
+        findings_of(&kernel(Arch::Cdna3, &code), 1, 64)
+    };
+    assert_clean(found("s_waitcnt vmcnt(1) |", 0));
+    assert_found(found("s_waitcnt vmcnt(1) |", 256), FindingKind::Wait, "LDS at 0x100 is used before");
+    assert_found(found("", 0), FindingKind::Wait, "LDS at 0x0 is used before");
+}
+
+#[needs::executable("clang-22")]
+#[test]
+fn loops_that_stand_for_atomics_on_lds_are_clean() {
+    let source = "#define SYNC (__builtin_amdgcn_fence(__ATOMIC_SEQ_CST, \"workgroup\"), __builtin_amdgcn_s_barrier())
+        kernel void sums(global double *out) {
+            local short small;
+            local double large[12];
+            int me = __builtin_amdgcn_workitem_id_x();
+            if (me == 0) small = 0;
+            if (me < 12) large[me] = 0;
+            SYNC;
+            __atomic_fetch_add(&small, 1, __ATOMIC_RELAXED);
+            __atomic_fetch_add(&large[8 + me % 4], 0.5, __ATOMIC_RELAXED);
+            SYNC;
+            out[me] = small + large[me % 12];
+        }";
+    for chip in CHIPS {
+        let object = clang(&format!("{OPENCL} {chip} -w -O2 -c"), source);
+        assert_clean(findings_of(&Module::load(&object).unwrap().kernels()[0], 1, 128));
+    }
 }
 
 #[test]

@@ -65,8 +65,8 @@ pub enum LaunchError {
     Findings(Box<Findings>),
     /// The sanitizer has reached one of its limits.
     #[error(
-        "the sanitizer follows at most 2^27 dwords, halves or bytes of memory, 2^33 workgroups and barriers, and \
-             2^19 instructions that access memory"
+        "the sanitizer follows at most 2^27 dwords, halves or bytes of memory, 2^29 workgroups and barriers, and \
+             2^17 instructions that access memory"
     )]
     TooLarge,
     /// [`Progress::cancel`] was called.

@@ -12,6 +12,7 @@ mod postponed;
 mod races;
 mod report;
 mod role;
+mod writes;
 
 use std::rc::Rc;
 
@@ -25,24 +26,12 @@ use role::Role;
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_semantics::ir::{Reg, Space};
 use waveproof_semantics::{RegSet, Run};
+use writes::Writes;
 
 use crate::launch::Plan;
 use crate::memory::{Global, Scratch, Storage, View};
 use crate::observer::{Deed, Event, Seen, Usage, each_lane};
 use crate::{Kernel, Wave};
-
-/// A wave keeps this many of its writes to LDS, which is more than its counters let it have under way.
-const MAX_WRITES: usize = 1024;
-
-/// At most a dword of each lane's write to LDS.
-struct LdsWrite {
-    pc: u64,
-    /// The number of the block that made it, among those that the wave has run.
-    block: u64,
-    site: u32,
-    bytes: u32,
-    addresses: Vec<u32>,
-}
 
 /// What is known of one wave.
 struct Watch {
@@ -58,7 +47,7 @@ struct Watch {
     unwritten_load: Option<(Spot, Space)>,
     /// Its last barrier.
     barrier: u64,
-    writes: Vec<LdsWrite>,
+    writes: Writes,
 }
 
 pub(crate) struct Sanitizer<'a> {
@@ -130,7 +119,7 @@ impl<'a> Sanitizer<'a> {
                 .reset_to(&self.written_at_start);
             let (phase, lanes) = (self.phase, wave.target().wave().lanes());
             self.waves.push(Watch {
-                clock: Clock { wave: number, start: phase, phase, horizon: phase, acquired: 0 },
+                clock: Clock { wave: number, start: phase, phase, horizon: phase, ..Clock::default() },
                 path: self.paths.first(),
                 blocks: 0,
                 block: 0,
@@ -138,7 +127,7 @@ impl<'a> Sanitizer<'a> {
                 shadow_scratch: Scratch { bytes: Vec::new(), limit: self.plan.scratch_bytes, lanes },
                 unwritten_load: None,
                 barrier: 0,
-                writes: Vec::new(),
+                writes: Writes::default(),
             });
         }
     }
@@ -157,20 +146,13 @@ impl<'a> Sanitizer<'a> {
             let spot = Spot { lane: Some(lane), ..Spot::of("passed over", pc) };
             self.report.add(FindingKind::Race, &[spot], || "only some lanes of a wave reach this barrier".into());
         }
-        (watch.barrier, watch.clock.phase) = (pc, watch.clock.phase + 1);
+        (watch.barrier, watch.clock.phase, watch.clock.tick) = (pc, watch.clock.phase + 1, 0);
         self.phase = self.phase.max(watch.clock.phase);
         // A barrier does not wait for memory, so a write that is still under way may land after it.
-        let (mut under_way, mut kept) = (Vec::from_iter(watch.path.writes_under_way()), Vec::<LdsWrite>::new());
-        for write in watch.writes.drain(..).rev() {
-            let is_same = |later: &LdsWrite| (later.pc, later.block) == (write.pc, write.block);
-            if kept.last().is_some_and(is_same) || under_way.extract_if(.., |pc| *pc == write.pc).next().is_some() {
-                let bytes = write.addresses.iter().map(|&start| u64::from(start)..u64::from(start + write.bytes));
-                bytes.for_each(|bytes| self.races.prolong(bytes, write.site, &watch.clock));
-                self.prolonged.insert(write.pc);
-                kept.push(write);
-            }
+        for write in watch.writes.latest(watch.path.writes_under_way().collect()) {
+            write.reached().for_each(|bytes| self.races.prolong(bytes, write.site, &watch.clock));
+            self.prolonged.insert(write.pc);
         }
-        watch.writes.extend(kept.into_iter().rev());
     }
 
     /// A barrier has completed. `signalled` is one of the waves that reached it, and `missing` one that ended instead.
@@ -193,12 +175,7 @@ impl<'a> Sanitizer<'a> {
                 (watch.blocks, watch.block) = (watch.blocks + 1, pc);
                 self.paths.advance(&mut watch.path, (pc, instructions), &mut self.report);
             }
-            // LDS has no other wave to race with in a workgroup of one, but lanes can still collide in a store.
-            Event::Access(ref seen) => {
-                if self.waves.len() > 1 || (seen.shape.space, seen.shape.deed) != (Space::Lds, Deed::Load) {
-                    self.access(seen, memory);
-                }
-            }
+            Event::Access(ref seen) => self.access(seen, memory),
             Event::Unwritten { pc, lane, usage } => self.unwritten(Spot { lane, ..Spot::of("used", pc) }, usage),
         }
     }
@@ -208,16 +185,36 @@ impl<'a> Sanitizer<'a> {
         let site = self.numbers.get(&(shape.pc, shape.deed)).copied().unwrap_or_else(|| self.number(seen));
         let watch = &mut self.waves[self.running];
         self.races.access(seen, site, &mut watch.clock, memory);
-        if shape.space == Space::Lds && shape.deed != Deed::Load {
-            if watch.writes.len() == 2 * MAX_WRITES {
-                watch.writes.drain(..MAX_WRITES);
-            }
-            let mut addresses = Vec::with_capacity(seen.lanes.count_ones() as usize);
-            addresses.extend(each_lane(seen.lanes).map(|lane| seen.address(lane) as u32));
-            watch.writes.push(LdsWrite { pc: shape.pc, block: watch.blocks, site, bytes: shape.bytes, addresses });
+        if shape.space == Space::Lds {
+            self.access_lds(seen, site);
         }
         while let Some(race) = self.races.found.pop() {
             self.report_race(race);
+        }
+    }
+
+    #[inline]
+    fn access_lds(&mut self, seen: &Seen<'_>, site: u32) {
+        let (watch, pc) = (&mut self.waves[self.running], seen.shape.pc);
+        if !watch.path.overtaken.is_empty() {
+            let direct = watch.path.overtaken.iter().filter(|&&(by, _)| by == pc).map(|&(_, load)| load);
+            let met = watch.writes.latest(direct.collect()).find_map(|write| Some((write.pc, write.met_by(seen)?)));
+            if let Some((load, lane)) = met {
+                let spots = [Spot::of("issued", load), Spot { lane: Some(lane), ..Spot::of("used", pc) }];
+                self.report.add(FindingKind::Wait, &spots, || {
+                    format!("LDS at {:#x} is used before the wait for the load that fills it", seen.address(lane))
+                });
+            }
+        }
+        if seen.shape.deed != Deed::Load {
+            watch.writes.push(seen, site, watch.blocks);
+        } else if self.races.roles[site as usize] == Role::Guess {
+            // An atomic on a byte or a half swaps the whole dword, and puts back the rest as it was.
+            let (dwords, _) = self.shadow_lds.bytes_mut().as_chunks_mut::<4>();
+            for lane in each_lane(seen.lanes) {
+                let shadow = dwords.get_mut(seen.address(lane) as usize / 4).filter(|shadow| shadow.contains(&0));
+                shadow.into_iter().for_each(|shadow| *shadow = [0; 4]);
+            }
         }
     }
 

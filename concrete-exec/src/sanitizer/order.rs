@@ -13,8 +13,9 @@ use rustc_hash::FxHashMap;
 pub(super) const MAX_WAVES: usize = 32;
 const LANE_BITS: u32 = 6;
 const WAVE_BITS: u32 = 5;
-const SITE_BITS: u32 = 19;
-const PHASE_SHIFT: u32 = LANE_BITS + WAVE_BITS + SITE_BITS;
+const SITE_BITS: u32 = 17;
+const TICK_BITS: u32 = 6;
+const PHASE_SHIFT: u32 = LANE_BITS + WAVE_BITS + SITE_BITS + TICK_BITS;
 pub(super) const MAX_SITES: usize = 1 << SITE_BITS;
 /// Half of the phases that a stamp can hold, which leaves the workgroup that starts here room to finish.
 pub(super) const MAX_PHASE: u64 = 1 << (63 - PHASE_SHIFT);
@@ -27,8 +28,13 @@ impl Stamp {
     /// No access. It is in phase 0, which no workgroup has.
     pub(super) const NONE: Stamp = Stamp(0);
 
-    pub(super) fn new(phase: u64, site: u32, wave: u32) -> Stamp {
-        Stamp(((phase << SITE_BITS | u64::from(site)) << WAVE_BITS | u64::from(wave)) << LANE_BITS)
+    pub(super) fn new(&Clock { wave, phase, tick, .. }: &Clock, site: u32) -> Stamp {
+        let time = phase << TICK_BITS | u64::from(tick.min((1 << TICK_BITS) - 1));
+        Stamp(((time << SITE_BITS | u64::from(site)) << WAVE_BITS | u64::from(wave)) << LANE_BITS)
+    }
+
+    fn tick(self) -> u8 {
+        (self.0 >> (PHASE_SHIFT - TICK_BITS)) as u8 % (1 << TICK_BITS)
     }
 
     #[inline(always)]
@@ -64,10 +70,14 @@ pub(super) struct Clock {
     pub(super) start: u64,
     /// The phase of its accesses.
     pub(super) phase: u64,
+    /// How many writes it has made in this phase, any of which may be a release. Stamps count only the first few.
+    pub(super) tick: u8,
     /// It is ordered after what its workgroup did before this phase. That is `phase`, except inside a split barrier.
     pub(super) horizon: u64,
     /// The latest phase of a release that it has acquired.
     pub(super) acquired: u64,
+    /// Likewise through LDS, which tells it only of its own workgroup.
+    pub(super) acquired_in_lds: u64,
 }
 
 impl Clock {
@@ -83,13 +93,16 @@ impl Clock {
 pub(super) struct History {
     /// Each one's first phase, by its number.
     starts: Vec<u64>,
-    /// By a workgroup's number: the last phase in which it released, and a bit for each wave that did so then.
-    released: FxHashMap<usize, (u64, u32)>,
+    /// By a workgroup's number: the last phase in which it released, and each wave's tick when it last did so then.
+    released: FxHashMap<usize, (u64, [Option<u8>; MAX_WAVES])>,
+    /// The most that a wave of the running workgroup has acquired, which it may pass on to the others.
+    pub(super) acquired: u64,
 }
 
 impl History {
     pub(super) fn begin_workgroup(&mut self, phase: u64) {
         self.starts.push(phase);
+        self.acquired = 0;
     }
 
     /// The number of the workgroup that made an access.
@@ -99,18 +112,20 @@ impl History {
 
     /// Notes that all that is ordered before an access may now be acquired.
     pub(super) fn release(&mut self, stamp: Stamp) {
-        let (phase, waves) = self.released.entry(self.workgroup(stamp)).or_default();
+        let (phase, ticks) = self.released.entry(self.workgroup(stamp)).or_default();
         if stamp.phase() > *phase {
-            (*phase, *waves) = (stamp.phase(), 0);
+            (*phase, *ticks) = (stamp.phase(), [None; MAX_WAVES]);
         }
-        *waves |= u32::from(stamp.phase() == *phase) << stamp.wave();
+        let tick = &mut ticks[stamp.wave() as usize];
+        *tick = (*tick).max((stamp.phase() == *phase).then(|| stamp.tick()));
     }
 
     /// Whether a wave is ordered after an access by way of atomics or flags.
     pub(super) fn has_passed_on(&self, earlier: Stamp, to: &Clock) -> bool {
-        let covers = |&(phase, waves): &(u64, u32)| {
-            earlier.phase() < phase || earlier.phase() == phase && waves >> earlier.wave() & 1 != 0
+        let covers = |(phase, ticks): &(u64, [Option<u8>; MAX_WAVES])| {
+            (earlier.phase(), Some(earlier.tick())) <= (*phase, ticks[earlier.wave() as usize])
         };
-        earlier.phase() <= to.acquired && self.released.get(&self.workgroup(earlier)).is_some_and(covers)
+        let acquired = if earlier.phase() >= to.start { to.acquired.max(to.acquired_in_lds) } else { to.acquired };
+        earlier.phase() <= acquired && self.released.get(&self.workgroup(earlier)).is_some_and(covers)
     }
 }

@@ -28,6 +28,8 @@ pub(super) struct State {
     written: RegSet,
     /// The last few instructions that read a register before anything wrote it, in any lane.
     pub(super) suspects: Vec<(u64, Reg)>,
+    /// Each LDS instruction of the last block, with each direct load into LDS that was under way when it ran.
+    pub(super) overtaken: Vec<(u64, u64)>,
     /// The blocks that have run in this state, with the number of the next.
     next: RefCell<Vec<((u64, u32), usize)>>,
     /// When it was found, counted in times that the states were forgotten.
@@ -51,6 +53,7 @@ struct Key {
     outstanding: Vec<(u64, Counter, u8)>,
     written: Vec<Reg>,
     suspects: Vec<(u64, Reg)>,
+    overtaken: Vec<(u64, u64)>,
 }
 
 pub(super) struct Paths {
@@ -66,8 +69,9 @@ pub(super) struct Paths {
 impl Paths {
     /// `written` has the registers that a wave starts with.
     pub(super) fn new(target: Target, code: Code, allocated: Option<Allocated>, written: RegSet) -> Paths {
-        let (scoreboard, (suspects, next, states, numbers)) = (Scoreboard::new(target.arch()), Default::default());
-        let first = Rc::new(State { scoreboard, written, suspects, next, generation: 0 });
+        let (scoreboard, (suspects, overtaken, next, states, numbers)) =
+            (Scoreboard::new(target.arch()), Default::default());
+        let first = Rc::new(State { scoreboard, written, suspects, overtaken, next, generation: 0 });
         Paths { target, code, allocated, states, numbers, generation: 0, first }
     }
 
@@ -92,6 +96,7 @@ impl Paths {
         let (arch, semantics) = (self.target.arch(), waveproof_snapshots::semantics(self.target.arch()));
         let (mut scoreboard, mut written, mut suspects) =
             (from.scoreboard.clone(), from.written, from.suspects.clone());
+        let mut overtaken = Vec::new();
         for _ in 0..instructions {
             let Ok(instruction) = self.code.fetch(semantics.isa(), pc) else { break };
             let effects = semantics.effects(&instruction, self.target.wave());
@@ -108,10 +113,13 @@ impl Paths {
                     )
                 });
             }
-            scoreboard.issue(&instruction, &effects, pc);
+            if scoreboard.issue(&instruction, &effects, pc) == Some(Traffic::Lds) {
+                let direct = scoreboard.outstanding().iter().filter(|it| it.row.traffic == Traffic::LoadToLds);
+                overtaken.extend(direct.map(|it| (pc, it.tag)));
+            }
             for touch in effects.touches() {
                 self.check_range(touch.run, pc, report);
-                let unwritten = touch.run.iter().find(|&reg| touch.reads && !written.contains(reg));
+                let unwritten = touch.run.iter().find(|&reg| touch.reads && !touch.writes && !written.contains(reg));
                 suspects.extend(unwritten.map(|reg| (pc, reg)).filter(|suspect| !suspects.contains(suspect)));
             }
             effects.writes().for_each(|run| written.insert(run));
@@ -121,16 +129,28 @@ impl Paths {
         if self.states.len() == MAX_STATES {
             (self.states, self.numbers, self.generation) = (Vec::new(), FxHashMap::default(), self.generation + 1);
             let State { scoreboard, written, .. } = &*self.first;
-            let (scoreboard, (suspects, next)) = (scoreboard.clone(), Default::default());
-            self.first = Rc::new(State { scoreboard, written: *written, suspects, next, generation: self.generation });
+            let (scoreboard, (suspects, overtaken, next)) = (scoreboard.clone(), Default::default());
+            self.first = Rc::new(State {
+                scoreboard,
+                written: *written,
+                suspects,
+                overtaken,
+                next,
+                generation: self.generation,
+            });
         }
         let outstanding = scoreboard.outstanding().iter().map(|it| (it.tag, it.row.counter, it.behind)).collect();
         *self
             .numbers
-            .entry(Key { outstanding, written: written.iter().collect(), suspects: suspects.clone() })
+            .entry(Key {
+                outstanding,
+                written: written.iter().collect(),
+                suspects: suspects.clone(),
+                overtaken: overtaken.clone(),
+            })
             .or_insert_with(|| {
                 let (next, generation) = (RefCell::default(), self.generation);
-                self.states.push(Rc::new(State { scoreboard, written, suspects, next, generation }));
+                self.states.push(Rc::new(State { scoreboard, written, suspects, overtaken, next, generation }));
                 self.states.len() - 1
             })
     }

@@ -114,7 +114,14 @@ impl Judge<'_> {
         if !self.is_absent(cell.write) {
             self.history.release(cell.write);
             let phases = cell.others.iter().filter(|other| self.roles[other.site()].writes()).map(|it| it.phase());
-            self.clock.acquired = phases.fold(self.clock.acquired.max(cell.write.phase()), u64::max);
+            let (phase, clock) = (phases.fold(cell.write.phase(), u64::max), &mut *self.clock);
+            if self.space == Space::Lds {
+                clock.acquired_in_lds = clock.acquired_in_lds.max(phase);
+                clock.acquired = self.history.acquired;
+            } else {
+                clock.acquired = clock.acquired.max(phase);
+                self.history.acquired = self.history.acquired.max(phase);
+            }
         }
     }
 
@@ -123,9 +130,15 @@ impl Judge<'_> {
             self.acquire(cell);
         }
         self.hold_against(cell, me, address);
-        let write = std::mem::replace(&mut cell.write, me);
-        if !self.is_plainly_before(write) {
-            self.remember(cell, write);
+        // A store stays on record, since the atomics of other waves race with it and not with this one.
+        let write = cell.write;
+        if self.is_recent(write) && self.roles[write.site()] == Role::Store {
+            self.remember(cell, me);
+        } else {
+            cell.write = me;
+            if !self.is_plainly_before(write) {
+                self.remember(cell, write);
+            }
         }
         // No wave can know what several have made together.
         (cell.writers, cell.has_varied) = (0, true);
@@ -143,7 +156,8 @@ impl Races {
     /// Holds an access against the earlier ones, and remembers it. `memory` has not been changed by it yet.
     pub(super) fn access(&mut self, seen: &Seen<'_>, site: u32, clock: &mut Clock, memory: &mut impl Environment) {
         let (space, bytes, role) = (seen.shape.space, u64::from(seen.shape.bytes), self.roles[site as usize]);
-        let (stamp, is_load) = (Stamp::new(clock.phase, site, clock.wave), seen.shape.deed == Deed::Load);
+        let (stamp, is_load) = (Stamp::new(clock, site), seen.shape.deed == Deed::Load);
+        clock.tick = clock.tick.saturating_add((!is_load).into());
         let Races { global, lds, postponed, history, roles, found } = self;
         let mut judge = Judge { space, role, clock, history, roles, found };
         let cells = if space == Space::Lds { lds } else { global };
@@ -204,7 +218,7 @@ impl Races {
         self.lds.visit(bytes, false, |page, cell, _| {
             let write = &mut page.cells[cell].write;
             if (write.site(), write.wave()) == (site as usize, clock.wave) {
-                *write = Stamp::new(clock.phase, site, clock.wave).in_lane(write.lane());
+                *write = Stamp::new(clock, site).in_lane(write.lane());
             }
         });
     }

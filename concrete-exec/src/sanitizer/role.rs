@@ -1,14 +1,14 @@
 //! Which kinds of access race with which.
 
 use waveproof_semantics::ir::Space;
-use waveproof_semantics::isa::{Field, Instruction};
+use waveproof_semantics::isa::{Field, Format, Instruction};
 use waveproof_semantics::{Run, Target};
 
 use crate::executor::Code;
 use crate::observer::{Deed, Shape};
 
 /// How many instructions may lie between a guess and its compare-and-swap.
-const LOOP_INSTRUCTIONS: usize = 64;
+const LOOP_INSTRUCTIONS: usize = 128;
 
 /// The part that an instruction plays in a race.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,10 +38,14 @@ impl Role {
             let is_address = |field| matches!(field, Some(Field::Addr | Field::Saddr));
             effects(instruction).touches().iter().filter(|it| is_address(it.field)).map(|it| it.run).collect()
         };
+        // A loop on LDS may have its address in other registers, with the offset added in.
         let swaps_there = |later: Instruction| {
-            semantics.isa().opcode(later.opcode()).name.contains("_cmp")
-                && !address(&later).is_empty()
-                && address(&later) == address(&instruction)
+            let opcode = semantics.isa().opcode(later.opcode());
+            let is_same_place = match opcode.format {
+                Format::Ds => shape.space == Space::Lds,
+                _ => !address(&later).is_empty() && address(&later) == address(&instruction),
+            };
+            opcode.name.contains("_cmp") && is_same_place
         };
         let is_coherent = shape.space == Space::Global
             && [Field::Glc, Field::Sc1, Field::Scope].into_iter().any(|field| instruction.get(field) != 0);
