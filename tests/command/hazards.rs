@@ -104,3 +104,26 @@ fn mir_is_not_held_to_wait_states() {
     let (code, output, errors) = run(folder.path(), "equiv a.mir b.mir --arch gfx942", "");
     assert_eq!(code, 0, "{output}{errors}");
 }
+
+#[test]
+fn caches_and_critical_sections_keep_their_bounds() {
+    is_refused(
+        3,
+        "another address or condition",
+        "s_barrier | buffer_gl0_inv | s_endpgm",
+        "buffer_gl0_inv | s_barrier | s_endpgm",
+    );
+    let (acquire, store) =
+        ("global_load_b32 v2, v0, s[0:1] glc | s_waitcnt 0 | buffer_gl1_inv", "ds_store_b32 v0, v3 | s_waitcnt 0");
+    is_refused(3, "a plain access may have moved", &format!("{acquire} | {store}"), &format!("{store} | {acquire}"));
+    let (release, load) =
+        ("global_atomic_add_u32 v0, v2, s[0:1] | s_waitcnt_vscnt null, 0", "ds_load_b32 v1, v0 | s_waitcnt 0");
+    is_refused(3, "a plain access may have moved", &format!("{load} | {release}"), &format!("{release} | {load}"));
+    let (invalidate, scalar) = ("s_dcache_inv | s_waitcnt 0", "s_load_b32 s4, s[0:1], 0 | s_waitcnt 0");
+    is_refused(
+        3,
+        "a plain access may have moved",
+        &format!("{invalidate} | {scalar}"),
+        &format!("{scalar} | {invalidate}"),
+    );
+}

@@ -8,12 +8,8 @@ use waveproof_semantics::{RegSet, Run, Target};
 use super::code::Code;
 use super::kinds::{DELAY, S_NOP, V_NOP, WAITS};
 use super::node::Node;
-use super::ordering::{self, Class, Operation, Overtaker, synchronising};
-use super::{Assume, Checker, Counter, Counters, Finding, Remedy, Rigour, Site, Synchronising, Unchecked, Wait};
+use super::{Assume, Checker, Counter, Counters, Finding, Remedy, Rigour, Site, Unchecked, Wait, fences};
 use crate::{Function, Placed};
-
-/// The most synchronising instructions times operations whose order is compared.
-const MAX_WORK: usize = 20_000_000;
 
 /// How the second side is less safe than the first.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +56,7 @@ pub fn regression(target: Target, sides: [&Function; 2]) -> Option<Regression> {
     if gained.is_empty() {
         let is_kernel = sides[0].setup.descriptor.is_some();
         let lost = || lost_inherited(codes).filter(|_| !is_kernel).map(Regression::Inherited);
-        return overtaken(target, sides[0], codes, assume).or_else(lost);
+        return fences::lost(sides[0], codes, assume).or_else(lost);
     }
     // What even a lenient check finds is certain.
     let lenient = Assume { rigour: Rigour::Lenient, ..Assume::default() };
@@ -115,107 +111,27 @@ fn gained(codes: [&Code<'_>; 2], [ours, mut theirs]: [Vec<Finding>; 2]) -> Vec<F
             let first = finding.first.map(|site| (nodes[site.index].instruction.opcode(), ranks[site.index]));
             let counter =
                 if let Remedy::Wait(wait) = finding.remedy { wait.iter().next().map(|it| it.0) } else { None };
-            (finding.rule.name, counter, first)
+            // What follows the end knows a result by its registers.
+            (finding.rule.name, counter, first, finding.registers.filter(|_| finding.rule.name == "exit-before-wait"))
         }
     };
     let bits = |side: usize, it: &Finding| {
         (it.rule.name, [it.first, Some(it.second)].map(|site| Some(*codes[side].nodes[site?.index].instruction)))
     };
     let (our_key, their_key) = (keys(0), keys(1));
-    let known = BTreeSet::from_iter(ours.iter().map(our_key));
-    let mut same = rustc_hash::FxHashMap::<_, usize>::default();
-    ours.iter().for_each(|finding| *same.entry(bits(0, finding)).or_default() += 1);
-    theirs.sort_by_key(|it| (!known.contains(&their_key(it)), it.second, it.remedy.weakness()));
+    let (mut by_bits, mut by_key) = (rustc_hash::FxHashMap::<_, Vec<usize>>::default(), BTreeMap::<_, Vec<_>>::new());
+    for (index, finding) in ours.iter().enumerate() {
+        by_bits.entry(bits(0, finding)).or_default().push(index);
+        by_key.entry(our_key(finding)).or_default().push(index);
+    }
+    // Each finding excuses only one, which lacks no more wait states.
+    let mut is_spent = vec![false; ours.len()];
+    theirs.sort_by_key(|it| (!by_bits.contains_key(&bits(1, it)), it.second, it.remedy.weakness()));
     theirs.retain(|finding| {
-        let left = same.entry(bits(1, finding)).or_default();
-        let is_new = *left == 0 && !known.contains(&their_key(finding));
-        *left = left.saturating_sub(1);
-        is_new
+        let alike = by_bits.get(&bits(1, finding)).into_iter().chain(by_key.get(&their_key(finding))).flatten();
+        let is_as_bad = |it: &Finding| finding.is_wait() || it.remedy.weakness() <= finding.remedy.weakness();
+        let excuse = alike.copied().find(|&index| !is_spent[index] && is_as_bad(&ours[index]));
+        excuse.map(|index| is_spent[index] = true).is_none()
     });
     theirs
-}
-
-fn overtaken(target: Target, first: &Function, codes: [&Code<'_>; 2], assume: Assume) -> Option<Regression> {
-    let [Some(ours), Some(theirs)] = codes.map(ordering::summary) else { return Some(Regression::TooLong) };
-    let found = |operation: &Operation, by: &Overtaker| {
-        let later = Some(codes[1].site(*operation.overtakers.get(by)?)).filter(|_| *by != Overtaker::Exit);
-        Some(Regression::Overtaken { earlier: codes[1].site(operation.at), later })
-    };
-    // Sides may merge or split accesses. So the second must have both more outstanding and fewer complete.
-    let worse = |class: Class, by: [Overtaker; 2]| {
-        let [(open, done), (now_open, now_done)] = [(&ours, by[0]), (&theirs, by[1])].map(|(all, by)| {
-            let same = all.iter().filter(|it| it.class == class);
-            let open = same.clone().filter(|it| it.overtakers.contains_key(&by)).count();
-            (open, same.count() - open)
-        });
-        let latest = || theirs.iter().rev().filter(|it| it.class == class).find_map(|it| found(it, &by[1]));
-        (now_open > open && now_done < done).then(latest)?
-    };
-    let classes = BTreeSet::from_iter(theirs.iter().map(|it| it.class));
-    let (our_points, their_points) = (ordering::points(codes[0]), ordering::points(codes[1]));
-    if their_points.values().map(BTreeSet::len).sum::<usize>() * (ours.len() + theirs.len()) > MAX_WORK {
-        return Some(Regression::TooLong);
-    }
-    let paired = their_points.iter().flat_map(|(role, points)| {
-        our_points.get(role).into_iter().flatten().zip(points).map(move |(&ours, &theirs)| (*role, [ours, theirs]))
-    });
-    let is_read = |class: &Class| matches!(class, Class::GlobalRead | Class::LdsRead);
-    // Before each point, and after each one that is an operation itself.
-    for (role, points) in paired {
-        let mut before = classes.iter().filter(|class| role != Synchronising::CoherentLoad || !is_read(class));
-        let [our_point, their_point] = [(&ours, points[0]), (&theirs, points[1])]
-            .map(|(all, at)| all.binary_search_by_key(&at, |it| it.at).ok().map(|index| &all[index]));
-        let after = || {
-            let is_held = our_point?.overtakers.keys().all(|by| *by == Overtaker::Exit);
-            let mut by = their_point?.overtakers.keys().filter(|by| **by != Overtaker::Exit);
-            found(their_point?, by.next().filter(|_| is_held)?)
-        };
-        if let Some(found) = before.find_map(|&class| worse(class, points.map(Overtaker::Point))).or_else(after) {
-            return Some(found);
-        }
-    }
-    let mut written =
-        classes.iter().filter(|class| !is_read(class) && !is_incidental(**class, codes[0], [&ours, &theirs]));
-    let at_exit = written.find_map(|&class| worse(class, [Overtaker::Exit; 2]));
-    let into_lds = [Class::LdsRead, Class::LdsWrite].map(|by| [Overtaker::Access(by); 2]);
-    at_exit.or_else(|| into_lds.into_iter().find_map(|by| worse(Class::LoadToLds, by))).or_else(|| {
-        // Within a workgroup, an atomic load or store has no bits to show it. A wait that no register needs gives it away.
-        let pairs = classes.iter().flat_map(|&class| classes.iter().map(move |&by| (class, by)));
-        let lost =
-            Vec::from_iter(pairs.filter_map(|(class, by)| Some((class, worse(class, [Overtaker::Access(by); 2])?))));
-        let fenced = if lost.is_empty() { BTreeSet::new() } else { fenced(target, first, codes[0], &ours, assume) };
-        lost.into_iter().find(|(class, _)| fenced.contains(class)).map(|(_, found)| found)
-    })
-}
-
-/// Whether the first side completes its stores of a class only by waiting for a later load that the second side does
-/// not make, as when a stored value is forwarded. Such a wait may go with its load.
-fn is_incidental(class: Class, first: &Code<'_>, [ours, theirs]: [&[Operation]; 2]) -> bool {
-    let read = if class == Class::LdsWrite { Class::LdsRead } else { Class::GlobalRead };
-    let counters = |it: &Operation| {
-        let rows = first.nodes[it.at].traffic.map(|traffic| first.counters.rows(traffic)).unwrap_or_default();
-        Vec::from_iter(rows.iter().map(|row| row.counter))
-    };
-    let is_plain = |it: &Operation| synchronising(codec(first.target).isa(), first.nodes[it.at].instruction).is_none();
-    let rides_along = |store: &Operation| {
-        let load = store.overtakers.get(&Overtaker::Access(read)).and_then(|&at| ours.iter().find(|it| it.at == at));
-        load.is_some_and(|load| is_plain(store) && counters(load) == counters(store))
-    };
-    let [before, after] = [ours, theirs].map(|all| all.iter().filter(|it| it.class == read).count());
-    matches!(class, Class::LdsWrite | Class::GlobalWrite)
-        && after < before
-        && ours.iter().filter(|it| it.class == class).all(rides_along)
-}
-
-/// The classes of operation that a side waits for in some place where no rule makes it.
-fn fenced(target: Target, side: &Function, code: &Code<'_>, all: &[Operation], assume: Assume) -> BTreeSet<Class> {
-    let spare = Checker::new(target, std::slice::from_ref(side), assume).surplus(|it| code.nodes[it.index].is(WAITS));
-    let dropped = spare.iter().flat_map(|edit| {
-        let left = edit.becomes.map_or(Wait::NONE, |weaker| code.counters.wait(&weaker));
-        code.nodes[edit.site.index].wait.iter().filter(move |&(counter, _)| left.get(counter).is_none())
-    });
-    let counters = BTreeSet::from_iter(dropped.map(|(counter, _)| counter));
-    let rows =
-        |it: &Operation| code.nodes[it.at].traffic.map(|traffic| code.counters.rows(traffic)).unwrap_or_default();
-    all.iter().filter(|it| rows(it).iter().any(|row| counters.contains(&row.counter))).map(|it| it.class).collect()
 }

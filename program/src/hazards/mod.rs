@@ -17,6 +17,7 @@ mod chips;
 mod code;
 mod compare;
 mod counters;
+mod fences;
 mod finding;
 mod forwarding;
 mod history;

@@ -14,7 +14,10 @@ use super::code::{Code, Leave};
 use super::loads::Pending;
 use super::node::Node;
 use super::walk::{State, Step, Walker, Watcher};
-use super::{Guard, Row, Traffic};
+use super::{Counter, Guard, Row, Traffic};
+
+/// The message that only frees a wave's VGPRs, and so tells nobody anything.
+const DEALLOC_VGPRS: u32 = 3;
 
 /// The part that an instruction plays among waves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -48,6 +51,7 @@ pub fn synchronising(isa: &Isa, instruction: &Instruction) -> Option<Synchronisi
         || ["load", "read", "store", "write", "permute", "swizzle", "nop"].iter().any(|it| name.contains(it));
     Some(match () {
         _ if matches!(name, "s_barrier" | "s_barrier_signal" | "s_barrier_signal_isfirst") => Synchronising::Barrier,
+        _ if name == "s_sendmsg" && instruction.get(Field::Simm16) != DEALLOC_VGPRS => Synchronising::Barrier,
         _ if name == "s_icache_inv" || name.starts_with("s_dcache_") => Synchronising::Cache,
         _ if !is_memory => return None,
         _ if opcode.operands.is_empty() && opcode.format != Format::Ds => Synchronising::Cache,
@@ -107,6 +111,8 @@ struct Overtaken<'a> {
     pending: Pending,
     /// Each with the first node at which it happens.
     by: &'a mut BTreeMap<Overtaker, usize>,
+    /// Every access to LDS among those nodes.
+    in_lds: BTreeSet<usize>,
 }
 
 impl Watcher for Overtaken<'_> {
@@ -117,9 +123,12 @@ impl Watcher for Overtaken<'_> {
             || matches!(node.effects.control, Some(Control::Barrier | Control::BarrierSignal))
         {
             let point = synchronising(self.isa, node.instruction).map(|_| Overtaker::Point(at));
-            for overtaker in point.into_iter().chain(class(self.isa, node).map(Overtaker::Access)) {
+            let class = class(self.isa, node);
+            for overtaker in point.into_iter().chain(class.map(Overtaker::Access)) {
                 self.by.entry(overtaker).or_insert(at);
             }
+            let is_filling = self.pending.row.traffic == Traffic::LoadToLds;
+            self.in_lds.extend((is_filling && matches!(class, Some(Class::LdsRead | Class::LdsWrite))).then_some(at));
         }
         state.count += self.pending.pushed_by(node);
         Step::On
@@ -144,39 +153,53 @@ pub(super) fn operations<'c>(code: &'c Code<'_>) -> impl Iterator<Item = (usize,
     })
 }
 
+/// Follows the operation at a node, or with `None` one from before the code. Gives how many accesses to LDS overtake it,
+/// if it is a load into LDS.
 fn overtake(
     code: &Code<'_>,
     walker: &mut Walker,
-    (at, row): (usize, &'static Row),
+    (at, row): (Option<usize>, &'static Row),
     by: &mut BTreeMap<Overtaker, usize>,
-) {
+) -> usize {
     let (isa, pending) = (codec(code.target).isa(), Pending::new(code.counters, row));
-    walker.walk(code, at, true, &mut Overtaken { isa, pending, by });
+    let mut watcher = Overtaken { isa, pending, by, in_lds: BTreeSet::new() };
+    walker.walk(code, at.unwrap_or(0), at.is_some(), &mut watcher);
+    watcher.in_lds.len()
 }
 
 /// How many things overtake an operation that a fence may have been meant to hold back.
 pub(super) fn breaches(code: &Code<'_>, walker: &mut Walker, at: usize, row: &'static Row) -> usize {
     let (isa, node, mut by) = (codec(code.target).isa(), &code.nodes[at], BTreeMap::new());
-    overtake(code, walker, (at, row), &mut by);
+    overtake(code, walker, (Some(at), row), &mut by);
     let is_marked = synchronising(isa, node.instruction).is_some() || class(isa, node) == Some(Class::LoadToLds);
     by.keys().filter(|it| is_marked || !matches!(it, Overtaker::Access(_))).count()
 }
 
-/// An operation, and all that overtakes it.
+/// An operation on one of its counters, and all that overtakes it there.
 pub(super) struct Operation {
-    pub(super) at: usize,
+    /// Its node, unless it is from before the code.
+    pub(super) at: Option<usize>,
     pub(super) class: Class,
+    pub(super) counter: Counter,
     pub(super) overtakers: BTreeMap<Overtaker, usize>,
+    /// For a load into LDS, how many accesses to LDS overtake it.
+    pub(super) in_lds: usize,
 }
 
 /// Every operation of some code, in order. It is `None` if there are too many paths.
-pub(super) fn summary(code: &Code<'_>) -> Option<Vec<Operation>> {
-    let (isa, mut walker, mut all) = (codec(code.target).isa(), Walker::default(), Vec::<Operation>::new());
-    for (at, row) in operations(code) {
-        let (node, known) = (&code.nodes[at], all.pop_if(|last| last.at == at));
-        let mut overtakers = known.map(|it| it.overtakers).unwrap_or_default();
-        overtake(code, &mut walker, (at, row), &mut overtakers);
-        all.push(Operation { at, class: class(isa, node)?, overtakers });
+///
+/// Where stores have a counter of their own, no convention completes them on entry. So unless the code is a kernel, one
+/// from before it is among the operations.
+pub(super) fn summary(code: &Code<'_>, is_kernel: bool) -> Option<Vec<Operation>> {
+    let (isa, mut walker, mut all) = (codec(code.target).isa(), Walker::default(), Vec::new());
+    let is_apart = |row: &&Row| matches!(row.counter, Counter::Vs | Counter::Store);
+    let earlier = code.counters.rows(Traffic::VectorStore).iter().filter(|_| !is_kernel && !code.nodes.is_empty());
+    let own = operations(code).map(|(at, row)| (Some(at), row));
+    for (at, row) in earlier.filter(is_apart).map(|row| (None, row)).chain(own) {
+        let (class, mut overtakers) =
+            (at.map_or(Some(Class::GlobalWrite), |at| class(isa, &code.nodes[at]))?, BTreeMap::new());
+        let in_lds = overtake(code, &mut walker, (at, row), &mut overtakers);
+        all.push(Operation { at, class, counter: row.counter, overtakers, in_lds });
         if walker.is_spent(code) {
             return None;
         }

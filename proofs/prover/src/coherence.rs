@@ -6,6 +6,7 @@
 
 use waveproof_program::hazards::Synchronising;
 use waveproof_semantics::ir::Space;
+use waveproof_semantics::isa::Format;
 
 use crate::footprint::Claims;
 use crate::goal::Goal;
@@ -29,7 +30,7 @@ pub(crate) fn goals(question: &Question<'_>) -> Result<Vec<(Goal, &'static str)>
     for pair in pairs {
         keeps_place(question, &mut same, pair);
         for space in [Space::Global, Space::Lds] {
-            keeps_order(&mut order, pair, space).ok_or(TOO_MANY)?;
+            keeps_order(question, &mut order, pair, space).ok_or(TOO_MANY)?;
         }
     }
     let goals = [
@@ -75,7 +76,10 @@ fn paired<'q>(question: &'q Question<'_>) -> Result<Vec<[&'q Contact; 2]>, Strin
 /// Claims that the second's contact is made wherever the first's is, and at the same address.
 fn keeps_place(question: &Question<'_>, claims: &mut Claims<'_>, [ours, theirs]: [&Contact; 2]) {
     if ours.role == Synchronising::Cache {
-        return claims.claim(ours.condition, theirs.condition);
+        let g = claims.graph();
+        let is_in_step = g.eq(ours.events, theirs.events);
+        let is_made = g.and(theirs.condition, is_in_step);
+        return claims.claim(ours.condition, is_made);
     }
     for space in [Space::Global, Space::Lds] {
         let [first, second] = [(0, ours), (1, theirs)].map(|(side, contact)| {
@@ -92,18 +96,33 @@ fn keeps_place(question: &Question<'_>, claims: &mut Claims<'_>, [ours, theirs]:
     }
 }
 
-/// Claims that what the first side loads after a contact, the second does not take from before it, and that what the
-/// first stores before it, the second does not leave until after it.
-fn keeps_order(claims: &mut Claims<'_>, pair: [&Contact; 2], space: Space) -> Option<()> {
-    let before = |side: usize, index: usize| index < pair[side].touches.start;
-    let after = |side: usize, index: usize| index >= pair[side].touches.end;
-    // A scalar load without coherence bits is of memory that nothing writes.
-    let is_load = |touch: &Touch| touch.write.is_none() && touch.access.per_lane;
-    let loads = claims.stretches(0, space, |index, touch| after(0, index) && is_load(touch));
-    let [late, early] = [true, false].map(|is_late| claims.stretches(1, space, |index, _| before(1, index) != is_late));
-    claims.either_within_or_apart(loads, &late, &early)?;
-    let stores = claims.stretches(0, space, |index, touch| before(0, index) && touch.write.is_some());
-    let [early, late] = [false, true]
-        .map(|is_late| claims.stretches(1, space, |index, touch| touch.write.is_some() && after(1, index) == is_late));
-    claims.either_within_or_apart(stores, &early, &late)
+/// Claims that plain accesses stay on their side of a contact. A load may not rise above one, nor a store sink below one.
+/// The other two moves take an access out of a critical section, if the contact can begin or end one.
+fn keeps_order(question: &Question<'_>, claims: &mut Claims<'_>, pair: [&Contact; 2], space: Space) -> Option<()> {
+    let (role, first) = (pair[0].role, &question.sides[0]);
+    let opcode = first.semantics.isa().opcode(first.program.statements()[pair[0].index].instruction.opcode());
+    // A scalar load without coherence bits is of memory that nothing writes, unless its cache is invalidated.
+    let has_scalars = role == Synchronising::Cache && opcode.format == Format::Smem;
+    let acquires = matches!(role, Synchronising::Cache | Synchronising::Atomic);
+    let releases = acquires || role == Synchronising::CoherentStore;
+    for (is_store, is_after, applies) in
+        [(false, true, true), (true, false, true), (true, true, acquires), (false, false, releases)]
+    {
+        let is_there = |side: usize, index: usize| match is_after {
+            true => index >= pair[side].touches.end,
+            false => index < pair[side].touches.start,
+        };
+        let is_such = |touch: &Touch| match is_store {
+            true => touch.write.is_some(),
+            false => touch.write.is_none() && (touch.access.per_lane || has_scalars),
+        };
+        let ours = claims.stretches(0, space, |index, touch| applies && is_there(0, index) && is_such(touch));
+        // The contact's own accesses are on both of its sides, and a load can take its value from a store.
+        let has_stayed = |index: usize| is_there(1, index) || pair[1].touches.contains(&index);
+        let can_serve = |touch: &Touch| touch.write.is_some() == is_store || !is_store && is_after;
+        let [stayed, moved] = [true, false]
+            .map(|stays| claims.stretches(1, space, |index, touch| can_serve(touch) && has_stayed(index) == stays));
+        claims.either_within_or_apart(ours, &stayed, &moved)?;
+    }
+    Some(())
 }

@@ -37,6 +37,8 @@ pub(crate) struct Contact {
     /// Its statement, and the condition of its path.
     pub(crate) index: usize,
     pub(crate) condition: Value,
+    /// How many barriers and messages came before it.
+    pub(crate) events: Value,
     /// The positions of its accesses among the side's touches.
     pub(crate) touches: Range<usize>,
 }
@@ -230,7 +232,7 @@ impl Runner<'_> {
         let step = self.lift_on_path(run, &mut path, index)?;
         if let Some(role) = synchronising(isa, &statement.instruction).filter(|&it| it != Synchronising::Barrier) {
             let (reach, touches) = (coherence(isa, &statement.instruction), touched..run.touches.len());
-            run.contacts.push(Contact { role, reach, index, condition: path.condition, touches });
+            run.contacts.push(Contact { role, reach, index, condition: path.condition, events: path.events, touches });
         }
         run.writes.entry(index).or_default().extend(&step.writes);
         match step.control {

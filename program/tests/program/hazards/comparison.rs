@@ -94,3 +94,60 @@ fn the_wait_of_a_fence() {
     let direct = "global_load_lds_dword v0, s[0:1] | <s_waitcnt vmcnt(0)> | ds_read_b32 v1, v2 | s_endpgm";
     assert_eq!(without(Cdna3, direct), "1 overtakes 0");
 }
+
+#[test]
+fn a_fence_also_covers_the_stores_of_a_caller() {
+    let unlock = "global_load_b32 v2, v[0:1], off | s_waitcnt vmcnt(0) | <s_waitcnt_vscnt null, 0> |
+        global_store_b32 v[0:1], v2, off | s_endpgm";
+    assert_eq!(without(Rdna3, unlock), "wait 2");
+}
+
+#[test]
+fn a_flat_store_needs_the_wait_on_each_of_its_counters() {
+    assert_eq!(
+        without(Cdna3, "flat_store_dword v[0:1], v2 | <s_waitcnt lgkmcnt(0)> | s_barrier | s_endpgm"),
+        "1 overtakes 0"
+    );
+    let volatile = "flat_store_dword v[0:1], v2 sc0 sc1 | <s_waitcnt vmcnt(0)> | ds_write_b32 v3, v2 | s_endpgm";
+    assert_eq!(without(Cdna3, volatile), "1 overtakes 0");
+}
+
+#[test]
+fn a_message_and_each_read_of_lds_may_rest_on_a_wait() {
+    let message =
+        "global_store_dword v0, v1, s[0:1] | <s_waitcnt vmcnt(0)> | s_sendmsg sendmsg(MSG_INTERRUPT) | s_endpgm";
+    assert_eq!(without(Cdna3, message), "1 overtakes 0");
+    let buffers =
+        "global_load_lds_dword v0, s[0:1] | ds_read_b32 v2, v3 | <s_waitcnt vmcnt(0)> | ds_read_b32 v4, v5 | s_endpgm";
+    assert_eq!(without(Cdna3, buffers), "1 overtakes 0");
+}
+
+#[test]
+fn a_barrier_keeps_its_wait_however_the_code_is_arranged() {
+    let (write, wait, end) = ("ds_write_b32 v0, v1", "s_waitcnt lgkmcnt(0)", "s_barrier | s_endpgm");
+    let (one, other) = ("ds_read_b32 v1, v0", "ds_read_b32 v2, v3");
+    let forked = |branch| format!("{write} | {branch} x | {wait} | {end} | x: | {end}");
+    for (first, second, expected) in [
+        (
+            format!("ds_write_b64 v0, v[2:3] | {wait} | {end}"),
+            format!("{write} | {write} offset:4 | s_waitcnt lgkmcnt(1) | {end}"),
+            "3 overtakes 1",
+        ),
+        (format!("{one} | {wait} | {other} | {end}"), format!("{other} | {wait} | {one} | {end}"), "3 overtakes 2"),
+        (format!("{write} | {wait} | {end}"), forked("s_cbranch_scc1"), "5 overtakes 0"),
+        (forked("s_cbranch_scc0"), forked("s_cbranch_scc1"), "5 overtakes 0"),
+    ] {
+        assert_eq!(lost(Cdna3, &first, &second), expected, "{second}");
+    }
+    let skipped = format!("{write} | s_cbranch_scc0 x | <{wait}> | x: | s_cbranch_scc0 y | s_barrier | y: | s_endpgm");
+    assert_eq!(without(Cdna3, &skipped), "3 overtakes 0");
+}
+
+#[test]
+fn a_finding_excuses_only_one_that_is_no_worse() {
+    let product = "v_mfma_f32_32x32x8_f16 v[0:15], v[16:17], v[18:19], v[0:15]";
+    assert_eq!(without(Cdna3, &format!("{product} | <s_nop 7> | s_nop 1 | v_mov_b32 v20, v0")), "matrix-result");
+    let loads =
+        |a, b| format!("global_load_dword v{a}, v0, s[0:1] | global_load_dword v{b}, v0, s[0:1] | s_waitcnt vmcnt(1)");
+    assert_eq!(lost(Cdna3, &loads(1, 2), &loads(2, 1)), "perhaps exit-before-wait");
+}

@@ -28,9 +28,11 @@ impl<'t> Attributes<'t> {
         self.get(name)?.number().ok()
     }
 
-    /// The integers among the arguments, as of `range(i32 0, 8)` or `!{i32 64, i32 1}`.
+    /// The integers among the arguments, as of `range(i32 0, 8)` or `!{i32 64, i32 1}`. There are none if one is
+    /// written in another way than in decimal.
     pub(crate) fn integers(&self, name: &str) -> Option<Vec<i128>> {
-        Some(self.get(name)?.words().filter_map(|word| word.parse().ok()).collect())
+        let is_type = |word: &&str| word.strip_prefix('i').is_some_and(|width| width.parse::<u32>().is_ok());
+        self.get(name)?.words().filter(|word| !is_type(word)).map(|word| word.parse().ok()).collect()
     }
 }
 
@@ -43,6 +45,10 @@ impl<'t> Module<'t> {
             match token {
                 Token::Word(name @ ("align" | "cc" | "section" | "gc")) if cursor.peek() != Some(Token::Mark('(')) => {
                     all.0.push((name, cursor.take_one()))
+                }
+                // In quotes, a keyword such as `nnan` is a name that means nothing.
+                Token::Text(name) if name.bytes().all(|letter| letter.is_ascii_lowercase() || letter == b'_') => {
+                    _ = cursor.eat('=').then(|| cursor.take_one())
                 }
                 Token::Word(name) | Token::Text(name) if cursor.eat('=') => all.0.push((name, cursor.take_one())),
                 Token::Word(name) | Token::Text(name) => all.0.push((name, cursor.group('(').unwrap_or_default())),

@@ -165,3 +165,18 @@ fn signatures_use_the_same_types() {
     assert_eq!(result("<vscale x 2 x i8>"), "a vector without a length");
     assert_eq!(result("<2 x fp128>"), "the type `fp128`");
 }
+
+#[test]
+fn a_range_counts_whole_or_not_at_all() {
+    with_instruction("%r = load i32, ptr %p, !range !{i32 0, i32 4, i32 u0x10, i32 u0x20}", |it| {
+        assert_eq!(it.metadata.integers("range"), None);
+    });
+}
+
+#[test]
+fn a_keyword_in_quotes_is_no_keyword() {
+    let tokens = Tokens::new("define void @f() \"nnan\" \"align\"=\"8\" \"no-trapping-math\"=\"true\" { ret void }");
+    let module = Module::parse(&tokens).unwrap();
+    let attributes = &module.function("f").unwrap().as_ref().unwrap().attributes;
+    assert_eq!(Vec::from_iter(attributes.0.iter().map(|(name, _)| *name)), ["no-trapping-math"]);
+}
