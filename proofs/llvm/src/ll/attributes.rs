@@ -36,6 +36,12 @@ impl<'t> Attributes<'t> {
     }
 }
 
+/// The attribute with a name in quotes. There is none if that could be a keyword, since `"nnan"` does not mean `nnan`.
+pub(super) fn quoted<'t>(name: &'t str, value: Cursor<'t>) -> Vec<(&'t str, Cursor<'t>)> {
+    let is_like_keyword = name.bytes().all(|letter| letter.is_ascii_lowercase() || letter == b'_');
+    if is_like_keyword { Vec::new() } else { vec![(name, value)] }
+}
+
 impl<'t> Module<'t> {
     /// Reads attributes up to the first token that `stops`, or that can be none.
     pub(super) fn attributes(&self, cursor: &mut Cursor<'t>, stops: impl Fn(Token<'t>) -> bool) -> Attributes<'t> {
@@ -46,12 +52,12 @@ impl<'t> Module<'t> {
                 Token::Word(name @ ("align" | "cc" | "section" | "gc")) if cursor.peek() != Some(Token::Mark('(')) => {
                     all.0.push((name, cursor.take_one()))
                 }
-                // In quotes, a keyword such as `nnan` is a name that means nothing.
-                Token::Text(name) if name.bytes().all(|letter| letter.is_ascii_lowercase() || letter == b'_') => {
-                    _ = cursor.eat('=').then(|| cursor.take_one())
+                Token::Text(name) => {
+                    let value = if cursor.eat('=') { cursor.take_one() } else { Cursor::default() };
+                    all.0.extend(quoted(name, value))
                 }
-                Token::Word(name) | Token::Text(name) if cursor.eat('=') => all.0.push((name, cursor.take_one())),
-                Token::Word(name) | Token::Text(name) => all.0.push((name, cursor.group('(').unwrap_or_default())),
+                Token::Word(name) if cursor.eat('=') => all.0.push((name, cursor.take_one())),
+                Token::Word(name) => all.0.push((name, cursor.group('(').unwrap_or_default())),
                 Token::Group(name) => all.0.extend(self.groups.get(name).into_iter().flat_map(|group| &group.0)),
                 Token::Meta(name) => {
                     let node = match cursor.next() {

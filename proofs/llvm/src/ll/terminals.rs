@@ -3,6 +3,7 @@
 //! An attribute or a node of metadata is one terminal together with its arguments. Each has a notation of its own for
 //! those, and only the code that asks for it by name reads them.
 
+use super::attributes::quoted;
 use super::tree::{Cast, FloatOp, FloatPredicate, IntegerOp, IntegerPredicate, Literal, WrittenType};
 use super::types::simple;
 use super::{Cursor, Module, Token};
@@ -117,7 +118,7 @@ impl<'t> Module<'t> {
                 Token::Word(text) => word(text, &mut rest),
                 Token::Local(name) => Terminal::Local(name),
                 Token::Global(name) => Terminal::Global(name),
-                Token::Text(name) if rest.eat('=') => Terminal::Attributes(vec![(name, rest.take_one())]),
+                Token::Text(name) if rest.eat('=') => Terminal::Attributes(quoted(name, rest.take_one())),
                 Token::Text(text) => Terminal::Text(text),
                 Token::Group(name) if name.starts_with("dbg_") && rest.group('(').is_some() => Terminal::DebugRecord,
                 Token::Group(name) => {

@@ -179,4 +179,7 @@ fn a_keyword_in_quotes_is_no_keyword() {
     let module = Module::parse(&tokens).unwrap();
     let attributes = &module.function("f").unwrap().as_ref().unwrap().attributes;
     assert_eq!(Vec::from_iter(attributes.0.iter().map(|(name, _)| *name)), ["no-trapping-math"]);
+    with_instruction("%r = call nsz float @h(float %a) \"nnan\" \"ninf\"=\"true\"", |it| {
+        assert_eq!(names(it), ["nsz"])
+    });
 }
