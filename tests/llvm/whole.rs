@@ -54,6 +54,16 @@ fn exported_data_and_a_missing_function_leave_a_review_unsettled() {
 }
 
 #[test]
+fn a_variable_that_lacks_bytes_of_its_size_is_not_the_same() {
+    let code = ".globl f\n.type f,@function\nf:\ns_setpc_b64 s[30:31]\n";
+    let text = |zeros| format!("{code}.type x,@object\n.bss\n.globl x\n.p2align 2\nx:\n{zeros}\n.size x, 4\n");
+    for (zeros, code) in [(".zero 4", 0), (".short 0", 3), ("", 3)] {
+        let files = [("a.s", &*text(".long 0")), ("b.s", &text(zeros))];
+        assert_eq!(review(&files, "--arch gfx1100 --live-out v0").0, code, "{zeros}");
+    }
+}
+
+#[test]
 fn a_function_that_runs_into_the_next_is_not_compared_alone() {
     let text = |first: u32| {
         format!(

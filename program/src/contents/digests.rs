@@ -137,12 +137,13 @@ impl Digests {
         }
         let size = part.symbols.iter().filter_map(|&symbol| input.image.symbols[symbol].size).max();
         let length = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-
-        let size = size.unwrap_or(part.range.end - part.range.start);
+        // A variable may claim more bytes than it has, and then the rest are its neighbour's.
+        let room = part.range.end - part.range.start;
+        let size = size.unwrap_or(room);
         // Beyond a dword, alignment comes and goes with the neighbours, and no load needs it.
         let most = size.clamp(1, 4).next_power_of_two();
         let align = (section.align | part.range.start | most).trailing_zeros();
-        Digest::of((&bytes[..length], size, align, section.kind == SectionKind::Variables, links))
+        Digest::of((&bytes[..length], size, size.min(room), align, section.kind == SectionKind::Variables, links))
     }
 
     /// A link as the user of a function sees it. There is none for a neighbour.

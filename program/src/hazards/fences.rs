@@ -85,12 +85,13 @@ impl Sides<'_, '_> {
         nodes.filter(move |(_, node)| node.wait.get(counter).is_some()).map(|(at, _)| at)
     }
 
-    /// Says that something overtakes an operation of the second side.
+    /// Says that something overtakes an operation of the second side. No wait is lost on a counter that has none.
     fn found(&self, operation: &Operation, by: Overtaker) -> Option<Regression> {
+        let wait = self.waits(0, operation.counter).next()?;
         let later = Some(self.codes[1].site(*operation.overtakers.get(&by)?)).filter(|_| by != Overtaker::Exit);
         Some(match operation.at {
             Some(at) => Regression::Overtaken { earlier: self.codes[1].site(at), later },
-            None => Regression::Inherited(self.codes[0].site(self.waits(0, operation.counter).next().unwrap_or(0))),
+            None => Regression::Inherited(self.codes[0].site(wait)),
         })
     }
 
