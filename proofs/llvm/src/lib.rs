@@ -22,6 +22,8 @@ mod options;
 mod output;
 mod render;
 mod review;
+mod runs;
+mod validate;
 
 pub use checks::compare_checks;
 pub use code::{Compiled, has_functions, has_several_functions};
@@ -30,3 +32,4 @@ pub use mir::{compare_mir, is_mir};
 pub use options::{Options, Source};
 pub use output::compare_output;
 pub use review::{Finding, Review, Skipped};
+pub use validate::validate;

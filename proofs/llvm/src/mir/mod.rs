@@ -94,7 +94,7 @@ pub fn compare_mir(sides: [Source<'_>; 2], options: &Options<'_>) -> Result<Revi
     let files = [before?, after?];
     let tokens = files.each_ref().map(|file| Tokens::new(&file.ir));
     let modules = tokens.each_ref().map(|tokens| Module::parse(tokens).unwrap_or_default());
-    let runs = crate::checks::runs(sides[0].text);
+    let runs = crate::runs::runs(sides[0].text);
     let only_run = runs
         .first()
         .filter(|first| runs.iter().all(|run| ["mcpu", "mattr"].iter().all(|key| run.value(key) == first.value(key))));

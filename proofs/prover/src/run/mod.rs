@@ -5,18 +5,21 @@
 //! they are far apart, each stretch between barriers starts from unrelated contents and has its stores compared
 //! separately. A proof covers both.
 
+mod effects;
+mod events;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Instant;
 
 use waveproof_program::hazards::{Synchronising, coherence, synchronising};
-use waveproof_program::{Fixup, Transfer, transfer};
+use waveproof_program::{Transfer, transfer};
+use waveproof_semantics::Target;
 use waveproof_semantics::definition::Control;
-use waveproof_semantics::ir::{Access, Graph, Op, Reg, Space, Type, Value};
-use waveproof_semantics::isa::{Field, Instruction};
-use waveproof_semantics::lift::{State, Step};
-use waveproof_semantics::{Semantics, Target};
+use waveproof_semantics::ir::{Access, Graph, Op, Reg, Value};
+use waveproof_semantics::lift::State;
 
+pub(crate) use self::events::event_code;
 use crate::program::{Exit, Next};
 use crate::{FixedMemory, Side};
 
@@ -90,17 +93,6 @@ pub(crate) struct Run {
     pub(crate) contacts: Vec<Contact>,
     /// The registers that each instruction writes.
     pub(crate) writes: BTreeMap<usize, BTreeSet<Reg>>,
-}
-
-/// What tells one event from another: a number, and whether M0 goes with it.
-pub(crate) fn event_code(semantics: &Semantics<'_>, instruction: &Instruction, control: Control) -> (u64, bool) {
-    let name = &semantics.isa().opcode(instruction.opcode()).name;
-    let kind = if control == Control::Message { name } else { control.name() };
-    let kind = kind.bytes().fold(1u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())) | 1 << 31;
-    let reads_m0 =
-        instruction.field(Field::Src0).is_some_and(|code| Reg::Sgpr(code as u8) == Reg::m0(semantics.isa().arch()));
-    let operands = instruction.get(Field::Simm16) << 16 | instruction.get(Field::Src0);
-    (u64::from(kind) << 32 | u64::from(operands), reads_m0 || control == Control::Message)
 }
 
 fn either(g: &mut Graph, a: Value, b: Value) -> Value {
@@ -198,19 +190,6 @@ impl Runner<'_> {
         Ok(run)
     }
 
-    fn lift(&mut self, state: &mut State, index: usize) -> Result<Step, String> {
-        let statement = &self.side.program.statements()[index];
-        let is_unfilled =
-            |it: &&waveproof_program::Reference| it.fixup != Fixup::Branch && statement.symbolic.is_empty();
-        if let Some(symbol) = statement.relocation.as_ref().filter(is_unfilled) {
-            return Err(format!("the value of `{symbol}` is not known until the code is linked"));
-        }
-        let base = self.g.input(Reg::Pc);
-        state.set(Reg::Pc, self.g.with(Op::Add, base, self.side.program.offset(index).into()));
-        let step = self.side.semantics.lift_symbolic(self.g, state, &statement.instruction, &statement.symbolic);
-        step.map_err(|error| error.to_string())
-    }
-
     /// Takes the earliest pending path one instruction further, so that paths meet before they go on.
     fn step(&mut self, run: &mut Run) -> Result<(), String> {
         let Some((index, mut path)) = run.pending.pop_first() else { return Ok(()) };
@@ -245,84 +224,6 @@ impl Runner<'_> {
         }
         let next = path.state.get(self.g, Reg::Pc);
         self.follow(run, path, index, next, false)
-    }
-
-    fn record_event(&mut self, run: &mut Run, path: &mut Path, instruction: &Instruction, control: Control) {
-        let g = &mut *self.g;
-        let (code, with_m0) = event_code(self.side.semantics, instruction, control);
-        let m0 = if with_m0 { path.state.get(g, Reg::m0(self.side.semantics.isa().arch())) } else { g.int(32, 0) };
-        let code = g.int(64, code.into());
-        let code = g.concat(code, m0);
-        run.events.push(g.like(code, 0));
-        for (position, slot) in run.events.iter_mut().enumerate() {
-            let here = g.with(Op::Eq, path.events, position as u128);
-            let here = g.and(path.condition, here);
-            *slot = g.select(here, code, *slot);
-        }
-        path.events = g.with(Op::Add, path.events, 1);
-        if self.epochs.len() < run.events.len() {
-            self.epochs.push(g.var(Type::B64, false));
-        }
-    }
-
-    /// Lifts an instruction, with its stores enabled only on the path and its addresses moved by the path's epoch.
-    fn lift_on_path(&mut self, run: &mut Run, path: &mut Path, index: usize) -> Result<Step, String> {
-        let plain = self.g.as_const(path.condition) == Some(1) && self.g.as_const(path.events) == Some(0);
-        let mut replaced = Vec::new();
-        for space in Space::ALL {
-            let g = &mut *self.g;
-            let mut memory = run.memory.get(g, Reg::Memory(space));
-            if !plain {
-                // A store that does nothing makes this instruction's accesses new nodes, so no older one is rewritten.
-                let args = [memory, g.var(Type::bits(space.address_width()), false), g.truth(false), g.int(8, 0)];
-                let marker =
-                    g.add_unsimplified(Op::Store(Access { space, bytes: 1, per_lane: false }), Type::Memory, &args);
-                replaced.push((marker, std::mem::replace(&mut memory, marker)));
-            }
-            path.state.set(Reg::Memory(space), memory);
-        }
-        let exec = path.state.exec(self.g);
-        let step = self.lift(&mut path.state, index)?;
-        let g = &mut *self.g;
-        for &access in &step.accesses {
-            let node = *g.node(access);
-            let (Op::Load(shape) | Op::Store(shape) | Op::Atomic(shape)) = node.op else { continue };
-            let mut args = g.substitute(node.args(), &replaced);
-            let touch =
-                Touch { access: shape, address: args[1], enable: g.and(args[2], path.condition), exec, write: None };
-            let touch = Some(touch).filter(|touch| g.as_const(touch.enable) != Some(0));
-            let fixed = self.fixed.filter(|_| node.op == Op::Load(shape) && shape.space == Space::Global);
-            if let Some(known) = fixed.and_then(|fixed| fixed.read(g, args[1], shape.bytes.into())) {
-                let zero = g.like(known, 0);
-                replaced.push((access, g.select(args[2], known, zero)));
-                run.touches.extend(touch);
-                continue;
-            }
-            if shape.space != Space::Scratch {
-                let mut epoch = g.int(64, 0);
-                for (position, &offset) in self.epochs.iter().enumerate() {
-                    let now = g.with(Op::Eq, path.events, position as u128 + 1);
-                    epoch = g.select(now, offset, epoch);
-                }
-                let epoch = g.zext(epoch, shape.space.address_width());
-                args[1] = g.add(args[1], epoch);
-            }
-            let writes = node.op != Op::Load(shape);
-            if writes {
-                args[2] = g.and(args[2], path.condition);
-            }
-            let new = g.add_node(node.op, node.ty, &args);
-            replaced.extend((new != access).then_some((access, new)));
-            let write = (writes && g.node(new).op == node.op).then_some(new);
-            run.stores.extend(write);
-            run.touches.extend(touch.map(|touch| Touch { write, ..touch }));
-        }
-        for &reg in &step.writes {
-            let value = path.state.get(g, reg);
-            let state = if matches!(reg, Reg::Memory(_)) { &mut run.memory } else { &mut path.state };
-            state.set(reg, g.substitute(&[value], &replaced)[0]);
-        }
-        Ok(step)
     }
 
     /// Sends a path to wherever the PC says.
