@@ -63,29 +63,8 @@ impl Reviewer<'_> {
         }
     }
 
-    /// Has a review made, and holds it against the names that the user gave.
     fn conduct(&self, make: impl FnOnce(&Options<'_>) -> Result<Review>) -> Result<Answer> {
-        let Request { arch, wave, terms, ir, check_prefixes, functions, known, jobs, prover: settings, .. } =
-            self.request;
-        if (ir.is_some() || !check_prefixes.is_empty()) && (terms.active_lanes || !terms.live_out.is_empty()) {
-            bail!("the IR says which registers and lanes are live, so --live-out and --active-lanes do not go with it");
-        }
-        let (mut prover, progress) =
-            (settings.prover(self.files)?, |done, total| (self.progress)(done, total, "functions"));
-        // The restrictions that it would suggest are the IR's to decide.
-        prover.explain = !terms.live_out.is_empty();
-        let mut options = Options::new(&prover);
-        (options.arch, options.wave, options.terms) = (*arch, *wave, terms.clone());
-        (options.only, options.progress) = (functions.clone(), &progress);
-        options.jobs = jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let known = known.as_deref().map(|path| self.read(path)).transpose()?;
-        // A mistake in this file should not have to wait for the proofs.
-        known.as_ref().map(|known| Review::default().excuse(known.source())).transpose()?;
-        let mut review = make(&options)?;
-        review.check(&options)?;
-        known.map(|known| review.excuse(known.source())).transpose()?;
-        settings.emit(self.files, review.findings.iter().map(|finding| (finding.name.clone(), &finding.report)))?;
-        Ok(Answer::Functions(review))
+        self.request.conduct(self.files, self.progress, make).map(Answer::Functions)
     }
 
     fn snippets(&self, sides: &[Input; 2], prover: &Prover) -> Result<(Target, Report)> {
@@ -158,6 +137,36 @@ impl Reviewer<'_> {
                 review.skip(&name, format!("{error:#}"));
             }
         }
+        Ok(review)
+    }
+}
+
+impl Request {
+    /// Has a review made, and holds it against the names that the user gave.
+    pub(crate) fn conduct(
+        &self,
+        files: &Files,
+        progress: OnProgress<'_>,
+        make: impl FnOnce(&Options<'_>) -> Result<Review>,
+    ) -> Result<Review> {
+        let Request { arch, wave, terms, ir, check_prefixes, functions, known, jobs, prover: settings, .. } = self;
+        if (ir.is_some() || !check_prefixes.is_empty()) && (terms.active_lanes || !terms.live_out.is_empty()) {
+            bail!("the IR says which registers and lanes are live, so --live-out and --active-lanes do not go with it");
+        }
+        let (mut prover, progress) = (settings.prover(files)?, |done, total| progress(done, total, "functions"));
+        // The restrictions that it would suggest are the IR's to decide.
+        prover.explain = !terms.live_out.is_empty();
+        let mut options = Options::new(&prover);
+        (options.arch, options.wave, options.terms) = (*arch, *wave, terms.clone());
+        (options.only, options.progress) = (functions.clone(), &progress);
+        options.jobs = jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let known = known.as_deref().map(|path| Input::read(files, path)).transpose()?;
+        // A mistake in this file should not have to wait for the proofs.
+        known.as_ref().map(|known| Review::default().excuse(known.source())).transpose()?;
+        let mut review = make(&options)?;
+        review.check(&options)?;
+        known.map(|known| review.excuse(known.source())).transpose()?;
+        settings.emit(files, review.findings.iter().map(|finding| (finding.name.clone(), &finding.report)))?;
         Ok(review)
     }
 }

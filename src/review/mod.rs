@@ -21,7 +21,7 @@
 //! ```
 
 mod conduct;
-mod sides;
+pub(crate) mod sides;
 
 use std::fmt;
 use std::num::NonZeroUsize;

@@ -24,15 +24,15 @@ pub(super) enum Kind {
 }
 
 /// One file.
-pub(super) struct Input {
-    pub(super) name: String,
+pub(crate) struct Input {
+    pub(crate) name: String,
     /// Empty for a code object.
-    pub(super) text: String,
+    pub(crate) text: String,
     object: Option<Vec<u8>>,
 }
 
 impl Input {
-    pub(super) fn read(files: &Files, path: &Path) -> Result<Input> {
+    pub(crate) fn read(files: &Files, path: &Path) -> Result<Input> {
         let (name, bytes) = (files::label(path), files.read(path)?);
         Ok(if is_elf(&bytes) || bundle::is_bundle(&bytes) {
             Input { name, text: String::new(), object: Some(bytes) }
@@ -41,11 +41,11 @@ impl Input {
         })
     }
 
-    pub(super) fn source(&self) -> Source<'_> {
+    pub(crate) fn source(&self) -> Source<'_> {
         Source { name: &self.name, text: &self.text }
     }
 
-    pub(super) fn compiled(&self) -> Compiled<'_> {
+    pub(crate) fn compiled(&self) -> Compiled<'_> {
         self.object.as_ref().map_or(Compiled::Text(self.source()), |bytes| Compiled::Object(&self.name, bytes))
     }
 
@@ -98,7 +98,7 @@ pub(super) fn kind(sides: &[Input; 2], hints: Hints) -> Result<Kind> {
 }
 
 /// The files under a folder, by their paths from there.
-pub(super) fn files_in(folder: &Path) -> Result<BTreeSet<PathBuf>> {
+pub(crate) fn files_in(folder: &Path) -> Result<BTreeSet<PathBuf>> {
     let mut found = BTreeSet::new();
     let entries = WalkDir::new(folder).follow_links(true).into_iter();
     for entry in entries.filter_entry(|entry| entry.depth() == 0 || entry.file_name() != ".git") {
