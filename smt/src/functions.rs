@@ -1,7 +1,7 @@
 //! Lane-local primitives as bit-vector terms, and the unknown functions that can stand in for costly ones.
 
 use rustc_hash::FxHashMap;
-use waveproof_semantics::ir::{Approx, Dot, Expansion, FloatFormat, Op, Space, Type, Value};
+use waveproof_semantics::ir::{Approx, Dot, Expansion, FloatFormat, Op, Type, Value};
 
 use crate::float::Format;
 use crate::term::{Term, Terms};
@@ -32,8 +32,9 @@ pub(crate) enum Function {
     Dot(Dot),
     /// From a lane to what a node of the wave's graph holds there.
     OfLane(Value),
-    /// From an address, and for scratch a lane, to a byte on entry.
-    Initial(Space),
+    /// From an address, and for scratch a lane, to a byte of a memory of which nothing is known: that on entry, or a
+    /// variable that stands for memory at the head of a loop.
+    Initial(Value),
     /// From an address to a byte after an atomic.
     After(Value),
     /// From an address to the lane that wins it, for stores of this address, enable and size.

@@ -118,7 +118,7 @@ impl<'t> Expander<'_, 't> {
                 let space = if let Op::Input(Reg::Memory(space)) = op { space } else { reader.space };
                 let lane = (space == Space::Scratch).then_some(lane);
                 let args: Vec<Term<'t>> = [byte].into_iter().chain(lane).collect();
-                let term = self.functions.apply(Function::Initial(space), &args, 8);
+                let term = self.functions.apply(Function::Initial(memory), &args, 8);
                 self.sources.push((term.value, Source::Byte(space, byte.value, lane.map(|lane| lane.value))));
                 return term;
             }

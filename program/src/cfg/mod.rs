@@ -3,6 +3,7 @@
 mod jumps;
 mod liveness;
 mod loops;
+mod nest;
 
 use std::ops::Range;
 
@@ -15,6 +16,7 @@ use waveproof_semantics::isa::Field;
 use self::jumps::Address;
 pub use self::liveness::{Live, Liveness};
 pub use self::loops::Loop;
+pub use self::nest::{Part, nest};
 use crate::{Placed, Transfer, transfer};
 
 /// The scalar code of the registers in which LLVM's calling convention has the address to return to.
