@@ -37,6 +37,8 @@ pub mod proofs;
 pub mod report;
 #[cfg(feature = "prover")]
 pub mod review;
+#[cfg(feature = "prover")]
+pub mod validate;
 
 /// Typed instruction builders, generated from the same tables as the assembler.
 ///

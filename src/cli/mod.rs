@@ -29,6 +29,7 @@ mod selfcheck;
 mod show;
 mod streams;
 mod terms;
+mod validate;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -67,6 +68,12 @@ enum Command {
         "waveproof equiv before.mir after.mir --arch gfx942",
     ])]
     Equiv(equiv::Args),
+    /// Prove that compiled code does what its LLVM IR says, or find an input on which it does not.
+    #[command(after_help = examples![
+        "waveproof validate kernel.ll kernel.s",
+        "waveproof validate kernel.ll --llc 'llc -mcpu=gfx1100 -global-isel' --function saxpy",
+    ])]
+    Validate(validate::Args),
     /// Prove rewrite rules on every target where they apply.
     #[command(after_help = examples![
         "waveproof prove my.rules",
@@ -179,6 +186,7 @@ fn report_errors(errors: impl Iterator<Item = String>, count: usize, all: bool) 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
     match cli.command {
         Command::Equiv(args) => equiv::run(args, cli.json),
+        Command::Validate(args) => validate::run(args, cli.json),
         Command::Prove(args) => prove::run(args, cli.json),
         Command::Optimize(args) => optimize::run(args, cli.json),
         Command::Hazards(args) => hazards::run(args, cli.json),

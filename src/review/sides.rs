@@ -33,12 +33,15 @@ pub(crate) struct Input {
 
 impl Input {
     pub(crate) fn read(files: &Files, path: &Path) -> Result<Input> {
-        let (name, bytes) = (files::label(path), files.read(path)?);
-        Ok(if is_elf(&bytes) || bundle::is_bundle(&bytes) {
+        Ok(Input::new(files::label(path), files.read(path)?))
+    }
+
+    pub(crate) fn new(name: String, bytes: Vec<u8>) -> Input {
+        if is_elf(&bytes) || bundle::is_bundle(&bytes) {
             Input { name, text: String::new(), object: Some(bytes) }
         } else {
             Input { name, text: files::text(&bytes), object: None }
-        })
+        }
     }
 
     pub(crate) fn source(&self) -> Source<'_> {

@@ -28,6 +28,7 @@ mod validate;
 pub use checks::compare_checks;
 pub use code::{Compiled, has_functions, has_several_functions};
 pub use error::Error;
+pub use ll::Outline;
 pub use mir::{compare_mir, is_mir};
 pub use options::{Options, Source};
 pub use output::compare_output;

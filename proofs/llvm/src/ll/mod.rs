@@ -11,6 +11,7 @@ mod attributes;
 mod body;
 mod lex;
 mod module;
+mod outline;
 mod parse;
 mod terminals;
 #[cfg(test)]
@@ -22,4 +23,5 @@ mod vocabulary;
 pub(crate) use attributes::Attributes;
 pub(crate) use lex::{Cursor, Token, Tokens};
 pub(crate) use module::{Function, Module};
+pub use outline::Outline;
 pub(crate) use types::Ty;
