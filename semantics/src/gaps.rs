@@ -184,6 +184,8 @@ pub enum Gap {
     Doubt(Doubt),
     /// The chip forbids the form.
     Forbidden(Forbidden),
+    /// It stands for a function that is not modelled.
+    Opaque,
 }
 
 impl fmt::Display for Gap {
@@ -191,6 +193,7 @@ impl fmt::Display for Gap {
         match self {
             Gap::Doubt(doubt) => write!(f, "the doubt `{doubt}`: {}", doubt.question()),
             Gap::Forbidden(row) => f.write_str(&row.describe()),
+            Gap::Opaque => f.write_str("what an image instruction or a parameter load does, which is not modelled"),
         }
     }
 }

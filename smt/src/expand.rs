@@ -229,6 +229,10 @@ impl<'a, 't> Expander<'a, 't> {
                 self.in_lane(args[0], from)
             }
             Op::Load(_) | Op::Atomic(_) => self.load(value, lane),
+            Op::Opaque => {
+                let terms = [2, 3].map(|index| self.at(args[index], lane));
+                self.functions.apply(Function::Opaque(args[0], args[1]), &terms, width)
+            }
             Op::Select => match self.at(args[0], lane) {
                 condition if condition.constant() == Some(1) => self.at(args[1], lane),
                 condition if condition.constant() == Some(0) => self.at(args[2], lane),

@@ -30,6 +30,8 @@ pub(crate) enum Function {
     /// With the tag of a step of a dot product, or 0.
     Approx(Approx, FloatFormat, u128),
     Dot(Dot),
+    /// With the nodes of its key and of its memory. Memories that are different nodes are taken to be unrelated.
+    Opaque(Value, Value),
     /// From a lane to what a node of the wave's graph holds there.
     OfLane(Value),
     /// From an address, and for scratch a lane, to a byte of a memory of which nothing is known: that on entry, or a

@@ -23,7 +23,8 @@ impl Function {
     /// emulator's results.
     pub fn new(graph: &Graph, roots: &[Value]) -> Option<Function> {
         let needed = graph.reachable(roots.iter().copied());
-        if needed.iter().any(|&value| matches!(graph.node(value).op, Op::Load(_) | Op::Store(_) | Op::Atomic(_))) {
+        let uses_memory = |op| matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Opaque);
+ if needed.iter().any(|&value| uses_memory(graph.node(value).op)) {
             return None;
         }
         let (mut arena, mut leaves) = (Arena::new(graph.wave().lanes()), FxHashMap::default());

@@ -6,7 +6,7 @@ use waveproof_semantics::WaveSize;
 use waveproof_semantics::ir::{Access, FloatFormat, Graph, Op, Reg, Type, Value, mask};
 
 use crate::program::Exit;
-use crate::run::Run;
+use crate::run::{Run, Slot};
 use crate::typing::{Typing, alike, join};
 use crate::{Comparison, DeadMemory, Equality, LiveBits, StoredFloat};
 
@@ -22,7 +22,16 @@ pub(crate) enum Place {
     /// With the value of its address.
     Memory(Access, Value),
     Exit,
-    Event(usize),
+    Event(EventPlace),
+}
+
+/// An event, or one of its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct EventPlace {
+    /// Whether it is counted among the events that fence memory, or among the others.
+    pub(crate) fences: bool,
+    pub(crate) position: usize,
+    pub(crate) operand: Option<usize>,
 }
 
 /// Bits that must be the same wherever `enable` holds.
@@ -142,10 +151,28 @@ impl<'a> Builder<'a> {
         }
         let addresses = self.runs.each_ref().map(|run| run.result(self.g, Reg::Pc));
         self.push(Place::Exit, addresses, addresses, always);
-        for index in 0..self.runs[0].events.len().max(self.runs[1].events.len()) {
-            let codes =
-                self.runs.each_ref().map(|run| run.events.get(index).copied().unwrap_or_else(|| self.g.int(96, 0)));
-            self.push(Place::Event(index), codes, codes, always);
+        for fences in [true, false] {
+            let lists = self.runs.each_ref().map(|run| if fences { &run.events.fences } else { &run.events.exports });
+            for position in 0..lists[0].len().max(lists[1].len()) {
+                self.event(EventPlace { fences, position, operand: None }, lists.map(|list| list.get(position)));
+            }
+        }
+    }
+
+    /// The sides have the same kind of event, and the second has each operand wherever it counts on the first.
+    fn event(&mut self, place: EventPlace, slots: [Option<&Slot>; 2]) {
+        let [always, never] = [true, false].map(|truth| self.g.truth(truth));
+        let codes = slots.map(|slot| slot.map_or_else(|| self.g.int(128, 0), |slot| slot.code));
+        self.push(Place::Event(place), codes, codes, always);
+        for (key @ &(number, width), first) in slots[0].into_iter().flat_map(|slot| &slot.operands) {
+            let second = slots[1].and_then(|slot| slot.operands.get(key));
+            let is_sent = [first.enable, second.map_or(never, |second| second.enable)];
+            self.push(Place::Event(place), is_sent, is_sent, first.enable);
+            let Some(values) = second.map(|second| [first.value, second.value]) else { continue };
+            let is_float = self.relaxed() && width == 32 && values[0] != values[1];
+            let excused = if is_float { self.excuse(None, FloatFormat::F32, 0, values) } else { never };
+            let place = Place::Event(EventPlace { operand: Some(number), ..place });
+            self.fields(place, values, values, (u128::MAX, None), first.enable, excused);
         }
     }
 

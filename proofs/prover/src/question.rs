@@ -120,7 +120,7 @@ impl<'a> Question<'a> {
         let mut roots = self.goal.roots();
         for (side, run) in self.runs.iter().enumerate() {
             roots.extend(self.live.iter().map(|live| run.result(&mut graph, [live.reg, live.after][side])));
-            roots.extend(run.stores.iter().chain(run.exits.values()));
+            roots.extend(run.stores.iter().chain(run.exits.values()).copied().chain(run.events.values()));
         }
         (graph, roots)
     }

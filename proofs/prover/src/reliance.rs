@@ -91,6 +91,7 @@ pub(crate) fn gather(question: &Question<'_>, record: &Record, solver: Option<&s
     let makes_nans = has(|op| op.takes_rounding() && !matches!(op, Op::FromSigned | Op::FromUnsigned));
     let trusted = [
         (makes_nans && !equality.any_nan, "our choice of NaN payloads (the first NaN operand, made quiet)"),
+        (has(|op| op == Op::Opaque), "images and parameter loads are functions of their operands and of memory"),
         (record.used_identities, "IEEE 754 identities for scaling, doubling and exact products"),
         (record.rung == Some(Rung::Normalisation), "the normaliser's lemmas, which the tests prove"),
         (

@@ -40,6 +40,7 @@ impl Op {
             Op::ZExt | Op::Cast => a,
             Op::SExt => sign_extend(a, width) as u128,
             Op::Dot(dot) => dot.evaluate(a, b, args[2] as u32, args[3] != 0).into(),
+            Op::Opaque => super::opaque::evaluate(a as u64, args[2], args[3]),
             _ => self.evaluate_float(result, first, args),
         };
         bits & mask(result.width())
@@ -129,6 +130,7 @@ impl Op {
             (Op::Dot(dot), Type::B32, [a @ Bits(_), b, Type::B32, Type::BOOL]) => {
                 dot.exists() && a == b && a.width() == dot.source_width()
             }
+            (Op::Opaque, Bits(128), [Type::B64, Memory, _, _]) => same(&args[2..]),
             (Op::LaneId, Type::B32, []) | (Op::After, Memory, [Bits(_)]) => true,
             (Op::LaneBit, Type::BOOL, [Bits(width)]) => u32::from(*width) == lanes,
             (Op::Ballot, Bits(width), [Type::BOOL]) => u32::from(width) == lanes,

@@ -11,6 +11,7 @@ mod fold;
 mod graph;
 mod idioms;
 mod op;
+mod opaque;
 mod reg;
 mod softfloat;
 mod types;

@@ -195,6 +195,9 @@ pub enum Op {
     /// `(a, b, c, saturate)`: `c` plus the products of the elements of `a` and `b`, all as plain bits. `c` and the result
     /// are in the low bits of a `b32`. With `saturate`, an f16 result that overflows is the largest value.
     Dot(Dot),
+    /// `(key, memory, a, b)`: 128 bits that follow from a memory and two `b128`, by a function of which nothing is known.
+    /// The unspecified `key` stands for which function it is. It is never folded.
+    Opaque,
 
     /// The lane's number, as a `b32`.
     LaneId,
@@ -296,6 +299,7 @@ impl Op {
             Op::Bound { .. } => "bound",
             Op::Extract(_) => "extract",
             Op::Dot(_) => "dot",
+            Op::Opaque => "opaque",
             Op::Load(_) => "load",
             Op::Store(_) => "store",
             Op::Atomic(_) => "atomic",
@@ -330,7 +334,7 @@ impl Op {
 
     /// Whether it is lane-local and the hardware is known to give the emulator's result, so that it may be folded.
     pub fn is_exact(self) -> bool {
-        self.is_lane_local() && !matches!(self, Op::Approx(_) | Op::Dot(Dot { unconfirmed: Some(_), .. }))
+        self.is_lane_local() && !matches!(self, Op::Approx(_) | Op::Opaque | Op::Dot(Dot { unconfirmed: Some(_), .. }))
     }
 
     /// Whether its last argument is a rounding direction.

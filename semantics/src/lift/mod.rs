@@ -10,8 +10,10 @@
 
 mod constants;
 mod dpp;
+mod event;
 mod float;
 mod forbidden;
+mod graphics;
 mod interpret;
 mod memory;
 mod pieces;
@@ -26,6 +28,7 @@ mod unknowns;
 use std::collections::BTreeMap;
 
 pub use constants::{constant_operand, is_constant_code};
+pub use event::{Event, Sent};
 pub use state::State;
 
 use crate::definition::{Control, Definition, Flag};

@@ -16,6 +16,7 @@ mod propagate;
 
 use std::time::{Duration, Instant};
 
+use waveproof_semantics::Gap;
 use waveproof_semantics::ir::Op;
 use waveproof_smt::{
     Answer, Arithmetic, Collisions, Encoding, Lanes, Limits, Query, Script, Solver, Strategy, Unknown,
@@ -234,6 +235,7 @@ impl Ladder<'_> {
             Some(why @ (Unknown::Failed(_) | Unknown::OutOfMemory)) => why.to_string(),
             _ if self.left().is_zero() => format!("{}, and no input that was tried differs", Unknown::Timeout),
             Some(why @ (Unknown::TooLarge | Unknown::GaveUp)) => why.to_string(),
+            _ if self.goal.has(|op| op == Op::Opaque) => format!("the answer may depend on {}", Gap::Opaque),
             _ if self.goal.has(|op| matches!(op, Op::Dot(_)) && !op.is_exact()) => "the answer depends on how a dot or matrix product is added up, which no recording confirms for this one".into(),
             _ if self.goal.has(|op| matches!(op, Op::Approx(_))) => "the answer depends on results of approximate instructions that the manuals do not fix".into(),
             _ if self.goal.has(|op| matches!(op, Op::Store(_) | Op::Atomic(_))) => "the answer may depend on the order of lanes that touch the same memory; --no-races excludes that".into(),

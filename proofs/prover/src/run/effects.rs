@@ -1,13 +1,20 @@
 //! What one instruction does on a path, to the registers and to memory.
 
 use waveproof_program::Fixup;
-use waveproof_semantics::ir::{Access, Op, Reg, Space, Type};
-use waveproof_semantics::lift::{State, Step};
+use waveproof_program::hazards::synchronising;
+use waveproof_semantics::ir::{Access, Op, Reg, Space, Type, Value};
+use waveproof_semantics::lift::{Event, State, Step};
 
 use super::{Path, Run, Runner, Touch};
 
 impl Runner<'_> {
     pub(super) fn lift(&mut self, state: &mut State, index: usize) -> Result<Step, String> {
+        let moment = self.g.int(32, 0);
+        Ok(self.lift_at(state, index, moment)?.0)
+    }
+
+    /// Lifts an instruction that comes after so many fences.
+    fn lift_at(&mut self, state: &mut State, index: usize, moment: Value) -> Result<(Step, Option<Event>), String> {
         let statement = &self.side.program.statements()[index];
         let is_unfilled =
             |it: &&waveproof_program::Reference| it.fixup != Fixup::Branch && statement.symbolic.is_empty();
@@ -16,12 +23,33 @@ impl Runner<'_> {
         }
         let base = self.g.input(Reg::Pc);
         state.set(Reg::Pc, self.g.with(Op::Add, base, self.side.program.offset(index).into()));
-        let step = self.side.semantics.lift_symbolic(self.g, state, &statement.instruction, &statement.symbolic);
-        step.map_err(|error| error.to_string())
+        let (semantics, instruction) = (self.side.semantics, &statement.instruction);
+        let lifted = if semantics.is_graphics(instruction) && statement.symbolic.is_empty() {
+            let is_coherent = synchronising(semantics.isa(), instruction).is_some();
+            semantics.lift_graphics(self.g, state, instruction, (moment, is_coherent))
+        } else {
+            semantics.lift_symbolic(self.g, state, instruction, &statement.symbolic).map(|step| (step, None))
+        };
+        lifted.map_err(|error| error.to_string())
+    }
+
+    /// Lifts an export, an image instruction or a parameter load, and records its event.
+    fn lift_graphics(&mut self, run: &mut Run, path: &mut Path, index: usize) -> Result<Step, String> {
+        for reg in Space::ALL.map(Reg::Memory) {
+            path.state.set(reg, run.memory.get(self.g, reg));
+        }
+        let (step, event) = self.lift_at(&mut path.state, index, path.events)?;
+        if let Some(event) = event {
+            run.events.record(self.g, &event, path.condition, &mut path.events, self.epochs);
+        }
+        Ok(step)
     }
 
     /// Lifts an instruction, with its stores enabled only on the path and its addresses moved by the path's epoch.
     pub(super) fn lift_on_path(&mut self, run: &mut Run, path: &mut Path, index: usize) -> Result<Step, String> {
+        if self.side.semantics.is_graphics(&self.side.program.statements()[index].instruction) {
+            return self.lift_graphics(run, path, index);
+        }
         let plain = self.g.as_const(path.condition) == Some(1) && self.g.as_const(path.events) == Some(0);
         let mut replaced = Vec::new();
         for space in Space::ALL {

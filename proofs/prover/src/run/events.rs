@@ -1,39 +1,114 @@
-//! What a side does that is seen from outside, besides its stores: barriers and messages.
+//! What a side does that is seen from outside, besides its stores: barriers, messages, exports and the like.
+//!
+//! Which event is the k-th can depend on the path. So there is a slot for each position, and an event goes into every
+//! slot under the condition that it is at that position.
+
+use std::collections::BTreeMap;
 
 use waveproof_semantics::Semantics;
 use waveproof_semantics::definition::Control;
-use waveproof_semantics::ir::{Op, Reg, Type};
+use waveproof_semantics::ir::{Graph, Op, Reg, Type, Value};
 use waveproof_semantics::isa::{Field, Instruction};
+use waveproof_semantics::lift::{Event, Sent, State};
 
 use super::{Path, Run, Runner};
 
-/// What tells one event from another: a number, and whether M0 goes with it.
-pub(crate) fn event_code(semantics: &Semantics<'_>, instruction: &Instruction, control: Control) -> (u64, bool) {
-    let name = &semantics.isa().opcode(instruction.opcode()).name;
+/// The event at one position.
+#[derive(Clone, Debug)]
+pub(crate) struct Slot {
+    /// 0 if there are fewer events.
+    pub(crate) code: Value,
+    /// By their positions and widths.
+    pub(crate) operands: BTreeMap<(usize, u32), Sent>,
+}
+
+/// A side's events.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Events {
+    /// Those that fence memory, in order.
+    pub(crate) fences: Vec<Slot>,
+    /// The others, in order.
+    pub(crate) exports: Vec<Slot>,
+    /// How many of the others there have been on the path that is taken, as a `b32`.
+    exported: Option<Value>,
+}
+
+impl Events {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.fences.is_empty() && self.exports.is_empty()
+    }
+
+    /// Every code and operand.
+    pub(crate) fn values(&self) -> impl Iterator<Item = Value> + '_ {
+        let slots = self.fences.iter().chain(&self.exports);
+        slots.flat_map(|slot| slot.operands.values().map(|sent| sent.value).chain([slot.code]))
+    }
+
+    /// Adds an event that happens if the uniform `condition` holds, after all that were added before.
+    ///
+    /// `fenced` counts the fences on its path, as a `b32`. `epochs` has an unknown for each fence, by which later
+    /// addresses are moved, and is shared by both sides.
+    pub(crate) fn record(
+        &mut self,
+        g: &mut Graph,
+        event: &Event,
+        condition: Value,
+        fenced: &mut Value,
+        epochs: &mut Vec<Value>,
+    ) {
+        if !event.fences {
+            let (position, one) = (self.exported.unwrap_or_else(|| g.int(32, 0)), g.zext(condition, 32));
+            self.exported = Some(g.add(position, one));
+            return place(g, &mut self.exports, event, condition, position);
+        }
+        place(g, &mut self.fences, event, condition, *fenced);
+        *fenced = g.with(Op::Add, *fenced, 1);
+        if epochs.len() < self.fences.len() {
+            // What an unknown function does to memory is no ground for a counterexample.
+            let is_known = g.as_const(event.code).is_some();
+            epochs.push(if is_known { g.var(Type::B64, false) } else { g.opaque_key(&epochs.len().to_string()) });
+        }
+    }
+}
+
+fn place(g: &mut Graph, slots: &mut Vec<Slot>, event: &Event, condition: Value, position: Value) {
+    slots.push(Slot { code: g.like(event.code, 0), operands: BTreeMap::new() });
+    for (index, slot) in slots.iter_mut().enumerate() {
+        let here = g.with(Op::Eq, position, index as u128);
+        let here = g.and(condition, here);
+        if g.as_const(here) == Some(0) {
+            continue;
+        }
+        slot.code = g.select(here, event.code, slot.code);
+        for (number, &Sent { value, enable }) in event.operands.iter().enumerate() {
+            let absent = Sent { value, enable: g.truth(false) };
+            let old = slot.operands.entry((number, g.width(value))).or_insert(absent);
+            *old = Sent { value: g.select(here, value, old.value), enable: g.select(here, enable, old.enable) };
+        }
+    }
+}
+
+/// The event of a barrier or a message, in the state after it.
+pub(crate) fn control_event(
+    g: &mut Graph,
+    semantics: &Semantics<'_>,
+    state: &State,
+    instruction: &Instruction,
+    control: Control,
+) -> Event {
+    let (name, m0) = (&semantics.isa().opcode(instruction.opcode()).name, Reg::m0(semantics.isa().arch()));
     let kind = if control == Control::Message { name } else { control.name() };
-    let kind = kind.bytes().fold(1u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())) | 1 << 31;
-    let reads_m0 =
-        instruction.field(Field::Src0).is_some_and(|code| Reg::Sgpr(code as u8) == Reg::m0(semantics.isa().arch()));
-    let operands = instruction.get(Field::Simm16) << 16 | instruction.get(Field::Src0);
-    (u64::from(kind) << 32 | u64::from(operands), reads_m0 || control == Control::Message)
+    let mut event = Event::new(g, (kind, instruction.get(Field::Simm16), instruction.get(Field::Src0)), true);
+    if control == Control::Message || instruction.field(Field::Src0).is_some_and(|code| Reg::Sgpr(code as u8) == m0) {
+        let m0 = state.get(g, m0);
+        event.send_always(g, m0);
+    }
+    event
 }
 
 impl Runner<'_> {
     pub(super) fn record_event(&mut self, run: &mut Run, path: &mut Path, instruction: &Instruction, control: Control) {
-        let g = &mut *self.g;
-        let (code, with_m0) = event_code(self.side.semantics, instruction, control);
-        let m0 = if with_m0 { path.state.get(g, Reg::m0(self.side.semantics.isa().arch())) } else { g.int(32, 0) };
-        let code = g.int(64, code.into());
-        let code = g.concat(code, m0);
-        run.events.push(g.like(code, 0));
-        for (position, slot) in run.events.iter_mut().enumerate() {
-            let here = g.with(Op::Eq, path.events, position as u128);
-            let here = g.and(path.condition, here);
-            *slot = g.select(here, code, *slot);
-        }
-        path.events = g.with(Op::Add, path.events, 1);
-        if self.epochs.len() < run.events.len() {
-            self.epochs.push(g.var(Type::B64, false));
-        }
+        let event = control_event(self.g, self.side.semantics, &path.state, instruction, control);
+        run.events.record(self.g, &event, path.condition, &mut path.events, self.epochs);
     }
 }

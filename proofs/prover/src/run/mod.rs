@@ -19,7 +19,7 @@ use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::{Access, Graph, Op, Reg, Value};
 use waveproof_semantics::lift::State;
 
-pub(crate) use self::events::event_code;
+pub(crate) use self::events::{Events, Slot, control_event};
 use crate::program::{Exit, Next};
 use crate::{FixedMemory, Side};
 
@@ -81,8 +81,8 @@ pub(crate) struct Run {
     steps: usize,
     /// The condition for each way out.
     pub(crate) exits: BTreeMap<Exit, Value>,
-    /// A code for each barrier or message in order, or 0 if there are fewer.
-    pub(crate) events: Vec<Value>,
+    /// Its barriers, messages and exports.
+    pub(crate) events: Events,
     /// Whether a loop went on after its unrolling ended.
     pub(crate) unfinished: Value,
     /// Its stores and atomics.
@@ -142,7 +142,7 @@ impl Run {
             repeats: BTreeMap::new(),
             steps: 0,
             exits: BTreeMap::new(),
-            events: Vec::new(),
+            events: Events::default(),
             unfinished: g.truth(false),
             stores: Vec::new(),
             touches: Vec::new(),

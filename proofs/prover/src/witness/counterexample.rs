@@ -202,7 +202,7 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
     let approximations: Vec<String> = values.results.iter().map(describe).collect();
     let unbounded = |&value: &Value| match (graph.node(value).op, graph.ty(value).float()) {
         (Op::Approx(function), Some(format)) => function.error_bound(format).is_none(),
-        (op, _) => op.is_lane_local() && !op.is_exact(),
+        (op, _) => op.is_lane_local() && !op.is_exact() && op != Op::Opaque,
     };
     let caveats = [
         (
@@ -219,6 +219,7 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
     let mode = describe_mode(entry.get(Reg::Mode, 0) as u32, arch);
     let runnable = approximations.is_empty()
         && !other_waves
+        && !runs.iter().any(|run| run.has_graphics)
         && comparison.fixed_memory.is_none()
         && bytes.count() == 0
         && !plan.order.iter().any(|&value| is_beyond_exec(graph, &values, value));
@@ -226,6 +227,7 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
         (0..2).map(|side| presenter.command(side, &entries[side], &runs[side], &mode)).collect();
 
     let is_vector = matches!(output.place, Place::Register([Reg::Vgpr(_), _]));
+    let is_sent = matches!(output.place, Place::Event(_)) && output.whole.iter().any(|&it| graph.node(it).per_lane);
     let findings = Findings {
         unusual_mode: entry.get(Reg::Mode, 0) != u64::from(comparison.mode.register(arch)),
         exec: entry.exec(),
@@ -246,7 +248,7 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
     };
     let example = Counterexample {
         place,
-        lane: (is_vector || matches!(output.place, Place::Memory(access, _) if access.per_lane)).then_some(lane),
+        lane: (is_vector || is_sent || matches!(output.place, Place::Memory(access, _) if access.per_lane)).then_some(lane),
         before,
         after,
         mode,

@@ -1,6 +1,6 @@
 //! Edge-case and random values. They depend only on the seed, so every run tries the same inputs.
 
-use waveproof_semantics::Mode;
+use waveproof_semantics::{Gap, Mode};
 use waveproof_semantics::ir::{FloatFormat, Graph, Op, Reg, Value, mask};
 
 use super::{Plan, Sample};
@@ -103,7 +103,7 @@ impl Generator {
         bits & mask(width)
     }
 
-    /// Values for all leaves but the unspecified ones. Early trials have the usual mode and every lane active.
+    /// Values for all leaves but those that the manuals leave open. Early trials have the usual mode and every lane active.
     pub fn sample(&mut self, graph: &Graph, leaves: &[Value], trial: usize) -> Sample {
         let lanes = graph.wave().lanes() as usize;
         let usual = trial < 2 || self.random.bool();
@@ -118,6 +118,7 @@ impl Generator {
         for &leaf in leaves {
             let node = graph.node(leaf);
             let values: Vec<u128> = match node.op {
+                Op::Unspecified { .. } if graph.gap(leaf) == Some(Gap::Opaque) => vec![self.random.u64(..).into()],
                 Op::Unspecified { .. } => continue,
                 Op::Input(Reg::EXEC_LO) => vec![u128::from(exec) & mask(32)],
                 Op::Input(Reg::EXEC_HI) => vec![u128::from(exec) >> 32],

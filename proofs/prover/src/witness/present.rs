@@ -7,7 +7,7 @@ use waveproof_semantics::isa::{Access, Half, Place as Operand, ValueType};
 
 use super::evaluate::Values;
 use super::replay::{Replay, name_of};
-use crate::outputs::Place;
+use crate::outputs::{EventPlace, Place};
 use crate::question::Question;
 use crate::report::{Reading, TraceLine};
 
@@ -168,16 +168,25 @@ impl Presenter<'_> {
             Place::Exit => {
                 texts("the exit".into(), runs.each_ref().map(|run| run.exit.describe(run.wave.get(Reg::Pc, 0))))
             }
-            Place::Event(position) => {
-                let events = runs.each_ref().map(|run| run.events.get(position));
-                let describe = |side: usize| match events[side] {
-                    Some(&((_, m0), index)) => {
-                        format!("`{}` with m0 = {m0:#x}", self.question.sides[side].program.statements()[index].text)
-                    }
+            Place::Event(EventPlace { fences, position, operand }) => {
+                let events = runs.each_ref().map(|run| run.events.iter().filter(|it| it.fences == fences).nth(position));
+                let name = format!("{} {}", if fences { "barrier or message" } else { "export" }, position + 1);
+                let quoted = |side: usize| match events[side] {
+                    Some(event) => format!("`{}`", self.question.sides[side].program.statements()[event.index].text),
                     None => "nothing".into(),
                 };
-                let differ = events[0].map(|event| event.0) != events[1].map(|event| event.0);
-                texts(format!("barrier or message {}", position + 1), [0, 1].map(describe)).filter(|_| differ)
+                let Some(operand) = operand else {
+                    let differ = events[0].map(|event| event.code) != events[1].map(|event| event.code);
+                    return texts(name, [0, 1].map(quoted)).filter(|_| differ);
+                };
+                let sent = events.map(|event| Some(event?.operands.get(operand)?[self.lane as usize]));
+                let what = match operand {
+                    _ if fences => "m0".into(),
+                    0 => "exec".into(),
+                    _ => format!("value {operand}"),
+                };
+                let describe = |side: usize| format!("{} with {what} = {:#x}", quoted(side), whole[side]);
+                texts(name, [0, 1].map(describe)).filter(|_| sent == whole.map(Some))
             }
         }
     }

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use waveproof_concrete_exec::Wave;
 use waveproof_concrete_exec::reference::{Environment, Interpreter, evaluate};
+use waveproof_program::hazards::synchronising;
 use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::{Access, Approx, FloatFormat, Graph, Reg, Space, Value};
 use waveproof_semantics::isa::Instruction;
-use waveproof_semantics::lift::{State, Symbolic};
+use waveproof_semantics::lift::{Event, State, Symbolic};
 
 use super::Sample;
 use super::evaluate::{Byte, bytes_of};
 use crate::Side;
 use crate::program::{Exit, Next, Statement};
-use crate::run::event_code;
+use crate::run::control_event;
 
 const MAX_STEPS: usize = 100_000;
 
@@ -65,12 +66,23 @@ impl Environment for World<'_> {
     }
 }
 
+/// An event that has happened.
+pub(super) struct Seen {
+    /// Its instruction.
+    pub(super) index: usize,
+    pub(super) fences: bool,
+    pub(super) code: u128,
+    /// Each operand in each lane.
+    pub(super) operands: Vec<Vec<u128>>,
+}
+
 pub(super) struct Replay<'a> {
     pub(super) wave: Wave,
     pub(super) world: World<'a>,
     pub(super) exit: Exit,
-    /// Each event's code and M0, with the instruction's index.
-    pub(super) events: Vec<((u64, u64), usize)>,
+    pub(super) events: Vec<Seen>,
+    /// Whether it ran an instruction that the emulator does not have.
+    pub(super) has_graphics: bool,
     /// Each instruction's index, and the wave after it.
     pub(super) steps: Vec<(usize, Wave)>,
     /// The instructions with their symbolic parts filled in, where they can be encoded so.
@@ -97,7 +109,7 @@ pub(super) fn replay<'a>(
     let codec = waveproof_encoding::Codec::new(side.semantics.isa(), target.wave());
     let concrete = statements.iter().map(|statement| statement.concrete(&codec, value_of)).collect();
     let world = World { sample, written: BTreeMap::new(), epoch: 0, events: 0, origins: BTreeMap::new() };
-    let mut run = Replay { wave, world, exit: Exit::FallsThrough, events: Vec::new(), steps: Vec::new(), concrete };
+    let mut run = Replay { wave, world, exit: Exit::FallsThrough, events: Vec::new(), has_graphics: false, steps: Vec::new(), concrete };
     let (mut interpreter, base, mut index) =
         (Interpreter::new(side.semantics), run.wave.get(Reg::Pc, 0), side.program.start);
     while let Some(statement) = statements.get(index) {
@@ -105,6 +117,15 @@ pub(super) fn replay<'a>(
         run.wave.set(Reg::Pc, here);
         // A constant may have been given another encoding, of another size, than the program was laid out with.
         let (control, size) = match &run.concrete[index] {
+            Some(instruction) if side.semantics.is_graphics(instruction) => {
+                let (instruction, mut state) = (*instruction, State::default());
+                let mut graph = Graph::new(target.wave());
+                let when = (graph.int(32, 0), synchronising(side.semantics.isa(), &instruction).is_some());
+                let (_, event) = side.semantics.lift_graphics(&mut graph, &mut state, &instruction, when).ok()?;
+                run.has_graphics = true;
+                run.apply(&graph, &state, &[], event.as_ref().map(|event| (event, index)))?;
+                (None, instruction.size())
+            }
             Some(instruction) => {
                 (interpreter.step(&mut run.wave, instruction, &mut run.world).ok()?, instruction.size())
             }
@@ -115,12 +136,14 @@ pub(super) fn replay<'a>(
             _ if run.steps.len() > MAX_STEPS => return None,
             Some(Control::End) => return Some(Replay { exit: Exit::Ends, ..run }),
             Some(control) => {
-                let (code, with_m0) = event_code(side.semantics, &statement.instruction, control);
-                run.world.epoch = value_of(*epochs.get(run.events.len())?) as u64;
-                run.world.events += 1;
-                run.events.push(((code, if with_m0 { run.wave.get(Reg::m0(target.arch()), 0) } else { 0 }), index));
+                let (mut graph, state) = (Graph::new(target.wave()), State::default());
+                let event = control_event(&mut graph, side.semantics, &state, &statement.instruction, control);
+                run.apply(&graph, &state, &[], Some((&event, index)))?;
             }
             None => {}
+        }
+        if let Some(last) = run.world.events.checked_sub(1) {
+            run.world.epoch = value_of(*epochs.get(last)?) as u64;
         }
         let pc = run.wave.get(Reg::Pc, 0);
         let next = if pc == here.wrapping_add(size as u64) {
@@ -152,10 +175,25 @@ fn step_symbolic(
     };
     let symbolic: Vec<Symbolic> = statement.symbolic.iter().map(known).collect();
     let step = side.semantics.lift_symbolic(&mut graph, &mut state, &statement.instruction, &symbolic).ok()?;
-    let order = graph.reachable(state.iter().map(|(_, value)| value).chain(step.accesses));
-    let values = evaluate(&graph, &order, &run.wave, &mut run.world).ok()?;
-    for (reg, value) in state.iter().filter(|(reg, _)| !matches!(reg, Reg::Memory(_))) {
-        run.wave.set_lanes(reg, |lane| values.get(value, lane) as u64);
-    }
+    run.apply(&graph, &state, &step.accesses, None)?;
     Some(step.control)
+}
+
+impl Replay<'_> {
+    /// Evaluates one lifted instruction on the wave: the state that it leaves, its accesses, and its event and index.
+    fn apply(&mut self, graph: &Graph, state: &State, accesses: &[Value], event: Option<(&Event, usize)>) -> Option<()> {
+        let sent = event.iter().flat_map(|(event, _)| event.operands.iter().map(|it| it.value).chain([event.code]));
+        let order = graph.reachable(state.iter().map(|(_, value)| value).chain(accesses.iter().copied()).chain(sent));
+        let values = evaluate(graph, &order, &self.wave, &mut self.world).ok()?;
+        for (reg, value) in state.iter().filter(|(reg, _)| !matches!(reg, Reg::Memory(_))) {
+            self.wave.set_lanes(reg, |lane| values.get(value, lane) as u64);
+        }
+        if let Some((event, index)) = event {
+            let lanes = |value| (0..graph.wave().lanes()).map(|lane| values.get(value, lane)).collect();
+            let operands = event.operands.iter().map(|sent| lanes(sent.value)).collect();
+            self.events.push(Seen { index, fences: event.fences, code: values.get(event.code, 0), operands });
+            self.world.events += usize::from(event.fences);
+        }
+        Some(())
+    }
 }
