@@ -35,5 +35,6 @@ pub use link::Linked;
 pub use metadata::Parameter;
 pub use setup::{Room, Setup};
 pub use text::{Assembler, Assembly, Code, Item, Statement, assemble, named_target};
+pub use text::{DumpedShader, StrayLine, is_dump, shaders_of_dump};
 pub use wave::Wave;
 pub use waveproof_encoding::syntax::Fixup;

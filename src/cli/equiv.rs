@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use waveproof::proofs::{Preset, Terms};
 use waveproof::review::{Answer, Request};
 use waveproof::{Arch, Outcome, WaveSize};
 
@@ -14,10 +15,16 @@ use super::terms::TermsArgs;
 const ASSUME: &str =
     "A condition that holds in every lane on entry, such as 'v1.u32 < 32'. For one function: '@name: %n < 32'";
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PresetName {
+    /// RADV's float mode, any NaN or zero, fused multiply-adds, no data races, and dead scratch.
+    Vulkan,
+}
+
 #[derive(clap::Args)]
 #[command(mut_arg("assume", |arg| arg.help(ASSUME)))]
 pub(super) struct Args {
-    /// The original: assembly, a listing, a code object, a bundle, an LLVM test, MIR, a folder of those, or - for
+    /// The original: assembly, a listing, a dump of RADV's, a code object, a bundle, an LLVM test, MIR, a folder of those, or - for
     /// standard input.
     before: PathBuf,
     /// What replaces it.
@@ -28,6 +35,9 @@ pub(super) struct Args {
     /// Lanes in a wave [default: what the code shows; if nothing does, a proof must hold for both].
     #[arg(long, value_name = "32|64")]
     wave: Option<WaveSize>,
+    /// What an API lets a driver assume of a whole shader. The other flags come on top.
+    #[arg(long, value_enum, conflicts_with_all = ["ir", "check_prefixes"])]
+    preset: Option<PresetName>,
     #[command(flatten)]
     terms: TermsArgs,
     #[command(flatten)]
@@ -63,10 +73,12 @@ struct ReviewArgs {
 
 pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     let ReviewArgs { ir, check_prefixes, function, known, markdown, jobs } = args.review;
+    let mut terms = Terms::from(args.terms);
+    terms.preset = args.preset.map(|PresetName::Vulkan| Preset::Vulkan);
     let request = Request {
         arch: args.arch,
         wave: args.wave,
-        terms: args.terms.into(),
+        terms,
         ir,
         check_prefixes,
         functions: function,

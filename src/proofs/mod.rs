@@ -23,9 +23,10 @@ mod settings;
 
 use std::time::Duration;
 
+use waveproof_program::{DumpedShader, is_dump, shaders_of_dump};
 pub use waveproof_prover::{
-    Advice, Counterexample, Error, Exclusion, Permission, Platform, Reading, Refutation, Reliance, Report, Rung, Terms,
-    TraceLine, Verdict,
+    Advice, Counterexample, Error, Exclusion, Permission, Platform, Preset, Reading, Refutation, Reliance, Report,
+    Rung, Terms, TraceLine, Verdict,
 };
 use waveproof_prover::{Program, Prover, Side};
 pub use waveproof_rewrites::batch::Shard;
@@ -119,13 +120,20 @@ impl Equivalence {
         self
     }
 
+    /// Adds what an API lets a driver assume of a whole shader.
+    #[must_use]
+    pub fn preset(mut self, preset: Preset) -> Self {
+        self.terms.preset = Some(preset);
+        self
+    }
+
     /// After this long the verdict is unknown.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Equivalence { timeout, ..self }
     }
 
-    /// Compares two texts in LLVM's syntax.
+    /// Compares two texts in LLVM's syntax. Each may be RADV's dump of one shader.
     pub fn check(&self, before: &str, after: &str) -> Result<Report, Error> {
         let texts = [before, after].map(plain);
         Ok(self.check_with(&self.prover(), [("before", &texts[0]), ("after", &texts[1])])?.1)
@@ -134,13 +142,12 @@ impl Equivalence {
     /// Compares two texts, each with its name for messages, and gives the target that the verdict is about.
     pub(crate) fn check_with(&self, prover: &Prover, sides: [(&str, &str); 2]) -> Result<(Target, Report), Error> {
         let prover = prover.starting_now();
-        self.platform.compare(sides.map(|(_, text)| text), |target| {
-            let (comparison, semantics) =
-                (self.terms.comparison(target)?, waveproof_snapshots::semantics(target.arch()));
-            let [before, after] = sides.map(|(name, text)| Program::parse(target, name, text));
-            let (before, after) = (before?, after?);
-            comparison.check_live_outs([&before, &after])?;
-            prover.compare(&comparison, &Side::new(semantics, &before), &Side::new(semantics, &after))
+        let [first, second] = sides.map(|(name, text)| Ok::<_, Error>((name, only_shader(name, text)?)));
+        let sides = [first?, second?];
+        self.platform.compare([&sides[0].1, &sides[1].1], |target| {
+            let semantics = waveproof_snapshots::semantics(target.arch());
+            let [before, after] = sides.each_ref().map(|(name, text)| Program::parse(target, name, text));
+            self.terms.compare(&prover, target, [&Side::new(semantics, &before?), &Side::new(semantics, &after?)])
         })
     }
 
@@ -148,5 +155,29 @@ impl Equivalence {
         let mut prover = Prover::default();
         prover.timeout = self.timeout;
         prover
+    }
+}
+
+/// The shaders in a text. There are none unless it is one of RADV's dumps.
+pub(crate) fn shaders(name: &str, text: &str) -> Result<Vec<DumpedShader>, Error> {
+    if !is_dump(text) {
+        return Ok(Vec::new());
+    }
+    shaders_of_dump(text).map_err(|stray| Error::Syntax {
+        file: name.into(),
+        line: stray.line,
+        message: stray.to_string(),
+    })
+}
+
+/// The listing in a dump of one shader, or any other text as it is.
+fn only_shader(name: &str, text: &str) -> Result<String, Error> {
+    match &shaders(name, text)?[..] {
+        [] => Ok(text.to_owned()),
+        [only] => Ok(only.text.clone()),
+        [_, second, ..] => {
+            let line = second.text.lines().take_while(|line| line.is_empty()).count();
+            Err(Error::Syntax { file: name.into(), line, message: "a second shader starts here".into() })
+        }
     }
 }

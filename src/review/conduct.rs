@@ -10,7 +10,7 @@ use waveproof_prover::Prover;
 use super::sides::{self, Hints, Input, Kind};
 use super::{Answer, Request};
 use crate::files::{Files, is_stdin};
-use crate::proofs::{Equivalence, Platform, Report};
+use crate::proofs::{Equivalence, Platform, Report, shaders};
 use crate::{OnProgress, Target};
 
 pub(super) struct Reviewer<'a> {
@@ -52,7 +52,7 @@ impl Reviewer<'_> {
         let Request { ir, check_prefixes, functions, known, needs_functions, .. } = self.request;
         match kind {
             Kind::Tests | Kind::Mir if ir.is_some() => bail!("--ir is for assembly, and {} is none", sides[0].name),
-            Kind::Snippets | Kind::Functions | Kind::Mir if !check_prefixes.is_empty() => {
+            Kind::Snippets | Kind::Shaders | Kind::Functions | Kind::Mir if !check_prefixes.is_empty() => {
                 bail!("--check-prefixes is for tests in LLVM IR, and {} is none", sides[0].name)
             }
             Kind::Snippets if *needs_functions || known.is_some() || !functions.is_empty() => {
@@ -68,11 +68,35 @@ impl Reviewer<'_> {
     }
 
     fn snippets(&self, sides: &[Input; 2], prover: &Prover) -> Result<(Target, Report)> {
+        let texts = sides.each_ref().map(|side| (side.name.as_str(), side.text.as_str()));
+        Ok(self.equivalence(sides)?.check_with(prover, texts)?)
+    }
+
+    fn equivalence(&self, sides: &[Input; 2]) -> Result<Equivalence> {
         let Request { arch, wave, terms, .. } = self.request;
         let named = if arch.is_some() { *arch } else { sides[0].arch()?.or(sides[1].arch()?) };
         let platform = Platform::new(named.context("--arch is needed, such as --arch gfx1100")?, *wave)?;
-        let texts = sides.each_ref().map(|side| (side.name.as_str(), side.text.as_str()));
-        Ok(Equivalence::new(platform).terms(terms.clone()).check_with(prover, texts)?)
+        Ok(Equivalence::new(platform).terms(terms.clone()))
+    }
+
+    /// Compares the shaders of two dumps in order. Each is named by its number and its stage.
+    fn shaders(&self, sides: &[Input; 2], options: &Options<'_>) -> Result<Review> {
+        let [first, second] = sides.each_ref().map(|side| shaders(&side.name, &side.text));
+        let (first, second, equivalence, mut review) = (first?, second?, self.equivalence(sides)?, Review::default());
+        if !first.iter().map(|it| &it.stage).eq(second.iter().map(|it| &it.stage)) {
+            bail!("{} and {} do not have the same stages in the same order", sides[0].name, sides[1].name);
+        }
+        for (number, (before, after)) in (1..).zip(first.iter().zip(&second)) {
+            let name = format!("{number} {}", before.stage);
+            if options.only.is_empty() || options.only.contains(&name) {
+                let texts = [(sides[0].name.as_str(), before.text.as_str()), (&sides[1].name, &after.text)];
+                match equivalence.check_with(options.prover, texts) {
+                    Ok((target, report)) => review.add(&name, target, report),
+                    Err(error) => review.skip(&name, error.to_string()),
+                }
+            }
+        }
+        Ok(review)
     }
 
     /// `within` is the path of the two files in their folders, if they are in folders.
@@ -82,6 +106,10 @@ impl Reviewer<'_> {
         let own =
             |ir: &PathBuf| within.filter(|_| ir.is_dir()).map_or(ir.clone(), |path| ir.join(path).with_extension("ll"));
         Ok(match kind {
+            Kind::Shaders => self.shaders(sides, options)?,
+            _ if options.terms.preset.is_some() => {
+                bail!("--preset is for RADV's dumps and listings, and {} is none", sides[0].name)
+            }
             Kind::Mir if !options.terms.live_out.is_empty() => {
                 bail!("MIR says what is live by its operands, not by --live-out")
             }

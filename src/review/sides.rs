@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 use waveproof_llvm::{Compiled, Source, has_functions, has_several_functions, is_mir};
-use waveproof_program::{bundle, is_elf, named_target};
+use waveproof_program::{bundle, is_dump, is_elf, named_target};
 use waveproof_semantics::Arch;
 
 use crate::files::{self, Files};
+use crate::proofs::shaders;
 
 /// In a folder, these are the files that are compared, besides code objects and bundles of any name.
 const CODE_EXTENSIONS: [&str; 7] = ["s", "asm", "isa", "amdgcn", "dis", "lst", "mir"];
@@ -18,6 +19,8 @@ const CODE_EXTENSIONS: [&str; 7] = ["s", "asm", "isa", "amdgcn", "dis", "lst", "
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Snippets,
+    /// RADV's dumps, with several shaders in at least one.
+    Shaders,
     Functions,
     Tests,
     Mir,
@@ -61,6 +64,7 @@ impl Input {
     pub(super) fn is_code(&self, with_tests: bool) -> bool {
         let path = Path::new(&self.name);
         self.object.is_some()
+            || is_dump(&self.text)
             || files::has_extension(path, &CODE_EXTENSIONS)
             || with_tests && files::has_extension(path, &["ll"])
     }
@@ -79,6 +83,13 @@ pub(super) struct Hints {
 }
 
 pub(super) fn kind(sides: &[Input; 2], hints: Hints) -> Result<Kind> {
+    if sides.iter().any(|side| is_dump(&side.text)) {
+        let [first, second] = sides.each_ref().map(|side| shaders(&side.name, &side.text));
+        if hints.has_ir || sides.iter().any(|side| side.object.is_some()) {
+            bail!("a dump of RADV's can only be compared with another or with assembly, and without --ir");
+        }
+        return Ok(if first?.len().max(second?.len()) > 1 { Kind::Shaders } else { Kind::Snippets });
+    }
     let own = |side: &Input| match side.text.as_str() {
         _ if side.object.is_some() => Kind::Functions,
         text if is_mir(text) => Kind::Mir,

@@ -24,7 +24,7 @@ impl Function {
     pub fn new(graph: &Graph, roots: &[Value]) -> Option<Function> {
         let needed = graph.reachable(roots.iter().copied());
         let uses_memory = |op| matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Opaque);
- if needed.iter().any(|&value| uses_memory(graph.node(value).op)) {
+        if needed.iter().any(|&value| uses_memory(graph.node(value).op)) {
             return None;
         }
         let (mut arena, mut leaves) = (Arena::new(graph.wave().lanes()), FxHashMap::default());

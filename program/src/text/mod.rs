@@ -8,6 +8,7 @@ mod code;
 mod comments;
 pub(crate) mod data;
 mod directive;
+mod dump;
 mod listing;
 mod symbols;
 
@@ -17,6 +18,7 @@ use waveproof_semantics::isa::Field;
 
 pub use self::code::Code;
 pub use self::directive::named_target;
+pub use self::dump::{DumpedShader, StrayLine, is_dump, shaders_of_dump};
 use self::symbols::Symbols;
 use crate::image::{Remark, Subject};
 use crate::{Image, Origin, Relocation, SectionKind, SymbolKind};

@@ -171,6 +171,8 @@ pub struct Comparison {
     pub dead: Vec<Reg>,
     /// Memory that is not compared.
     pub dead_memory: Vec<DeadMemory>,
+    /// Whether none of scratch is compared.
+    pub scratch_is_dead: bool,
     /// Floats in memory, to which `equality` applies as it does to a register with a format.
     pub stored_floats: Vec<StoredFloat>,
     /// Memory whose contents are known. Loads that plainly read it do not see stores.
@@ -210,6 +212,7 @@ impl Comparison {
             live_after_end: true,
             dead: Vec::new(),
             dead_memory: Vec::new(),
+            scratch_is_dead: false,
             stored_floats: Vec::new(),
             fixed_memory: None,
             readable: Vec::new(),
@@ -300,6 +303,7 @@ impl Comparison {
                 (self.equality.no_races || self.source_has_no_races) && may_store,
                 "no lane touches memory that another lane writes",
             ),
+            (self.scratch_is_dead && may_store, "scratch is dead afterwards"),
             (self.hazards == Hazards::Ignored, "waits, hazards and coherence do not matter"),
         ];
         let terms = terms.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text);

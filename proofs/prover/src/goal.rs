@@ -111,13 +111,16 @@ impl Goal {
             };
             // Where operations may be regrouped, it cannot matter how each one underflows or passes on a NaN.
             let regroups = allows(Permission::Contract) || allows(Permission::Reassoc);
+            let mut flushing = g.truth(false);
             if let Some(rounding) = args.last_mut().filter(|_| regroups && op.can_underflow()) {
+                flushing = if g.width(*rounding) == 3 { g.bit(*rounding, 2) } else { flushing };
                 *rounding = g.extract(*rounding, 0, 2);
             }
             Some(match (op, args.as_slice()) {
                 (Op::FSignal, &[x, _]) if regroups || allows(Permission::Afn) => x,
                 (Op::Fma | Op::FmaOdd, &[a, b, c, rounding]) if allows(Permission::Contract) => {
                     let product = arithmetic(g, Op::FMul, a, b, rounding);
+                    let product = g.binary(Op::FFlush, product, flushing);
                     arithmetic(g, Op::FAdd, product, c, rounding)
                 }
                 (Op::FAdd | Op::FMul, &[a, b, rounding]) => arithmetic(g, op, a, b, rounding),

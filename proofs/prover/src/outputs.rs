@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use waveproof_semantics::WaveSize;
-use waveproof_semantics::ir::{Access, FloatFormat, Graph, Op, Reg, Type, Value, mask};
+use waveproof_semantics::ir::{Access, FloatFormat, Graph, Op, Reg, Space, Type, Value, mask};
 
 use crate::program::Exit;
 use crate::run::{Run, Slot};
@@ -287,7 +287,8 @@ impl<'a> Builder<'a> {
             let (Op::Store(access) | Op::Atomic(access)) = node.op else { continue };
             let (address, enable) = (node.args()[1], node.args()[2]);
             let memories = self.values([Reg::Memory(access.space); 2]);
-            if memories[0] == memories[1] || !seen.insert((access, address, enable)) {
+            let is_dead = access.space == Space::Scratch && self.comparison.scratch_is_dead;
+            if is_dead || memories[0] == memories[1] || !seen.insert((access, address, enable)) {
                 continue;
             }
             let ty = Type::Bits(access.bytes * 8);

@@ -2,7 +2,7 @@
 
 use waveproof_semantics::{Mode, Target};
 
-use crate::{Comparison, Equality, Error, Hazards};
+use crate::{Comparison, Equality, Error, Hazards, Preset};
 
 /// When two sequences count as equal. The default is the strictest: from any state and in any float mode, every bit of
 /// every register must be the same.
@@ -26,6 +26,8 @@ pub struct Terms {
     pub no_races: bool,
     /// Whether the second side may lack waits, wait states, coherence bits and cache operations that the first has.
     pub ignore_hazards: bool,
+    /// What an API adds to these terms, if the sides are whole shaders. Only a comparison of two sequences takes it.
+    pub preset: Option<Preset>,
 }
 
 impl Terms {

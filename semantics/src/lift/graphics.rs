@@ -7,9 +7,9 @@
 use std::collections::BTreeMap;
 
 use super::{Event, LiftError, Result, State, Step};
+use crate::Semantics;
 use crate::ir::{Graph, Op, Reg, Space, Value};
 use crate::isa::{Access, Class, Field, Format, Instruction, Isa, Operand, Place, Trait};
-use crate::Semantics;
 
 /// The fields that only choose registers or say how long to wait.
 const NO_BEARING: [Field; 6] = [Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4, Field::WaitVa, Field::WaitVm];
@@ -171,7 +171,7 @@ impl Graphics<'_> {
         Ok(code.map(|code| {
             // Lanes that are not active do nothing, whatever their registers hold.
             let memory = self.g.input(Reg::Memory(Space::Global));
- let idle = self.g.opaque(&opcode.name, memory, &[], 1)[0];
+            let idle = self.g.opaque(&opcode.name, memory, &[], 1)[0];
             let idle = self.g.zext(idle, 128);
             Event { code: self.g.select(self.active, code, idle), operands: Vec::new(), fences }
         }))

@@ -248,7 +248,8 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
     };
     let example = Counterexample {
         place,
-        lane: (is_vector || is_sent || matches!(output.place, Place::Memory(access, _) if access.per_lane)).then_some(lane),
+        lane: (is_vector || is_sent || matches!(output.place, Place::Memory(access, _) if access.per_lane))
+            .then_some(lane),
         before,
         after,
         mode,

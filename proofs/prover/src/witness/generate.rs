@@ -1,7 +1,7 @@
 //! Edge-case and random values. They depend only on the seed, so every run tries the same inputs.
 
-use waveproof_semantics::{Gap, Mode};
 use waveproof_semantics::ir::{FloatFormat, Graph, Op, Reg, Value, mask};
+use waveproof_semantics::{Gap, Mode};
 
 use super::{Plan, Sample};
 

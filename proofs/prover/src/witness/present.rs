@@ -169,7 +169,8 @@ impl Presenter<'_> {
                 texts("the exit".into(), runs.each_ref().map(|run| run.exit.describe(run.wave.get(Reg::Pc, 0))))
             }
             Place::Event(EventPlace { fences, position, operand }) => {
-                let events = runs.each_ref().map(|run| run.events.iter().filter(|it| it.fences == fences).nth(position));
+                let events =
+                    runs.each_ref().map(|run| run.events.iter().filter(|it| it.fences == fences).nth(position));
                 let name = format!("{} {}", if fences { "barrier or message" } else { "export" }, position + 1);
                 let quoted = |side: usize| match events[side] {
                     Some(event) => format!("`{}`", self.question.sides[side].program.statements()[event.index].text),

@@ -109,7 +109,15 @@ pub(super) fn replay<'a>(
     let codec = waveproof_encoding::Codec::new(side.semantics.isa(), target.wave());
     let concrete = statements.iter().map(|statement| statement.concrete(&codec, value_of)).collect();
     let world = World { sample, written: BTreeMap::new(), epoch: 0, events: 0, origins: BTreeMap::new() };
-    let mut run = Replay { wave, world, exit: Exit::FallsThrough, events: Vec::new(), has_graphics: false, steps: Vec::new(), concrete };
+    let mut run = Replay {
+        wave,
+        world,
+        exit: Exit::FallsThrough,
+        events: Vec::new(),
+        has_graphics: false,
+        steps: Vec::new(),
+        concrete,
+    };
     let (mut interpreter, base, mut index) =
         (Interpreter::new(side.semantics), run.wave.get(Reg::Pc, 0), side.program.start);
     while let Some(statement) = statements.get(index) {
@@ -181,7 +189,13 @@ fn step_symbolic(
 
 impl Replay<'_> {
     /// Evaluates one lifted instruction on the wave: the state that it leaves, its accesses, and its event and index.
-    fn apply(&mut self, graph: &Graph, state: &State, accesses: &[Value], event: Option<(&Event, usize)>) -> Option<()> {
+    fn apply(
+        &mut self,
+        graph: &Graph,
+        state: &State,
+        accesses: &[Value],
+        event: Option<(&Event, usize)>,
+    ) -> Option<()> {
         let sent = event.iter().flat_map(|(event, _)| event.operands.iter().map(|it| it.value).chain([event.code]));
         let order = graph.reachable(state.iter().map(|(_, value)| value).chain(accesses.iter().copied()).chain(sent));
         let values = evaluate(graph, &order, &self.wave, &mut self.world).ok()?;
