@@ -181,12 +181,12 @@ class IrFunction:
         weights |= {self.rearrange: 4} if a.type.count else {}
         return self.draw.choices(list(weights), list(weights.values()))[0](a)
 
-    def definition(self, name: str) -> str:
+    def definition(self, name: str, system: str) -> str:
         count = self.draw.choice([0, 0, 0, 0, 0, 2, 2, 3, 4, 5, 8])
         value = self.argument(Type(self.scalar(self.draw.random() < 0.2, count), count))
         for _ in range(self.draw.randint(1, 4)):
             value = self.step(value)
-        convention = self.draw.choice(["", "", "", "amdgpu_gfx ", "amdgpu_kernel "])
+        convention = self.draw.choice(["", "", "amdgpu_kernel " if system == "amdhsa" else "amdgpu_gfx "])
         if convention == "amdgpu_kernel ":
             # All of a kernel's arguments are uniform.
             result, parameters = "void", ["ptr addrspace(1) %out", *map(str, self.arguments)]
@@ -206,9 +206,9 @@ class IrFunction:
         return self.draw.choice(["", "", " zeroext", " signext"]) if is_narrow else ""
 
 
-def ir_file(draw: random.Random, names: list[str]) -> str:
+def ir_file(draw: random.Random, names: list[str], system: str) -> str:
     functions = [IrFunction(draw) for _ in names]
-    definitions = [function.definition(name) for function, name in zip(functions, names, strict=True)]
+    definitions = [function.definition(name, system) for function, name in zip(functions, names, strict=True)]
     return "\n".join([*definitions, *sorted({it for function in functions for it in function.declarations}), ""])
 
 
@@ -310,10 +310,11 @@ def main() -> None:
     for first in range(0, args.functions, args.per_file):
         draw, stem = random.Random(f"{args.kind} {args.seed} {first}"), f"{args.kind}{args.seed}_{first:05}"
         names = [f"f{number}" for number in range(first, min(first + args.per_file, args.functions))]
-        llc = f"; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu={draw.choice(CHIPS)}"
+        system = "amdhsa" if args.kind == "c" else draw.choice(["amdhsa", "amdhsa", "amdpal"])
+        llc = f"; RUN: llc -mtriple=amdgcn-amd-{system} -mcpu={draw.choice(CHIPS)}"
         if args.kind == "c":
             files[f"{stem}.c"] = c_file(draw, names)
-        text = compiled(args.clang, files[f"{stem}.c"]) if args.kind == "c" else ir_file(draw, names)
+        text = compiled(args.clang, files[f"{stem}.c"]) if args.kind == "c" else ir_file(draw, names, system)
         files[f"{stem}.ll"] = f"{llc} < %s\n{llc} -global-isel < %s\n\n{text}"
     try:
         args.out.mkdir(parents=True, exist_ok=True)
