@@ -18,3 +18,11 @@ def clang(tmp_path):
         return tmp_path / f"{name}.o"
 
     return compile_source
+
+
+@pytest.fixture
+def llc():
+    """The command that compiles LLVM IR."""
+    if not shutil.which("llc-22"):
+        (pytest.fail if "CI" in os.environ else pytest.skip)("llc-22 is not installed")
+    return "llc-22"

@@ -22,6 +22,14 @@ def test_a_review_is_false_for_a_difference_and_names_stay_names(tmp_path, monke
     assert waveproof.review("a.s", "--b.s", ir="f.ll", arch="gfx1100", assume=["%a < 2", "%a != 1"])
 
 
+def test_validate_takes_a_file_or_a_folder(llc, tmp_path):
+    (tmp_path / "f.ll").write_text("define i32 @f(i32 %a) {\n%r = add i32 %a, %a\nret i32 %r\n}")
+    command = f"{llc} -mcpu=gfx1100"
+    assert [entry["rule"] for entry in waveproof.validate(tmp_path / "f.ll", llc=command)["results"]] == ["f"]
+    result = waveproof.validate(tmp_path, llc=command, against=f"{command} -global-isel", no_cache=True)
+    assert (bool(result), result["summary"]["equal"]) == (True, 1)
+
+
 def test_show_and_diff():
     assert waveproof.show("gfx1100", "v_add_f32")["instructions"][0]["opcode"] == 3
     renamed = waveproof.diff("rdna3", "rdna4", "v_min_f32")["comparisons"][0]["renamed"]

@@ -6,7 +6,7 @@ default it is 32 on RDNA and 64 on CDNA.
 
 from . import _native
 from ._assembly import assemble, disassemble
-from ._commands import Result, command, diff, hazards, optimize, review, run, show
+from ._commands import Result, command, diff, hazards, optimize, review, run, show, validate
 from ._errors import AssemblyError, CommandError, Error, Fault, Findings, LaunchError, LoadError, ProofError
 from ._kernel import Kernel, Local, Module, Statistics, Value
 from ._proofs import Report, RuleReport, equiv, prove
@@ -46,4 +46,5 @@ __all__ = [
     "review",
     "run",
     "show",
+    "validate",
 ]

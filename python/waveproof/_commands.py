@@ -72,6 +72,14 @@ def review(before: Word, after: Word, **flags: Flag) -> Result:
     return command("equiv", before, after, stdin=b"", **flags)
 
 
+def validate(*paths: Word, **flags: Flag) -> Result:
+    """Holds compiled code against its LLVM IR as `waveproof validate` does. The result is true if all is proved.
+
+    The paths are a file of IR and its code, or with `llc="llc -mcpu=gfx1100"`, a file of IR or folders of tests.
+    """
+    return command("validate", *paths, stdin=b"", **flags)
+
+
 def optimize(arch: str, text: str, **flags: Flag) -> Result:
     """Makes assembly cheaper. `result["assembly"]` is proved equal to `text`, or is `text` itself."""
     return command("optimize", stdin=text, arch=arch, **flags)

@@ -17,6 +17,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -128,8 +129,16 @@ def _serve(native: Any) -> None:
         print(json.dumps(reply), flush=True)
 
 
+def _end_with(caller: int) -> None:
+    """A command may run for hours, which is for nothing once its caller has been killed."""
+    while os.getppid() == caller:
+        time.sleep(0.5)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
 if __name__ == "__main__":
     if sys.argv[2:]:
+        threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
         sys.exit(_load(sys.argv[1]).command(sys.argv[1], sys.argv[2:]))
     _serve(_load(sys.argv[1]))
 else:

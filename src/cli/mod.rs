@@ -72,6 +72,8 @@ enum Command {
     #[command(after_help = examples![
         "waveproof validate kernel.ll kernel.s",
         "waveproof validate kernel.ll --llc 'llc -mcpu=gfx1100 -global-isel' --function saxpy",
+        "waveproof validate llvm/test/CodeGen/AMDGPU --llc build/bin/llc --shard 1/4 --junit results.xml",
+        "waveproof validate tests/ --llc 'llc -mcpu=gfx942' --against 'llc -mcpu=gfx942 -O0' --sample 200",
     ])]
     Validate(validate::Args),
     /// Prove rewrite rules on every target where they apply.

@@ -33,6 +33,7 @@ pub use waveproof_rewrites::batch::Shard;
 use waveproof_semantics::text::plain;
 
 pub use self::rule_set::RuleSet;
+pub(crate) use self::rules::open_cache;
 pub use self::rules::{PROGRAM, Proving, RuleReport, RuleResults, claim_junit, default_cache, prove_rules};
 pub use self::settings::{ProverSettings, z3_version, z3_warning};
 use crate::{Mode, Outcome, Target};

@@ -98,14 +98,13 @@ pub fn default_cache() -> Option<PathBuf> {
     variable("WAVEPROOF_CACHE").or_else(usual)
 }
 
-impl Proving {
-    /// The program's own bytes hold the semantics and the prover, so they tell one build's verdicts from another's.
-    fn cache(&self) -> Option<Cache> {
-        let folder = self.cache.as_ref()?;
-        let running = || std::fs::read("/proc/self/exe").or_else(|_| std::fs::read(std::env::current_exe()?));
-        Some(Cache::new(folder, &PROGRAM.get().map_or_else(running, std::fs::read).ok()?))
-    }
+/// The program's own bytes hold the semantics and the prover, so they tell one build's verdicts from another's.
+pub(crate) fn open_cache(folder: &Path) -> Option<Cache> {
+    let running = || std::fs::read("/proc/self/exe").or_else(|_| std::fs::read(std::env::current_exe()?));
+    Some(Cache::new(folder, &PROGRAM.get().map_or_else(running, std::fs::read).ok()?))
+}
 
+impl Proving {
     /// Proves each variant of each rule on each target where it applies. It is an error if none applies in any shard.
     pub fn run<'a>(
         &self,
@@ -135,7 +134,8 @@ impl Proving {
         if let (Some(&arch), true) = (self.archs.first(), batch.targets.is_empty()) {
             Target::with_wave(arch, self.wave)?;
         }
-        (batch.jobs, batch.shard, batch.cache) = (self.jobs.unwrap_or(batch.jobs), self.shard, self.cache());
+        (batch.jobs, batch.shard) = (self.jobs.unwrap_or(batch.jobs), self.shard);
+        batch.cache = self.cache.as_deref().and_then(open_cache);
         batch.prover.deadline = self.deadline;
         let entries = batch.run(rules, &|done, total| progress(done, total, "variants"))?;
         ensure!(!entries.is_empty() || self.shard.is_none() || batch.applies(rules)?, ProofError::NothingApplies);

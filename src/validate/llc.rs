@@ -44,6 +44,23 @@ impl Llc {
         Ok(Llc { program: program.clone(), arguments: arguments.to_vec() })
     }
 
+    /// This command with the options of a RUN line, as far as it does not set them itself.
+    pub(super) fn with(&self, options: &[String]) -> Llc {
+        let line = Llc { program: String::new(), arguments: options.to_vec() };
+        // Features that were written for one chip may give another one instructions that it does not have.
+        let is_moved = self.has("mcpu") && self.value("mcpu") != line.value("mcpu");
+        let is_kept = |word: &&String| match option(word) {
+            Some(("mattr", _)) => !is_moved,
+            Some((name, _)) => !self.has(name),
+            None => false,
+        };
+        // Later features override earlier ones, but the words of a wrapper such as `nice llc` must stay in front.
+        let first = self.arguments.iter().position(|word| option(word).is_some_and(|(name, _)| name == "mattr"));
+        let (front, back) = self.arguments.split_at(first.unwrap_or(self.arguments.len()));
+        let arguments = front.iter().chain(options.iter().filter(is_kept)).chain(back).cloned().collect();
+        Llc { program: self.program.clone(), arguments }
+    }
+
     /// Whether an option is given at all.
     pub(super) fn has(&self, name: &str) -> bool {
         self.arguments.iter().filter_map(|word| option(word)).any(|(own, _)| own == name)
@@ -60,7 +77,7 @@ impl Llc {
     /// Adds the triple and the chip where they are missing, since `llc` would compile for the host or for the oldest
     /// chip. It is an error if the code would not be for `arch`, or for a chip of ours.
     pub(super) fn aimed_at(mut self, ir: &Outline<'_>, arch: Option<Arch>) -> Result<Llc> {
-        let triple = self.value("march").or(self.value("mtriple")).or(ir.triple());
+        let triple = self.value("march").or(self.value("mtriple")).or_else(|| ir.triple());
         match triple.map(|triple| triple.split('-').next().unwrap_or_default()) {
             Some("amdgcn") => {}
             Some(other) => bail!("it is for `{other}`, not for amdgcn"),
@@ -151,6 +168,9 @@ fn failure(status: ExitStatus, messages: &str) -> String {
     });
     let line = marked.or(messages.lines().find(|line| !line.trim().is_empty())).unwrap_or_default();
     let line = line.rsplit("error: ").next().unwrap_or_default().trim();
+    // Without the function's name and type, the same failure reads the same everywhere.
+    let located = line.strip_prefix("<unknown>:0:0: in function ").and_then(|rest| rest.split_once("): "));
+    let line = located.map_or(line, |(_, cause)| cause).split(" (in function: ").next().unwrap_or_default();
     let line = &line[..line.floor_char_boundary(300)];
     match status.code() {
         _ if line.is_empty() => format!("it ended with {status}"),

@@ -1,4 +1,5 @@
-//! Holds compiled code against the LLVM IR that it was made from, as `waveproof validate` does.
+//! Holds compiled code against the LLVM IR that it was made from, as `waveproof validate` does. A [`Request`]
+//! checks one file, and a [`Suite`] whole folders of tests.
 //!
 //! ```
 //! use waveproof::files::Files;
@@ -16,7 +17,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod causes;
+mod entry;
+mod job;
 mod llc;
+mod plan;
+mod results;
+mod run_line;
+mod suite;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -28,6 +36,8 @@ use waveproof_llvm::{Compiled, Options, Outline, Review, Source, is_mir, validat
 use waveproof_program::bundle;
 
 use self::llc::Llc;
+pub use self::results::SuiteResults;
+pub use self::suite::Suite;
 use crate::files::{self, Files, is_stdin};
 use crate::proofs::{ProverSettings, Terms};
 use crate::review::sides::Input;

@@ -1,10 +1,11 @@
-//! `waveproof equiv` on LLVM's functions, CHECK lines and MIR.
+//! `waveproof equiv` and `waveproof validate` on LLVM's functions, tests and MIR.
 
 mod checks;
 mod compiled;
 mod conventions;
 mod mir;
 mod poison;
+mod suites;
 mod whole;
 
 use std::process::{Command, Output};

@@ -33,4 +33,5 @@ pub use mir::{compare_mir, is_mir};
 pub use options::{Options, Source};
 pub use output::compare_output;
 pub use review::{Finding, Review, Skipped};
+pub use runs::run_lines;
 pub use validate::validate;

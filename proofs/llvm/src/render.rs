@@ -23,7 +23,9 @@ impl Finding {
         format!("{}{known}", self.report.headline(Advice::Flags))
     }
 
-    fn details(&self) -> String {
+    /// The indented lines that follow its verdict.
+    #[doc(hidden)]
+    pub fn details(&self) -> String {
         let mut text = self.report.details();
         self.difference.iter().for_each(|example| example.write(&mut text));
         if !matches!(self.report.verdict, Verdict::Proved(_)) && !self.assumptions.is_empty() {

@@ -32,12 +32,25 @@ fn options_in(command: &str) -> Vec<String> {
     words.iter().enumerate().filter_map(option).collect()
 }
 
+/// The commands in a test's RUN lines, each with the number of the line where it starts.
+pub fn run_lines(text: &str) -> Vec<(usize, String)> {
+    let (mut commands, mut goes_on) = (Vec::<(usize, String)>::new(), false);
+    for (line, number) in text.lines().zip(1..) {
+        let comment = line.trim_start().strip_prefix([';', '#']);
+        let Some(part) = comment.and_then(|it| it.trim_start_matches([';', ' ', '\t']).strip_prefix("RUN:")) else {
+            continue;
+        };
+        let unfinished = part.trim_end().strip_suffix('\\');
+        match commands.last_mut().filter(|_| goes_on) {
+            Some((_, command)) => command.push_str(unfinished.unwrap_or(part)),
+            None => commands.push((number, unfinished.unwrap_or(part).to_owned())),
+        }
+        goes_on = unfinished.is_some();
+    }
+    commands
+}
+
 pub(crate) fn runs(text: &str) -> Vec<Run> {
-    let lines = text.lines().filter_map(|line| {
-        line.trim_start().strip_prefix([';', '#'])?.trim_start_matches([';', ' ', '\t']).strip_prefix("RUN:")
-    });
-    let joined: String =
-        lines.map(|line| line.trim_end().strip_suffix('\\').map_or(format!("{line}\n"), str::to_owned)).collect();
     let run = |line: &str| {
         let (tool, checker) = line.split_once("FileCheck").unwrap_or((line, ""));
         let listed = options_in(checker);
@@ -46,7 +59,7 @@ pub(crate) fn runs(text: &str) -> Vec<Run> {
         prefixes.extend((prefixes.is_empty() && !checker.is_empty()).then(|| "CHECK".into()));
         Some(Run { options: options_in(tool.split_once("llc")?.1), prefixes })
     };
-    joined.lines().filter_map(run).collect()
+    run_lines(text).iter().filter_map(|(_, line)| run(line)).collect()
 }
 
 impl Run {

@@ -1,4 +1,4 @@
-//! Verdicts on disk, one file for each variant of a rule.
+//! Verdicts on disk, one file for each variant of a rule or each function of a test.
 //!
 //! A file is named by the hash of all that its verdicts depend on, carries a checksum of that name and its contents,
 //! and appears by a rename. So it can be deleted, damaged or written by two runs at once, and at worst is not used.
@@ -6,9 +6,10 @@
 use std::io::{Read, Write};
 use std::path::PathBuf;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use waveproof_semantics::Target;
 
-use super::Answers;
 use crate::rules::{Line, Rule, Variant};
 use waveproof_prover::Prover;
 
@@ -32,6 +33,11 @@ impl Cache {
         let texts = |lines: &[Line]| lines.iter().map(|line| line.text.clone()).collect::<Vec<_>>();
         let lines = [&rule.directives, &rule.before, &rule.after].map(|lines| texts(lines));
         let question = (lines, &rule.targets, &rule.spellings, rule.expects_refutation, &variant.values, targets);
+        self.key_of(prover, question)
+    }
+
+    /// The name of the answer that a prover gives to a question, which must describe all else that it depends on.
+    pub fn key_of(&self, prover: &Prover, question: impl std::fmt::Debug) -> String {
         let description = format!("{:?}", (self.build, prover.solver_name(), &prover.rungs, prover.explain, question));
         blake3::hash(description.as_bytes()).to_hex().to_string()
     }
@@ -40,7 +46,8 @@ impl Cache {
         blake3::hash(format!("{key}\n{contents}").as_bytes()).to_hex().to_string()
     }
 
-    pub(super) fn load(&self, key: &str) -> Option<Answers> {
+    /// What was stored under a key, if that is intact.
+    pub fn load<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         let (path, mut text) = (self.folder.join(key), String::new());
         path.is_file().then_some(())?;
         std::fs::File::open(path).ok()?.take(MAX_FILE_BYTES).read_to_string(&mut text).ok()?;
@@ -49,7 +56,7 @@ impl Cache {
     }
 
     /// A cache that cannot be written only makes the next run slower, so errors are dropped.
-    pub(super) fn store(&self, key: &str, reports: &Answers) {
+    pub fn store(&self, key: &str, reports: &impl Serialize) {
         let write = || -> std::io::Result<()> {
             let contents = serde_json::to_string(reports)?;
             std::fs::create_dir_all(&self.folder)?;

@@ -1,9 +1,43 @@
 //! Results as JUnit XML.
 
+use std::time::Duration;
+
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use waveproof_prover::Advice;
 
 use super::{Entry, Status};
+
+/// How a case ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// A pass.
+    Passed,
+    /// A failure.
+    Failed,
+    /// An error, since an unknown is never a pass.
+    Undecided,
+    /// It does not count.
+    Skipped,
+}
+
+/// One result.
+#[derive(Clone, Debug)]
+pub struct Case<'a> {
+    /// The file that it comes from.
+    pub file: &'a str,
+    /// Its line there.
+    pub line: Option<usize>,
+    /// What sets it apart from the file's other cases.
+    pub name: String,
+    /// How long it took.
+    pub time: Duration,
+    /// How it ends.
+    pub ending: Ending,
+    /// Why, in one line. It may be empty for a pass.
+    pub message: String,
+    /// The particulars of a failure or an error.
+    pub details: String,
+}
 
 fn document(suites: impl IntoIterator<Item = TestSuite>) -> String {
     let xml = Report::new("waveproof").add_test_suites(suites).to_string().expect("a string takes any text");
@@ -24,29 +58,50 @@ pub fn junit_unfinished() -> String {
     document([suite])
 }
 
-fn case(entry: &Entry<'_>) -> TestCase {
-    let (headline, details) = (entry.report.headline(Advice::Directives), entry.report.details());
-    let surprise = if entry.rule.expects_refutation { "expected to be refuted, but " } else { "" };
-    let status = match entry.status() {
-        Status::Failed => failed(NonSuccessKind::Failure, &format!("{surprise}{headline}"), &details),
-        Status::Unknown => failed(NonSuccessKind::Error, &headline, ""),
-        _ => TestCaseStatus::success(),
+fn test_case(case: &Case<'_>) -> TestCase {
+    let status = match case.ending {
+        Ending::Passed => TestCaseStatus::success(),
+        Ending::Failed => failed(NonSuccessKind::Failure, &case.message, &case.details),
+        Ending::Undecided => failed(NonSuccessKind::Error, &case.message, &case.details),
+        Ending::Skipped => {
+            let mut status = TestCaseStatus::skipped();
+            status.set_message(&case.message);
+            status
+        }
     };
-    let mut case = TestCase::new(entry.title(), status);
-    case.set_classname(&entry.rule.file).set_time(entry.report.time);
-    case.extra.insert("file".into(), (&entry.rule.file).into());
-    case.extra.insert("line".into(), entry.rule.line.to_string().into());
-    if matches!(entry.status(), Status::Permitted | Status::FailedAsExpected) {
-        case.set_system_out(headline);
+    let mut test = TestCase::new(&case.name, status);
+    test.set_classname(case.file).set_time(case.time);
+    test.extra.insert("file".into(), case.file.into());
+    test.extra.extend(case.line.map(|line| ("line".into(), line.to_string().into())));
+    if case.ending == Ending::Passed && !case.message.is_empty() {
+        test.set_system_out(&case.message);
     }
-    case
+    test
 }
 
-/// One suite for each rule file, and one case for each entry. An unknown is an error, never a pass.
-pub fn junit(entries: &[Entry<'_>]) -> String {
-    document(entries.chunk_by(|a, b| a.rule.file == b.rule.file).map(|entries| {
-        let mut suite = TestSuite::new(&entries[0].rule.file);
-        suite.add_test_cases(entries.iter().map(case)).set_time(entries.iter().map(|entry| entry.report.time).sum());
+/// One suite for each run of cases from the same file.
+pub fn junit_of(cases: &[Case<'_>]) -> String {
+    document(cases.chunk_by(|a, b| a.file == b.file).map(|cases| {
+        let mut suite = TestSuite::new(cases[0].file);
+        suite.add_test_cases(cases.iter().map(test_case)).set_time(cases.iter().map(|case| case.time).sum());
         suite
     }))
+}
+
+fn case<'a>(entry: &Entry<'a>) -> Case<'a> {
+    let headline = entry.report.headline(Advice::Directives);
+    let surprise = if entry.rule.expects_refutation { "expected to be refuted, but " } else { "" };
+    let (ending, message, details) = match entry.status() {
+        Status::Failed => (Ending::Failed, format!("{surprise}{headline}"), entry.report.details()),
+        Status::Unknown => (Ending::Undecided, headline, String::new()),
+        Status::Permitted | Status::FailedAsExpected => (Ending::Passed, headline, String::new()),
+        Status::Proved => (Ending::Passed, String::new(), String::new()),
+    };
+    let (file, line, time) = (&entry.rule.file, Some(entry.rule.line), entry.report.time);
+    Case { file, line, name: entry.title(), time, ending, message, details }
+}
+
+/// One suite for each rule file, and one case for each entry.
+pub fn junit(entries: &[Entry<'_>]) -> String {
+    junit_of(&Vec::from_iter(entries.iter().map(case)))
 }

@@ -11,7 +11,7 @@ use std::time::Instant;
 use waveproof_semantics::Target;
 
 pub use cache::Cache;
-pub use junit::{junit, junit_unfinished};
+pub use junit::{Case, Ending, junit, junit_of, junit_unfinished};
 pub use summary::Summary;
 
 use crate::rules::{Applied, Rule, Variant};
@@ -35,6 +35,24 @@ impl FromStr for Shard {
             Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index: index - 1, count }),
             _ => Err("write i/n, with i from 1 to n".into()),
         }
+    }
+}
+
+impl Shard {
+    /// All of the work.
+    #[doc(hidden)]
+    pub const WHOLE: Shard = Shard { index: 0, count: 1 };
+
+    /// Its share of some items: every n-th, so that neighbours, which are often alike in cost, are spread out.
+    #[doc(hidden)]
+    pub fn of<T>(self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        items.into_iter().skip(self.index).step_by(self.count)
+    }
+
+    /// The `i` and the `n` of `i/n`.
+    #[doc(hidden)]
+    pub fn numbers(self) -> [usize; 2] {
+        [self.index + 1, self.count]
     }
 }
 
@@ -125,8 +143,7 @@ impl Batch {
     ) -> Result<Vec<Entry<'a>>, Error> {
         // A variant's targets stay together, since most of them have the same goal, which the prover remembers.
         let all = rules.iter().flat_map(|rule| (0..rule.count_variants()).map(move |index| (rule, index)));
-        let Shard { index, count } = self.shard.unwrap_or(Shard { index: 0, count: 1 });
-        let units: Vec<_> = all.skip(index).step_by(count).collect();
+        let units: Vec<_> = self.shard.unwrap_or(Shard::WHOLE).of(all).collect();
         let each = |_, &(rule, index): &(&'a Rule, usize)| {
             (!self.is_late()).then(|| self.variant(rule, &rule.variant(index), index == 0)).transpose()
         };
@@ -173,7 +190,7 @@ impl Batch {
         let known = cache
             .as_ref()
             .filter(|_| !self.prover.keep_scripts)
-            .and_then(|(cache, key)| cache.load(key))
+            .and_then(|(cache, key)| cache.load::<Answers>(key))
             .filter(|known| known.len() == self.targets.len());
         let cached = known.is_some();
         let reports = match known {
