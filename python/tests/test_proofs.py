@@ -45,7 +45,7 @@ def test_a_counterexample_replays():
     ("before", "after", "terms"),
     [
         ("v_and_b32 v0, 255, v1", "v_mov_b32 v0, v1", {"assume": "v1.u32 < 256"}),
-        ("v_mov_b32 v0, 1\nv_mov_b32 v1, 1", "v_mov_b32 v0, 1", {"live_out": "v0, s[2:3]"}),
+        ("v_mov_b32 v0, s2\nv_mov_b32 v1, 1", "v_mov_b32 v0, s2", {"live_out": "v0, s[2:3]"}),
         ("v_add_f32 v0, v1, v2", "v_add_f32 v0, v2, v1", {"any_nan": True}),
         ("v_mul_f32 v0, 1.0, v1", "v_mov_b32 v0, v1", {"mode": "default", "assume": ["!isNAN(v1.f32)"]}),
     ],
@@ -60,7 +60,7 @@ def test_terms_reach_the_prover(before, after, terms):
     [
         ({"after": "s_nop 0\nv_nonsense"}, wp.ProofError, "after:2"),
         ({"assume": ["v1.u32 < 1", "v1.u32 > 1"]}, wp.ProofError, "contradict"),
-        ({"live_out": "v9"}, wp.ProofError, "vacuous"),
+        ({"live_out": "v9"}, wp.ProofError, "neither side reads or writes the live-out `v9`"),
         ({"mode": "speed=1"}, wp.ProofError, "not a mode setting"),
         ({"timeout": float("nan")}, wp.ProofError, "seconds above 0"),
         ({"any_nan": "no"}, TypeError, "any_nan"),
