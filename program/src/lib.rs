@@ -26,7 +26,7 @@ mod setup;
 mod text;
 mod wave;
 
-pub use contents::{Contents, Datum, Digest, Function, PcUse, Placed, Reference};
+pub use contents::{Contents, Datum, Digest, Function, PcUse, Placed, Plain, Reference};
 pub use descriptor::{Allocated, Descriptor, Needs, SystemSgpr, UserSgpr, mode_of_rsrc1, system_sgprs};
 pub use elf::{ReadError, is_elf};
 pub use flow::{Transfer, transfer};

@@ -22,7 +22,7 @@ use self::digests::Digests;
 pub use self::function::{Function, PcUse, Placed};
 use self::parts::Parts;
 use crate::setup::{Setups, first_difference};
-use crate::{Assembly, Binding, Image, Origin, Place, Statement};
+use crate::{Assembly, Binding, Image, Origin, Place, SectionKind, Statement};
 
 /// An address that a linker fills in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +57,22 @@ pub struct Datum {
     pub digest: Digest,
     /// Whether something outside the file can reach it.
     pub is_exported: bool,
+    /// What it holds, if that is plain bytes.
+    pub plain: Option<Plain>,
+}
+
+/// Data without addresses in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Plain {
+    /// Its first bytes. The others are zeros.
+    pub bytes: std::sync::Arc<[u8]>,
+    /// How many bytes there are before whatever comes next.
+    pub size: u64,
+    /// What its address is a multiple of.
+    pub alignment: u64,
+    /// Whether code can write to it.
+    pub is_writable: bool,
 }
 
 /// What a file holds.
@@ -136,6 +152,7 @@ impl Contents {
                     name: alias.name.clone(),
                     digest: Digest::of(&part.name),
                     is_exported: true,
+                    plain: None,
                 }));
             } else if !part.is_descriptor {
                 let named = part.symbols.iter().map(|&symbol| &image.symbols[symbol]);
@@ -144,17 +161,29 @@ impl Contents {
                 let section = &image.sections[part.section].name;
                 let is_special = ![".text", ".rodata", ".data", ".bss"].iter().any(|usual| section.starts_with(usual));
                 let names = named.chain(part.symbols.is_empty().then(|| (part.name.clone(), false)));
-                let digest = digests.shallow[index];
+                let (digest, within) = (digests.shallow[index], &image.sections[part.section]);
+                let plain = part.links.is_empty().then(|| Plain {
+                    bytes: within.bytes_in(part.range.clone()).into(),
+                    size: part.range.end - part.range.start,
+                    alignment: 1 << (within.align.max(1) | part.range.start).trailing_zeros(),
+                    is_writable: within.kind == SectionKind::Variables,
+                });
                 data.extend(names.map(|(name, is_global)| Datum {
                     name,
                     digest,
                     is_exported: is_global || is_special,
+                    plain: plain.clone(),
                 }));
             }
         }
         for symbol in image.symbols.iter().filter(|symbol| symbol.binding != Binding::Local) {
             let digest = digests::outside(input, symbol).filter(|_| symbol.place != Place::Lost);
-            data.extend(digest.map(|digest| Datum { name: symbol.name.clone(), digest, is_exported: true }));
+            data.extend(digest.map(|digest| Datum {
+                name: symbol.name.clone(),
+                digest,
+                is_exported: true,
+                plain: None,
+            }));
         }
         let (remarks, launch) = setups.finish();
         Contents { functions, data, remarks, launch }

@@ -186,16 +186,24 @@ pub(super) struct Operation {
     pub(super) in_lds: usize,
 }
 
+/// Where stores have a counter of their own, no convention completes them on entry.
+pub(super) fn inherited(code: &Code<'_>) -> impl Iterator<Item = &'static Row> {
+    let rows = code.counters.rows(Traffic::VectorStore).iter().filter(|_| !code.nodes.is_empty());
+    rows.filter(|row| matches!(row.counter, Counter::Vs | Counter::Store))
+}
+
+/// Whether a node only invalidates a cache. A write-back must be waited for like a store.
+pub(super) fn only_invalidates(code: &Code<'_>, at: usize) -> bool {
+    code.nodes[at].traffic == Some(Traffic::Invalidate)
+}
+
 /// Every operation of some code, in order. It is `None` if there are too many paths.
-///
-/// Where stores have a counter of their own, no convention completes them on entry. So unless the code is a kernel, one
-/// from before it is among the operations.
+/// Unless the code is a kernel, a store from before it is among them.
 pub(super) fn summary(code: &Code<'_>, is_kernel: bool) -> Option<Vec<Operation>> {
     let (isa, mut walker, mut all) = (codec(code.target).isa(), Walker::default(), Vec::new());
-    let is_apart = |row: &&Row| matches!(row.counter, Counter::Vs | Counter::Store);
-    let earlier = code.counters.rows(Traffic::VectorStore).iter().filter(|_| !is_kernel && !code.nodes.is_empty());
+    let earlier = inherited(code).filter(|_| !is_kernel);
     let own = operations(code).map(|(at, row)| (Some(at), row));
-    for (at, row) in earlier.filter(is_apart).map(|row| (None, row)).chain(own) {
+    for (at, row) in earlier.map(|row| (None, row)).chain(own) {
         let (class, mut overtakers) =
             (at.map_or(Some(Class::GlobalWrite), |at| class(isa, &code.nodes[at]))?, BTreeMap::new());
         let in_lds = overtake(code, &mut walker, (at, row), &mut overtakers);

@@ -15,11 +15,14 @@ use crate::run::{Contact, Touch};
 
 /// The most contacts times accesses whose order is looked into.
 const MAX_WORK: usize = 1_000_000;
-const TOO_MANY: &str = "there are too many accesses around the atomics and the coherent ones to compare";
+pub(crate) const TOO_MANY: &str = "there are too many accesses around the atomics and the coherent ones to compare";
 
 /// Goals that the second side keeps the first's contacts, each with what is wrong if it fails. `Err` says what is
 /// plainly missing.
 pub(crate) fn goals(question: &Question<'_>) -> Result<Vec<(Goal, &'static str)>, String> {
+    if let Some(behaviour) = &question.comparison.stated {
+        return crate::ordered::goals(question, &behaviour.ordered);
+    }
     let pairs = paired(question)?;
     if pairs.is_empty() {
         return Ok(Vec::new());
@@ -63,7 +66,7 @@ fn paired<'q>(question: &'q Question<'_>) -> Result<Vec<[&'q Contact; 2]>, Strin
                 // A flat access may have become one to the space that it is known to be in.
                 _ => (0..2).any(|space| ours_bytes[space] == their_bytes[space] && ours_bytes[space] > 0),
             };
-            theirs.role == ours.role && theirs.reach >= ours.reach && is_alike
+            (theirs.role, theirs.phase) == (ours.role, ours.phase) && theirs.reach >= ours.reach && is_alike
         };
         let text = &statement(0, ours).text;
         let missing =
@@ -98,7 +101,12 @@ fn keeps_place(question: &Question<'_>, claims: &mut Claims<'_>, [ours, theirs]:
 
 /// Claims that plain accesses stay on their side of a contact. A load may not rise above one, nor a store sink below one.
 /// The other two moves take an access out of a critical section, if the contact can begin or end one.
-fn keeps_order(question: &Question<'_>, claims: &mut Claims<'_>, pair: [&Contact; 2], space: Space) -> Option<()> {
+pub(crate) fn keeps_order(
+    question: &Question<'_>,
+    claims: &mut Claims<'_>,
+    pair: [&Contact; 2],
+    space: Space,
+) -> Option<()> {
     let (role, first) = (pair[0].role, &question.sides[0]);
     let opcode = first.semantics.isa().opcode(first.program.statements()[pair[0].index].instruction.opcode());
     // A scalar load without coherence bits is of memory that nothing writes, unless its cache is invalidated.

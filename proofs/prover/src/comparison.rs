@@ -1,12 +1,13 @@
 //! The question: on which states two sequences are compared, and what must be the same afterwards.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use waveproof_semantics::ir::{FloatFormat, Graph, Reg, Space, Type, Value};
 use waveproof_semantics::lift::State;
 use waveproof_semantics::{Mode, Semantics, Target};
 
-use crate::{Error, FixedMemory, Program, names};
+use crate::{Behaviour, Error, FixedMemory, Program, Schedule, Symbols, names};
 
 /// One of the two sequences.
 #[derive(Clone, Debug)]
@@ -177,6 +178,14 @@ pub struct Comparison {
     pub stored_floats: Vec<StoredFloat>,
     /// Memory whose contents are known. Loads that plainly read it do not see stores.
     pub fixed_memory: Option<FixedMemory>,
+    /// The addresses of the symbols that the sides refer to.
+    pub symbols: Symbols,
+    /// What the first side does, if it is not machine code. The second side's code is then given for both.
+    pub stated: Option<Arc<Behaviour>>,
+    /// How the sides go round their loops, if not in whichever way settles the question. A stated behaviour needs it.
+    pub schedule: Option<Schedule>,
+    /// Where the stack of a function with a caller starts.
+    pub stack: Option<Value>,
     /// Memory that the second side may read even if the first does not.
     pub readable: Vec<Readable>,
     /// Whether the sides were compiled from a source whose lanes do not race. They may have gained a race all the same,
@@ -215,6 +224,10 @@ impl Comparison {
             scratch_is_dead: false,
             stored_floats: Vec::new(),
             fixed_memory: None,
+            symbols: Symbols::default(),
+            stated: None,
+            schedule: None,
+            stack: None,
             readable: Vec::new(),
             source_has_no_races: false,
             equality: Equality::default(),
@@ -307,7 +320,9 @@ impl Comparison {
             (self.hazards == Hazards::Ignored, "waits, hazards and coherence do not matter"),
         ];
         let terms = terms.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text);
-        self.assumptions.iter().map(|(text, _)| text.as_str()).chain(terms).map(str::to_owned).collect()
+        let mut seen = BTreeSet::new();
+        let all = self.assumptions.iter().map(|(text, _)| text.as_str()).chain(terms);
+        all.filter(|text| seen.insert(*text)).map(str::to_owned).collect()
     }
 
     pub(crate) fn name(&self, reg: Reg) -> String {

@@ -61,7 +61,7 @@ pub(crate) fn explain(
     refutation: &mut Refutation,
     mut findings: Findings,
 ) {
-    let Ok(question) = Question::new(comparison, sides, 1, deadline) else { return };
+    let Ok(question) = Question::new(comparison, sides, crate::Schedule::FIRST, deadline) else { return };
     let graph = &question.goal.graph;
     let mode_bits =
         graph.reachable(question.goal.roots()).into_iter().fold(0, |bits, value| match graph.node(value).op {

@@ -22,6 +22,7 @@
 //! # Ok::<(), waveproof_prover::Error>(())
 //! ```
 
+mod behaviour;
 mod coherence;
 mod comparison;
 mod error;
@@ -29,8 +30,10 @@ mod explain;
 mod fixed;
 mod footprint;
 mod goal;
+mod induction;
 mod ladder;
 pub mod names;
+mod ordered;
 mod outputs;
 pub mod parallel;
 mod preset;
@@ -41,13 +44,16 @@ mod reliance;
 mod render;
 mod report;
 mod run;
+mod schedule;
 mod surroundings;
+mod symbols;
 mod terms;
 mod timing;
 mod typing;
 mod waves;
 mod witness;
 
+pub use behaviour::{Behaviour, CacheOperation, Ending, Location, Ordering};
 pub use comparison::{Comparison, DeadMemory, Equality, Hazards, LiveBits, Permission, Readable, Side, StoredFloat};
 pub use error::Error;
 pub use fixed::FixedMemory;
@@ -56,6 +62,9 @@ pub use program::{Program, Statement, inline_constants, read_text};
 pub use prover::Prover;
 pub use render::Advice;
 pub use report::{Counterexample, Exclusion, Reading, Refutation, Reliance, Report, Rung, TraceLine, Verdict};
+pub use run::{Carried, Contract, Detour, OpenLoop};
+pub use schedule::{Rounds, Schedule};
+pub use symbols::Symbols;
 pub use terms::Terms;
 pub use waveproof_smt::Solver;
 pub use waves::Platform;

@@ -1,5 +1,6 @@
 //! A sequence of instructions, and where its branches lead.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use waveproof_encoding::{Codec, codec};
@@ -12,7 +13,7 @@ use waveproof_semantics::isa::{
 use waveproof_semantics::lift::{Symbolic, constant_operand};
 use waveproof_semantics::{Semantics, Target, WaveSize};
 
-use crate::Error;
+use crate::{Detour, Error};
 
 /// How control leaves a sequence.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,12 +62,22 @@ pub struct Statement {
     pub leaves_to: Option<String>,
     /// What a linker would put in its literal or its branch.
     pub relocation: Option<Reference>,
+    /// Where control goes from here, if that takes more to know than the instruction.
+    pub detour: Option<Detour>,
 }
 
 impl Statement {
     /// An instruction with nothing symbolic.
     pub fn new(instruction: Instruction, text: impl Into<String>) -> Statement {
-        Statement { instruction, symbolic: Vec::new(), text: text.into(), line: 0, leaves_to: None, relocation: None }
+        Statement {
+            instruction,
+            symbolic: Vec::new(),
+            text: text.into(),
+            line: 0,
+            leaves_to: None,
+            relocation: None,
+            detour: None,
+        }
     }
 
     /// An instruction of a file.
@@ -166,6 +177,8 @@ pub struct Program {
     pub(crate) function: Function,
     /// The rest of its text, if nothing else compares that.
     pub(crate) beside: Option<Arc<Contents>>,
+    /// The functions whose code has been put after its own.
+    pub(crate) callees: BTreeSet<String>,
 }
 
 /// Assembles a text in which a branch may lead to a label that it does not define. The contents have a function.
@@ -212,7 +225,65 @@ impl Program {
             start: 0,
             function,
             beside: None,
+            callees: BTreeSet::new(),
         }
+    }
+
+    /// Puts the code of a callee after all that there is, and gives the position of its first statement. Nothing may
+    /// run into it, or branch out of it.
+    pub fn append(&mut self, callee: &Function) -> Result<usize, String> {
+        let (other, first) = (Program::of(callee.clone()), self.statements.len());
+        if let Some(why) = crate::surroundings::obstacle(&other).or(callee.escapes.then(|| "a branch leaves it".into()))
+        {
+            return Err(format!("in the callee `{}`, {why}", callee.name));
+        }
+        let end = self.offsets.pop().unwrap_or(0);
+        self.offsets.extend(other.offsets.iter().map(|offset| end + offset));
+        self.statements.extend(other.statements);
+        self.callees.insert(callee.name.clone());
+        Ok(first)
+    }
+
+    /// Whether it has a call or inline assembly of which only a contract is known.
+    pub(crate) fn hands_over(&self) -> bool {
+        self.statements
+            .iter()
+            .any(|it| matches!(it.detour, Some(Detour::Call(_) | Detour::TailCall(_) | Detour::Assembly(_))))
+    }
+
+    pub(crate) fn has_callees(&self) -> bool {
+        !self.callees.is_empty()
+    }
+
+    /// Its instructions as they are now, with all else that is known of it.
+    pub(crate) fn as_function(&self) -> Function {
+        let placed = self.statements.iter().zip(&self.offsets).map(|(statement, &offset)| {
+            let mut placed = Placed::new(offset, statement.instruction);
+            placed.reference = statement.relocation.clone();
+            placed
+        });
+        let mut function = self.function.clone();
+        function.instructions = placed.collect();
+        function
+    }
+
+    /// The statements that can come right after one, as far as its text shows. The last position is the end.
+    pub(crate) fn successors(&self, isa: &Isa, index: usize) -> Vec<usize> {
+        let Some(statement) = self.statements.get(index) else { return Vec::new() };
+        let way = transfer(isa, &statement.instruction, self.offsets[index]);
+        let target = way.target().and_then(|offset| self.next(index, offset).ok());
+        match &statement.detour {
+            Some(Detour::Into(to, _) | Detour::Back(to)) => vec![*to],
+            _ => {
+                let target = if let Some(Next::Index(to)) = target { Some(to) } else { None };
+                way.goes_on().then_some(index + 1).into_iter().chain(target).collect()
+            }
+        }
+    }
+
+    /// Whether a branch in it leads back.
+    pub(crate) fn has_loop(&self, isa: &Isa) -> bool {
+        (0..self.statements.len()).any(|from| self.successors(isa, from).iter().any(|&to| to <= from))
     }
 
     /// The same code, entered at this offset, if an instruction starts there.
@@ -223,7 +294,7 @@ impl Program {
     /// Whether both are the same code, and refer to the same things.
     pub(crate) fn is_same(&self, other: &Program) -> bool {
         fn key(it: &Statement) -> impl PartialEq + '_ {
-            (it.instruction, &it.symbolic, &it.leaves_to, &it.relocation)
+            (it.instruction, &it.symbolic, &it.leaves_to, &it.relocation, &it.detour)
         }
         let [ours, theirs] =
             [self, other].map(|it| (it.function.digest, &it.function.runs_into, &it.offsets, it.start));

@@ -9,15 +9,19 @@ use waveproof_smt::{Collisions, Limits, Solver};
 
 use crate::goal::Goal;
 use crate::ladder::{Means, Outcome, Record, climb};
+use crate::outputs::{Output, Place};
 use crate::question::Question;
 use crate::report::{Refutation, Reliance, Report, Rung, Verdict};
 use crate::witness::{Findings, Search, counterexample};
 use crate::{
-    Comparison, Error, Hazards, Permission, Side, coherence, explain, footprint, reliance, surroundings, timing,
+    Comparison, Error, Hazards, Permission, Schedule, Side, coherence, explain, footprint, induction, reliance,
+    surroundings, timing,
 };
 
-/// How often a loop on an unknown condition is unrolled, in successive tries. The last covers a loop over the lanes.
-const UNROLLINGS: [usize; 3] = [4, 16, 65];
+/// How long the solver looks for a difference in the first rounds of a loop.
+const SHORT_LOOK: Duration = Duration::from_secs(1);
+/// How many inputs [`Prover::disagreement`] tries.
+const INPUTS: usize = 24;
 /// Keeps deadlines within what clocks can represent.
 const LONGEST: Duration = Duration::from_secs(1 << 28);
 
@@ -64,6 +68,11 @@ impl Default for Prover {
     }
 }
 
+/// The end of a part of the time that is left.
+fn share(deadline: Instant, parts: u32) -> Instant {
+    Instant::now() + deadline.saturating_duration_since(Instant::now()) / parts
+}
+
 fn contradiction(comparison: &Comparison) -> Error {
     Error::Contradiction(Vec::from_iter(comparison.assumptions.iter().map(|(text, _)| text.as_str())).join("; "))
 }
@@ -97,7 +106,8 @@ impl Prover {
         Prover { deadline: Some(self.end(Instant::now())), ..self.clone() }
     }
 
-    fn end(&self, start: Instant) -> Instant {
+    /// When the time for a comparison that starts then is up.
+    pub fn end(&self, start: Instant) -> Instant {
         let own = start + self.timeout.min(LONGEST);
         self.deadline.map_or(own, |deadline| deadline.min(own))
     }
@@ -114,7 +124,7 @@ impl Prover {
         let obstacle = || programs.into_iter().find_map(surroundings::obstacle).filter(|_| !is_same);
         let report = if let Some(side) = programs.iter().position(|program| program.statements().is_empty()) {
             return Err(Error::Empty(["the first side", "the second side"][side].into()));
-        } else if let Some(why) = surroundings::difference(comparison.target, programs).or_else(obstacle) {
+        } else if let Some(why) = surroundings::difference(comparison, programs).or_else(obstacle) {
             Report::unknown(why)
         } else if is_same {
             self.same(comparison, sides, deadline)?
@@ -155,7 +165,8 @@ impl Prover {
             Reliance { assumptions: surroundings::assumptions(sides[0].program).collect(), ..Reliance::default() };
         let mut report = Report::new(Verdict::Proved(reliance), Some(Rung::Identical));
         if self.keep_scripts {
-            let script = Question::new(comparison, sides, 1, deadline).ok().and_then(|question| question.script());
+            let script =
+                Question::new(comparison, sides, Schedule::FIRST, deadline).ok().and_then(|question| question.script());
             report.scripts.extend(script.map(|text| ("question".to_owned(), text)));
         }
         Ok(report)
@@ -181,7 +192,7 @@ impl Prover {
         self.solver_name.get_or_init(|| self.solver.describe())
     }
 
-    fn climb(&self, goal: &Goal, deadline: Instant) -> (Outcome, Record) {
+    pub(crate) fn climb(&self, goal: &Goal, deadline: Instant) -> (Outcome, Record) {
         let (shape, proved) = (shape(goal), || self.proved.lock().unwrap_or_else(PoisonError::into_inner));
         if let Some(record) = proved().get(&shape) {
             return (Outcome::Proved, record.clone());
@@ -211,7 +222,7 @@ impl Prover {
             doubt = match footprint::talks_through_lds(question) {
                 true => Some("its lanes may talk through LDS"),
                 false => footprint::races(question)
-                    .filter(|goal| !self.holds(goal, deadline))
+                    .filter(|goal| !self.holds(&question.invariants.apply(goal.clone()), deadline))
                     .map(|_| "they were not shown to write the same bytes in each lane"),
             };
             doubt.map(str::to_owned)
@@ -228,7 +239,7 @@ impl Prover {
         })
     }
 
-    fn holds(&self, goal: &Goal, deadline: Instant) -> bool {
+    pub(crate) fn holds(&self, goal: &Goal, deadline: Instant) -> bool {
         matches!(self.climb(goal, deadline).0, Outcome::Proved)
     }
 
@@ -238,7 +249,7 @@ impl Prover {
             (footprint::scratch(question), "use more scratch than it is given"),
             (footprint::pages(question), "touch a page of memory that the first never does, and so fault"),
         ];
-        goals.into_iter().find_map(|(goal, what)| match self.climb(&goal?, deadline).0 {
+        goals.into_iter().find_map(|(goal, what)| match self.climb(&question.invariants.apply(goal?), deadline).0 {
             Outcome::Proved => None,
             Outcome::Unknown(why) => {
                 Some(format!("the results are equal, but it is open whether the second side can {what}: {why}"))
@@ -250,13 +261,18 @@ impl Prover {
     /// Why sides whose results are equal may still look different to other waves.
     fn incoherence(&self, question: &Question<'_>, deadline: Instant) -> Option<String> {
         let why = match (question.comparison.hazards != Hazards::Ignored).then(|| coherence::goals(question))? {
-            Ok(goals) => goals.into_iter().find(|(goal, _)| !self.holds(goal, deadline))?.1.to_owned(),
+            Ok(goals) => goals
+                .into_iter()
+                .find(|(goal, _)| !self.holds(&question.invariants.apply(goal.clone()), deadline))?
+                .1
+                .to_owned(),
             Err(why) => why,
         };
         Some(timing::objection(&why))
     }
 
-    /// Decides with more and more rounds of each loop. `object` may give a reason why equal results are no proof.
+    /// Decides under the comparison's schedule, or under one after the other. `object` may give a reason why equal
+    /// results are no proof.
     fn unroll(
         &self,
         comparison: &Comparison,
@@ -264,46 +280,119 @@ impl Prover {
         deadline: Instant,
         object: &mut dyn FnMut(&Question<'_>) -> Option<String>,
     ) -> Result<(Report, Option<Findings>), Error> {
-        for unroll in UNROLLINGS {
-            let question = match Question::new(comparison, sides, unroll, deadline) {
-                Ok(question) => question,
-                Err(why) => return Ok((Report::unknown(why), None)),
+        let mut findings = None;
+        let mut attempt = |schedule: Schedule| {
+            let (report, found) = match Question::new(comparison, sides, schedule, deadline) {
+                Ok(question) if schedule.is_inductive() => (self.by_induction(question, deadline, object)?, None),
+                Ok(question) => self.by_unrolling(&question, schedule, deadline, object)?,
+                Err(why) => {
+                    let has_loop = sides.iter().any(|side| side.program.has_loop(side.semantics.isa()));
+                    let is_partial = has_loop && (schedule != Schedule::FIRST || why.contains("too long"));
+                    (Report { is_partial, ..Report::unknown(why) }, None)
+                }
             };
-            let coverage = question.coverage();
-            if coverage.is_none() && !comparison.allow_no_effect && question.compares_nothing() {
-                return Err(Error::NothingToCompare);
-            }
-            let covered = coverage.is_none_or(|goal| self.holds(&goal, deadline));
-            // A difference within the unrolled part is real, so it is worth a short look.
-            let until = if covered { deadline } else { deadline.min(Instant::now() + Duration::from_secs(1)) };
-            let (report, findings) = self.answer(&question, until)?;
-            if covered
-                && matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..))
-                && let Some(why) = (self.overreach(&question, deadline))
-                    .or_else(|| self.incoherence(&question, deadline))
-                    .or_else(|| object(&question))
-            {
-                return Ok((Report { scripts: report.scripts, ..Report::unknown(why) }, None));
-            } else if covered || findings.is_some() {
-                return Ok((report, findings));
-            } else if Instant::now() >= deadline {
-                let why =
-                    format!("the time limit was reached, and a loop was not shown to end within {unroll} iterations");
-                return Ok((Report::unknown(why), None));
-            }
+            findings = found;
+            Ok(report)
+        };
+        let report = match comparison.schedule {
+            Some(schedule) => attempt(schedule)?,
+            None => self.over_schedules(deadline, attempt)?,
+        };
+        Ok((report, findings))
+    }
+
+    /// The report, unless it is of equal results and there is more that the sides may differ in.
+    fn vetted(
+        &self,
+        question: &Question<'_>,
+        report: Report,
+        deadline: Instant,
+        object: &mut dyn FnMut(&Question<'_>) -> Option<String>,
+    ) -> Report {
+        let is_equal = matches!(report.verdict, Verdict::Proved(_) | Verdict::Permitted(..));
+        let is_open = |(goal, _): &(Goal, _)| !self.holds(&question.invariants.apply(goal.clone()), deadline);
+        let unmet = || question.provisos().find(is_open).map(|(_, what)| what.to_owned());
+        let why = match &report.verdict {
+            Verdict::Refuted(_) => unmet(),
+            _ if is_equal => (unmet().or_else(|| self.overreach(question, deadline)))
+                .or_else(|| self.incoherence(question, deadline))
+                .or_else(|| object(question)),
+            _ => None,
+        };
+        match why {
+            Some(why) => Report { scripts: report.scripts, ..Report::unknown(why) },
+            None => report,
         }
-        Ok((
-            Report::unknown(format!(
-                "a loop was not shown to end within {} iterations",
-                UNROLLINGS[UNROLLINGS.len() - 1]
-            )),
-            None,
-        ))
+    }
+
+    fn by_unrolling(
+        &self,
+        question: &Question<'_>,
+        schedule: Schedule,
+        deadline: Instant,
+        object: &mut dyn FnMut(&Question<'_>) -> Option<String>,
+    ) -> Result<(Report, Option<Findings>), Error> {
+        let coverage = question.coverage();
+        if coverage.is_none() && !question.comparison.allow_no_effect && question.compares_nothing() {
+            return Err(Error::NothingToCompare);
+        } else if coverage.is_none_or(|goal| self.holds(&goal, share(deadline, 4))) {
+            let (report, findings) = self.answer(question, deadline)?;
+            return Ok((self.vetted(question, report, deadline, object), findings));
+        }
+        // A difference within the unrolled part is real. At first only tests look for one, since induction comes next.
+        let mut looker = self.clone();
+        looker.rungs.retain(|&rung| schedule != Schedule::FIRST || rung == Rung::Testing);
+        let short = if schedule == Schedule::FIRST { SHORT_LOOK / 8 } else { SHORT_LOOK };
+        Ok(match looker.answer(question, deadline.min(Instant::now() + short))? {
+            (report, found @ Some(_)) => (self.vetted(question, report, deadline, object), found),
+            _ => (Report { is_partial: true, ..Report::unknown("") }, None),
+        })
+    }
+
+    fn by_induction(
+        &self,
+        mut question: Question<'_>,
+        deadline: Instant,
+        object: &mut dyn FnMut(&Question<'_>) -> Option<String>,
+    ) -> Result<Report, Error> {
+        let (partial, until) = (|why: String| Report { is_partial: true, ..Report::unknown(why) }, share(deadline, 2));
+        let invariants;
+        (question.goal.graph, invariants) = match induction::invariants(self, &question, until) {
+            Ok(found) => found,
+            Err(why) => return Ok(partial(why)),
+        };
+        question.goal.assumptions.extend(invariants.facts.iter().map(|(_, fact)| fact));
+        question.invariants = invariants;
+        Ok(match self.answer(&question, share(deadline, 2)) {
+            Ok((Report { verdict: Verdict::Unknown(why), .. }, _)) => partial(format!("after the loops, {why}")),
+            Ok((report, _)) => self.vetted(&question, report, deadline, object),
+            Err(_) => partial("no state was found that its invariants allow".into()),
+        })
+    }
+
+    /// On how many of a few inputs and outputs the sides differ. That serves to choose among the behaviours of a source.
+    pub fn disagreement(&self, comparison: &Comparison, sides: [&Side<'_>; 2]) -> Option<usize> {
+        let linked = surroundings::link(comparison, sides.map(|side| side.program));
+        let (comparison, programs) =
+            linked.as_ref().map_or((comparison, sides.map(|it| it.program)), |it| (&it.0, it.1.each_ref()));
+        let [before, after] = [0, 1].map(|side| Side { program: programs[side], ..sides[side].clone() });
+        let question = Question::new(comparison, [&before, &after], Schedule::FIRST, self.end(Instant::now())).ok()?;
+        let (goal, mut search) = (&question.goal, Search::new(&question.goal));
+        let count = |_| {
+            let values = search.next().map(|sample| search.plan.evaluate(&goal.graph, &sample))?;
+            let places = goal.outputs.iter().flat_map(|it| (0..goal.graph.wave().lanes()).map(move |lane| (it, lane)));
+            let differs = |&(it, lane): &(&Output, u32)| {
+                values.get(it.enable, lane) == 1 && values.get(it.bits[0], lane) != values.get(it.bits[1], lane)
+            };
+            Some(places.filter(differs).count())
+        };
+        Some((0..INPUTS).filter_map(count).sum())
     }
 
     fn answer(&self, question: &Question<'_>, deadline: Instant) -> Result<(Report, Option<Findings>), Error> {
         let permissions = &question.comparison.permissions;
-        let attempt = |mut goal: Goal, deadline| {
+        let attempt = |goal: Goal, deadline| {
+            let mut goal = question.invariants.apply(goal);
             if !permissions.is_empty() {
                 goal.permit(permissions);
             }
@@ -319,6 +408,9 @@ impl Prover {
             Outcome::Vacuous => return Err(contradiction(question.comparison)),
             Outcome::Proved if permissions.is_empty() => Verdict::Proved(reliance()),
             Outcome::Proved => Verdict::Permitted(permissions.clone(), reliance()),
+            Outcome::Refuted(_) if !question.runs[1].cuts.is_empty() => {
+                Verdict::Unknown("what is known of their variables does not make the results equal".into())
+            }
             // Only contraction has a normal form that every allowed result shares.
             Outcome::Refuted(_) if permissions.iter().any(|&permission| permission != Permission::Contract) => {
                 Verdict::Unknown(
@@ -327,6 +419,15 @@ impl Prover {
             }
             Outcome::Refuted(difference) => {
                 let difference = Search::new(&question.goal).try_sample(difference.sample);
+                let place = difference.as_ref().map(|it| question.goal.outputs[it.output].place);
+                let place = match place {
+                    Some(Place::Register([reg, _])) => question.comparison.name(reg),
+                    Some(Place::Memory(access, _)) => format!("{} memory", access.space.name()),
+                    Some(Place::Event(it)) => {
+                        format!("barrier, export, call or inline assembly number {}", it.position + 1)
+                    }
+                    Some(Place::Exit) | None => "how they end".into(),
+                };
                 match difference.and_then(|difference| counterexample(question, &difference)) {
                     Some((counterexample, found)) => {
                         findings = Some(found);
@@ -336,15 +437,20 @@ impl Prover {
                             modes: Vec::new(),
                         }))
                     }
+                    None if question.comparison.stated.is_some()
+                        || question.sides.iter().any(|it| it.program.hands_over()) =>
+                    {
+                        Verdict::Unknown(format!("the sides differ in {place} on an input that cannot be replayed"))
+                    }
                     None => Verdict::Unknown("an input that seemed to differ does not do so on the interpreter".into()),
                 }
             }
             Outcome::Unknown(why) => Verdict::Unknown(why),
         };
-        if self.keep_scripts {
+        if self.keep_scripts && question.runs[1].cuts.is_empty() {
             record.scripts.splice(0..0, question.script().map(|text| ("question".to_owned(), text)));
         }
         let rung = record.rung.filter(|_| !matches!(verdict, Verdict::Unknown(_)));
-        Ok((Report { verdict, rung, time: Duration::ZERO, scripts: record.scripts }, findings))
+        Ok((Report { verdict, rung, time: Duration::ZERO, scripts: record.scripts, is_partial: false }, findings))
     }
 }

@@ -9,10 +9,11 @@ use waveproof_semantics::lift::{State, Symbolic};
 use waveproof_smt::{Arithmetic, Collisions, Encoding, Lanes, Query, Script};
 
 use crate::goal::Goal;
+use crate::induction::Invariants;
 use crate::outputs::{Output, Place, live_registers, outputs, paired_stores};
 use crate::program::Exit;
 use crate::run::{Run, Runner};
-use crate::{Comparison, LiveBits, Side};
+use crate::{Comparison, LiveBits, Schedule, Side};
 
 /// Both sides, run.
 pub(crate) struct Question<'a> {
@@ -23,6 +24,8 @@ pub(crate) struct Question<'a> {
     pub(crate) epochs: Vec<Value>,
     pub(crate) live: Vec<LiveBits>,
     pub(crate) goal: Goal,
+    /// What is known of the variables of the loops that were cut. No goal is tried without it.
+    pub(crate) invariants: Invariants,
     usual_inputs: [(Reg, Value); 3],
 }
 
@@ -31,48 +34,80 @@ impl<'a> Question<'a> {
     pub(crate) fn new(
         comparison: &'a Comparison,
         sides: [&'a Side<'a>; 2],
-        unroll: usize,
+        schedule: Schedule,
         deadline: Instant,
     ) -> Result<Self, String> {
         let mut copy = comparison.clone();
         let (common, mut graph, mut epochs) = (copy.initial_state(), copy.graph, Vec::new());
+        let stated = comparison.stated.as_deref();
+        epochs.extend(stated.iter().flat_map(|it| &it.epochs));
         let usual_inputs = [Reg::EXEC_LO, Reg::EXEC_HI, Reg::Mode].map(|reg| (reg, graph.input(reg)));
         let entries = sides.map(|side| {
             let mut state = common.clone();
             side.entry.iter().for_each(|(reg, value)| state.set(reg, value));
             state
         });
-        let fixed = comparison.fixed_memory.as_ref();
-        let mut starts = [0, 1].map(|side| Run::start(&mut graph, entries[side].clone(), sides[side].program.start));
-        let from_the_top = sides.iter().all(|side| side.program.start == 0);
+        let (fixed, symbols, stack) = (comparison.fixed_memory.as_ref(), &comparison.symbols, comparison.stack);
+        let mut starts =
+            [0, 1].map(|side| Run::start(&mut graph, entries[side].clone(), Some(sides[side].program.start)));
+        let from_the_top = sides.iter().all(|side| side.program.start == 0) && stated.is_none();
         if std::ptr::eq(sides[0].semantics, sides[1].semantics) && entries[0] == entries[1] && from_the_top {
             // The same instructions from the same state have the same set of outcomes. If the rest agrees after each
             // of them, the sides have the same set of behaviours, so a common start may share its unspecified values.
             let pairs = sides[0].program.statements().iter().zip(sides[1].program.statements());
             let count = pairs
                 .take_while(|(a, b)| {
-                    (a.instruction, &a.symbolic, &a.relocation) == (b.instruction, &b.symbolic, &b.relocation)
+                    (a.instruction, &a.symbolic, &a.relocation, &a.detour)
+                        == (b.instruction, &b.symbolic, &b.relocation, &b.detour)
                 })
                 .count();
             let aligned =
                 (1..=count).take_while(|&index| sides[0].program.offset(index) == sides[1].program.offset(index));
             let count = aligned.count();
-            Runner { g: &mut graph, side: sides[0], epochs: &mut epochs, fixed, unroll, deadline }
-                .run_prefix(&mut starts[0], count)?;
+            Runner {
+                g: &mut graph,
+                side: sides[0],
+                epochs: &mut epochs,
+                fixed,
+                symbols,
+                stack,
+                rounds: schedule.0[0],
+                deadline,
+            }
+            .run_prefix(&mut starts[0], count)?;
             starts[1] = starts[0].clone();
         }
         let mut finish = |side: usize| {
-            Runner { g: &mut graph, side: sides[side], epochs: &mut epochs, fixed, unroll, deadline }
-                .finish(starts[side].clone())
+            Runner {
+                g: &mut graph,
+                side: sides[side],
+                epochs: &mut epochs,
+                fixed,
+                symbols,
+                stack,
+                rounds: schedule.0[side],
+                deadline,
+            }
+            .finish(starts[side].clone())
         };
-        let runs = [finish(0)?, finish(1)?];
+        let runs = [stated.map_or_else(|| finish(0), |it| Ok(it.run.clone()))?, finish(1)?];
         let preset = sides.iter().flat_map(|side| side.entry.iter().map(|(reg, _)| reg));
         let live = live_registers(comparison, &runs.iter().flat_map(Run::written).chain(preset).collect());
         let outputs = outputs(&mut graph, comparison, &runs, &live);
         let collisions = if comparison.equality.no_races { Collisions::Absent } else { Collisions::AnyOrder };
         let assumptions = comparison.assumptions.iter().map(|&(_, value)| value).collect();
         let goal = Goal { graph, assumptions, outputs, collisions };
-        let question = Question { comparison, sides, entries, runs, epochs, live, goal, usual_inputs };
+        let question = Question {
+            comparison,
+            sides,
+            entries,
+            runs,
+            epochs,
+            live,
+            goal,
+            invariants: Invariants::default(),
+            usual_inputs,
+        };
         question.gap().map_or(Ok(question), |why| Err(why.into()))
     }
 
@@ -143,6 +178,16 @@ impl<'a> Question<'a> {
         let restricted = !self.comparison.others_live || !self.comparison.dead.is_empty() && !written.is_empty();
         let is_written = |live: &LiveBits| written.contains(&live.reg) || written.contains(&live.after);
         restricted && self.goal.outputs.is_empty() && self.runs.iter().all(quiet) && !self.live.iter().any(is_written)
+    }
+
+    /// The goals that what the runs have taken for granted is so, each with what is wrong otherwise.
+    pub(crate) fn provisos(&self) -> impl Iterator<Item = (Goal, &'static str)> {
+        self.runs.iter().flat_map(|run| &run.provisos).map(|&(enable, holds, what)| {
+            let mut goal = self.goal.clone();
+            let bits = [holds, goal.graph.truth(true)];
+            goal.outputs = vec![Output { place: Place::Exit, whole: bits, bits, enable }];
+            (goal, what)
+        })
     }
 
     /// The goal that no loop goes on beyond its unrolling, if one might.

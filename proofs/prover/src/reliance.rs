@@ -93,6 +93,10 @@ pub(crate) fn gather(question: &Question<'_>, record: &Record, solver: Option<&s
         (makes_nans && !equality.any_nan, "our choice of NaN payloads (the first NaN operand, made quiet)"),
         (has(|op| op == Op::Opaque), "images and parameter loads are functions of their operands and of memory"),
         (record.used_identities, "IEEE 754 identities for scaling, doubling and exact products"),
+        (
+            !question.runs[1].cuts.is_empty(),
+            "induction over the rounds of its loops, which both sides go through together",
+        ),
         (record.rung == Some(Rung::Normalisation), "the normaliser's lemmas, which the tests prove"),
         (
             stores && !equality.no_races,

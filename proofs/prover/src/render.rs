@@ -72,7 +72,8 @@ fn write_trace(text: &mut String, title: &str, [trace, other]: [&[TraceLine]; 2]
         marks.drain(MOST_MARKS / 2..marks.len() - MOST_MARKS / 2);
     }
     let is_shown = |&index: &usize| !is_long || marks.contains(&index) || marks.contains(&(index + 1));
-    let legend = if marks.is_empty() { "" } else { " (`>` marks what the other side does not compute)" };
+    let legend =
+        if marks.is_empty() || other.is_empty() { "" } else { " (`>` marks what the other side does not compute)" };
     let _ = writeln!(text, "  {title}{legend}:");
     let all = Vec::from_iter(0..trace.len());
     let lengths = all.iter().filter(|index| is_shown(index)).map(|&index| trace[index].instruction.chars().count());
@@ -103,10 +104,16 @@ impl Counterexample {
             let _ = writeln!(text, "    {} = {}{others}", input.name, shown(input));
         }
         self.approximations.iter().for_each(|line| _ = writeln!(text, "    {line}"));
-        write_trace(text, "before", [&self.before_trace, &self.after_trace]);
-        write_trace(text, "after", [&self.after_trace, &self.before_trace]);
+        // A source has no instructions to show.
+        let has_source = self.before_trace.is_empty();
+        if !has_source {
+            write_trace(text, "before", [&self.before_trace, &self.after_trace]);
+        }
+        write_trace(text, if has_source { "the code" } else { "after" }, [&self.after_trace, &self.before_trace]);
+        let [first, second] = if has_source { ["by the IR", "by the code"] } else { ["before", "after"] };
         let lane = self.lane.map(|lane| format!(", lane {lane}")).unwrap_or_default();
-        let _ = writeln!(text, "  {}{lane}: {} before, {} after", self.place, shown(&self.before), shown(&self.after));
+        let _ =
+            writeln!(text, "  {}{lane}: {} {first}, {} {second}", self.place, shown(&self.before), shown(&self.after));
         if self.reproduce.iter().any(|command| command.len() > LONGEST_COMMAND) {
             let _ = writeln!(text, "  reproduce: --json has the commands");
         } else if !self.reproduce.is_empty() {

@@ -184,13 +184,17 @@ pub struct Report {
     #[serde(skip)]
     #[doc(hidden)]
     pub scripts: Vec<(String, String)>,
+    /// Whether it is unknown only as far as one way of going round the loops shows.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub is_partial: bool,
 }
 
 impl Report {
     /// A verdict that took no time.
     #[doc(hidden)]
     pub fn new(verdict: Verdict, rung: Option<Rung>) -> Report {
-        Report { verdict, rung, time: Duration::ZERO, scripts: Vec::new() }
+        Report { verdict, rung, time: Duration::ZERO, scripts: Vec::new(), is_partial: false }
     }
 
     /// For code that does not say its wave size: this report on wave32, which is a proof only if `wide`, the report on

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use waveproof_encoding::codec;
 use waveproof_program::{Fixup, Function, PcUse, Reference, Room, Transfer, transfer};
 use waveproof_semantics::Target;
-use waveproof_semantics::ir::{Op, Reg, Type, Value};
+use waveproof_semantics::ir::{Op, Reg};
 use waveproof_semantics::isa::Field;
 use waveproof_semantics::lift::Symbolic;
 
@@ -22,10 +22,16 @@ fn references(program: &Program) -> impl Iterator<Item = &Reference> {
 }
 
 /// Why two sequences cannot be proved equal whatever their instructions are.
-pub(crate) fn difference(target: Target, programs: [&Program; 2]) -> Option<String> {
+pub(crate) fn difference(comparison: &Comparison, programs: [&Program; 2]) -> Option<String> {
+    let target = comparison.target;
+    if comparison.stated.is_some() {
+        return shortage(target, programs[1]).map(|why| format!("the code {why}"));
+    }
     let [ours, theirs] = programs.map(|program| BTreeMap::from_iter(references(program).map(|it| (&it.symbol, it))));
-    let changed =
-        ours.iter().find(|(symbol, it)| theirs.get(*symbol).is_some_and(|other| other.definition != it.definition));
+    // A callee whose code is part of both is compared as it runs.
+    let is_inside = |symbol: &str| programs.iter().all(|program| program.callees.contains(symbol));
+    let is_changed = |it: &Reference| theirs.get(&it.symbol).is_some_and(|other| other.definition != it.definition);
+    let changed = ours.iter().find(|(symbol, it)| is_changed(it) && !is_inside(symbol));
     match changed {
         Some((symbol, it)) if it.is_lost => {
             Some(format!("a listing does not show `{symbol}`; compare the code objects"))
@@ -103,7 +109,8 @@ pub(crate) fn hidden_shortage(target: Target, programs: [&Program; 2]) -> Option
 /// Whether the sides are the same code, from the same state and with as much scratch.
 pub(crate) fn are_same(comparison: &Comparison, sides: [&Side<'_>; 2]) -> bool {
     let [first, second] = sides.map(|side| side.program.function.setup.room.scratch);
-    std::ptr::eq(sides[0].semantics, sides[1].semantics)
+    comparison.stated.is_none()
+        && std::ptr::eq(sides[0].semantics, sides[1].semantics)
         && sides[0].entry == sides[1].entry
         && sides[0].program.is_same(sides[1].program)
         && first.zip(second).is_none_or(|(first, second)| second >= first)
@@ -145,7 +152,9 @@ pub(crate) fn obstacle(program: &Program) -> Option<String> {
 /// A symbol that only one side refers to and whose contents the file gives. A counterexample may give it others.
 pub(crate) fn unshared_symbol(programs: [&Program; 2]) -> Option<String> {
     let key = |it: &Reference| (it.symbol.clone(), it.fixup.is_through_table(), it.definition.is_some());
-    let [first, second] = programs.map(|program| BTreeSet::from_iter(references(program).map(key)));
+    let [first, second] = programs.map(|program| {
+        BTreeSet::from_iter(references(program).filter(|it| !program.callees.contains(&it.symbol)).map(key))
+    });
     let found =
         first.symmetric_difference(&second).find(|(_, is_through_table, is_defined)| *is_through_table || *is_defined);
     found.map(|(symbol, ..)| symbol.clone())
@@ -168,7 +177,7 @@ pub(crate) fn link(comparison: &Comparison, programs: [&Program; 2]) -> Option<(
     if programs.iter().all(is_plain) {
         return None;
     }
-    let (mut comparison, mut symbols) = (comparison.clone(), BTreeMap::<String, Value>::new());
+    let (mut comparison, mut has_symbols) = (comparison.clone(), false);
     let (release, nothing) = (codec.parse("s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)").ok(), codec.parse("s_nop 0").ok()?);
     let (g, mut linked) = (&mut comparison.graph, programs.map(Program::clone));
     let pc = g.input(Reg::Pc);
@@ -180,8 +189,11 @@ pub(crate) fn link(comparison: &Comparison, programs: [&Program; 2]) -> Option<(
             statement.instruction = nothing;
         }
         let Some(reference) = statement.relocation.as_ref().filter(|it| it.fixup != Fixup::Branch) else { continue };
-        let name = format!("&{}{}", reference.symbol, if reference.fixup.is_through_table() { "@got" } else { "" });
-        let symbol = *symbols.entry(name).or_insert_with(|| g.var(Type::B64, false));
+        let symbol = match reference.fixup.is_through_table() {
+            true => comparison.symbols.entry(g, &reference.symbol),
+            false => comparison.symbols.address(g, &reference.symbol, 1),
+        };
+        has_symbols = true;
         let mut value = g.with(Op::Add, symbol, reference.addend as u128);
         if reference.fixup.is_relative() {
             let here =
@@ -191,7 +203,7 @@ pub(crate) fn link(comparison: &Comparison, programs: [&Program; 2]) -> Option<(
         let literal = g.extract(value, if reference.fixup.is_high() { 32 } else { 0 }, 32);
         statement.symbolic.push(Symbolic::Field(Field::Literal, literal));
     }
-    if !symbols.is_empty() {
+    if has_symbols {
         let is_low = g.with(Op::Ult, pc, (1 << ADDRESS_BITS) - (1 << 32));
         let text = format!("the code lies below 2^{ADDRESS_BITS}, and a symbol is the same on both sides");
         comparison.assumptions.push((text, is_low));
@@ -203,6 +215,6 @@ pub(crate) fn link(comparison: &Comparison, programs: [&Program; 2]) -> Option<(
             .assumptions
             .push(("the code does not straddle a multiple of 4 GiB, as both sides expect".into(), fits));
     }
-    comparison.variables.extend(symbols);
+    comparison.variables.extend(comparison.symbols.named());
     Some((comparison, linked))
 }

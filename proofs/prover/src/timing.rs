@@ -1,8 +1,7 @@
 //! Holds the second side to the first's waits and wait states, which its results do not show.
 
 use waveproof_encoding::codec;
-use waveproof_program::hazards::{Counters, Finding, Regression, Remedy, Site, regression};
-use waveproof_program::{Function, Placed};
+use waveproof_program::hazards::{Assume, Checker, Counters, Finding, Regression, Remedy, Site, regression};
 use waveproof_semantics::Target;
 
 use crate::report::{Counterexample, Exclusion, Reading, Refutation, Report, Verdict};
@@ -30,10 +29,20 @@ pub(crate) fn review(comparison: &Comparison, sides: [&Side<'_>; 2], report: Rep
     };
     // One chip's waits say nothing of another's.
     let is_one_chip = sides.iter().all(|side| side.semantics.isa().arch() == target.arch());
-    if !applies || !is_one_chip || matches!(report.verdict, Verdict::Refuted(_)) || programs[0].is_same(programs[1]) {
+    if comparison.stated.is_some() {
+        return if applies && !matches!(report.verdict, Verdict::Refuted(_)) {
+            by_itself(comparison, programs[1], report)
+        } else {
+            report
+        };
+    } else if !applies
+        || !is_one_chip
+        || matches!(report.verdict, Verdict::Refuted(_))
+        || programs[0].is_same(programs[1])
+    {
         return report;
     }
-    let [first, second] = programs.map(function);
+    let [first, second] = programs.map(Program::as_function);
     let verdict = match regression(target, [&first, &second]) {
         None => return report,
         Some(Regression::Finding(finding)) => refuted(comparison, programs[1], &finding, is_equal),
@@ -53,7 +62,21 @@ pub(crate) fn review(comparison: &Comparison, sides: [&Side<'_>; 2], report: Rep
         )),
         Some(Regression::TooLong) => doubt("there are too many paths to check their waits"),
     };
-    Report { verdict, rung: None, ..report }
+    Report { verdict, rung: None, is_partial: false, ..report }
+}
+
+/// The report, unless code that is held against a stated behaviour lacks a wait or a wait state.
+fn by_itself(comparison: &Comparison, program: &Program, report: Report) -> Report {
+    let (function, is_equal) = (program.as_function(), matches!(report.verdict, Verdict::Proved(_)));
+    let checked = Checker::new(comparison.target, std::slice::from_ref(&function), Assume::default()).check();
+    let is_spent = checked.unchecked.iter().any(|it| matches!(it, waveproof_program::hazards::Unchecked::Budget(_)));
+    let verdict = match checked.findings.iter().min_by_key(|it| it.rule.is_disputed) {
+        Some(finding) if !finding.rule.is_disputed => refuted(comparison, program, finding, is_equal),
+        Some(finding) if is_equal => doubt(&describe(comparison.target, program, finding)),
+        None if is_equal && is_spent => doubt("there are too many paths to check their waits"),
+        _ => return report,
+    };
+    Report { verdict, rung: None, is_partial: false, ..report }
 }
 
 /// Why equal results are no proof.
@@ -69,17 +92,6 @@ fn is_padded(target: Target, program: &Program) -> bool {
     let (counters, isa) = (Counters::of(target.arch()), codec(target).isa());
     let mut instructions = program.statements().iter().map(|statement| &statement.instruction);
     instructions.any(|it| counters.only_waits(it) || isa.opcode(it.opcode()).name.ends_with("_nop"))
-}
-
-fn function(program: &Program) -> Function {
-    let placed = program.statements().iter().enumerate().map(|(index, statement)| {
-        let mut placed = Placed::new(program.offset(index), statement.instruction);
-        placed.reference = statement.relocation.clone();
-        placed
-    });
-    let mut function = program.function.clone();
-    function.instructions = placed.collect();
-    function
 }
 
 fn quoted(program: &Program, site: Site) -> String {

@@ -103,6 +103,8 @@ impl Op {
             (Op::Const(bits), Bits(_) | Float(_), []) => bits <= mask(result.width()),
             (Op::Input(reg), _, []) => result == reg.ty(),
             (Op::Var { .. } | Op::Unspecified { .. } | Op::Bound { .. }, Bits(_) | Float(_), []) => true,
+            // Memory at the head of a loop.
+            (Op::Var { per_lane: false, .. }, Memory, []) => true,
             (Op::Not | Op::Popcount | Op::Clz | Op::Ctz | Op::Reverse, Bits(_), [_]) => same(args),
             (Op::And | Op::Or | Op::Xor | Op::Add | Op::Sub | Op::Mul, Bits(_), [_, _]) => same(args),
             (Op::UDiv | Op::URem | Op::Shl | Op::LShr | Op::AShr, Bits(_), [_, _]) => same(args),

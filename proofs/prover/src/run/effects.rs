@@ -5,7 +5,7 @@ use waveproof_program::hazards::synchronising;
 use waveproof_semantics::ir::{Access, Op, Reg, Space, Type, Value};
 use waveproof_semantics::lift::{Event, State, Step};
 
-use super::{Path, Run, Runner, Touch};
+use super::{Path, Run, Runner, Touch, moved};
 
 impl Runner<'_> {
     pub(super) fn lift(&mut self, state: &mut State, index: usize) -> Result<Step, String> {
@@ -81,15 +81,7 @@ impl Runner<'_> {
                 run.touches.extend(touch);
                 continue;
             }
-            if shape.space != Space::Scratch {
-                let mut epoch = g.int(64, 0);
-                for (position, &offset) in self.epochs.iter().enumerate() {
-                    let now = g.with(Op::Eq, path.events, position as u128 + 1);
-                    epoch = g.select(now, offset, epoch);
-                }
-                let epoch = g.zext(epoch, shape.space.address_width());
-                args[1] = g.add(args[1], epoch);
-            }
+            args[1] = moved(g, self.epochs, path.events, shape.space, args[1]);
             let writes = node.op != Op::Load(shape);
             if writes {
                 args[2] = g.and(args[2], path.condition);

@@ -44,6 +44,11 @@ impl Events {
         slots.flat_map(|slot| slot.operands.values().map(|sent| sent.value).chain([slot.code]))
     }
 
+    /// How many events that do not fence there have been, as a `b32`.
+    pub(crate) fn exported(&self, g: &mut Graph) -> Value {
+        self.exported.unwrap_or_else(|| g.int(32, 0))
+    }
+
     /// Adds an event that happens if the uniform `condition` holds, after all that were added before.
     ///
     /// `fenced` counts the fences on its path, as a `b32`. `epochs` has an unknown for each fence, by which later
@@ -57,7 +62,7 @@ impl Events {
         epochs: &mut Vec<Value>,
     ) {
         if !event.fences {
-            let (position, one) = (self.exported.unwrap_or_else(|| g.int(32, 0)), g.zext(condition, 32));
+            let (position, one) = (self.exported(g), g.zext(condition, 32));
             self.exported = Some(g.add(position, one));
             return place(g, &mut self.exports, event, condition, position);
         }

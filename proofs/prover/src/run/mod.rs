@@ -1,4 +1,4 @@
-//! Runs a sequence symbolically: paths fork at branches and merge where they meet, and loops are unrolled.
+//! Runs a sequence symbolically: paths fork at branches and merge where they meet.
 //!
 //! Memory is one history for all paths, in which a store is enabled only on its own path. After the k-th barrier or
 //! message, every address is moved by an unknown `epoch[k]`. If those are 0, no other wave has written anything; if
@@ -7,21 +7,27 @@
 
 mod effects;
 mod events;
+mod handover;
+mod loops;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Instant;
 
+use waveproof_program::cfg::{Part, nest};
 use waveproof_program::hazards::{Synchronising, coherence, synchronising};
 use waveproof_program::{Transfer, transfer};
 use waveproof_semantics::Target;
 use waveproof_semantics::definition::Control;
-use waveproof_semantics::ir::{Access, Graph, Op, Reg, Value};
+use waveproof_semantics::ir::{Access, Graph, Op, Reg, Space, Value};
 use waveproof_semantics::lift::State;
 
 pub(crate) use self::events::{Events, Slot, control_event};
+pub use self::handover::{Contract, Detour};
+pub(crate) use self::loops::Cut;
+pub use self::loops::{Carried, OpenLoop};
 use crate::program::{Exit, Next};
-use crate::{FixedMemory, Side};
+use crate::{FixedMemory, Rounds, Side, Symbols};
 
 /// The most instructions that one side may run, and the most nodes that it may make.
 const MAX_STEPS: usize = 20_000;
@@ -44,6 +50,8 @@ pub(crate) struct Contact {
     pub(crate) events: Value,
     /// The positions of its accesses among the side's touches.
     pub(crate) touches: Range<usize>,
+    /// [`Run::phase`] at the time.
+    pub(crate) phase: usize,
 }
 
 #[derive(Clone)]
@@ -76,20 +84,28 @@ pub(crate) struct Run {
     pending: BTreeMap<usize, Path>,
     finished: Option<Path>,
     memory: State,
-    /// How often each branch has gone back on a condition that was not known.
-    repeats: BTreeMap<usize, usize>,
     steps: usize,
     /// The condition for each way out.
     pub(crate) exits: BTreeMap<Exit, Value>,
     /// Its barriers, messages and exports.
     pub(crate) events: Events,
-    /// Whether a loop went on after its unrolling ended.
+    /// Whether a loop goes on after the rounds that were run.
     pub(crate) unfinished: Value,
+    /// The loops that were cut, each before those inside it.
+    pub(crate) cuts: Vec<Cut>,
+    /// How often it has entered or left one of those.
+    pub(crate) phase: usize,
+    /// What it has taken for granted: under which condition, what, and what is wrong if that does not hold.
+    pub(crate) provisos: Vec<(Value, Value, &'static str)>,
     /// Its stores and atomics.
     pub(crate) stores: Vec<Value>,
     /// Its loads, stores and atomics, in order.
     pub(crate) touches: Vec<Touch>,
-    /// Those of them by which it talks to other waves, and its cache operations, in order.
+    /// For each touch of machine code, its statement and the phase.
+    pub(crate) origins: Vec<(usize, usize)>,
+    /// The statements that signal a barrier, each with how many events came before it.
+    pub(crate) barriers: Vec<(usize, Value)>,
+    /// Those of its touches by which it talks to other waves, and its cache operations, in order.
     pub(crate) contacts: Vec<Contact>,
     /// The registers that each instruction writes.
     pub(crate) writes: BTreeMap<usize, BTreeSet<Reg>>,
@@ -127,23 +143,30 @@ pub(crate) struct Runner<'a> {
     /// Shared by both sides.
     pub(crate) epochs: &'a mut Vec<Value>,
     pub(crate) fixed: Option<&'a FixedMemory>,
-    /// How often a branch may go back on an unknown condition.
-    pub(crate) unroll: usize,
+    pub(crate) symbols: &'a Symbols,
+    /// Where the side's own stack starts, if not at 0.
+    pub(crate) stack: Option<Value>,
+    pub(crate) rounds: Rounds,
     pub(crate) deadline: Instant,
 }
 
 impl Run {
-    pub(crate) fn start(g: &mut Graph, state: State, first: usize) -> Run {
+    /// `first` is the statement to start at, for machine code.
+    pub(crate) fn start(g: &mut Graph, state: State, first: Option<usize>) -> Run {
         let path = Path { condition: g.truth(true), state: state.clone(), events: g.int(32, 0), address: g.int(64, 0) };
         Run {
-            pending: BTreeMap::from([(first, path)]),
+            pending: BTreeMap::from_iter(first.map(|first| (first, path))),
             finished: None,
             memory: state,
-            repeats: BTreeMap::new(),
             steps: 0,
             exits: BTreeMap::new(),
             events: Events::default(),
             unfinished: g.truth(false),
+            cuts: Vec::new(),
+            phase: 0,
+            provisos: Vec::new(),
+            origins: Vec::new(),
+            barriers: Vec::new(),
             stores: Vec::new(),
             touches: Vec::new(),
             contacts: Vec::new(),
@@ -167,32 +190,93 @@ impl Run {
     pub(crate) fn written(&self) -> BTreeSet<Reg> {
         self.writes.values().flatten().copied().collect()
     }
+
+    pub(crate) fn set_memory(&mut self, space: Space, memory: Value) {
+        self.memory.set(Reg::Memory(space), memory);
+    }
+
+    /// Forgets the stores to all other spaces, so that only these are compared.
+    pub(crate) fn keep_stores(&mut self, g: &Graph, spaces: &[Space]) {
+        let is_kept =
+            |store: &Value| matches!(g.node(*store).op, Op::Store(it) | Op::Atomic(it) if spaces.contains(&it.space));
+        self.stores.retain(is_kept);
+    }
+
+    /// Ends a run that has no paths of its own.
+    pub(crate) fn end(
+        &mut self,
+        g: &mut Graph,
+        exit: Exit,
+        address: Option<Value>,
+        state: State,
+        written: BTreeSet<Reg>,
+    ) {
+        let (condition, address) = (g.truth(true), address.unwrap_or_else(|| g.int(64, 0)));
+        (self.exits, self.writes) = (BTreeMap::from([(exit, condition)]), BTreeMap::from([(0, written)]));
+        self.finished = Some(Path { condition, state, events: g.int(32, 0), address });
+    }
+}
+
+/// An address as it is after so many fences.
+pub(crate) fn moved(g: &mut Graph, epochs: &[Value], fences: Value, space: Space, address: Value) -> Value {
+    let mut epoch = g.int(64, 0);
+    for (position, &offset) in epochs.iter().enumerate().filter(|_| space != Space::Scratch) {
+        let now = g.with(Op::Eq, fences, position as u128 + 1);
+        epoch = g.select(now, offset, epoch);
+    }
+    let epoch = g.zext(epoch, space.address_width());
+    g.add(address, epoch)
 }
 
 impl Runner<'_> {
-    /// Runs up to `count` instructions from the start, as far as control goes straight on.
+    /// Runs up to `count` instructions from the start, as far as control goes straight on and outside all loops.
     pub(crate) fn run_prefix(&mut self, run: &mut Run, count: usize) -> Result<(), String> {
-        for index in 0..count {
+        let (program, isa) = (self.side.program, self.side.semantics.isa());
+        let backward = |from: usize| program.successors(isa, from).into_iter().filter(move |&to| to <= from);
+        for index in 0..(0..program.statements().len()).flat_map(backward).fold(count, usize::min) {
             let mut trial = run.pending[&index].state.clone();
+            if program.statements()[index].detour.is_some() {
+                break;
+            }
             let step = self.lift(&mut trial, index)?;
             if step.jumps || step.control.is_some() {
                 break;
             }
-            self.step(run)?;
+            self.step(run, index)?;
         }
         Ok(())
     }
 
     pub(crate) fn finish(&mut self, mut run: Run) -> Result<Run, String> {
-        while !run.pending.is_empty() {
-            self.step(&mut run)?;
+        let (program, isa) = (self.side.program, self.side.semantics.isa());
+        let successors = Vec::from_iter((0..=program.statements().len()).map(|index| program.successors(isa, index)));
+        let parts: Vec<Part> = nest(&successors, program.start);
+        match self.rounds {
+            // A jump to a computed address may go back where no branch does.
+            Rounds::Unrolled { open, all } => self.unroll(&mut run, &parts, open, all)?,
+            Rounds::Cut { .. } => self.go_through(&mut run, &parts)?,
         }
-        Ok(run)
+        if run.pending.is_empty() { Ok(run) } else { Err("a loop goes through a computed address".into()) }
     }
 
-    /// Takes the earliest pending path one instruction further, so that paths meet before they go on.
-    fn step(&mut self, run: &mut Run) -> Result<(), String> {
-        let Some((index, mut path)) = run.pending.pop_first() else { return Ok(()) };
+    /// Runs a program of one instruction as part of another run, and gives the state after it.
+    pub(crate) fn run_alone(
+        &mut self,
+        run: &mut Run,
+        state: State,
+        condition: Value,
+        fenced: &mut Value,
+    ) -> Result<State, String> {
+        run.pending.insert(0, Path { condition, state, events: *fenced, address: self.g.int(64, 0) });
+        self.step(run, 0)?;
+        let path = run.pending.remove(&1).ok_or("an instruction that does not go on")?;
+        *fenced = path.events;
+        Ok(path.state)
+    }
+
+    /// Takes the path that waits at a statement, if any does, one instruction further.
+    fn step(&mut self, run: &mut Run, index: usize) -> Result<(), String> {
+        let Some(mut path) = run.pending.remove(&index) else { return Ok(()) };
         let Some(statement) = self.side.program.statements().get(index) else {
             self.leave(run, path, Exit::FallsThrough);
             return Ok(());
@@ -208,12 +292,25 @@ impl Runner<'_> {
             return Err(format!("a side stores more than {MAX_STORES} times"));
         }
         let (isa, touched) = (self.side.semantics.isa(), run.touches.len());
+        if self.load_from_table(run, &mut path, index) {
+            self.go_to(run, path, index + 1);
+            return Ok(());
+        }
         let step = self.lift_on_path(run, &mut path, index)?;
-        if let Some(role) = synchronising(isa, &statement.instruction).filter(|&it| it != Synchronising::Barrier) {
-            let (reach, touches) = (coherence(isa, &statement.instruction), touched..run.touches.len());
-            run.contacts.push(Contact { role, reach, index, condition: path.condition, events: path.events, touches });
+        let (touches, phase) = (touched..run.touches.len(), run.phase);
+        run.origins.resize(touches.end, (index, phase));
+        match synchronising(isa, &statement.instruction) {
+            Some(Synchronising::Barrier) => run.barriers.push((index, path.events)),
+            Some(role) => {
+                let (reach, condition, events) = (coherence(isa, &statement.instruction), path.condition, path.events);
+                run.contacts.push(Contact { role, reach, index, condition, events, touches, phase });
+            }
+            None => {}
         }
         run.writes.entry(index).or_default().extend(&step.writes);
+        if let Some(detour) = &statement.detour {
+            return self.detour(run, path, index, detour);
+        }
         match step.control {
             Some(Control::End) => {
                 self.leave(run, path, Exit::Ends);
@@ -250,18 +347,14 @@ impl Runner<'_> {
         };
         match self.side.program.next(index, offset as i64)? {
             Next::Exit(exit) => self.jump_out(run, path, index, exit)?,
-            Next::Index(to) => {
-                let repeats = run.repeats.entry(index).or_default();
-                *repeats += usize::from(to <= index && self.g.as_const(path.condition).is_none());
-                if to <= index && *repeats > self.unroll {
-                    run.unfinished = self.g.or(run.unfinished, path.condition);
-                } else {
-                    let path = merged(self.g, path, run.pending.remove(&to));
-                    run.pending.insert(to, path);
-                }
-            }
+            Next::Index(to) => self.go_to(run, path, to),
         }
         Ok(())
+    }
+
+    fn go_to(&mut self, run: &mut Run, path: Path, to: usize) {
+        let path = merged(self.g, path, run.pending.remove(&to));
+        run.pending.insert(to, path);
     }
 
     /// Leaves from an instruction. A callee would come back, and what follows its call would go unseen.
@@ -269,7 +362,7 @@ impl Runner<'_> {
         if let [call, _, ..] = &self.side.program.statements()[index..]
             && matches!(transfer(self.side.semantics.isa(), &call.instruction, 0), Transfer::Call(_))
         {
-            return Err(format!("calls are not modelled, and there is code after `{}`", call.text));
+            return Err(format!("nothing says what `{}` is given and gives back; --ir does", call.text));
         }
         self.leave(run, path, exit);
         Ok(())

@@ -9,7 +9,7 @@ use waveproof_semantics::lift::Symbolic;
 
 use super::evaluate::Values;
 use super::present::{Presenter, Use, describe_mode, float_text, format_of, next_register, plain};
-use super::replay::{Replay, name_of, replay};
+use super::replay::{Replay, name_of, replay, stated};
 use super::{Difference, Plan, Sample, Search};
 use crate::Comparison;
 use crate::outputs::Place;
@@ -158,7 +158,15 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
             (0..).map(|offset| (Space::Global, 0, (values.get(fixed.start(), 0) as u64).wrapping_add(offset)));
         whole_input.bytes.extend(addresses.zip(fixed.bytes().iter().map(|&byte| values.get(byte, 0) as u8)));
     }
+    for [entry, address] in comparison.symbols.table().map(|both| both.map(|value| values.get(value, 0) as u64)) {
+        whole_input
+            .bytes
+            .extend((0..).map(|offset| (Space::Global, 0, entry.wrapping_add(offset))).zip(address.to_le_bytes()));
+    }
     let runs = [0, 1].map(|side| {
+        if side == 0 && comparison.stated.is_some() {
+            return stated(question, (entries[0].clone(), &whole_input), (output, lane), &values);
+        }
         replay(question.sides[side], entries[side].clone(), &whole_input, &question.epochs, &|value| {
             values.get(value, 0)
         })
@@ -219,12 +227,13 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
     let mode = describe_mode(entry.get(Reg::Mode, 0) as u32, arch);
     let runnable = approximations.is_empty()
         && !other_waves
+        && comparison.stated.is_none()
         && !runs.iter().any(|run| run.has_graphics)
         && comparison.fixed_memory.is_none()
         && bytes.count() == 0
         && !plan.order.iter().any(|&value| is_beyond_exec(graph, &values, value));
     let commands: Option<Vec<String>> =
-        (0..2).map(|side| presenter.command(side, &entries[side], &runs[side], &mode)).collect();
+        (0..2).filter(|_| runnable).map(|side| presenter.command(side, &entries[side], &runs[side], &mode)).collect();
 
     let is_vector = matches!(output.place, Place::Register([Reg::Vgpr(_), _]));
     let is_sent = matches!(output.place, Place::Event(_)) && output.whole.iter().any(|&it| graph.node(it).per_lane);

@@ -11,10 +11,12 @@ use waveproof_semantics::isa::Instruction;
 use waveproof_semantics::lift::{Event, State, Symbolic};
 
 use super::Sample;
-use super::evaluate::{Byte, bytes_of};
-use crate::Side;
+use super::evaluate::{Byte, Values, bytes_of};
+use crate::outputs::{Output, Place};
 use crate::program::{Exit, Next, Statement};
+use crate::question::Question;
 use crate::run::control_event;
+use crate::{Detour, Side};
 
 const MAX_STEPS: usize = 100_000;
 
@@ -160,12 +162,37 @@ pub(super) fn replay<'a>(
             side.program.next(index, pc.wrapping_sub(base) as i64).unwrap_or(Next::Exit(Exit::Indirect))
         };
         match next {
+            _ if let Some(Detour::Into(to, _) | Detour::Back(to)) = statement.detour => index = to,
+            // No interpreter has the code that this leads to.
+            _ if statement.detour.is_some() => return None,
             _ if statement.jumps_indirectly(side.semantics) => return Some(Replay { exit: Exit::Indirect, ..run }),
             Next::Index(to) => index = to,
             Next::Exit(exit) => return Some(Replay { exit, ..run }),
         }
     }
     Some(run)
+}
+
+/// In the place of a replay of a stated behaviour, which has no instructions: what its graph gives for one output.
+pub(super) fn stated<'a>(
+    question: &Question<'_>,
+    (mut wave, sample): (Wave, &'a Sample),
+    (output, lane): (Output, u32),
+    values: &Values,
+) -> Option<Replay<'a>> {
+    let mut world = World { sample, written: BTreeMap::new(), epoch: 0, events: 0, origins: BTreeMap::new() };
+    match output.place {
+        Place::Register([reg, _]) => wave.set_lanes(reg, |lane| values.get(output.whole[0], lane) as u64),
+        Place::Memory(access, at) => {
+            world.store(access, lane, values.get(at, lane) as u64, values.get(output.whole[0], lane) as u64)?
+        }
+        Place::Exit if question.goal.graph.width(output.whole[0]) > 1 => {
+            wave.set(Reg::Pc, values.get(output.whole[0], 0) as u64)
+        }
+        Place::Exit | Place::Event(_) => return None,
+    }
+    let (exit, (events, steps, concrete)) = (question.runs[0].exits.keys().next()?.clone(), Default::default());
+    Some(Replay { wave, world, exit, events, has_graphics: false, steps, concrete })
 }
 
 /// Runs an instruction whose constants no encoding can hold together.
