@@ -247,7 +247,16 @@ pub fn compare_checks(sides: [Source<'_>; 2], prefixes: &[String], options: &Opt
     }
     review.decide(&pairs, options, |Checked { name, prefix, target, code, definition }| {
         let (name, code, definition) = ((*name).into(), code.each_ref(), Some(definition.clone()));
-        let pair = Pair { name, target: *target, is_open: false, code, definition, difference: None };
+        let pair = Pair {
+            name,
+            target: *target,
+            is_open: false,
+            code,
+            units: None,
+            is_stated: false,
+            definition,
+            difference: None,
+        };
         pair.compare(options).map(|finding| crate::Finding { prefix: Some((*prefix).into()), ..finding })
     })
 }

@@ -1,6 +1,6 @@
 //! The functions in a compiler's output.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use waveproof_encoding::{Problem, codec};
 use waveproof_program::{
@@ -10,10 +10,11 @@ use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::{Access, Field};
 use waveproof_semantics::{Arch, Target};
 
+use crate::assembly::{Block, set_apart};
 use crate::{Error, Source};
 
 /// The register that has a function's return address.
-const RETURN_ADDRESS: u32 = 30;
+pub(crate) const RETURN_ADDRESS: u32 = 30;
 
 /// What a compiler wrote.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +60,7 @@ impl<'a> Compiled<'a> {
     }
 
     /// `is_function` knows the labels that are functions even if the file does not say so.
-    pub(crate) fn read(self, target: Target, is_function: &dyn Fn(&str) -> bool) -> Result<File, Error> {
+    fn read(self, target: Target, is_function: &dyn Fn(&str) -> bool) -> Result<File, Error> {
         let (name, bytes) = match self {
             Compiled::Text(source) => return File::of_text(target, source, 1, is_function),
             Compiled::Object(name, bytes) => (name, bytes),
@@ -125,6 +126,66 @@ impl File {
     /// The function at a position, or why it cannot be compared.
     pub(crate) fn function(&self, index: usize) -> Result<&Function, String> {
         self.faults.get(&index).map_or(Ok(&self.contents.functions[index]), |fault| Err(fault.clone()))
+    }
+}
+
+/// A file with the position of each function. Where two share a name, there is none.
+pub(crate) struct Unit {
+    pub(crate) file: File,
+    positions: HashMap<String, Option<usize>>,
+    /// The inline assembly that has been taken out of it, in order.
+    blocks: Vec<Block>,
+    /// The same file with its inline assembly taken out, if it has any.
+    pub(crate) apart: Option<Box<Unit>>,
+}
+
+impl Unit {
+    /// `is_function` knows the labels that are functions even if the file does not say so.
+    pub(crate) fn read(code: Compiled<'_>, target: Target, is_function: &dyn Fn(&str) -> bool) -> Result<Unit, Error> {
+        let apart = match code {
+            Compiled::Text(source) if let Some((text, blocks)) = set_apart(source.text) => {
+                let file = File::of_text(target, Source { text: &text, ..source }, 1, is_function);
+                file.ok().map(|file| Box::new(Unit::new(file, blocks)))
+            }
+            _ => None,
+        };
+        Ok(Unit { apart, ..Unit::new(code.read(target, is_function)?, Vec::new()) })
+    }
+
+    fn new(file: File, blocks: Vec<Block>) -> Unit {
+        let mut positions = HashMap::new();
+        for (index, function) in file.contents.functions.iter().enumerate() {
+            positions.entry(function.name.clone()).and_modify(|position| *position = None).or_insert(Some(index));
+        }
+        Unit { file, positions, blocks, apart: None }
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.file.contents.functions.iter().map(|function| function.name.as_str())
+    }
+
+    /// The assembler's name for a private function starts with `.L`.
+    fn position(&self, name: &str) -> Option<usize> {
+        *self.positions.get(name).or_else(|| self.positions.get(&format!(".L{name}")))?
+    }
+
+    /// The function, even if some of its lines do not assemble.
+    pub(crate) fn find(&self, name: &str) -> Option<&Function> {
+        Some(&self.file.contents.functions[self.position(name)?])
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Result<&Function, String> {
+        self.file.function(self.position(name).ok_or("no single function has this name")?)
+    }
+
+    /// Whether inline assembly has been taken out of it.
+    pub(crate) fn has_blocks(&self) -> bool {
+        !self.blocks.is_empty()
+    }
+
+    /// The inline assembly that the instruction on a line stands for.
+    pub(crate) fn block_at(&self, line: usize) -> Option<&Block> {
+        self.blocks.binary_search_by_key(&line, |block| block.line).ok().map(|position| &self.blocks[position])
     }
 }
 

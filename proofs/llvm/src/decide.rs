@@ -20,13 +20,17 @@ pub(crate) struct Question {
 }
 
 impl Question {
-    pub(crate) fn ask(&self, prover: &Prover) -> Result<Report, ProofError> {
+    pub(crate) fn sides(&self) -> [Side<'_>; 2] {
         let semantics = waveproof_snapshots::semantics(self.comparison.target.arch());
-        let [before, after] = [0, 1].map(|index| {
+        [0, 1].map(|index| {
             let mut side = Side::new(semantics, &self.programs[index]);
             side.entry = self.entries[index].clone();
             side
-        });
+        })
+    }
+
+    pub(crate) fn ask(&self, prover: &Prover) -> Result<Report, ProofError> {
+        let [before, after] = self.sides();
         prover.compare(&self.comparison, &before, &after)
     }
 }

@@ -8,6 +8,8 @@
 //! ```
 
 mod abi;
+mod assembly;
+mod calls;
 mod changes;
 mod checks;
 mod code;
@@ -20,6 +22,7 @@ mod mir;
 mod model;
 mod options;
 mod output;
+mod prepare;
 mod render;
 mod review;
 mod runs;

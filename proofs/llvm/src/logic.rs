@@ -10,6 +10,12 @@ pub(crate) trait Logic {
     fn differ(&mut self, a: Value, b: Value) -> Value;
     fn is_nonzero(&mut self, a: Value) -> Value;
     fn is_negative(&mut self, a: Value) -> Value;
+    fn is_all_ones(&mut self, a: Value) -> Value;
+    fn in_any_lane(&mut self, condition: Value) -> Value;
+    /// Some values as one, the first lowest.
+    fn join(&mut self, parts: &[Value]) -> Value;
+    /// So many bits from `low` up of values of one width, the first lowest. Zeros follow the last.
+    fn bits_of(&mut self, parts: &[Value], low: u32, width: u32) -> Value;
     /// The low bits, with the truncation pushed into sums and products so that known zeros fold away.
     fn low_bits(&mut self, a: Value, width: u32) -> Value;
 }
@@ -40,6 +46,40 @@ impl Logic for Graph {
 
     fn is_negative(&mut self, a: Value) -> Value {
         self.bit(a, self.width(a) - 1)
+    }
+
+    fn is_all_ones(&mut self, a: Value) -> Value {
+        self.with(Op::Eq, a, u128::MAX)
+    }
+
+    fn in_any_lane(&mut self, condition: Value) -> Value {
+        let lanes = self.ballot(condition);
+        self.is_nonzero(lanes)
+    }
+
+    fn join(&mut self, parts: &[Value]) -> Value {
+        match parts {
+            [only] => *only,
+            // By halves, so that the bytes of a dword meet before it meets the next.
+            _ => {
+                let (low, high) = parts.split_at(parts.len().next_power_of_two() / 2);
+                let [low, high] = [low, high].map(|half| self.join(half));
+                self.concat(high, low)
+            }
+        }
+    }
+
+    fn bits_of(&mut self, parts: &[Value], low: u32, width: u32) -> Value {
+        let each = self.width(parts[0]);
+        let pieces = (low / each..(low + width).div_ceil(each)).map(|index| {
+            let (from, to) = (low.max(index * each), (low + width).min((index + 1) * each));
+            match parts.get(index as usize) {
+                Some(&part) => self.extract(part, from - index * each, to - from),
+                None => self.int(to - from, 0),
+            }
+        });
+        let pieces = Vec::from_iter(pieces);
+        self.join(&pieces)
     }
 
     fn low_bits(&mut self, a: Value, width: u32) -> Value {

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use waveproof_program::{Function, Wave, bundle};
+use waveproof_program::{Wave, bundle};
 use waveproof_prover::{Comparison, Program};
 use waveproof_semantics::{Target, WaveSize};
 
-use crate::code::{Compiled, File};
+use crate::calls::in_ir;
+use crate::code::{Compiled, Unit};
 use crate::function::{Definition, Pair};
 use crate::ll::{Attributes, Module, Tokens};
 use crate::review::Review;
+use crate::runs::Run;
 use crate::{Error, Options, Source};
 
 pub(crate) fn parse_ir<'t>(source: Source<'_>, tokens: &'t Tokens<'t>) -> Result<Module<'t>, Error> {
@@ -47,7 +49,7 @@ pub fn compare_output(
     };
     let bundles = [members(sides[0])?, members(sides[1])?];
     if bundles.iter().all(Option::is_none) {
-        return compare_files(sides, module.as_ref(), options);
+        return compare_files(sides, module.as_ref(), None, options);
     }
     // A library has a bundle for each of its source files, so a chip may come up again.
     let [first, second] = [0, 1].map(|side| {
@@ -61,14 +63,14 @@ pub fn compare_output(
         BTreeMap::from_iter(members)
     });
     match (&bundles, Vec::from_iter(first.values()).as_slice(), Vec::from_iter(second.values()).as_slice()) {
-        ([_, None], &[&only], _) => return compare_files([only, sides[1]], module.as_ref(), options),
-        ([None, _], _, &[&only]) => return compare_files([sides[0], only], module.as_ref(), options),
+        ([_, None], &[&only], _) => return compare_files([only, sides[1]], module.as_ref(), None, options),
+        ([None, _], _, &[&only]) => return compare_files([sides[0], only], module.as_ref(), None, options),
         ([Some(_), Some(_)], [_, ..], _) => {}
         _ => return Err(Error::Question("--arch must choose one code object of the bundle".into())),
     }
     let mut review = Review::default();
     for (label, &before) in &first {
-        match second.get(label).map(|&after| compare_files([before, after], module.as_ref(), options)) {
+        match second.get(label).map(|&after| compare_files([before, after], module.as_ref(), None, options)) {
             Some(Ok(part)) => review.absorb(label, part),
             Some(Err(error)) => review.skip(label, error.to_string()),
             None => review.skip(label, format!("only the first side, {}, has code for it", sides[0].name())),
@@ -80,36 +82,44 @@ pub fn compare_output(
     Ok(review)
 }
 
-fn compare_files(
+/// With `compilation`, the sides are the same file, which is held against the IR that it was compiled from in that way.
+pub(crate) fn compare_files(
     sides: [Compiled<'_>; 2],
     module: Option<&Module<'_>>,
+    compilation: Option<&Run>,
     options: &Options<'_>,
 ) -> Result<Review, Error> {
-    let defined = |name: &str| module.and_then(|module| module.function(name));
+    let defined = |name: &str| module.and_then(|module| module.function(in_ir(module, name)));
     let named = sides[0].target()?.or(sides[1].target()?);
-    let arch = options.target(named.map(|(_, chip)| chip), None)?.arch();
+    let (given, features) = (|name| compilation?.value(name), compilation.map(Run::features).unwrap_or_default());
+    let arch = options.target(named.map(|(_, chip)| chip).or(given("mcpu")), None)?.arch();
     let waves = [sides[0].wave(arch)?, sides[1].wave(arch)?];
     let wave =
         waves[0].with(waves[1]).ok_or(Error::Question("the sides were compiled for different wave sizes".into()))?;
-    let usual = options.target(Some(arch.name()), wave.size())?;
-    let triple = named.map(|(triple, _)| triple).or(module.and_then(|module| module.triple)).unwrap_or("");
-    let read = |target| -> Result<_, Error> {
-        let [first, second] = sides.map(|side| side.read(target, &|name| defined(name).is_some()));
-        Ok([first?, second?].map(Indexed::new))
+    let usual = options.target(Some(arch.name()), wave.size().or(wave_in(&features)))?;
+    let triple =
+        named.map(|(triple, _)| triple).or(given("mtriple")).or(module.and_then(|module| module.triple)).unwrap_or("");
+    let read = |target| {
+        let distinct = &sides[..2 - usize::from(compilation.is_some())];
+        distinct
+            .iter()
+            .map(|&side| Unit::read(side, target, &|name| defined(name).is_some()))
+            .collect::<Result<Vec<_>, _>>()
     };
     // One file may have code for both wave sizes.
-    let files = &read(usual)?;
+    let units = read(usual)?;
+    let files = both(&units);
     let described = |name: &str| Some(files[0].find(name)?.setup.descriptor.as_ref()?.wave());
     let own_wave = |name: &str| defined(name).and_then(|it| wave_of(&it.as_ref().ok()?.attributes));
     let own_target = |name: &str| {
         let other = described(name).filter(|&wave| wave != usual.wave());
         options.target(Some(arch.name()), other.or(own_wave(name)).or(Some(usual.wave())))
     };
-    let other = files[0].positions.keys().filter_map(|name| own_target(name).ok()).find(|&target| target != usual);
+    let other = files[0].names().filter_map(|name| own_target(name).ok()).find(|&target| target != usual);
     let other = other.map(read).transpose()?;
 
     let (mut review, mut pairs) = (Review::default(), Vec::new());
-    let names = files.each_ref().map(|it| Vec::from_iter(it.file.contents.functions.iter().map(|it| it.name.as_str())));
+    let names = files.map(|it| Vec::from_iter(it.names()));
     if let Some(side) =
         files.iter().position(|it| it.file.contents.functions.iter().all(|it| it.size == 0 && !it.is_declared))
     {
@@ -122,17 +132,34 @@ fn compare_files(
         _ => side == 1 && defined(name).is_none(),
     };
     for name in review.pair_unless(&names, sides.map(Compiled::name), options, &may_be_missing) {
-        let is_said = options.wave.or(own_wave(name)).is_some() || other.is_some() && described(name).is_some();
+        if compilation.is_some() && defined(name).is_none() && may_be_missing(0, name) {
+            review.leave_out(name, "the compiler made it, and it is checked as part of its callers".into());
+            continue;
+        }
+        let is_said = options.wave.or(own_wave(name)).is_some()
+            || given("mcpu").is_some()
+            || other.is_some() && described(name).is_some();
         let (target, is_open) = (own_target(name)?, !is_said && (wave == Wave::Open || other.is_some()));
         let definition = match (module, defined(name)) {
-            (Some(module), Some(Ok(function))) => Ok(Some(Definition::new(module, function, triple))),
+            (Some(module), Some(Ok(function))) => {
+                Ok(Some(Definition::new(module, function, triple).compiled_by(compilation)))
+            }
             (_, Some(Err(what))) => Err(format!("its signature has {what}, which is not modelled")),
             (Some(_), None) => Err("the IR does not define it".to_owned()),
             (None, _) => Ok(None),
         };
-        let [first, second] = other.as_ref().filter(|_| target != usual).unwrap_or(files);
-        let pair = first.get(name).and_then(|before| {
-            let (code, definition) = ([before, second.get(name)?], definition?);
+        let [first, second] = other.as_deref().filter(|_| target != usual).map_or(files, both);
+        let pair = definition.and_then(|definition| {
+            // What is given to inline assembly is compared with the assembly itself set apart.
+            let is_same = first
+                .get(name)
+                .ok()
+                .zip(second.get(name).ok())
+                .is_some_and(|(a, b)| (a.digest, &a.setup.inline_assembly) == (b.digest, &b.setup.inline_assembly));
+            let has_operands = definition.as_ref().is_some_and(|it| it.function.body.passes_to_assembly());
+            let is_apart = compilation.is_some() || has_operands && !is_same;
+            let units = [first, second].map(|unit| unit.apart.as_deref().filter(|_| is_apart).unwrap_or(unit));
+            let code = [units[0].get(name)?, units[1].get(name)?];
             let shared = code.iter().flat_map(|it| &it.aliases).find(|alias| defined(alias).is_some());
             if let Some(alias) = shared.filter(|_| code[0].digest != code[1].digest) {
                 return Err(format!("it shares its code with `{alias}`, which the IR defines otherwise"));
@@ -141,7 +168,16 @@ fn compare_files(
             }
             let is_launched = code.iter().any(|it| it.setup.descriptor.is_some() || !it.returns);
             let difference = first.file.contents.difference(&second.file.contents, is_launched);
-            Ok(Pair { name: name.into(), target, is_open, code, definition, difference })
+            Ok(Pair {
+                name: name.into(),
+                target,
+                is_open,
+                code,
+                units: Some(units),
+                is_stated: compilation.is_some(),
+                definition,
+                difference,
+            })
         });
         match pair {
             Ok(pair) => pairs.push(pair),
@@ -153,8 +189,16 @@ fn compare_files(
             review.skip(name, matter);
         }
     }
+    if let (Some(module), Some(_)) = (module, compilation) {
+        crate::validate::account_for(&mut review, module, files[0], options);
+    }
     check_live_outs(&pairs, usual, options)?;
     review.decide(&pairs, options, |pair| pair.compare(options))
+}
+
+/// The first and the last.
+fn both(units: &[Unit]) -> [&Unit; 2] {
+    [&units[0], &units[units.len() - 1]]
 }
 
 /// A live-out may be one that some functions leave alone, but not one that all do.
@@ -166,29 +210,4 @@ fn check_live_outs(pairs: &[Pair<'_>], target: Target, options: &Options<'_>) ->
     let programs = Vec::from_iter(pairs.iter().flat_map(|pair| pair.code).map(|it| Program::of(it.clone())));
     let named = options.terms.live_out.iter().try_for_each(|register| comparison.live_out(register));
     named.and_then(|()| comparison.check_live_outs(&programs)).map_err(|error| Error::Question(error.to_string()))
-}
-
-/// A file with the position of each function. Where two share a name, there is none.
-struct Indexed {
-    file: File,
-    positions: HashMap<String, Option<usize>>,
-}
-
-impl Indexed {
-    fn new(file: File) -> Indexed {
-        let mut positions = HashMap::new();
-        for (index, function) in file.contents.functions.iter().enumerate() {
-            positions.entry(function.name.clone()).and_modify(|position| *position = None).or_insert(Some(index));
-        }
-        Indexed { file, positions }
-    }
-
-    /// The function, even if some of its lines do not assemble.
-    fn find(&self, name: &str) -> Option<&Function> {
-        Some(&self.file.contents.functions[(*self.positions.get(name)?)?])
-    }
-
-    fn get(&self, name: &str) -> Result<&Function, String> {
-        self.file.function(self.positions.get(name).copied().flatten().ok_or("no single function has this name")?)
-    }
 }

@@ -112,10 +112,16 @@ impl Interface<'_, '_> {
         if is_architected || requests.iter().all(|side| side.0.is_some()) {
             self.inputs.intrinsics.extend(AXES.iter().map(|axis| format!("workgroup.id.{axis}")).zip(groups));
         }
-        if requests.iter().all(|side| side.0.is_some() && side.user_sgprs().contains(&UserSgpr::DispatchPacket)) {
+        let pointers = [
+            (UserSgpr::DispatchPacket, "dispatch.ptr"),
+            (UserSgpr::Queue, "queue.ptr"),
+            (UserSgpr::DispatchId, "dispatch.id"),
+        ];
+        for (input, name) in pointers.into_iter().filter(|_| requests.iter().all(|side| side.0.is_some())) {
+            // If the code has not asked for it, the IR's is some value that the code does not have.
             self.inputs
                 .intrinsics
-                .extend(shared.get(&UserSgpr::DispatchPacket).map(|&packet| ("dispatch.ptr".into(), packet)));
+                .insert(name.into(), shared.get(&input).copied().unwrap_or_else(|| g.var(Type::B64, false)));
         }
         let packet = shared.get(&UserSgpr::DispatchPacket);
         self.comparison.readable.extend(packet.map(|&start| Readable { start, bytes: PACKET_BYTES, when }));
@@ -176,7 +182,7 @@ impl Interface<'_, '_> {
         let start = memory.start();
         self.inputs.intrinsics.insert("kernarg.segment.ptr".into(), start);
         self.inputs.intrinsics.insert("implicitarg.ptr".into(), g.with(Op::Add, start, hidden.into()));
-        (self.comparison.fixed_memory, self.inputs.fixed_memory) = (Some(memory.clone()), Some(memory.clone()));
+        self.comparison.fixed_memory = Some(memory.clone());
         let has_hidden = !self.function.attributes.has("amdgpu-no-implicitarg-ptr");
         Ok((memory, if has_hidden { hidden + HIDDEN_ARGUMENT_BYTES } else { first + end }))
     }

@@ -1,5 +1,6 @@
 //! LLVM's calling conventions for AMDGPU: where arguments and results are, and what else a caller relies on.
 
+mod call;
 mod kernel;
 mod mode;
 mod registers;
@@ -12,8 +13,9 @@ use waveproof_prover::Comparison;
 use waveproof_semantics::ir::{Reg, Value};
 use waveproof_semantics::lift::State;
 
+pub(crate) use self::call::Signature;
 pub(crate) use self::mode::{Denormals, function_mode, mode_with_options};
-use crate::ll::Function;
+use crate::ll::{Attributes, Function};
 use crate::model::Inputs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,9 +31,14 @@ pub(crate) enum Convention {
 impl Convention {
     /// The error is a convention that is not modelled.
     pub(crate) fn of(function: &Function<'_>) -> Result<Convention, String> {
+        Convention::named(&function.prefix)
+    }
+
+    /// The one among the attributes of a function or a call.
+    fn named(attributes: &Attributes<'_>) -> Result<Convention, String> {
         let is_convention =
             |name: &&str| name.ends_with("cc") || name.starts_with("amdgpu_") || name.starts_with("spir_");
-        Ok(match function.prefix.0.iter().map(|&(name, _)| name).find(is_convention) {
+        Ok(match attributes.0.iter().map(|&(name, _)| name).find(is_convention) {
             None | Some("ccc" | "fastcc" | "coldcc") => Convention::Callable,
             Some("amdgpu_gfx") => Convention::Graphics,
             Some("amdgpu_ps") => Convention::PixelShader,
@@ -76,6 +83,8 @@ pub(crate) struct Interface<'a, 't> {
     pub(crate) entries: [State; 2],
     /// What has been assumed, in words.
     pub(crate) notes: Vec<String>,
+    /// What the IR leaves in the registers of its result.
+    pub(crate) returned: BTreeMap<Reg, Value>,
 }
 
 /// What a kernel's entry depends on besides its IR.

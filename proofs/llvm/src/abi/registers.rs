@@ -6,6 +6,7 @@ use waveproof_prover::DeadMemory;
 use waveproof_semantics::ir::{Op, Reg, Space, Type, Value};
 use waveproof_semantics::{Feature, Target};
 
+use super::call::IMPLICIT;
 use super::kernel::{architected_ids, id_limits};
 use super::{Convention, Interface};
 use crate::ll::{Attributes, Ty};
@@ -45,11 +46,10 @@ fn stack_bits(target: Target) -> u32 {
     target.arch().row().scratch_bits - target.wave().lanes().ilog2()
 }
 
-impl Interface<'_, '_> {
+impl Convention {
     /// The scalar and vector registers for arguments, in order. What comes after them is not modelled.
-    fn argument_registers(&self) -> [VecDeque<Reg>; 2] {
-        let drops_inputs = self.function.attributes.0.iter().any(|(name, _)| name.starts_with("amdgpu-no-"));
-        let (sgprs, vgprs): (Vec<u8>, u16) = match self.convention {
+    pub(super) fn argument_registers(self, drops_inputs: bool) -> [VecDeque<Reg>; 2] {
+        let (sgprs, vgprs): (Vec<u8>, u16) = match self {
             // Arguments take the place of some of the special inputs that the function does not need.
             Convention::Callable if drops_inputs => ((0..4).collect(), 31),
             Convention::Callable => ((0..4).chain(16..30).collect(), 31),
@@ -58,7 +58,9 @@ impl Interface<'_, '_> {
         };
         [sgprs.into_iter().map(Reg::Sgpr).collect(), (0..vgprs).map(Reg::Vgpr).collect()]
     }
+}
 
+impl Interface<'_, '_> {
     /// Which scalars and vectors of a pixel shader's VGPR arguments have registers, and whether two come before them.
     fn pixel_inputs(&self) -> Option<(Vec<bool>, bool)> {
         let (function, used) = (self.function, self.function.body.used_names()?);
@@ -79,7 +81,8 @@ impl Interface<'_, '_> {
     }
 
     pub(super) fn pass_arguments(&mut self) -> Result<(), String> {
-        let (function, [mut sgprs, mut vgprs]) = (self.function, self.argument_registers());
+        let drops_inputs = self.function.attributes.0.iter().any(|(name, _)| name.starts_with("amdgpu-no-"));
+        let (function, [mut sgprs, mut vgprs]) = (self.function, self.convention.argument_registers(drops_inputs));
         let mut present = Vec::new().into_iter();
         match self.pixel_inputs() {
             _ if self.convention != Convention::PixelShader => {}
@@ -141,6 +144,11 @@ impl Interface<'_, '_> {
                 self.inputs.intrinsics.insert(format!("workitem.id.{axis}"), g.zext(id, 32));
                 self.inputs.intrinsics.insert(format!("workgroup.id.{axis}"), group);
             }
+            for (name, _, first, ..) in IMPLICIT.into_iter().filter(|it| it.4 == 64) {
+                let Reg::Sgpr(code) = first else { continue };
+                let [low, high] = [code, code + 1].map(|code| g.input(Reg::Sgpr(code)));
+                self.inputs.intrinsics.insert(name.into(), g.concat(high, low));
+            }
         }
         Ok(())
     }
@@ -175,7 +183,7 @@ impl Interface<'_, '_> {
             let pointer = g.concat(high, low);
             starts = vec![g.zext(pointer, 32)];
             self.comparison.entry.set(STACK_POINTER, starts[0]);
-            self.inputs.stack_pointer = Some(starts[0]);
+            (self.inputs.stack_pointer, self.comparison.stack) = (Some(starts[0]), Some(starts[0]));
             self.notes.push(format!(
                 "s32 is a multiple of 16 below 2^{bits}, and the stack from there up is the function's own"
             ));

@@ -4,6 +4,7 @@ use waveproof_prover::{Equality, LiveBits};
 use waveproof_semantics::Feature;
 use waveproof_semantics::ir::{FloatFormat, Op, Reg, Value, mask};
 
+use super::call::Slot;
 use super::registers::{extension, has_no_layout, split};
 use super::{Convention, Interface};
 use crate::ll::Ty;
@@ -15,10 +16,38 @@ struct Returned<'a> {
     ty: &'a Ty,
     registers: Vec<Reg>,
     low: u32,
-    is_extended: bool,
+    /// Whether it fills its registers, with its sign or with zeros.
+    extension: Option<bool>,
+}
+
+impl Returned<'_> {
+    fn slot(&self) -> Slot {
+        let width = self.ty.width();
+        let extension = self.extension.map(|signed| (width.next_multiple_of(32), signed));
+        Slot { registers: self.registers.clone(), low: self.low, width, extension }
+    }
 }
 
 impl Interface<'_, '_> {
+    /// Puts a scalar of the result into its registers. An SGPR gets the first active lane's.
+    fn put(&mut self, slot: Slot, mut bits: Value) {
+        let g = &mut self.comparison.graph;
+        if slot.is_scalar() {
+            let exec = g.ballot(self.active);
+            let first = g.unary(Op::Ctz, exec);
+            let lane = g.zext(first, 32);
+            bits = g.shuffle(bits, lane);
+        }
+        for (&reg, mut dword) in slot.registers.iter().zip(slot.pack(g, bits)) {
+            if let Some(&lower) = self.returned.get(&reg) {
+                let lower = g.extract(g.assuming(self.active, lower), 0, 16);
+                dword = g.concat(bits, lower);
+            }
+            let old = g.input(reg);
+            self.returned.insert(reg, if slot.is_scalar() { dword } else { g.select(self.active, dword, old) });
+        }
+    }
+
     fn result_registers(&self) -> Result<usize, String> {
         Ok(self.function.result.parts()?.into_iter().map(|(part, _)| split(part).0).sum())
     }
@@ -58,8 +87,10 @@ impl Interface<'_, '_> {
                 let numbers = (first + start..).take(part.element().width().div_ceil(32) as usize);
                 let registers =
                     numbers.map(|n| if is_scalar { Reg::Sgpr(n as u8) } else { Reg::Vgpr(n as u16) }).collect();
-                let is_extended = extension(&function.result, &function.prefix).is_some();
-                self.compare(&Returned { ty: part.element(), registers, low, is_extended }, scalars.next());
+                let extension = extension(&function.result, &function.prefix);
+                let (returned, scalar) = (Returned { ty: part.element(), registers, low, extension }, scalars.next());
+                self.compare(&returned, scalar);
+                scalar.into_iter().for_each(|scalar| self.put(returned.slot(), scalar.bits));
             }
         }
         if self.comparison.equality.any_nan
@@ -135,7 +166,7 @@ impl Interface<'_, '_> {
         for (index, &reg) in returned.registers.iter().enumerate() {
             let in_register = |bits: u128| ((bits & !undef).unbounded_shr(32 * index as u32) as u32) << returned.low;
             let own = mask((width - 32 * index as u32).min(32)) & !undef.unbounded_shr(32 * index as u32);
-            let bits = if returned.is_extended && undef == 0 { !0 } else { (own as u32) << returned.low };
+            let bits = if returned.extension.is_some() && undef == 0 { !0 } else { (own as u32) << returned.low };
             let present = if matches!(reg, Reg::Vgpr(_)) { self.active } else { g.truth(true) };
             let counts = g.and_not(present, open);
             let kept = [(quiet_bits, quiet), (sign_bits, signed)];

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::tree::{Call, Callee, Instruction, Operation, Statement, Terminator, WrittenType};
-use super::{Cursor, Module, Token, Ty};
+use super::{Attributes, Cursor, Module, Token, Ty};
 
 /// Intrinsics, by how their names begin, that tell of lanes which exchange values through memory.
 const SYNCHRONISING: [&str; 2] = ["llvm.amdgcn.wave.barrier", "llvm.amdgcn.s.barrier"];
@@ -62,24 +62,23 @@ impl<'t> Body<'t> {
         if blocks.is_empty() || label.is_some() { Err(UNENDED.into()) } else { Ok(blocks) }
     }
 
-    fn calls(&self) -> impl Iterator<Item = &Call<'t>> {
+    /// Its calls in the order of the text, each with its attributes.
+    pub(crate) fn calls_with_attributes(&self) -> impl Iterator<Item = (&Call<'t>, &Attributes<'t>)> {
         self.statements.iter().filter_map(|statement| match statement {
-            Statement::Instruction(it) if let Operation::Call(call) = &it.operation => Some(call),
+            Statement::Instruction(it) if let Operation::Call(call) = &it.operation => Some((call, &it.flags)),
             _ => None,
         })
     }
 
-    /// The first function other than an intrinsic that it calls by name, with its `@`.
-    pub(crate) fn callee(&self) -> Option<String> {
-        self.calls()
-            .find_map(|call| if let Callee::Function(name) = call.callee { Some(format!("@{name}")) } else { None })
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &Call<'t>> {
+        self.calls_with_attributes().map(|(call, _)| call)
     }
 
     /// Whether it has inline assembly that may take or give a value. Any other is just the instructions that it holds.
     pub(crate) fn passes_to_assembly(&self) -> bool {
         let is_bare = |call: &Call<'_>| call.result == WrittenType::Simple(Ty::Void) && call.arguments.is_empty();
         let hides_assembly = |statement: &Statement<'_>| matches!(statement, Statement::Unreadable(tokens) if tokens.words().any(|word| word == "asm"));
-        self.calls().any(|call| call.callee == Callee::Assembly && !is_bare(call))
+        self.calls().any(|call| matches!(call.callee, Callee::Assembly { .. }) && !is_bare(call))
             || self.statements.iter().any(hides_assembly)
     }
 

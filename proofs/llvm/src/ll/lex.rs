@@ -42,6 +42,19 @@ impl<'t> Tokens<'t> {
         self.lines.chunk_by(|a, b| a == b).filter_map(move |line| rest.split_off(..line.len()))
     }
 
+    /// Like [`Tokens::by_line`], but a line goes on while a bracket is open.
+    pub(super) fn by_statement(&self) -> impl Iterator<Item = &[Token<'t>]> {
+        let (mut lines, mut rest) = (self.by_line(), &self.tokens[..]);
+        std::iter::from_fn(move || {
+            let (mut length, mut depth) = (0, 0);
+            while length == 0 || depth > 0 {
+                let line = lines.next()?;
+                (length, depth) = (length + line.len(), depth + line.iter().map(|it| it.nesting()).sum::<isize>());
+            }
+            rest.split_off(..length)
+        })
+    }
+
     pub(crate) fn new(text: &'t str) -> Self {
         let (mut tokens, mut lines, mut line, mut rest) = (Vec::new(), Vec::new(), 1, text);
         while let Some(first) = rest.chars().next() {

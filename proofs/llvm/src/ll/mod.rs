@@ -18,10 +18,13 @@ mod terminals;
 mod tests;
 pub(crate) mod tree;
 mod types;
+mod variables;
 mod vocabulary;
 
 pub(crate) use attributes::Attributes;
+pub(crate) use body::Block;
 pub(crate) use lex::{Cursor, Token, Tokens};
 pub(crate) use module::{Function, Module};
 pub use outline::Outline;
 pub(crate) use types::Ty;
+pub(crate) use variables::{Variable, unescaped};

@@ -1,10 +1,10 @@
 //! The functions of a file, and what they refer to.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::body::Body;
 use super::tree::WrittenType;
-use super::{Attributes, Cursor, Token, Tokens, Ty};
+use super::{Attributes, Cursor, Token, Tokens, Ty, Variable};
 
 /// The most tokens in a node of metadata or a group of attributes, so that unclosed ones cannot take long.
 const MAX_GROUP: usize = 1024;
@@ -34,6 +34,10 @@ pub(crate) struct Module<'t> {
     pub(crate) triple: Option<&'t str>,
     /// Each definition, or what its signature has that is not modelled.
     pub(crate) functions: Vec<(&'t str, Result<Function<'t>, String>)>,
+    /// Its global variables, or what each has that is not modelled.
+    pub(crate) variables: BTreeMap<&'t str, Result<Variable<'t>, String>>,
+    /// The attributes of the functions that it only declares.
+    pub(crate) declared: HashMap<&'t str, Attributes<'t>>,
     /// Where each name is in `functions`.
     positions: HashMap<&'t str, usize>,
     pub(super) types: HashMap<&'t str, Result<WrittenType<'t>, String>>,
@@ -72,6 +76,15 @@ impl<'t> Module<'t> {
                 _ => {}
             }
         }
+        for line in tokens.by_statement() {
+            match line {
+                [Global(name), Mark('='), rest @ ..] => {
+                    _ = module.variables.insert(name, module.variable(Cursor(rest)))
+                }
+                [Word("declare"), rest @ ..] => module.declared.extend(module.declaration(rest)),
+                _ => {}
+            }
+        }
         for (position, &start) in starts.iter().enumerate() {
             let end = starts.get(position + 1).copied().unwrap_or(tokens.tokens.len());
             let function = module.definition(&tokens.tokens[start + 1..end]);
@@ -89,7 +102,14 @@ impl<'t> Module<'t> {
         self.positions.get(name).map(|&position| &self.functions[position].1)
     }
 
-    fn ty(&self, cursor: &mut Cursor<'t>) -> Result<Ty, String> {
+    fn declaration(&self, tokens: &'t [Token<'t>]) -> Option<(&'t str, Attributes<'t>)> {
+        let at = tokens.iter().position(|token| matches!(token, Token::Global(_)))?;
+        let mut rest = Cursor(&tokens[at + 1..]);
+        rest.group('(')?;
+        Some((Cursor(&tokens[at..]).globals().next()?, self.attributes(&mut rest, |_| false)))
+    }
+
+    pub(crate) fn ty(&self, cursor: &mut Cursor<'t>) -> Result<Ty, String> {
         self.resolve(&self.written_type(cursor)?)
     }
 

@@ -6,7 +6,7 @@
 use lalrpop_util::lalrpop_mod;
 
 use super::terminals::is_opcode;
-use super::tree::{Statement, WrittenType};
+use super::tree::{Statement, Typed, WrittenType};
 use super::{Cursor, Module, Token};
 
 lalrpop_mod!(
@@ -61,6 +61,11 @@ impl<'t> Module<'t> {
             parsed.flatten().unwrap_or(Statement::Unreadable(tokens))
         };
         bounds.windows(2).map(|pair| statement(Cursor(&body[pair[0]..pair[1]]))).collect()
+    }
+
+    /// A type and a constant, and nothing else.
+    pub(super) fn constant(&self, tokens: Cursor<'t>) -> Option<Typed<'t>> {
+        is_shallow(tokens).then(|| grammar::TypedParser::new().parse(self.terminals(tokens)).ok())?
     }
 
     /// Takes a type from the start of some tokens, as in a signature.

@@ -71,7 +71,7 @@ pub(super) enum Terminal<'t> {
     /// `, !range !0`. With the comma in it, one terminal tells the parser that a list of operands has ended.
     Attachment(Attribute<'t>),
     /// `!0`, `!{...}` or `!DIExpression(...)`.
-    Node,
+    Node(&'t str),
     Label(&'t str),
     DebugRecord,
 }
@@ -126,7 +126,7 @@ impl<'t> Module<'t> {
                 }
                 Token::Meta(id) => {
                     self.node(id, &mut rest);
-                    Terminal::Node
+                    Terminal::Node(id)
                 }
                 Token::Mark(',') if let [Token::Meta(kind), Token::Meta(id), after @ ..] = rest.0 => {
                     rest.0 = after;

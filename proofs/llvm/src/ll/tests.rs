@@ -64,7 +64,9 @@ fn a_call_keeps_the_attributes_of_its_arguments_apart() {
     let text = r#"%r = tail call noundef range(i32 0, 4) i32 (i32, ...) @llvm.f(i32 signext %a) #0 ["align"(i32 1)]"#;
     with_instruction(text, |it| {
         let (callee, arguments) = (Callee::Intrinsic("f"), vec![word(Operand::Local("a"))]);
-        assert_eq!(it.operation, Operation::Call(Call { result: I32, callee, arguments, has_bundles: true }));
+        let Operation::Call(Call { attributes, is_variadic, .. }) = it.operation.clone() else { panic!("{it:?}") };
+        let call = Call { result: I32, callee, arguments, attributes, is_variadic, has_bundles: true };
+        assert_eq!(it.operation, Operation::Call(call));
         assert_eq!(names(it), ["noundef", "range", "nounwind"]);
     });
 }
@@ -83,7 +85,7 @@ fn constants_nest() {
         "i64 add nuw (i64 ptrtoint (ptr getelementptr inbounds (i8, ptr @g, i32 1) to i64), i64 1)",
         Operand::Opaque,
     );
-    stored("[2 x i8] c\"ab\"", Operand::Opaque);
+    stored("[2 x i8] c\"ab\"", Operand::Bytes("ab"));
 }
 
 #[test]

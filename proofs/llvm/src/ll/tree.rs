@@ -10,7 +10,7 @@ macro_rules! words {
         pub(crate) enum $name { $($variant),* }
 
         impl $name {
-            pub(super) fn named(word: &str) -> Option<Self> {
+            pub(crate) fn named(word: &str) -> Option<Self> {
                 match word {
                     $($word => Some(Self::$variant),)*
                     _ => None,
@@ -90,7 +90,13 @@ pub(crate) enum Operand<'t> {
     Aggregate(Vec<Typed<'t>>),
     /// A vector with the same constant in every element.
     Splat(Box<Operand<'t>>),
-    /// A constant whose value is not modelled: an expression, a string, or metadata.
+    /// A cast or an address that is a constant, with its flags.
+    Expression(Box<Operation<'t>>, Attributes<'t>),
+    /// `c"..."`, with its escapes as they are written.
+    Bytes(&'t str),
+    /// `metadata !"..."`, or the number of a node.
+    Metadata(&'t str),
+    /// A constant whose value is not modelled.
     Opaque,
 }
 
@@ -113,21 +119,29 @@ pub(crate) struct Address<'t> {
     pub(crate) alignment: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Callee<'t> {
     /// By what follows `llvm.` in its name.
     Intrinsic(&'t str),
     Function(&'t str),
-    Pointer,
-    Assembly,
+    Pointer(Operand<'t>),
+    /// Inline assembly, with its escapes as they are written.
+    Assembly {
+        text: &'t str,
+        constraints: &'t str,
+        has_effects: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Call<'t> {
     pub(crate) result: WrittenType<'t>,
     pub(crate) callee: Callee<'t>,
-    /// Without their attributes, which make promises that no proof uses.
     pub(crate) arguments: Vec<Typed<'t>>,
+    /// Those of each argument. They say how it is passed; no proof uses what they promise.
+    pub(crate) attributes: Vec<Attributes<'t>>,
+    /// Whether the callee's type has a `...`.
+    pub(crate) is_variadic: bool,
     /// Whether operand bundles follow the arguments.
     pub(crate) has_bundles: bool,
 }
@@ -143,6 +157,15 @@ pub(crate) enum Terminator<'t> {
 }
 
 impl<'t> Terminator<'t> {
+    /// What it tests or returns.
+    pub(crate) fn operand(&self) -> Option<&Operand<'t>> {
+        match self {
+            Terminator::Return(operand) => operand.as_ref(),
+            Terminator::Branch { condition: tested, .. } | Terminator::Switch { tested, .. } => Some(&tested.operand),
+            Terminator::Jump(_) | Terminator::Unreachable => None,
+        }
+    }
+
     /// Where it may go, in the order of the text.
     pub(crate) fn labels(&self) -> Vec<&'t str> {
         match self {
@@ -196,7 +219,11 @@ pub(crate) enum Operation<'t> {
         member: Typed<'t>,
         indices: Vec<u64>,
     },
-    Alloca,
+    Alloca {
+        ty: WrittenType<'t>,
+        count: Option<Typed<'t>>,
+        alignment: Option<u64>,
+    },
     ElementPointer {
         pointee: WrittenType<'t>,
         base: Typed<'t>,
@@ -204,9 +231,43 @@ pub(crate) enum Operation<'t> {
     },
     Load(WrittenType<'t>, Address<'t>),
     Store(Typed<'t>, Address<'t>),
-    /// A fence or an atomic update. Only the opcode is kept, since none of these is evaluated.
-    Atomic(&'static str),
+    /// Its ordering and its scope are among the flags, as for the other atomic instructions.
+    Fence,
+    /// `cmpxchg`, with the value that is expected and the new one.
+    Exchange(Address<'t>, [Typed<'t>; 2]),
+    /// `atomicrmw`. If it has no opcode here, that is among the flags.
+    Update(Option<String>, Address<'t>, Typed<'t>),
     Call(Call<'t>),
+}
+
+impl<'t> Operation<'t> {
+    /// Every operand, apart from those of a `phi`.
+    pub(crate) fn operands(&self) -> Vec<&Operand<'t>> {
+        use Operation::*;
+        let typed: Vec<&Typed<'t>> = match self {
+            Integer(_, pair) | CompareIntegers(_, pair) | Float(_, pair) | CompareFloats(_, pair) => {
+                return vec![&pair.0.operand, &pair.1];
+            }
+            Call(self::Call { callee: Callee::Pointer(callee), arguments, .. }) => {
+                return arguments.iter().map(|it| &it.operand).chain([callee]).collect();
+            }
+            Negate(only) | Cast(_, only, _) | Freeze(only) | ExtractValue { whole: only, .. } => vec![only],
+            Select { condition: a, then: b, otherwise: c }
+            | InsertElement { vector: a, element: b, index: c }
+            | Shuffle { first: a, second: b, mask: c }
+            | Exchange(Address { pointer: a, .. }, [b, c]) => vec![a, b, c],
+            ExtractElement { vector: a, index: b }
+            | InsertValue { whole: a, member: b, .. }
+            | Store(a, Address { pointer: b, .. })
+            | Update(_, Address { pointer: a, .. }, b) => vec![a, b],
+            Alloca { count, .. } => count.iter().collect(),
+            ElementPointer { base, indices, .. } => indices.iter().chain([base]).collect(),
+            Load(_, address) => vec![&address.pointer],
+            Call(call) => call.arguments.iter().collect(),
+            Phi(..) | Fence => Vec::new(),
+        };
+        typed.into_iter().map(|it| &it.operand).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,172 +1,131 @@
-//! Calls of intrinsics.
+//! Calls. A callee that the file defines is evaluated in place, and any other is an event.
 
-use waveproof_semantics::ir::{Op, Type};
+use waveproof_prover::Contract;
+use waveproof_semantics::ir::{Op, Value};
 
-use super::floats::float_operands;
-use super::values::in_classes;
-use super::{Evaluator, Holds, Nan, Result, Scalar};
-use crate::ll::tree::{Call, Callee};
-use crate::ll::{Attributes, Ty};
+use super::{Evaluator, Result, Scalar};
+use crate::abi::Signature;
+use crate::ll::Function;
+use crate::ll::Ty;
+use crate::ll::tree::{Call, Callee, Operand};
 use crate::logic::Logic;
 
-/// Intrinsics that have no bearing on values.
-const IGNORED: [&str; 8] = [
-    "dbg.",
-    "lifetime.",
-    "experimental.noalias.scope.decl",
-    "donothing",
-    "sideeffect",
-    "amdgcn.sched.",
-    "amdgcn.s.wait",
-    "amdgcn.wave.barrier",
-];
-
-/// Words in the names of intrinsics after which a lane may not go on.
-const ENDING: [&str; 8] = ["trap", "endpgm", "kill", "demote", "halt", "chain", "unreachable", "sendmsg"];
-
-/// Beginnings of intrinsics that touch no memory and have one result for each input. Their values are not modelled.
-const TOTAL: [&str; 38] = [
-    "fptosi.sat",
-    "fptoui.sat",
-    "scmp",
-    "ucmp",
-    "ptrmask",
-    "vector.reduce.add",
-    "vector.reduce.mul",
-    "vector.reduce.and",
-    "vector.reduce.or",
-    "vector.reduce.xor",
-    "vector.reduce.sm",
-    "vector.reduce.um",
-    "amdgcn.ubfe",
-    "amdgcn.sbfe",
-    "amdgcn.sffbh",
-    "amdgcn.alignb",
-    "amdgcn.perm.",
-    "amdgcn.bitop3",
-    "amdgcn.lerp",
-    "amdgcn.sad.",
-    "amdgcn.msad.",
-    "amdgcn.qsad.",
-    "amdgcn.mqsad.",
-    "amdgcn.mul.",
-    "amdgcn.mulhi.",
-    "amdgcn.udot",
-    "amdgcn.sdot",
-    "amdgcn.sudot",
-    "amdgcn.cvt.pk.",
-    "amdgcn.cvt.pknorm.",
-    "amdgcn.mbcnt.",
-    "amdgcn.ballot",
-    "amdgcn.class",
-    "amdgcn.workitem.id.",
-    "amdgcn.workgroup.id.",
-    "amdgcn.dispatch.",
-    "amdgcn.implicitarg.ptr",
-    "amdgcn.wavefrontsize",
-];
-
-/// Beginnings of intrinsics that touch no memory and do float arithmetic, to a precision that is not modelled.
-const ARITHMETIC: &str = "sin cos tan exp exp2 exp10 log log2 log10 pow powi frexp fptrunc.round convert.from.fp16
-    vector.reduce.fadd vector.reduce.fmul amdgcn.sin amdgcn.cos amdgcn.exp2 amdgcn.log amdgcn.rcp amdgcn.rsq amdgcn.sqrt
-    amdgcn.fract amdgcn.fmed3 amdgcn.fma amdgcn.fmad amdgcn.fmul amdgcn.fdiv amdgcn.div amdgcn.ldexp amdgcn.frexp
-    amdgcn.trig amdgcn.cubeid amdgcn.cubema amdgcn.cubesc amdgcn.cubetc amdgcn.cvt.pkrtz amdgcn.cvt.f32 amdgcn.fdot2";
-
-/// A name without the suffixes that give its types: `ctlz` for `ctlz.v2i32`.
-fn without_types(mut name: &str) -> &str {
-    let is_type = |part: &str| {
-        let digits = part.trim_start_matches("bf").trim_start_matches(['i', 'f', 'p', 'v']);
-        digits != part && digits.starts_with(|c: char| c.is_ascii_digit())
-    };
-    while let Some((stem, _)) = name.rsplit_once('.').filter(|(_, last)| is_type(last)) {
-        name = stem;
-    }
-    name
-}
-
 impl<'t> Evaluator<'_, 't> {
-    /// Whatever is undefined after such a call, `unreachable` above all, may never happen.
-    fn may_not_return(&mut self, what: &str) -> String {
-        self.doubt_always(what);
-        let returns = self.unknown(1, what);
-        self.path = self.g.and(self.path, returns);
-        what.to_owned()
+    pub(super) fn call(&mut self, call: &Call<'t>) -> Result<Vec<Scalar>> {
+        let module = self.module;
+        let found = match &call.callee {
+            Callee::Intrinsic(name) => return self.intrinsic(name, call),
+            Callee::Function(name)
+                if let Some(Ok(callee)) = module.function(name).filter(|_| self.setting.callees.has(name)) =>
+            {
+                return self.inline(callee, call);
+            }
+            _ if !self.setting.is_stated => {
+                Err(if matches!(call.callee, Callee::Assembly { .. }) { "inline assembly" } else { "a call" }.into())
+            }
+            Callee::Assembly { .. } => self.assembly(call),
+            Callee::Function(name) => self.hand_to(&Operand::Global(name), call),
+            Callee::Pointer(pointer) => self.hand_to(pointer, call),
+        };
+        found.map_err(|what| self.may_not_return(&what))
     }
 
-    pub(super) fn call(&mut self, call: &Call<'t>) -> Result<Vec<Scalar>> {
-        let whole = match call.callee {
-            Callee::Intrinsic(name) => name,
-            Callee::Assembly => return Err(self.may_not_return("inline assembly")),
-            Callee::Function(_) | Callee::Pointer => {
-                self.model.callee = self.function.body.callee().or(Some("a function through a pointer".into()));
-                return Err(self.may_not_return("a call"));
+    fn inline(&mut self, callee: &'t Function<'t>, call: &Call<'t>) -> Result<Vec<Scalar>> {
+        let arguments = call.arguments.iter().map(|argument| self.typed(argument)).collect::<Result<Vec<_>>>()?;
+        let fits = arguments.iter().map(|it| &it.0).eq(callee.parameters.iter().map(|it| &it.ty));
+        if !fits || self.module.resolve(&call.result)? != callee.result {
+            return Err(self.may_not_return("a call of a function as one of another type"));
+        }
+        let (outer, path, site) = (std::mem::replace(&mut self.function, callee), self.path, self.site);
+        let (values, returned) = (std::mem::take(&mut self.values), std::mem::take(&mut self.returned));
+        for (parameter, (ty, scalars)) in callee.parameters.iter().zip(arguments) {
+            let types = ty.scalars()?;
+            let scalars = scalars
+                .into_iter()
+                .zip(types)
+                .map(|(scalar, (ty, _))| self.restrict(scalar, ty, &parameter.attributes));
+            let scalars = scalars.collect();
+            self.values.insert(&parameter.name, scalars);
+            if parameter.attributes.has("noalias") {
+                self.doubt_always("what the `noalias` arguments of a callee may alias");
             }
+        }
+        let ended = self.body();
+        (self.function, self.path, self.site, self.values) = (outer, path, site, values);
+        let results = std::mem::replace(&mut self.returned, returned);
+        ended.map_err(|what| self.may_not_return(&what))?;
+        // A callee that never returns has no result.
+        if results.is_empty() {
+            self.value(&callee.result, &Operand::Literal(crate::ll::tree::Literal::Poison))
+        } else {
+            Ok(results)
+        }
+    }
+
+    /// Records the event of a contract. Each operand comes with the scalar that it is made from.
+    pub(super) fn hand_over(
+        &mut self,
+        contract: &Contract,
+        callee: Option<Value>,
+        operands: &[(Value, Option<Scalar>)],
+    ) -> Vec<Value> {
+        let sent = |&(value, scalar): &(Value, Option<Scalar>)| {
+            let Some(scalar) = scalar else { return (value, self.g.truth(true)) };
+            let is_undef = self.g.is_all_ones(scalar.undef);
+            let open = self.g.or(is_undef, scalar.poison);
+            self.exposed(Scalar { poison: open, ..scalar });
+            self.reveal(scalar);
+            (value, self.g.not(open))
         };
-        if IGNORED.iter().any(|start| whole.starts_with(start)) {
-            return Ok(Vec::new());
+        let (operands, enabled, reached) =
+            (Vec::from_iter(operands.iter().map(sent)), self.enabled(), self.is_reached());
+        let exec = self.g.ballot(enabled);
+        let event = contract.event(self.g, exec, callee, &operands);
+        if contract.fences {
+            self.expose_memory();
         }
-        let name = without_types(whole);
-        let unknown = format!("`llvm.{name}`");
-        if ENDING.iter().any(|word| name.contains(word)) {
-            return Err(self.may_not_return(&unknown));
+        self.memory.hands_over = self.memory.hands_over.max(Some(contract.fences));
+        self.model.has_effects = true;
+        self.behaviour.hand_over(self.g, (contract, &event), reached)
+    }
+
+    fn hand_to(&mut self, callee: &Operand<'t>, call: &Call<'t>) -> Result<Vec<Scalar>> {
+        let signature = Signature::of(self.module, self.outer, (call, &self.flags), self.target)?;
+        let &[address] = &self.value(&Ty::Pointer(0), callee)?[..] else { return Err("a call of no pointer".into()) };
+        let is_undef = self.g.is_all_ones(address.undef);
+        let is_null = self.g.with(Op::Eq, address.bits, 0);
+        let is_known = self.g.as_const(address.bits).is_some();
+        let invalid = self.g.any([is_undef, address.poison].into_iter().chain(is_known.then_some(is_null)));
+        self.undefined(invalid, "a call of null, poison or `undef`");
+        let mut scalars = Vec::new();
+        for argument in &call.arguments {
+            scalars.extend(self.typed(argument)?.1);
         }
-        let result = self.module.resolve(&call.result).map_err(|_| &unknown)?;
-        let arguments = call.arguments.iter().map(|argument| self.typed(argument)).collect::<Result<Vec<_>>>();
-        let (types, values): (Vec<Ty>, Vec<Vec<Scalar>>) = arguments.map_err(|_| &unknown)?.into_iter().unzip();
-        let known = name.strip_prefix("amdgcn.").and_then(|name| self.inputs.intrinsics.get(name));
-        let scalars = match (name, &values[..]) {
-            (_, []) if let Some(&bits) = known => vec![Scalar::new(self.g, bits)],
-            ("assume", [condition]) if types[0] == Ty::Int(1) && !call.has_bundles => {
-                let broken = self.g.not(condition[0].bits);
-                self.undefined(broken, "an `llvm.assume` that does not hold");
-                Vec::new()
-            }
-            ("expect" | "arithmetic.fence", [first, ..]) => first.clone(),
-            ("is.fpclass", [_, _]) if let Some(format) = types[0].format() => self.elementwise(&values, |e, x| {
-                let (bits, classes) = (e.exposed(x[0]), e.g.as_const(x[1].bits).ok_or(&unknown)?);
-                let float = e.g.cast(bits, Type::Float(format));
-                let holds = in_classes(e.g, float, classes as u32);
-                Ok(e.derived(holds, &x[..1]))
-            })?,
-            _ if name.ends_with(".with.overflow") => self.with_overflow(name, &values)?,
-            _ if float_operands(name) == Some(values.len()) => {
-                self.elementwise(&values, |e, x| e.float(name, &types[0], x))?
-            }
-            _ if TOTAL.iter().any(|start| format!("{whole}.").starts_with(start)) => {
-                for &operand in values.iter().flatten() {
-                    self.exposed(operand);
-                    self.doubt(operand.poison, format!("poison that is passed to {unknown}"));
-                }
-                if let ("amdgcn.ubfe" | "amdgcn.sbfe", [value, offset, width]) = (name, &values.concat()[..]) {
-                    let size = self.g.width(value.bits).into();
-                    let within = [offset, width].map(|field| self.g.with(Op::Ult, field.bits, size));
-                    let within = self.g.all(within);
-                    let beyond = self.g.not(within);
-                    self.doubt(beyond, format!("a field outside its register in {unknown}"));
-                }
-                self.unknown_value(&result, &format!("the result of {unknown}"))?
-            }
-            _ if ARITHMETIC.split_whitespace().any(|start| format!("{whole}.").starts_with(&format!("{start}."))) => {
-                self.doubt_always(&unknown);
-                let mut scalars = self.unknown_value(&result, &unknown)?;
-                for scalar in &mut scalars {
-                    if let Holds::Floats(format) = scalar.holds {
-                        (scalar.holds, scalar.nan) = (Holds::Results(format), Nan::any(self.g));
-                    }
-                }
-                scalars
-            }
-            (_, [_, ..]) if matches!(types[0].element(), Ty::Int(_)) => {
-                self.elementwise(&values, |e, x| e.integer_intrinsic(name, x).ok_or(unknown.clone()))?
-            }
-            _ => return Err(unknown),
-        };
-        let (types, attributes) = (result.scalars()?, Attributes([&self.flags.0[..], &self.metadata.0].concat()));
-        if scalars.len() != types.len()
-            || scalars.iter().zip(&types).any(|(x, (ty, _))| self.g.width(x.bits) != ty.width())
-        {
-            return Err(unknown);
+        let mut operands = Vec::new();
+        for (&scalar, slot) in scalars.iter().zip(&signature.arguments) {
+            let bits = if slot.is_scalar() { self.uniform(scalar) } else { scalar.bits };
+            operands.extend(slot.pack(self.g, bits).into_iter().map(|dword| (dword, Some(scalar))));
         }
-        Ok(scalars.into_iter().zip(types).map(|(scalar, (ty, _))| self.restrict(scalar, ty, &attributes)).collect())
+        for (name, slot) in &signature.implicit {
+            let value = *self
+                .inputs
+                .intrinsics
+                .get(*name)
+                .ok_or_else(|| format!("passing `llvm.amdgcn.{name}` to a callee"))?;
+            let bits = self.g.zext(value, slot.width);
+            operands.extend(slot.pack(self.g, bits).into_iter().map(|dword| (dword, None)));
+        }
+        let dwords = self.hand_over(&signature.contract, Some(address.bits), &operands);
+        let (result, mut results) = (self.module.resolve(&call.result)?, Vec::new());
+        for (slot, (ty, _)) in signature.results.iter().zip(result.scalars()?) {
+            let (bits, is_extended) = slot.unpack(self.g, &signature.contract.results, &dwords);
+            let is_not = self.g.not(is_extended);
+            self.undefined(is_not, "a result that is not extended as its callee promises");
+            let (scalar, attributes) = (Scalar::typed(self.g, bits, ty), self.flags.clone());
+            results.push(self.restrict(scalar, ty, &attributes));
+        }
+        // LLVM may move, merge and drop a call that promises to touch little.
+        self.doubt_always("what a callee promises");
+        Ok(results)
     }
 }

@@ -1,112 +1,149 @@
 //! Blocks, branches and phis.
 //!
-//! Each block is evaluated once, under the condition that a lane reaches it. In a loop that stands for the last time
-//! round, with unknown values for the phis of its header, so what follows the loop is still right.
+//! A block is evaluated for all lanes at once, under the condition that a lane reaches it. An edge has the values that
+//! it gives the phis at its end.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use petgraph::algo::dominators;
-use petgraph::graphmap::DiGraphMap;
-use petgraph::visit::{DfsPostOrder, Walker};
+use waveproof_program::cfg::{Part, nest};
 use waveproof_semantics::ir::Value;
 
+use super::loops::Exits;
 use super::{Evaluator, Result, Scalar};
-use crate::ll::Ty;
-use crate::ll::tree::{Operand, Terminator, Typed, WrittenType};
+use crate::ll::tree::{Operand, Operation, Terminator, Typed};
+use crate::ll::{Block, Ty};
 use crate::logic::Logic;
 
 /// The most nodes in a model; a larger one would only keep the solver busy.
 const MAX_NODES: usize = 500_000;
 
-/// Gives the condition for coming from the block of some label, if there is such an edge.
-pub(super) type Edges<'a> = &'a dyn Fn(&str) -> Option<Value>;
+#[derive(Clone)]
+pub(super) struct Edge {
+    /// The lanes that take it.
+    pub(super) condition: Value,
+    /// The scalars of each phi.
+    pub(super) phis: Vec<Vec<Scalar>>,
+}
+
+/// The blocks of a function, and the lanes that wait at each.
+pub(super) struct Flow<'b, 't> {
+    pub(super) blocks: Vec<Block<'b, 't>>,
+    numbers: HashMap<&'t str, usize>,
+    pub(super) successors: Vec<Vec<usize>>,
+    pub(super) waiting: BTreeMap<usize, Vec<Edge>>,
+    /// The loops that are being gone round, the innermost last.
+    pub(super) loops: Vec<Exits<'t>>,
+    /// Conditions, each with those that it was split into at a branch.
+    splits: Vec<(Value, BTreeSet<Value>)>,
+}
+
+impl<'b, 't> Flow<'b, 't> {
+    fn new(blocks: Vec<Block<'b, 't>>) -> Result<Self> {
+        let numbers = blocks.iter().enumerate().filter_map(|(number, block)| Some((block.label?, number))).collect();
+        let (successors, waiting, loops, splits) = Default::default();
+        let mut flow = Flow { blocks, numbers, successors, waiting, loops, splits };
+        let targets = |block: &Block<'_, 't>| block.terminator.labels().into_iter().map(|it| flow.number(it)).collect();
+        flow.successors = flow.blocks.iter().map(targets).collect::<Result<_>>()?;
+        Ok(flow)
+    }
+
+    fn number(&self, label: &str) -> Result<usize> {
+        self.numbers.get(label).copied().ok_or(format!("the missing block `%{label}`"))
+    }
+
+    /// The block that an arm of a phi comes from. The entry block's label need not be written.
+    pub(super) fn origin(&self, label: &str) -> usize {
+        self.number(label).unwrap_or(0)
+    }
+}
 
 impl<'t> Evaluator<'_, 't> {
+    /// Evaluates the function at hand, for the lanes on the path.
     pub(super) fn body(&mut self) -> Result<()> {
-        let blocks = self.function.body.blocks()?;
-        let numbers: HashMap<&str, usize> =
-            blocks.iter().enumerate().filter_map(|(number, block)| Some((block.label?, number))).collect();
-        let number = |label: &str| numbers.get(label).copied().ok_or(format!("the missing block `%{label}`"));
-        let mut flow = DiGraphMap::<usize, ()>::new();
-        for (from, block) in blocks.iter().enumerate() {
-            flow.add_node(from);
-            for label in block.terminator.labels() {
-                flow.add_edge(from, number(label)?, ());
+        let function = self.function;
+        let mut flow = Flow::new(function.body.blocks()?)?;
+        flow.waiting.insert(0, vec![Edge { condition: self.path, phis: Vec::new() }]);
+        let parts = nest(&flow.successors, 0);
+        self.go_through(&mut flow, &parts)
+    }
+
+    pub(super) fn go_through(&mut self, flow: &mut Flow<'_, 't>, parts: &[Part]) -> Result<()> {
+        parts.iter().try_for_each(|part| match part {
+            &Part::Node(number) => self.block(flow, number),
+            Part::Loop(body) => self.go_round(flow, body),
+        })
+    }
+
+    /// The edges that wait at a block, as one.
+    pub(super) fn arrivals(&mut self, flow: &mut Flow<'_, 't>, number: usize) -> Option<Edge> {
+        let edges = flow.waiting.remove(&number)?;
+        // Where all arms of a branch meet again, the condition is what it was before.
+        let mut conditions = BTreeSet::from_iter(edges.iter().map(|edge| edge.condition));
+        for (whole, arms) in flow.splits.iter().rev() {
+            if arms.is_subset(&conditions) {
+                conditions.retain(|condition| !arms.contains(condition));
+                conditions.insert(*whole);
             }
         }
-        let mut order: Vec<usize> = DfsPostOrder::new(&flow, 0).iter(&flow).collect();
-        order.reverse();
-        let rank: HashMap<usize, usize> = order.iter().copied().zip(0..).collect();
-        let (tree, mut headers) = (dominators::simple_fast(&flow, 0), Vec::new());
-        for (from, to, ()) in flow.all_edges().filter(|(from, to, ())| rank.get(from).is_some_and(|at| rank[to] <= *at))
-        {
-            if !tree.dominators(from).is_some_and(|mut all| all.any(|block| block == to)) {
-                return Err("a loop with two entries".into());
+        let merged = edges.into_iter().reduce(|old, new| self.merged(new, old))?;
+        Some(Edge { condition: self.g.any(conditions), ..merged })
+    }
+
+    pub(super) fn merged(&mut self, new: Edge, old: Edge) -> Edge {
+        let phis = new.phis.iter().zip(&old.phis).map(|(ours, theirs)| self.choose_all(new.condition, ours, theirs));
+        Edge { phis: phis.collect(), condition: self.g.or(new.condition, old.condition) }
+    }
+
+    pub(super) fn choose_all(&mut self, condition: Value, first: &[Scalar], second: &[Scalar]) -> Vec<Scalar> {
+        first.iter().zip(second).map(|(&a, &b)| self.choose(condition, a, b)).collect()
+    }
+
+    fn block(&mut self, flow: &mut Flow<'_, 't>, number: usize) -> Result<()> {
+        let Some(edge) = self.arrivals(flow, number) else { return Ok(()) };
+        let (block, mut phis) = (&flow.blocks[number], edge.phis.into_iter());
+        self.path = edge.condition;
+        for (position, instruction) in block.instructions.iter().enumerate() {
+            if self.g.len() > MAX_NODES {
+                return Err("a function of this size".into());
             }
-            headers.push(to);
+            self.site = (number, position);
+            let (Operation::Phi(ty, _), Some(scalars)) = (&instruction.operation, phis.next()) else {
+                self.instruction(instruction);
+                continue;
+            };
+            let ty = self.module.resolve(ty)?;
+            self.flags.clone_from(&instruction.flags);
+            let scalars = self.elementwise(&[scalars], |e, x| e.relax_choice(x[0], &ty))?;
+            self.values.extend(instruction.name.map(|name| (name, scalars)));
         }
-        if !headers.is_empty() {
-            self.memory.in_loop = true;
-            self.forget_memory();
+        let mut ways = BTreeMap::new();
+        for (label, condition) in self.terminator(block.terminator)? {
+            let way = ways.entry(flow.number(label)?).or_insert(self.g.truth(false));
+            *way = self.g.or(*way, condition);
         }
-        // For each block, the condition of each edge that leads to it.
-        let mut entries: BTreeMap<usize, BTreeMap<usize, Value>> = BTreeMap::new();
-        for &at in &order {
-            let edges = entries.remove(&at).unwrap_or_default();
-            self.path = if at == 0 { self.g.truth(true) } else { self.g.any(edges.values().copied()) };
-            // The entry block's label need not be written.
-            let edge = |label: &str| edges.get(&number(label).unwrap_or(0)).copied();
-            for instruction in &blocks[at].instructions {
-                self.check_size()?;
-                let result = self.instruction(instruction, if headers.contains(&at) { None } else { Some(&edge) });
-                match (result, instruction.name) {
-                    (Ok(scalars), Some(name)) => _ = self.values.insert(name, scalars),
-                    (Ok(_), None) => {}
-                    (Err(what), _) => {
-                        (self.model.has_effects, self.model.shares_memory) = (true, true);
-                        self.forget_memory();
-                        self.doubt_always(what);
-                    }
-                }
-            }
-            self.check_size()?;
-            for (label, condition) in self.terminator(blocks[at].terminator)? {
-                let edge = entries.entry(number(label)?).or_default().entry(at);
-                let (edge, taken) = (edge.or_insert(self.g.truth(false)), self.g.and(self.path, condition));
-                *edge = self.g.or(*edge, taken);
-            }
-        }
-        let open = !self.model.poisons.is_empty() || !self.model.undefined.is_empty() || !self.model.doubts.is_empty();
-        if open && !headers.is_empty() {
-            self.path = self.g.truth(true);
-            self.doubt_always("poison or undefined behaviour in a loop");
+        // No lane goes where the behaviour is undefined at once, so the other arms have all that count.
+        let is_dead_end = |to: &usize| {
+            flow.blocks[*to].instructions.is_empty() && *flow.blocks[*to].terminator == Terminator::Unreachable
+        };
+        let arms = Vec::from_iter(ways.into_iter().map(|(to, way)| (to, self.g.and(self.path, way))));
+        let arms = Vec::from_iter(arms.into_iter().filter(|arm| self.g.as_const(arm.1) != Some(0)));
+        let live = BTreeSet::from_iter(arms.iter().filter(|arm| !is_dead_end(&arm.0)).map(|arm| arm.1));
+        flow.splits.extend((live.len() > 1).then_some((self.path, live)));
+        for (to, condition) in arms {
+            let phis = self.phis(flow, number, to)?;
+            self.send(flow, to, Edge { condition, phis });
         }
         Ok(())
     }
 
-    fn check_size(&self) -> Result<()> {
-        if self.g.len() > MAX_NODES { Err("a function of this size".into()) } else { Ok(()) }
-    }
-
-    /// A loop's header has no `edge`.
-    pub(super) fn phi(
-        &mut self,
-        ty: &WrittenType<'t>,
-        arms: &[(Operand<'t>, &str)],
-        edge: Option<Edges<'_>>,
-    ) -> Result<Vec<Scalar>> {
-        let ty = self.module.resolve(ty)?;
-        let Some(edge) = edge else { return self.unknown_result(&ty, "a value that a loop carries") };
-        let mut merged: Option<Vec<Scalar>> = None;
-        for (operand, label) in arms {
-            let Some(condition) = edge(label) else { continue };
-            let value = self.value(&ty, operand)?;
-            merged = Some(match merged {
-                Some(rest) => value.into_iter().zip(rest).map(|(new, old)| self.choose(condition, new, old)).collect(),
-                None => value,
-            });
-        }
-        self.elementwise(&[merged.ok_or("an empty `phi`")?], |e, x| e.relax_choice(x[0], &ty))
+    /// What the phis of a block get from another.
+    fn phis(&mut self, flow: &Flow<'_, 't>, from: usize, to: usize) -> Result<Vec<Vec<Scalar>>> {
+        let phis = flow.blocks[to].instructions.iter().map_while(|it| match &it.operation {
+            Operation::Phi(ty, arms) => Some((ty, arms.iter().find(|arm| flow.origin(arm.1) == from))),
+            _ => None,
+        });
+        phis.map(|(ty, arm)| self.value(&self.module.resolve(ty)?, &arm.ok_or("a `phi` that lacks an arm")?.0))
+            .collect()
     }
 
     /// The labels that it may go to, each with its condition.
@@ -130,6 +167,11 @@ impl<'t> Evaluator<'_, 't> {
                     let case = self.value(&ty, case)?[0];
                     edges.push((*label, self.g.eq(bits, case.bits)));
                 }
+                if BTreeSet::from_iter(edges.iter().map(|it| it.1).filter(|&it| self.g.as_const(it).is_none())).len()
+                    < edges.iter().filter(|it| self.g.as_const(it.1).is_none()).count()
+                {
+                    return Err("a `switch` with the same case twice".into());
+                }
                 let elsewhere = self.g.any(edges.iter().map(|&(_, condition)| condition));
                 edges.push((otherwise, self.g.not(elsewhere)));
                 return Ok(edges);
@@ -142,18 +184,21 @@ impl<'t> Evaluator<'_, 't> {
     fn tested(&mut self, operand: &Typed<'t>) -> Result<(Ty, Value)> {
         let (ty, value) = self.typed(operand)?;
         let &[tested] = &value[..] else { return Err("a branch on no scalar".into()) };
-        let bits = self.exposed(tested);
+        let is_undef = self.g.is_all_ones(tested.undef);
+        self.undefined(is_undef, "a branch on `undef`");
         self.undefined(tested.poison, "a branch on poison");
+        let poison = self.g.or(tested.poison, is_undef);
+        let bits = self.exposed(Scalar { poison, ..tested });
         Ok((ty, bits))
     }
 
     fn give_back(&mut self, operand: &Operand<'t>) -> Result<()> {
         let function = self.function;
-        let (scalars, earlier) = (self.value(&function.result, operand)?, std::mem::take(&mut self.model.results));
+        let (scalars, earlier) = (self.value(&function.result, operand)?, std::mem::take(&mut self.returned));
         for (index, (scalar, (ty, _))) in scalars.into_iter().zip(function.result.scalars()?).enumerate() {
             let scalar = self.restrict(scalar, ty, &function.prefix);
             let merged = earlier.get(index).map_or(scalar, |&other| self.choose(self.path, scalar, other));
-            self.model.results.push(merged);
+            self.returned.push(merged);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use waveproof_semantics::ir::{Class, FloatFormat, Graph, Op, Rounding, Type, Val
 
 use super::{Evaluator, Holds, Nan, Result, Scalar};
 use crate::ll::Ty;
-use crate::ll::tree::{Cast, FloatPredicate};
+use crate::ll::tree::Cast;
 use crate::logic::Logic;
 
 const ROUNDINGS: [(&str, Rounding); 6] = [
@@ -30,24 +30,14 @@ pub(super) fn float_operands(name: &str) -> Option<usize> {
     }
 }
 
-fn rounded(g: &mut Graph, op: Op, ty: Type, args: &[Value]) -> Value {
+pub(super) fn rounded(g: &mut Graph, op: Op, ty: Type, args: &[Value]) -> Value {
     let nearest = g.int(2, Rounding::NearestEven as u128);
     g.add_node(op, ty, &[args, &[nearest]].concat())
 }
 
-/// Whether fusing `a * b + c` changes its value.
-fn fusing_matters(g: &mut Graph, [a, b]: [Value; 2], c: Value) -> Value {
-    let ty = g.ty(c);
-    let (fused, product) = (rounded(g, Op::Fma, ty, &[a, b, c]), rounded(g, Op::FMul, ty, &[a, b]));
-    let split = rounded(g, Op::FAdd, ty, &[product, c]);
-    let ([x, y], nans) = ([fused, split].map(|x| g.to_bits(x)), [fused, split].map(|x| g.is(Class::Nan, x)));
-    let (differ, both_nan) = (g.differ(x, y), g.all(nans));
-    g.and_not(differ, both_nan)
-}
-
 impl Evaluator<'_, '_> {
     /// A scalar as a float, for an operation that keeps or ignores a NaN's payload.
-    fn as_float(&mut self, scalar: Scalar, format: FloatFormat) -> Result<Value> {
+    pub(super) fn as_float(&mut self, scalar: Scalar, format: FloatFormat) -> Result<Value> {
         if self.g.width(scalar.bits) != format.width() {
             return Err("a float of another type than it is given".into());
         }
@@ -58,27 +48,43 @@ impl Evaluator<'_, '_> {
         Ok(self.g.cast(scalar.bits, Type::Float(format)))
     }
 
-    /// Where the mode flushes denormals, a compiler may also keep them, for instance by dropping a multiply by 1.
-    fn doubt_denormal(&mut self, scalar: Scalar, x: Value) -> Value {
+    /// Whether the mode flushes the denormals of a float that goes into an operation, or that comes out of one.
+    pub(super) fn flushes(&mut self, x: Value, is_result: bool) -> Value {
         let wide = matches!(self.g.ty(x).float(), Some(FloatFormat::F32 | FloatFormat::Bf16));
-        let (field, inputs) = if wide { (0x30, 0x10) } else { (0xc0, 0x40) };
-        let (named, register) = (self.mode.named_bits(), self.mode.full_register());
-        if named & register & field != field {
-            let mut denormal = self.g.is(Class::Denormal, x);
-            // The chips also flush a result that is normal only by the coarser rounding of denormals.
-            let node = *self.g.node(x);
-            if let (Some(format), Some((&last, rest))) = (node.ty.float(), node.args().split_last())
-                && node.op.can_underflow()
-            {
-                let flushing = self.g.truth(true);
-                let rounding = self.g.concat(flushing, last);
-                let on_chip = self.g.add_node(node.op, Type::Float(format), &[rest, &[rounding]].concat());
-                denormal = self.g.is(Class::Denormal, on_chip);
-            }
-            self.doubt_unless_poison(scalar, denormal, "a denormal, which this mode may or may not flush");
-        }
-        let flushes = self.g.truth(named & !register & inputs != 0);
+        let mode = self.mode_register();
+        let keeps = self.g.bit(mode, if wide { 4 } else { 6 } + u32::from(is_result));
+        self.g.not(keeps)
+    }
+
+    /// Where the mode flushes denormals, a compiler may also keep them, for instance by dropping a multiply by 1.
+    fn doubt_denormal(&mut self, scalar: Scalar, x: Value) {
+        let ways = [false, true].map(|is_result| self.flushes(x, is_result));
+        let (may_flush, denormal) = (self.g.any(ways), self.g.is(Class::Denormal, x));
+        let matters = self.g.and(may_flush, denormal);
+        self.doubt_unless_poison(scalar, matters, "a denormal, which this mode may or may not flush");
+    }
+
+    /// An operand as the mode has it.
+    pub(super) fn flushed_operand(&mut self, scalar: Scalar, x: Value) -> Value {
+        self.doubt_denormal(scalar, x);
+        let flushes = self.flushes(x, false);
         self.g.add_node(Op::FFlush, self.g.ty(x), &[x, flushes])
+    }
+
+    /// Finishes arithmetic whose result the mode may flush.
+    fn flushed_result(&mut self, mut value: Value, operands: &[Scalar], floats: &[Value]) -> Scalar {
+        let (node, flushes) = (*self.g.node(value), self.flushes(value, true));
+        // The chips also flush a result that is normal only by the coarser rounding of denormals.
+        if let (true, Some((&last, rest))) = (node.op.can_underflow(), node.args().split_last())
+            && self.g.width(last) == 2
+        {
+            let rounding = self.g.concat(flushes, last);
+            value = self.g.add_node(node.op, node.ty, &[rest, &[rounding]].concat());
+        }
+        let flushed = self.g.add_node(Op::FFlush, node.ty, &[value, flushes]);
+        let result = self.float_result(flushed, operands, floats);
+        self.doubt_denormal(result, value);
+        result
     }
 
     /// `nnan` and `ninf`, on an operand or on the result.
@@ -94,7 +100,7 @@ impl Evaluator<'_, '_> {
     }
 
     /// Finishes a float operation: its poison, and what `nsz` on it or before it leaves open.
-    fn float_result(&mut self, value: Value, operands: &[Scalar], floats: &[Value]) -> Scalar {
+    pub(super) fn float_result(&mut self, value: Value, operands: &[Scalar], floats: &[Value]) -> Scalar {
         let mut result = self.derived(value, operands);
         floats.iter().chain([&value]).for_each(|&x| self.exclude_classes(&mut result, x));
         if let Some(format) = self.g.ty(value).float() {
@@ -110,15 +116,16 @@ impl Evaluator<'_, '_> {
         if self.has("nsz") { zero } else { self.g.and(zero, scalar.any_zero) }
     }
 
-    pub(super) fn compare_floats(&mut self, predicate: FloatPredicate, ty: &Ty, operands: &[Scalar]) -> Result<Scalar> {
+    /// Bits 0 to 3 of the predicate say whether it holds for equal, greater, less and unordered operands.
+    pub(super) fn compare_floats(&mut self, predicate: u8, ty: &Ty, operands: &[Scalar]) -> Result<Scalar> {
         let format = ty.format().ok_or(format!("`fcmp` on `{ty}`"))?;
         let raw = [self.as_float(operands[0], format)?, self.as_float(operands[1], format)?];
-        let x = [0, 1].map(|index| self.doubt_denormal(operands[index], raw[index]));
+        let x = [0, 1].map(|index| self.flushed_operand(operands[index], raw[index]));
         let g = &mut *self.g;
         let nans = x.map(|x| g.is(Class::Nan, x));
         let cases = [(Op::FEq, 0, 1), (Op::FLt, 1, 0), (Op::FLt, 0, 1)].map(|(op, a, b)| g.binary(op, x[a], x[b]));
         let cases = cases.into_iter().chain([g.any(nans)]).zip(0..);
-        let holds = g.any(cases.filter(|(_, bit)| predicate as u8 >> bit & 1 != 0).map(|(case, _)| case));
+        let holds = g.any(cases.filter(|(_, bit)| predicate >> bit & 1 != 0).map(|(case, _)| case));
         Ok(self.float_result(holds, operands, &raw))
     }
 
@@ -131,17 +138,19 @@ impl Evaluator<'_, '_> {
         if matches!(name, "fneg" | "fabs" | "copysign") {
             return Ok(self.sign_change(name, operands, &raw));
         }
-        let x: Vec<Value> = raw.iter().zip(operands).map(|(&x, &operand)| self.doubt_denormal(operand, x)).collect();
-        let value = self.float_value(name, operands, &x)?;
-        let mut result = self.float_result(value, operands, &raw);
+        let x: Vec<Value> = raw.iter().zip(operands).map(|(&x, &operand)| self.flushed_operand(operand, x)).collect();
+        let value = match self.relaxed(name, operands, &x) {
+            Some(value) => value,
+            None => self.float_value(name, operands, &x)?,
+        };
+        let mut result = self.flushed_result(value, operands, &raw);
         if name == "canonicalize" {
             (result.nan.is_quiet, result.nan.is_altered) = (self.g.truth(true), true);
-            if self.mode.full_register() & Mode::IEEE == 0 {
+            if self.setting.mode.full_register() & Mode::IEEE == 0 {
                 let signalling = self.g.is(Class::Signalling, raw[0]);
                 self.doubt_unless_poison(result, signalling, "a signalling NaN while IEEE mode is off");
             }
         }
-        self.doubt_denormal(result, value);
         let zeros: Vec<Value> = operands.iter().zip(&x).map(|(&operand, &x)| self.is_either_zero(operand, x)).collect();
         let any = self.g.any(zeros.iter().copied());
         if x.len() == 1 || name == "fmul" {
@@ -197,6 +206,27 @@ impl Evaluator<'_, '_> {
     fn float_value(&mut self, name: &str, operands: &[Scalar], x: &[Value]) -> Result<Value> {
         let (ty, g) = (self.g.ty(x[0]), &mut *self.g);
         Ok(match name {
+            // An f32 has more than twice the digits, so rounding to it first changes nothing.
+            "fadd" | "fsub" | "fmul" | "fdiv" | "sqrt" if ty == Type::Float(FloatFormat::Bf16) => {
+                let wide =
+                    Vec::from_iter(x.iter().map(|&x| rounded(g, Op::FConvert, Type::Float(FloatFormat::F32), &[x])));
+                let value = self.float_value(name, operands, &wide)?;
+                rounded(self.g, Op::FConvert, ty, &[value])
+            }
+            // Halves go away from zero. What is cut off is exact, and so is the last sum.
+            "round" => {
+                let (toward_zero, format) = (g.int(2, Rounding::Zero as u128), ty.float().ok_or(name)?);
+                let whole = g.add_node(Op::FRound, ty, &[x[0], toward_zero]);
+                let negated = g.unary(Op::FNeg, whole);
+                let rest = rounded(g, Op::FAdd, ty, &[x[0], negated]);
+                let ([half, one, zero], rest) =
+                    ([0.5, 1.0, 0.0].map(|it| g.float(format, it)), g.unary(Op::FAbs, rest));
+                let (is_far, bits) = (g.binary(Op::FLe, half, rest), g.to_bits(x[0]));
+                let (step, is_negative) = (g.select(is_far, one, zero), g.is_negative(bits));
+                let down = g.unary(Op::FNeg, step);
+                let step = g.select(is_negative, down, step);
+                rounded(g, Op::FAdd, ty, &[whole, step])
+            }
             "fadd" => rounded(g, Op::FAdd, ty, x),
             "fsub" => {
                 let negated = g.unary(Op::FNeg, x[1]);
@@ -250,51 +280,14 @@ impl Evaluator<'_, '_> {
         value
     }
 
-    /// The flags that let a compiler compute something else.
-    fn doubt_relaxation(&mut self, name: &str, result: &mut Scalar, operands: &[Scalar], x: &[Value]) {
-        let flags: &[&str] = match name {
-            "fdiv" | "sqrt" => &["afn", "arcp", "contract", "reassoc", "fpmath"],
-            "fadd" | "fsub" | "fmul" | "fma" | "fmuladd" => &["reassoc"],
-            _ => &[],
-        };
-        if let Some(flag) = flags.iter().find(|flag| self.has(flag)) {
-            self.doubt_always(format!("what `{flag}` allows"));
-        }
-        let mut fusions = Vec::new();
-        match name {
-            "fmuladd" => fusions.push(([x[0], x[1]], x[2])),
-            "fmul" if self.has("contract") => result.factors = Some([x[0], x[1]]),
-            "fadd" | "fsub" if self.has("contract") => {
-                let signed = |g: &mut Graph, x| if name == "fsub" { g.unary(Op::FNeg, x) } else { x };
-                fusions.extend(operands[0].factors.map(|factors| (factors, signed(self.g, x[1]))));
-                fusions.extend(operands[1].factors.map(|[a, b]| ([signed(self.g, a), b], x[0])));
-            }
-            _ => {}
-        }
-        for (factors, addend) in fusions {
-            let matters =
-                if self.g.ty(factors[0]) == self.g.ty(addend) && self.g.ty(addend) != Type::Float(FloatFormat::Bf16) {
-                    fusing_matters(self.g, factors, addend)
-                } else {
-                    self.g.truth(true)
-                };
-            self.doubt_unless_poison(
-                *result,
-                matters,
-                "whether a multiply and an add are fused, which the IR leaves open",
-            );
-        }
-    }
-
     /// A conversion to or from a float.
     pub(super) fn convert(&mut self, opcode: Cast, scalar: Scalar, from: &Ty, to: &Ty) -> Result<Scalar> {
         match (opcode, from.format(), to.format()) {
             (Cast::FpExt | Cast::FpTrunc, Some(narrow), Some(format)) if narrow != format => {
                 let raw = self.as_float(scalar, narrow)?;
-                let x = self.doubt_denormal(scalar, raw);
+                let x = self.flushed_operand(scalar, raw);
                 let value = rounded(self.g, Op::FConvert, Type::Float(format), &[x]);
-                let mut result = self.float_result(value, &[scalar], &[raw]);
-                self.doubt_denormal(result, value);
+                let mut result = self.flushed_result(value, &[scalar], &[raw]);
                 let either = self.is_either_zero(scalar, x);
                 result.any_zero = self.g.or(result.any_zero, either);
                 result.factors = scalar.factors.filter(|_| opcode == Cast::FpExt);
@@ -304,8 +297,9 @@ impl Evaluator<'_, '_> {
                 Ok(result)
             }
             (Cast::SiToFp | Cast::UiToFp, None, Some(format)) if from.width() <= 64 => {
-                let (bits, signed) = (self.exposed(scalar), opcode == Cast::SiToFp);
-                let wide = if signed { self.g.sext(bits, 64) } else { self.g.zext(bits, 64) };
+                let (bits, signed, width) =
+                    (self.exposed(scalar), opcode == Cast::SiToFp, from.width().next_multiple_of(32));
+                let wide = if signed { self.g.sext(bits, width) } else { self.g.zext(bits, width) };
                 let op = if signed { Op::FromSigned } else { Op::FromUnsigned };
                 let value = rounded(self.g, op, Type::Float(format), &[wide]);
                 Ok(Scalar { holds: Holds::Floats(format), ..self.derived(value, &[scalar]) })

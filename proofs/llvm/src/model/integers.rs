@@ -23,11 +23,20 @@ pub(super) fn overflows(g: &mut Graph, op: Op, signed: bool, [a, b]: [Value; 2])
     })
 }
 
+/// Where a result saturates: a signed one toward the sign of its first operand.
+fn limit(g: &mut Graph, a: Value, signed: bool, upward: bool) -> Value {
+    if !signed {
+        return g.like(a, if upward { u128::MAX } else { 0 });
+    }
+    let sign = g.with(Op::AShr, a, (g.width(a) - 1).into());
+    g.with(Op::Xor, sign, mask(g.width(a) - 1))
+}
+
 fn arithmetic(name: &str) -> Option<Op> {
     Op::named(name).filter(|op| matches!(op, Op::Add | Op::Sub | Op::Mul))
 }
 
-fn compare(g: &mut Graph, predicate: IntegerPredicate, a: Value, b: Value) -> Value {
+pub(super) fn compare(g: &mut Graph, predicate: IntegerPredicate, a: Value, b: Value) -> Value {
     use IntegerPredicate::*;
     let holds = match predicate {
         Eq | Ne => g.eq(a, b),
@@ -63,6 +72,7 @@ impl Evaluator<'_, '_> {
 
     pub(super) fn compare_integers(&mut self, predicate: IntegerPredicate, x: Scalar, y: Scalar) -> Scalar {
         let [a, b] = [x, y].map(|operand| self.exposed(operand));
+        [x, y].into_iter().filter(|_| x.base != y.base).for_each(|pointer| self.reveal(pointer));
         let holds = compare(self.g, predicate, a, b);
         let mut result = self.derived(holds, &[x, y]);
         if self.flags.has("samesign") {
@@ -84,6 +94,11 @@ impl Evaluator<'_, '_> {
         let [a, b] = [x, y].map(|operand| self.exposed(operand));
         let bits = match opcode {
             UDiv | URem | SDiv | SRem => self.divide(op, matches!(opcode, SDiv | SRem), x, y),
+            // Any value will do for a shift by too much, and this is the one that the chips give.
+            Shl | LShr | AShr if width.is_power_of_two() && self.g.as_const(b).is_none() => {
+                let count = self.g.with(Op::And, b, (width - 1).into());
+                self.g.binary(op, a, count)
+            }
             _ => self.g.binary(op, a, b),
         };
         let mut result = self.derived(bits, &[x, y]);
@@ -171,19 +186,17 @@ impl Evaluator<'_, '_> {
             }
             ("uadd.sat" | "usub.sat" | "sadd.sat" | "ssub.sat", &[b]) if alike => {
                 let (op, signed) = (arithmetic(&name[1..4])?, name.starts_with('s'));
-                let limit = if signed {
-                    let sign = g.with(Op::AShr, a, (width - 1).into());
-                    g.with(Op::Xor, sign, mask(width - 1))
-                } else {
-                    g.like(a, if op == Op::Add { u128::MAX } else { 0 })
-                };
+                let limit = limit(g, a, signed, op == Op::Add);
                 let (wrapped, overflow) = (g.binary(op, a, b), overflows(g, op, signed, [a, b])?);
                 g.select(overflow, limit, wrapped)
             }
             ("ushl.sat" | "sshl.sat", &[count]) if alike && width > 1 => {
                 let in_range = g.with(Op::Ult, count, width.into());
                 poison = Some((g.not(in_range), "a shift by the width or more"));
-                self.unknown(width, &format!("the result of `llvm.{name}`"))
+                let (signed, shifted) = (name.starts_with('s'), g.binary(Op::Shl, a, count));
+                let back = g.binary(if signed { Op::AShr } else { Op::LShr }, shifted, count);
+                let (fits, limit) = (g.eq(back, a), limit(g, a, signed, true));
+                g.select(fits, shifted, limit)
             }
             _ => return None,
         };

@@ -1,11 +1,11 @@
-//! Addresses, loads and stores: what they promise, and where poison ends up.
+//! Loads and stores: what they promise, and where poison ends up.
 
-use std::collections::BTreeMap;
+use waveproof_prover::{DeadMemory, FixedMemory, Location, StoredFloat};
+use waveproof_semantics::ir::{Access, Graph, Op, Space, Value};
 
-use waveproof_prover::{DeadMemory, StoredFloat};
-use waveproof_semantics::ir::{Access, Graph, Op, Reg, Space, Type, Value};
-
-use super::integers::overflows;
+use super::addresses::{Route, space_of};
+use super::atomics::Kind;
+use super::values::Base;
 use super::{Evaluator, Holds, Result, Scalar};
 use crate::ll::tree::{Address, Typed};
 use crate::ll::{Attributes, Ty};
@@ -13,9 +13,6 @@ use crate::logic::Logic;
 
 /// The most accesses whose pairs are looked at.
 const MAX_ACCESSES: usize = 64;
-
-/// Global addresses that a buffer's descriptor can hold have this many bits.
-const ADDRESS_BITS: u32 = 48;
 
 /// Bytes that the IR accesses or calls `dereferenceable`, so that reading them cannot fault.
 #[derive(Clone, Copy, Debug)]
@@ -30,18 +27,25 @@ pub(crate) struct Readable {
 
 /// The bytes of one load or store.
 #[derive(Clone, Copy)]
-struct Extent {
+pub(super) struct Extent {
     /// `None` for a flat address.
-    space: Option<Space>,
-    start: Value,
-    bytes: u64,
-    path: Value,
+    pub(super) space: Option<Space>,
+    pub(super) start: Value,
+    pub(super) bytes: u64,
+    pub(super) path: Value,
+}
+
+/// An access that has been checked.
+pub(super) struct Reach {
+    pub(super) extent: Extent,
+    pub(super) routes: Vec<Route>,
+    base: Option<Base>,
 }
 
 struct Touch {
     extent: Extent,
     writes: bool,
-    base: Option<usize>,
+    base: Option<Base>,
     /// Whether it reads memory that nothing may write.
     is_constant: bool,
     /// Whether metadata tells what it may alias.
@@ -49,8 +53,9 @@ struct Touch {
 }
 
 pub(super) struct Memory {
-    /// What each space holds, as long as that is known.
-    contents: BTreeMap<Space, Value>,
+    /// Whether the behaviour has all that was written so far.
+    pub(super) is_known: bool,
+    fixed: Option<FixedMemory>,
     touches: Vec<Touch>,
     /// Scalars that were stored, each with whether it is poison or `undef` and has not been overwritten.
     open: Vec<(Extent, Value)>,
@@ -58,22 +63,18 @@ pub(super) struct Memory {
     zeros: Vec<(Value, Value)>,
     /// Whether a store may run again, so that its last run says nothing about the earlier ones.
     pub(super) in_loop: bool,
+    /// Whether it has been said that the apertures are apart.
+    pub(super) has_apertures: bool,
+    /// Whether it uses scratch that is not its own.
+    pub(super) uses_outer_stack: bool,
+    /// Whether it hands over to code that is not known, and whether that may touch memory.
+    pub(super) hands_over: Option<bool>,
 }
 
 impl Memory {
-    pub(super) fn new(g: &mut Graph) -> Memory {
-        let contents = [Space::Global, Space::Lds, Space::Scratch].map(|space| (space, g.input(Reg::Memory(space))));
-        Memory { contents: contents.into(), touches: Vec::new(), open: Vec::new(), zeros: Vec::new(), in_loop: false }
-    }
-}
-
-fn space_of(pointer: &Ty) -> Result<Option<Space>> {
-    match pointer {
-        Ty::Pointer(0) => Ok(None),
-        Ty::Pointer(1 | 4) => Ok(Some(Space::Global)),
-        Ty::Pointer(3) => Ok(Some(Space::Lds)),
-        Ty::Pointer(5) => Ok(Some(Space::Scratch)),
-        _ => Err(format!("an access through `{pointer}`")),
+    pub(super) fn new(fixed: Option<FixedMemory>) -> Memory {
+        let (touches, open, zeros, in_loop, has_apertures, uses_outer_stack, hands_over) = Default::default();
+        Memory { is_known: true, fixed, touches, open, zeros, in_loop, has_apertures, uses_outer_stack, hands_over }
     }
 }
 
@@ -94,7 +95,7 @@ fn overlap(g: &mut Graph, a: Extent, b: Extent) -> Value {
 }
 
 /// `a - b`, as a constant if they are offsets from one value.
-fn distance(g: &mut Graph, a: Value, b: Value) -> Value {
+pub(super) fn distance(g: &mut Graph, a: Value, b: Value) -> Value {
     let [(x, i), (y, j)] = [a, b].map(|value| match (g.node(value).op, g.node(value).args()) {
         (Op::Add, &[base, offset]) if let Some(offset) = g.as_const(offset) => (base, offset),
         _ => (value, 0),
@@ -102,16 +103,21 @@ fn distance(g: &mut Graph, a: Value, b: Value) -> Value {
     if x == y { g.like(a, i.wrapping_sub(j)) } else { g.sub(a, b) }
 }
 
-/// The pieces of at most a dword that a scalar is moved in: each offset and size in bytes.
-fn pieces(width: u32) -> impl Iterator<Item = (u32, u32)> {
-    let size = [4, 2, 1].into_iter().find(|size| width.is_multiple_of(8 * size)).unwrap_or(1);
-    (0..width.div_ceil(8)).step_by(size as usize).map(move |offset| (offset, size))
+/// The pieces of at most a dword that so many bytes are moved in: each offset and size.
+fn pieces(bytes: u64) -> impl Iterator<Item = (u64, u64)> {
+    let size = move |offset: u64| [4, 2, 1].into_iter().find(|size| offset + size <= bytes).map(|size| (offset, size));
+    std::iter::successors(size(0), move |&(offset, last)| size(offset + last))
 }
 
 impl<'t> Evaluator<'_, 't> {
     /// After an instruction that is not modelled, nothing is known of memory, nor of where poison is still left.
     pub(super) fn forget_memory(&mut self) {
-        self.memory.contents.clear();
+        self.memory.is_known = false;
+        self.expose_memory();
+    }
+
+    /// Others may see what has been stored so far, and store something else there.
+    pub(super) fn expose_memory(&mut self) {
         self.model.stored_floats.clear();
         let stored: Vec<Value> = self.memory.open.drain(..).map(|(_, open)| open).collect();
         let (open, path) = (self.g.any(stored), std::mem::replace(&mut self.path, self.g.truth(true)));
@@ -119,181 +125,189 @@ impl<'t> Evaluator<'_, 't> {
         self.path = path;
     }
 
-    pub(super) fn element_pointer(&mut self, ty: Ty, base: &Typed<'t>, indices: &[Typed<'t>]) -> Result<Vec<Scalar>> {
-        let (pointer, base) = self.typed(base)?;
-        if !matches!(pointer.element(), Ty::Pointer(0..=6)) {
-            return Err(format!("an address in `{pointer}`"));
-        }
-        let mut vectors = vec![base];
-        for index in indices {
-            vectors.push(self.typed(index)?.1);
-        }
-        let (signed, unsigned) = (self.has("inbounds") || self.has("nusw"), self.has("nuw"));
-        self.elementwise(&vectors, |e, x| {
-            let (mut address, width) = (e.exposed(x[0]), e.g.width(x[0].bits));
-            let (mut ty, mut wraps) = (&ty, Vec::new());
-            for (position, &index) in x[1..].iter().enumerate() {
-                let bits = e.exposed(index);
-                let (count, stride) = match ty {
-                    Ty::Struct(..) if position > 0 => {
-                        let field = e.g.as_const(bits).and_then(|field| ty.member(field as u64));
-                        let (inner, offset, _) = field.ok_or("an index outside its struct")?;
-                        ty = inner;
-                        (e.g.int(width, 1), offset)
-                    }
-                    Ty::Array(_, inner) | Ty::Vector(_, inner) if position > 0 => {
-                        ty = inner;
-                        (e.g.sext(bits, width), ty.size())
-                    }
-                    _ => (e.g.sext(bits, width), ty.size()),
-                };
-                let g = &mut *e.g;
-                let stride = g.int(width, stride.into());
-                let offset = g.mul(count, stride);
-                let next = g.add(address, offset);
-                let (carries, backward) = (g.ult(next, address), g.is_negative(offset));
-                // An index that was widened from half the width cannot overflow, and saying so saves a wide product.
-                let is_small = 2 * g.width(bits) <= width && g.as_const(stride) < Some(1 << (width / 2 - 1));
-                if signed {
-                    wraps.push(g.xor(carries, backward));
-                    wraps.extend(overflows(g, Op::Mul, true, [count, stride]).filter(|_| !is_small));
-                }
-                wraps.extend(unsigned.then_some(carries));
-                address = next;
-            }
-            if *pointer.element() == Ty::Pointer(0) {
-                let [old, new] = [x[0].bits, address].map(|address| e.g.extract(address, 32, 32));
-                let crosses = e.g.differ(old, new);
-                e.doubt(crosses, "a flat address that lies in another aperture than its base");
-            }
-            let (mut result, wraps) = (Scalar { base: x[0].base, ..e.derived(address, x) }, e.g.any(wraps));
-            e.poison(&mut result, wraps, "a `getelementptr` that wraps");
-            Ok(result)
-        })
-    }
-
     /// Records what `dereferenceable` promises, as an attribute or as metadata.
     pub(super) fn note_dereferenceable(&mut self, pointer: Scalar, ty: &Ty, attributes: &Attributes<'t>) {
-        let Ok(space) = space_of(ty) else { return };
+        let (Ok(space), false) = (space_of(ty), *ty == Ty::Pointer(6)) else { return };
         for name in ["dereferenceable", "dereferenceable_or_null"] {
             let Some(bytes) = attributes.integers(name).and_then(|all| u64::try_from(*all.first()?).ok()) else {
                 continue;
             };
             let points = if name == "dereferenceable" { self.g.truth(true) } else { self.g.is_nonzero(pointer.bits) };
-            let when = self.g.and(self.path, points);
+            let here = self.is_here();
+            let when = self.g.and(here, points);
             self.model.readable.push(Readable { space, start: pointer.bits, bytes, when });
         }
     }
 
-    /// Doubts an address, or the argument that it is based on, that no allocation can have. Instructions differ in
-    /// what they make of its high bits.
-    fn doubt_wide_address(&mut self, address: Scalar) {
-        let argument = address.base.and_then(|base| self.inputs.arguments.get(base)?.as_deref());
-        for &pointer in argument.filter(|values| values.len() == 1).unwrap_or_default().iter().chain([&address.bits]) {
-            if self.g.width(pointer) == 64 {
-                let high = self.g.extract(pointer, ADDRESS_BITS, 64 - ADDRESS_BITS);
-                let is_wide = self.g.is_nonzero(high);
-                self.doubt(is_wide, format!("an address of more than {ADDRESS_BITS} bits"));
-            }
-        }
+    pub(super) fn address(&mut self, given: &Address<'t>, ty: &Ty, writes: bool) -> Result<Reach> {
+        let (pointer, value) = self.typed(&given.pointer)?;
+        let &[address] = &value[..] else { return Err("a missing address".into()) };
+        self.touch((&pointer, address), ty.stored_bytes(), given.alignment.unwrap_or(ty.alignment()), writes)
     }
 
     /// Records what an access promises: a real, aligned address, which is not in this function's stack.
-    fn touch(&mut self, ty: &Ty, given: &Address<'t>, writes: bool) -> Result<Extent> {
-        let (pointer, value) = self.typed(&given.pointer)?;
-        let (space, &[address]) = (space_of(&pointer)?, &value[..]) else { return Err("a missing address".into()) };
-        let is_undef = self.g.with(Op::Eq, address.undef, u128::MAX);
-        let invalid = self.g.or(is_undef, address.poison);
+    pub(super) fn touch(
+        &mut self,
+        (ty, pointer): (&Ty, Scalar),
+        bytes: u64,
+        alignment: u64,
+        writes: bool,
+    ) -> Result<Reach> {
+        let is_undef = self.g.is_all_ones(pointer.undef);
+        let invalid = self.g.or(is_undef, pointer.poison);
         self.undefined(invalid, "an access through poison or `undef`");
-        let extent = Extent { space, start: self.exposed(address), bytes: ty.stored_bytes(), path: self.path };
-        let alignment = given.alignment.unwrap_or(ty.alignment()).clamp(1, 1 << 31).ilog2();
-        if alignment > 0 {
-            let low = self.g.low_bits(extent.start, alignment);
-            let argument = address.base.and_then(|base| Some((base, self.inputs.arguments.get(base)?.as_ref()?)));
-            if let (Some((base, values)), Some(1)) = (argument, self.g.as_const(self.path))
-                && values.len() == 1
-                && self.g.width(values[0]) > alignment
-                && self.g.extract(values[0], 0, alignment) == low
-            {
-                self.model.aligned.entry(base).and_modify(|bits| *bits = alignment.max(*bits)).or_insert(alignment);
-            }
-            let misaligned = self.g.is_nonzero(low);
-            self.undefined(misaligned, "an access that lacks its alignment");
+        let (start, path, base) = (self.exposed(Scalar { poison: invalid, ..pointer }), self.is_here(), pointer.base);
+        let routes = self.routes(ty, pointer)?;
+        let extent = match routes[..] {
+            [Route { space, start, .. }] => Extent { space: Some(space), start, bytes, path },
+            _ => Extent { space: None, start, bytes, path },
+        };
+        if alignment > 1 {
+            self.align(extent, pointer, alignment.min(1 << 31).ilog2());
         }
-        match (space, self.inputs.stack_pointer, address.base) {
-            (Some(Space::Scratch), Some(top), Some(_)) => {
-                let below = self.g.ult(extent.start, top);
-                let room = self.g.sub(top, extent.start);
-                let too_near = self.g.with(Op::Ult, room, extent.bytes.into());
-                let fits = self.g.and_not(below, too_near);
-                let outside = self.g.not(fits);
-                self.undefined(outside, "a pointer argument that points above the caller's stack");
-            }
-            (Some(Space::Scratch), ..) => self.doubt_always("the function's own stack"),
-            _ => {}
+        routes.iter().for_each(|&route| self.bound(route, pointer, bytes));
+        let is_fixed = self.is_fixed(extent);
+        if !self.setting.is_stated {
+            self.model.readable.push(Readable { space: extent.space, start: extent.start, bytes, when: path });
         }
-        let is_fixed = self.read_fixed(extent, 0, 1).is_some();
-        self.model.readable.push(Readable { space, start: extent.start, bytes: extent.bytes, when: self.path });
-        if space == Some(Space::Global) && !is_fixed {
-            self.doubt_wide_address(address);
+        if extent.space == Some(Space::Global) && !is_fixed {
+            self.doubt_wide_address(pointer);
         }
-        let is_constant = !writes && (pointer == Ty::Pointer(4) || self.metadata.has("invariant.load"));
+        let is_fixed_object = matches!(base, Some(Base::Object(object)) if self.objects.is_constant(object));
+        let is_constant =
+            !writes && (matches!(ty, Ty::Pointer(4 | 6)) || is_fixed_object || self.metadata.has("invariant.load"));
         let is_tagged =
             ["tbaa", "alias.scope", "noalias", "amdgpu.noclobber"].iter().any(|name| self.metadata.has(name));
-        self.memory.touches.extend((!is_fixed).then_some(Touch {
+        if is_fixed_object {
+            self.doubt_always("what a constant variable holds");
+        } else if is_constant && !is_fixed && self.g.as_const(self.behaviour.fences()) != Some(0) {
+            self.doubt_always("constant memory across a barrier or a call");
+        }
+        if let Some(Base::Object(object)) = base {
+            self.note_use(object, extent, writes);
+        }
+        // No pointer from elsewhere reaches an `alloca`, and the prover knows where each lies.
+        let is_own = self.is_own(base);
+        self.memory.touches.extend((!is_fixed && !is_own).then_some(Touch {
             extent,
             writes,
-            base: address.base,
+            base,
             is_constant,
             is_tagged,
         }));
-        Ok(extent)
+        Ok(Reach { extent, routes, base })
     }
 
-    fn read_fixed(&mut self, extent: Extent, offset: u64, bytes: u32) -> Option<Value> {
-        let fixed = self.inputs.fixed_memory.as_ref().filter(|_| extent.space == Some(Space::Global))?;
-        let address = self.g.with(Op::Add, extent.start, offset.into());
-        fixed.read(self.g, address, bytes as usize)
+    fn is_own(&self, base: Option<Base>) -> bool {
+        matches!(base, Some(Base::Object(object)) if self.objects.space(object) == Space::Scratch)
     }
 
-    pub(super) fn load(&mut self, ty: &Ty, address: &Address<'t>) -> Result<Vec<Scalar>> {
-        let (types, extent) = (ty.scalars()?, self.touch(ty, address, false)?);
+    fn is_fixed(&mut self, extent: Extent) -> bool {
+        let fixed = self.memory.fixed.as_ref().filter(|_| extent.space == Some(Space::Global));
+        fixed.is_some_and(|fixed| fixed.read(self.g, extent.start, 1).is_some())
+    }
+
+    /// Where some bytes of an access go on one of its routes.
+    pub(super) fn locate(&mut self, reach: &Reach, route: Route, (offset, bytes): (u64, u64)) -> Location {
+        let (enabled, address) = (self.enabled(), self.g.with(Op::Add, route.start, offset.into()));
+        let access = Access { space: route.space, bytes: bytes as u8, per_lane: true };
+        Location { access, address, enable: self.g.and(enabled, route.when), is_own: self.is_own(reach.base) }
+    }
+
+    /// The bytes of an access from an offset on, each as a `b8`.
+    pub(super) fn read(&mut self, reach: &Reach, from: u64, count: u64) -> Vec<Value> {
+        let is_plain = !self.flags.has("volatile") && !self.flags.has("atomic");
+        let mut bytes = Vec::new();
+        for (offset, size) in pieces(count) {
+            let mut whole = None;
+            for &route in reach.routes.iter().rev() {
+                let mut at = self.locate(reach, route, (from + offset, size));
+                // All lanes read the same, as far as nothing has been written.
+                let is_uniform = [at.address, route.when, self.path].iter().all(|&it| !self.g.node(it).per_lane);
+                if is_uniform
+                    && is_plain
+                    && route.space == Space::Global
+                    && self.behaviour.is_untouched(self.g, route.space)
+                {
+                    (at.access.per_lane, at.enable) = (false, self.g.and(self.path, route.when));
+                }
+                let loaded = self.behaviour.load(self.g, at);
+                whole = Some(whole.map_or(loaded, |other| self.g.select(route.when, loaded, other)));
+            }
+            let is_known = self.setting.is_stated || self.is_fixed(reach.extent) || self.is_certain();
+            let whole =
+                whole.filter(|_| is_known).unwrap_or_else(|| self.unknown(8 * size as u32, "a value that is loaded"));
+            bytes.extend((0..size as u32).map(|byte| self.g.extract(whole, 8 * byte, 8)));
+        }
+        bytes
+    }
+
+    /// Whether two compilations are sure to find in memory what the behaviour does.
+    pub(super) fn is_certain(&self) -> bool {
+        self.memory.is_known && !self.flags.has("atomic") && self.g.as_const(self.behaviour.fences()) == Some(0)
+    }
+
+    /// Stores bytes from an offset on.
+    pub(super) fn write(&mut self, reach: &Reach, from: u64, bytes: &[Value]) {
+        for (offset, size) in pieces(bytes.len() as u64) {
+            let value = self.g.join(&bytes[offset as usize..][..size as usize]);
+            for &route in &reach.routes {
+                let at = self.locate(reach, route, (from + offset, size));
+                self.behaviour.store(self.g, at, value);
+            }
+        }
+    }
+
+    /// Records that a copy does not go to a part of its own source.
+    pub(super) fn keep_apart(&mut self, source: Extent, target: Extent) {
+        if source.space.is_some() == target.space.is_some() {
+            let meets = overlap(self.g, source, target);
+            let is_same = if self.g.ty(source.start) == self.g.ty(target.start) {
+                self.g.eq(source.start, target.start)
+            } else {
+                meets
+            };
+            let overlaps = self.g.and_not(meets, is_same);
+            return self.undefined(overlaps, "an `llvm.memcpy` between bytes that overlap");
+        }
+        self.doubt_always("whether an `llvm.memcpy` overlaps");
+    }
+
+    /// Doubts a load of what an earlier store left open.
+    pub(super) fn before_reading(&mut self, extent: Extent) {
         for (stored, open) in self.memory.open.clone() {
             let meets = overlap(self.g, extent, stored);
             let reads_open = self.g.and(meets, open);
             self.doubt(reads_open, "poison or `undef` in memory");
         }
-        let is_shared = self.flags.has("atomic");
-        let contents = extent.space.and_then(|space| Some((space, *self.memory.contents.get(&space)?)));
-        let enable = self.g.and(self.active, self.path);
-        // What `!align` promises of a loaded pointer is not used.
-        let promises = Attributes(self.metadata.0.iter().copied().filter(|(name, _)| *name != "align").collect());
-        let scalar = |(ty, start): (&Ty, u64)| {
-            let mut read = |(offset, bytes): (u32, u32)| {
-                let offset = start / 8 + u64::from(offset);
-                self.read_fixed(extent, offset, bytes).or_else(|| {
-                    let (space, memory) = contents.filter(|_| !is_shared)?;
-                    let access = Access { space, bytes: bytes as u8, per_lane: true };
-                    let address = self.g.with(Op::Add, extent.start, offset.into());
-                    Some(self.g.add_node(Op::Load(access), Type::bits(8 * bytes), &[memory, address, enable]))
-                })
-            };
-            let parts = pieces(ty.width()).map(&mut read).collect::<Option<Vec<_>>>();
-            let joined = parts.and_then(|parts| parts.into_iter().reduce(|low, high| self.g.concat(high, low)));
-            if !ty.width().is_multiple_of(8) {
-                self.doubt_always(format!("the bits beside an `{ty}` in memory"));
-            }
-            let whole = joined.filter(|_| ty.width().is_multiple_of(8));
-            let bits = whole.unwrap_or_else(|| self.unknown(ty.width(), "a value that is loaded"));
-            let scalar = Scalar::typed(self.g, bits, ty);
-            self.restrict(scalar, ty, &promises)
-        };
-        Ok(types.into_iter().map(scalar).collect())
     }
 
-    pub(super) fn store(&mut self, value: &Typed<'t>, address: &Address<'t>) -> Result<()> {
-        let (ty, scalars) = self.typed(value)?;
-        let extent = self.touch(&ty, address, true)?;
+    pub(super) fn load(&mut self, ty: &Ty, address: &Address<'t>) -> Result<Vec<Scalar>> {
+        let (_, reach, first) = (ty.scalars()?, self.address(address, ty, false)?, self.behaviour.accesses());
+        self.before_reading(reach.extent);
+        // What `!align` promises of a loaded pointer is not used.
+        let promises = Attributes(self.metadata.0.iter().copied().filter(|(name, _)| *name != "align").collect());
+        let mut scalars = Vec::new();
+        for (part, offset) in ty.parts()? {
+            let (element, bytes) = (part.element(), self.read(&reach, offset, part.stored_bytes()));
+            let (width, used) = (element.width(), element.width() * part.count() as u32);
+            let beside = (used % 8 != 0).then(|| self.g.bits_of(&bytes, used, 8 - used % 8));
+            for index in 0..part.count() as u32 {
+                let bits = self.g.bits_of(&bytes, index * width, width);
+                let mut scalar = Scalar::typed(self.g, bits, element);
+                // Only a store of the same type gives such a load a meaning, and LLVM's stores clear the other bits.
+                if let Some(is_set) = beside.map(|bits| self.g.is_nonzero(bits)) {
+                    self.poison(&mut scalar, is_set, format!("bits that are set beside an `{part}` in memory"));
+                }
+                scalars.push(self.restrict(scalar, element, &promises));
+            }
+        }
+        self.order(Kind::Load, &reach, first)?;
+        Ok(scalars)
+    }
+
+    /// Forgets what earlier stores left where a new one goes.
+    pub(super) fn before_writing(&mut self, extent: Extent) {
         for index in 0..self.memory.open.len() {
             let (earlier, open) = self.memory.open[index];
             let meets = overlap(self.g, extent, earlier);
@@ -310,38 +324,46 @@ impl<'t> Evaluator<'_, 't> {
             );
             float.when = self.g.and_not(float.when, meets);
         }
-        if extent.space.is_none() {
-            self.memory.contents.clear();
-        }
-        let enable = self.g.and(self.active, self.path);
-        for (scalar, (ty, offset)) in scalars.into_iter().zip(ty.scalars()?) {
-            if !ty.width().is_multiple_of(8) {
-                return Err(format!("the bits beside an `{ty}` in memory"));
-            }
-            let start = self.g.with(Op::Add, extent.start, (offset / 8).into());
-            self.note_stored(scalar, Extent { start, bytes: u64::from(ty.width() / 8), ..extent });
-            let Some((space, memory)) =
-                extent.space.and_then(|space| Some((space, self.memory.contents.get_mut(&space)?)))
-            else {
-                continue;
-            };
-            for (offset, bytes) in pieces(ty.width()) {
-                let (address, bits) =
-                    (self.g.with(Op::Add, start, offset.into()), self.g.extract(scalar.bits, 8 * offset, 8 * bytes));
-                let access = Access { space, bytes: bytes as u8, per_lane: true };
-                *memory = self.g.add_node(Op::Store(access), Type::Memory, &[*memory, address, enable, bits]);
-            }
-        }
-        Ok(())
     }
 
-    fn note_stored(&mut self, scalar: Scalar, extent: Extent) {
+    pub(super) fn store(&mut self, value: &Typed<'t>, address: &Address<'t>) -> Result<()> {
+        let (ty, scalars) = self.typed(value)?;
+        let (reach, first, mut rest) = (self.address(address, &ty, true)?, self.behaviour.accesses(), &scalars[..]);
+        self.before_writing(reach.extent);
+        for (part, offset) in ty.parts()? {
+            let (own, width) = (rest.split_off(..part.count() as usize).unwrap_or_default(), part.element().width());
+            for (&scalar, index) in own.iter().zip(0..) {
+                let start = self.g.with(Op::Add, reach.extent.start, (offset + index * u64::from(width / 8)).into());
+                self.reveal(scalar);
+                if width.is_multiple_of(8) {
+                    self.note_stored(
+                        scalar,
+                        Extent { start, bytes: u64::from(width / 8), ..reach.extent },
+                        self.is_own(reach.base),
+                    );
+                } else {
+                    self.exposed(scalar);
+                    self.doubt(scalar.poison, "poison or `undef` in memory");
+                    self.model.has_effects = true;
+                }
+            }
+            if !(width * own.len() as u32).is_multiple_of(8) {
+                self.doubt_always(format!("the bits beside an `{part}` in memory"));
+            }
+            let bits = Vec::from_iter(own.iter().map(|scalar| scalar.bits));
+            let bytes = Vec::from_iter((0..part.stored_bytes() as u32).map(|byte| self.g.bits_of(&bits, 8 * byte, 8)));
+            self.write(&reach, offset, &bytes);
+        }
+        self.order(Kind::Store, &reach, first)
+    }
+
+    fn note_stored(&mut self, scalar: Scalar, extent: Extent, is_own: bool) {
         let wholly_undef = self.g.with(Op::Eq, scalar.undef, u128::MAX);
         let open = self.g.or(scalar.poison, wholly_undef);
         let never = self.g.truth(false);
         self.exposed(Scalar { poison: open, any_zero: never, ..scalar });
         self.model.stores_nan_bits |= scalar.nan.is_altered && !self.inputs.any_nan;
-        self.model.has_effects |= self.g.as_const(open) != Some(1);
+        self.model.has_effects |= self.g.as_const(open) != Some(1) && !is_own;
         if let Holds::Results(format) | Holds::Floats(format) = scalar.holds {
             let magnitude = self.g.extract(scalar.bits, 0, format.width() - 1);
             let is_one = self.g.width(scalar.bits) == format.width();
@@ -349,7 +371,8 @@ impl<'t> Evaluator<'_, 't> {
             let either = self.g.all([zero, scalar.any_zero, self.path]);
             self.memory.zeros.push((scalar.any_zero, either));
         }
-        if let (Holds::Results(format), Some(space), false) = (scalar.holds, extent.space, self.memory.in_loop)
+        if let (Holds::Results(format), Some(space), false) =
+            (scalar.holds, extent.space, self.memory.in_loop || is_own)
             && self.model.stored_floats.len() < MAX_ACCESSES
         {
             for offset in (0..extent.bytes).step_by(format.width() as usize / 8) {
@@ -379,9 +402,9 @@ impl<'t> Evaluator<'_, 't> {
         self.doubt(either, "the sign of a zero under `nsz`");
 
         let touches = std::mem::take(&mut self.memory.touches);
-        let function = self.function;
-        let is_alone =
-            |touch: &Touch| touch.base.is_some_and(|base| function.parameters[base].attributes.has("noalias"));
+        let function = self.outer;
+        let is_alone = |touch: &Touch| matches!(touch.base, Some(Base::Parameter(base)) if function.parameters[base].attributes.has("noalias"));
+        let are_variables = |touches: [&Touch; 2]| touches.iter().all(|it| matches!(it.base, Some(Base::Object(_))));
         if touches.len() > MAX_ACCESSES
             && touches.iter().any(|touch| is_alone(touch) || touch.is_constant || touch.is_tagged)
         {
@@ -389,12 +412,20 @@ impl<'t> Evaluator<'_, 't> {
         }
         for (index, a) in touches.iter().enumerate().take(MAX_ACCESSES) {
             for b in touches[..index].iter().filter(|b| a.writes || b.writes) {
-                let apart = a.is_constant || b.is_constant || a.base != b.base && (is_alone(a) || is_alone(b));
+                let apart = a.is_constant
+                    || b.is_constant
+                    || a.base != b.base
+                        && (is_alone(a)
+                            || is_alone(b)
+                            || are_variables([a, b]) && a.extent.space == Some(Space::Global));
                 let certain = a.extent.space.is_some() && a.extent.space == b.extent.space;
                 let certain = certain && (a.is_constant || b.is_constant || a.base.and(b.base).is_some());
                 if apart && certain {
                     let meets = overlap(self.g, a.extent, b.extent);
-                    self.undefined(meets, "a store to constant memory, or an overlap with a `noalias` argument");
+                    let cause = "a store to constant memory, or an overlap with a `noalias` argument";
+                    // The extents say which loops must have ended. Those in or before a loop are of use to its proof.
+                    let from = if self.memory.in_loop { self.model.undefined.len() } else { self.earlier_cases };
+                    super::merge(self.g, &mut self.model.undefined, from, (cause.into(), meets));
                 } else if (apart || a.is_tagged || b.is_tagged) && a.extent.start != b.extent.start {
                     let meets = overlap(self.g, a.extent, b.extent);
                     self.doubt(meets, "whether two accesses may alias");

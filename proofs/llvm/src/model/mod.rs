@@ -1,32 +1,47 @@
-//! Evaluates a function's IR, to learn where two compilations of it may rightly differ.
+//! The meaning of a function's IR: one behaviour that it allows, and where it allows others.
 //!
-//! There are two kinds of answer, and they err in opposite directions:
+//! All lanes of a wave go through the function together, each on its own path. What comes out errs in known directions:
 //!
+//! - **The behaviour** is one that the language reference allows. Where there is a choice, [`Picks`] makes it.
 //! - **Poison and undefined behaviour** take inputs out of a proof, so they are claimed only where the language
 //!   reference gives them. A value that is not modelled is a free variable, and a proof then covers its true value too.
 //! - **Doubts** are conditions under which a difference may be allowed. They only ever turn "refuted" into "unknown".
+//! - **Gaps** are effects that are not modelled. With one, the behaviour is of no use.
 
+mod addresses;
+mod assembly;
+mod atomics;
+mod buffers;
 mod calls;
 mod control;
 mod floats;
+mod generic;
+mod instructions;
 mod integers;
+mod intrinsics;
+mod lanes;
+mod loops;
 mod memory;
 mod moves;
+mod objects;
 mod ordering;
+mod relaxed;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use waveproof_prover::{DeadMemory, FixedMemory, StoredFloat};
-use waveproof_semantics::Mode;
-use waveproof_semantics::ir::{Graph, Type, Value};
+use waveproof_prover::{Behaviour, Comparison, DeadMemory, Rounds, StoredFloat, Symbols};
+use waveproof_semantics::ir::{Graph, Reg, Type, Value};
+use waveproof_semantics::lift::State;
+use waveproof_semantics::{Mode, Target};
 
-use self::control::Edges;
 pub(crate) use self::memory::Readable;
+pub(crate) use self::objects::{Lds, constant_bytes};
 pub(crate) use self::ordering::unordered;
 pub(crate) use self::values::{Holds, Nan, Scalar};
+use crate::calls::Callees;
 use crate::ll::tree::{Instruction, Operation};
-use crate::ll::{Attributes, Function, Module, Ty};
+use crate::ll::{Attributes, Function, Module};
 use crate::logic::Logic;
 
 /// An instruction that cannot be evaluated gives what it has that is not modelled.
@@ -40,17 +55,38 @@ pub(crate) struct Inputs {
     /// The results of intrinsics, by what follows `llvm.amdgcn.` in their names.
     pub(crate) intrinsics: HashMap<String, Value>,
     pub(crate) stack_pointer: Option<Value>,
-    pub(crate) fixed_memory: Option<FixedMemory>,
     /// Fast-math flags that a compiler option puts on every instruction.
     pub(crate) flags: Vec<&'static str>,
     /// Whether the user has said that any NaN equals any other, even where the IR gives its bits.
     pub(crate) any_nan: bool,
 }
 
+/// A kind of choice, and the block and the position of the instruction that has it.
+pub(crate) type Site = (&'static str, usize, usize);
+/// Which of its options is taken at each site, if not the usual one.
+pub(crate) type Picks = BTreeMap<Site, usize>;
+
+/// How a function is evaluated.
+pub(crate) struct Setting<'a> {
+    /// Whether the behaviour is wanted, and not only where two compilations may differ.
+    pub(crate) is_stated: bool,
+    pub(crate) mode: Mode,
+    pub(crate) rounds: Rounds,
+    pub(crate) picks: &'a Picks,
+    pub(crate) callees: &'a Callees,
+    pub(crate) lds: Lds<'a>,
+    /// Whether a multiply and an add are usually fused, where they may be.
+    pub(crate) fuses: bool,
+    /// Whether the code has a barrier.
+    pub(crate) has_barrier: bool,
+    /// Whether the waves of a workgroup may run on two compute units, which have a cache each.
+    pub(crate) spans_units: bool,
+}
+
 /// A condition in one lane, and what it stands for.
 pub(crate) type Condition = (String, Value);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Model {
     /// What the function returns; empty if that is not modelled.
     pub(crate) results: Vec<Scalar>,
@@ -60,6 +96,10 @@ pub(crate) struct Model {
     /// Why a value may be poison.
     pub(crate) poisons: BTreeSet<String>,
     pub(crate) doubts: Vec<Condition>,
+    /// The first effect that is not modelled.
+    pub(crate) gap: Option<String>,
+    /// The option that was taken at each site, and how many it has.
+    pub(crate) choices: BTreeMap<Site, (usize, usize)>,
     /// Where the last store is of poison.
     pub(crate) dead_memory: Vec<DeadMemory>,
     /// Where the last store is of a result of float arithmetic.
@@ -75,55 +115,79 @@ pub(crate) struct Model {
     pub(crate) shares_memory: bool,
     /// Memory that can be read without a fault. There may be more, in a loop or behind what is not modelled.
     pub(crate) readable: Vec<Readable>,
-    /// A function that it calls.
-    pub(crate) callee: Option<String>,
     /// How many low bits of a parameter must be 0 on every path.
     pub(crate) aligned: BTreeMap<usize, u32>,
 }
 
 struct Evaluator<'a, 't> {
     g: &'a mut Graph,
-    module: &'a Module<'t>,
-    function: &'a Function<'t>,
+    symbols: &'a mut Symbols,
+    target: Target,
+    module: &'t Module<'t>,
+    /// The function that is compared.
+    outer: &'t Function<'t>,
+    /// That, or a callee whose body is being evaluated in the place of a call.
+    function: &'t Function<'t>,
     inputs: &'a Inputs,
-    mode: Mode,
+    setting: &'a Setting<'a>,
+    /// The state on entry, of which EXEC and MODE never change.
+    entry: State,
+    behaviour: Behaviour,
     /// This lane's bit of EXEC on entry.
     active: Value,
     /// Whether this lane reaches the instruction at hand.
     path: Value,
+    /// The block and the position of the instruction at hand.
+    site: (usize, usize),
     /// The flags of the instruction at hand, with its attributes.
     flags: Attributes<'t>,
     /// What is attached to the instruction at hand.
     metadata: Attributes<'t>,
     values: HashMap<&'t str, Vec<Scalar>>,
+    /// What the function at hand returns, so far.
+    returned: Vec<Scalar>,
     /// The free variables that stand for what is not modelled, and what that is.
     unmodelled: BTreeMap<Value, String>,
+    /// How many of the model's undefined cases come before the loop that was last entered or left.
+    earlier_cases: usize,
     memory: memory::Memory,
+    objects: objects::Objects<'t>,
     model: Model,
 }
 
 pub(crate) fn evaluate<'t>(
-    g: &mut Graph,
-    (module, function): (&Module<'t>, &'t Function<'t>),
+    comparison: &mut Comparison,
+    (module, function): (&'t Module<'t>, &'t Function<'t>),
     inputs: &Inputs,
-    mode: Mode,
-    active: Value,
-) -> Model {
-    let (path, memory) = (g.truth(true), memory::Memory::new(g));
+    setting: &Setting<'_>,
+) -> (Model, Behaviour) {
+    let mut entry = State::with_mode(&mut comparison.graph, comparison.target.arch(), setting.mode);
+    comparison.entry.iter().for_each(|(reg, value)| entry.set(reg, value));
+    let g = &mut comparison.graph;
+    let (exec, behaviour) = (entry.exec(g), Behaviour::new(g, entry.clone(), comparison.fixed_memory.clone()));
     let mut evaluator = Evaluator {
+        active: g.lane_bit(exec),
+        path: g.truth(true),
         g,
+        symbols: &mut comparison.symbols,
+        target: comparison.target,
         module,
+        outer: function,
         function,
         inputs,
-        mode,
-        active,
-        path,
+        setting,
+        entry,
+        behaviour,
+        site: (0, 0),
         flags: Attributes::default(),
         metadata: Attributes::default(),
         values: HashMap::new(),
+        returned: Vec::new(),
         unmodelled: BTreeMap::new(),
-        memory,
-        model: Model { shares_memory: function.body.synchronises(), ..Model::default() },
+        earlier_cases: 0,
+        memory: memory::Memory::new(comparison.fixed_memory.clone()),
+        objects: objects::Objects::default(),
+        model: Model { shares_memory: !setting.is_stated && function.body.synchronises(), ..Model::default() },
     };
     for (index, parameter) in function.parameters.iter().enumerate() {
         match evaluator.argument(index) {
@@ -133,24 +197,35 @@ pub(crate) fn evaluate<'t>(
     }
     if let Err(what) = evaluator.body() {
         // What was derived from part of the control flow cannot be relied on.
-        let doubts = vec![(what, evaluator.g.truth(true))];
-        return Model {
-            doubts,
-            has_effects: true,
-            shares_memory: true,
-            callee: function.body.callee(),
-            ..Model::default()
-        };
+        let (doubts, gap) = (vec![(what.clone(), evaluator.g.truth(true))], Some(what));
+        return (
+            Model { doubts, gap, has_effects: true, shares_memory: true, ..Model::default() },
+            evaluator.behaviour,
+        );
     }
     evaluator.finish()
 }
 
 impl<'t> Evaluator<'_, 't> {
-    /// `edges` are those into the instruction's block. A loop's header has none.
-    fn instruction(&mut self, instruction: &Instruction<'t>, edges: Option<Edges<'_>>) -> Result<Vec<Scalar>> {
+    /// Evaluates an instruction other than a `phi`, and names its result.
+    fn instruction(&mut self, instruction: &Instruction<'t>) {
         self.flags.clone_from(&instruction.flags);
         self.metadata.clone_from(&instruction.metadata);
-        match &instruction.operation {
+        match (self.operation(&instruction.operation), instruction.name) {
+            (Ok(scalars), Some(name)) => _ = self.values.insert(name, scalars),
+            (Ok(_), None) => {}
+            (Err(what), name) => {
+                name.and_then(|name| self.values.remove(name));
+                (self.model.has_effects, self.model.shares_memory) = (true, true);
+                self.forget_memory();
+                self.model.gap.get_or_insert(what.clone());
+                self.doubt_always(what);
+            }
+        }
+    }
+
+    fn operation(&mut self, operation: &Operation<'t>) -> Result<Vec<Scalar>> {
+        match operation {
             Operation::Integer(op, pair) => {
                 let (_, both) = self.pair(pair)?;
                 self.elementwise(&both, |e, x| Ok(e.integer(*op, x[0], x[1])))
@@ -165,7 +240,7 @@ impl<'t> Evaluator<'_, 't> {
             }
             Operation::CompareFloats(predicate, pair) => {
                 let (ty, both) = self.pair(pair)?;
-                self.elementwise(&both, |e, x| e.compare_floats(*predicate, &ty, x))
+                self.elementwise(&both, |e, x| e.compare_floats(*predicate as u8, &ty, x))
             }
             Operation::Negate(value) => {
                 let (ty, only) = self.typed(value)?;
@@ -174,19 +249,24 @@ impl<'t> Evaluator<'_, 't> {
             Operation::Cast(cast, value, to) => self.cast(*cast, value, to),
             Operation::Freeze(value) => self.freeze(value),
             Operation::Select { condition, then, otherwise } => self.select(condition, then, otherwise),
-            Operation::Phi(ty, arms) => self.phi(ty, arms, edges),
+            Operation::Phi(..) => Err("a `phi` after another instruction".into()),
             Operation::ExtractElement { vector, index } => self.extract_element(vector, index),
             Operation::InsertElement { vector, element, index } => self.insert_element(vector, element, index),
             Operation::Shuffle { first, second, mask } => self.shuffle(first, second, mask),
             Operation::ExtractValue { whole, indices } => self.extract_value(whole, indices),
             Operation::InsertValue { whole, member, indices } => self.insert_value(whole, member, indices),
-            Operation::Alloca => self.unknown_value(&Ty::Pointer(5), "the function's own stack"),
+            Operation::Alloca { ty, count, alignment } => self.allocate(ty, count.as_ref(), *alignment),
             Operation::ElementPointer { pointee, base, indices } => {
                 self.element_pointer(self.module.resolve(pointee)?, base, indices)
             }
             Operation::Load(ty, address) => self.load(&self.module.resolve(ty)?, address),
             Operation::Store(value, address) => self.store(value, address).map(|()| Vec::new()),
-            Operation::Atomic(opcode) => Err(format!("`{opcode}`")),
+            Operation::Fence => self.fence().map(|()| Vec::new()),
+            Operation::Exchange(address, values) => self.exchange(address, values),
+            Operation::Update(opcode, address, value) => {
+                let listed = self.flags.0.iter().map(|it| it.0).find(|&word| word != "volatile");
+                self.update(opcode.as_deref().or(listed).unwrap_or_default(), address, value)
+            }
             Operation::Call(call) => self.call(call),
         }
     }
@@ -210,6 +290,32 @@ impl<'t> Evaluator<'_, 't> {
             || flag == "afn" && everywhere.is_true("unsafe-fp-math")
     }
 
+    /// Whether this lane runs the instruction at hand.
+    fn enabled(&mut self) -> Value {
+        self.g.and(self.active, self.path)
+    }
+
+    /// Whether any lane does. Some lane is active, so a uniform path says it all.
+    fn is_reached(&mut self) -> Value {
+        if !self.g.node(self.path).per_lane {
+            return self.path;
+        }
+        let enabled = self.enabled();
+        self.g.in_any_lane(enabled)
+    }
+
+    fn mode_register(&mut self) -> Value {
+        self.entry.get(self.g, Reg::Mode)
+    }
+
+    /// One of some options, all of which the IR allows at the instruction at hand.
+    fn pick(&mut self, kind: &'static str, usual: usize, options: usize) -> usize {
+        let site = (kind, self.site.0, self.site.1);
+        let taken = self.setting.picks.get(&site).copied().unwrap_or(usual).min(options - 1);
+        self.model.choices.insert(site, (taken, options));
+        taken
+    }
+
     /// A free variable in the place of a value that is not modelled.
     fn unknown(&mut self, width: u32, what: &str) -> Value {
         let value = self.g.var(Type::bits(width), true);
@@ -225,14 +331,22 @@ impl<'t> Evaluator<'_, 't> {
         }
     }
 
+    /// Whether this lane really gets here. After a loop, that takes a last round, and only a stated behaviour can have
+    /// stopped short of one.
+    fn is_here(&mut self) -> Value {
+        if self.setting.is_stated { self.g.and_not(self.path, self.behaviour.unfinished()) } else { self.path }
+    }
+
     fn undefined(&mut self, condition: Value, cause: impl Into<String>) {
-        let condition = self.g.and(self.path, condition);
-        merge(self.g, &mut self.model.undefined, (cause.into(), condition));
+        let here = self.is_here();
+        let condition = self.g.and(here, condition);
+        // Induction may use only what comes before a loop to enter it, so no case spans the edge of one.
+        merge(self.g, &mut self.model.undefined, self.earlier_cases, (cause.into(), condition));
     }
 
     fn doubt(&mut self, condition: Value, what: impl Into<String>) {
         let condition = self.g.and(self.path, condition);
-        merge(self.g, &mut self.model.doubts, (what.into(), condition));
+        merge(self.g, &mut self.model.doubts, 0, (what.into(), condition));
     }
 
     fn doubt_always(&mut self, what: impl Into<String>) {
@@ -240,9 +354,15 @@ impl<'t> Evaluator<'_, 't> {
         self.doubt(always, what);
     }
 
-    fn finish(mut self) -> Model {
+    fn finish(mut self) -> (Model, Behaviour) {
         self.path = self.g.truth(true);
+        self.model.results = std::mem::take(&mut self.returned);
+        self.model.results.clone().into_iter().for_each(|result| self.reveal(result));
         self.settle_memory();
+        // Scratch is a lane's own, so the prover keeps it as it is across every event.
+        if self.memory.hands_over.is_some_and(|fences| self.frame_escapes() || fences && self.memory.uses_outer_stack) {
+            self.model.gap.get_or_insert("a stack that a callee or inline assembly can reach".into());
+        }
         let model = &self.model;
         let conditions = model.undefined.iter().chain(&model.doubts).map(|&(_, condition)| condition);
         let results =
@@ -251,16 +371,20 @@ impl<'t> Evaluator<'_, 't> {
         let unmodelled = |roots: Vec<Value>| -> BTreeSet<String> {
             self.g.reachable(roots).iter().filter_map(|value| self.unmodelled.get(value)).cloned().collect()
         };
-        let relied_on = unmodelled(conditions.chain(results).chain(dead).collect());
-        let known = unmodelled(model.results.iter().map(|result| result.bits).collect()).is_empty();
+        let mut roots = Vec::from_iter(conditions.chain(results).chain(dead));
+        let bits = Vec::from_iter(model.results.iter().map(|result| result.bits));
+        if self.setting.is_stated {
+            roots.extend(self.behaviour.effects().chain(bits.iter().copied()));
+        }
+        let (relied_on, results_are_known) = (unmodelled(roots), unmodelled(bits).is_empty());
         relied_on.into_iter().for_each(|what| self.doubt_always(what));
-        Model { results_are_known: known, callee: self.model.callee.or(self.function.body.callee()), ..self.model }
+        (Model { results_are_known, ..self.model }, self.behaviour)
     }
 }
 
-/// Adds a condition to a list, joining it with any that stands for the same.
-fn merge(g: &mut Graph, list: &mut Vec<Condition>, (text, condition): Condition) {
-    match list.iter_mut().find(|(other, _)| *other == text) {
+/// Adds a condition to a list, joining it with any from a position on that stands for the same.
+fn merge(g: &mut Graph, list: &mut Vec<Condition>, from: usize, (text, condition): Condition) {
+    match list[from..].iter_mut().find(|(other, _)| *other == text) {
         Some((_, earlier)) => *earlier = g.any([*earlier, condition]),
         None if g.as_const(condition) == Some(0) => {}
         None => list.push((text, condition)),

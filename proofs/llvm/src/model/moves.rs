@@ -31,7 +31,7 @@ impl<'t> Evaluator<'_, 't> {
         }
         self.elementwise(&[condition, a, b], |e, x| {
             let condition = e.exposed(x[0]);
-            let mut chosen = Scalar::select(e.g, condition, x[1], x[2]);
+            let mut chosen = e.choose(condition, x[1], x[2]);
             chosen.poison = e.g.or(chosen.poison, x[0].poison);
             e.relax_choice(chosen, &ty)
         })
@@ -115,7 +115,11 @@ impl<'t> Evaluator<'_, 't> {
     pub(super) fn choose(&mut self, condition: Value, a: Scalar, b: Scalar) -> Scalar {
         match self.g.as_const(condition) {
             Some(truth) => [b, a][truth as usize],
-            None => Scalar::select(self.g, condition, a, b),
+            None => {
+                // What is loaded through a pointer that has lost its base is not checked.
+                [a, b].into_iter().filter(|_| a.base != b.base).for_each(|arm| self.lose_track(arm));
+                Scalar::select(self.g, condition, a, b)
+            }
         }
     }
 
@@ -159,6 +163,7 @@ impl<'t> Evaluator<'_, 't> {
             let mut result = match opcode {
                 Cast::Trunc | Cast::ZExt | Cast::PtrToInt | Cast::IntToPtr => {
                     let defined = e.g.like(x.bits, 0);
+                    e.reveal(x);
                     let bits = e.exposed(Scalar { undef: defined, ..x });
                     let (bits, undef) = (e.g.zext(bits, width), e.g.zext(x.undef, width));
                     Scalar { undef, ..e.derived(bits, &[x]) }
@@ -168,11 +173,7 @@ impl<'t> Evaluator<'_, 't> {
                     let bits = e.g.sext(bits, width);
                     e.derived(bits, &[x])
                 }
-                Cast::AddressSpace => {
-                    let same = [from, to].iter().all(|ty| matches!(ty.element(), Ty::Pointer(0 | 1 | 4)));
-                    let bits = if same { e.exposed(x) } else { e.unknown(width, "a cast between address spaces") };
-                    Scalar { base: x.base.filter(|_| same), ..e.derived(bits, &[x]) }
-                }
+                Cast::AddressSpace => e.cast_address(x, from.element(), to.element())?,
                 _ => e.convert(opcode, x, from.element(), to.element())?,
             };
             for flag in ["nneg", "nuw", "nsw"].into_iter().filter(|flag| e.flags.has(flag)).collect::<Vec<_>>() {
@@ -185,7 +186,7 @@ impl<'t> Evaluator<'_, 't> {
         })
     }
 
-    fn bitcast(&mut self, value: &[Scalar], from: &Ty, to: &Ty) -> Result<Vec<Scalar>> {
+    pub(super) fn bitcast(&mut self, value: &[Scalar], from: &Ty, to: &Ty) -> Result<Vec<Scalar>> {
         let (old, new) = (from.element().width() as usize, to.element().width() as usize);
         if old * value.len() != new * to.count() as usize {
             return Err(format!("`bitcast` from `{from}` to `{to}`"));

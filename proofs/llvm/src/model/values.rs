@@ -4,7 +4,7 @@ use waveproof_semantics::ir::{Class, FloatFormat, Graph, Op, Type, Value, mask};
 
 use super::{Evaluator, Result};
 use crate::ll::tree::{Literal, Operand, Pair, Typed};
-use crate::ll::{Attributes, Ty};
+use crate::ll::{Attributes, Ty, unescaped};
 use crate::logic::Logic;
 
 /// Whether bits are floats, which decides if a NaN among them has a payload that counts.
@@ -44,6 +44,15 @@ impl Nan {
     }
 }
 
+/// What a pointer is based on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Base {
+    /// By its position.
+    Parameter(usize),
+    /// A variable or an `alloca`, by its number.
+    Object(usize),
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Scalar {
     /// One value that the IR allows.
@@ -55,8 +64,7 @@ pub(crate) struct Scalar {
     /// Whether it may be either zero if it is one.
     pub(crate) any_zero: Value,
     pub(crate) nan: Nan,
-    /// For a pointer, the parameter that it is based on.
-    pub(super) base: Option<usize>,
+    pub(super) base: Option<Base>,
     /// For a product that may be contracted, its factors.
     pub(super) factors: Option<[Value; 2]>,
 }
@@ -66,6 +74,11 @@ impl Scalar {
         let (bits, never) = (g.to_bits(bits), g.truth(false));
         let (undef, nan) = (g.like(bits, 0), Nan::exact(g));
         Scalar { bits, poison: never, undef, holds: Holds::Bits, any_zero: never, nan, base: None, factors: None }
+    }
+
+    /// For a pointer, the parameter that it is based on.
+    pub(super) fn parameter(self) -> Option<usize> {
+        if let Some(Base::Parameter(index)) = self.base { Some(index) } else { None }
     }
 
     /// A value of a type, as it comes from outside the function.
@@ -137,6 +150,14 @@ fn float_constant(word: &str, format: FloatFormat) -> Option<u128> {
     Some((format.nearest(value) & !if quiet { format.quiet_bit() } else { 0 }).into())
 }
 
+/// The bits of a number of a scalar type.
+pub(super) fn number(word: &str, ty: &Ty) -> Option<u128> {
+    match ty.format() {
+        Some(format) => float_constant(word, format),
+        None => word.parse::<i128>().map(|number| number as u128).or(word.parse()).ok(),
+    }
+}
+
 impl<'t> Evaluator<'_, 't> {
     pub(super) fn argument(&mut self, index: usize) -> Result<Vec<Scalar>> {
         let parameter = &self.function.parameters[index];
@@ -150,7 +171,7 @@ impl<'t> Evaluator<'_, 't> {
         let types = parameter.ty.scalars()?;
         let scalar = |(&bits, (ty, _)): (&Value, (&Ty, u64))| {
             let mut scalar = Scalar::typed(self.g, bits, ty);
-            scalar.base = matches!(ty, Ty::Pointer(_)).then_some(index);
+            scalar.base = matches!(ty, Ty::Pointer(_)).then_some(Base::Parameter(index));
             self.restrict(scalar, ty, &parameter.attributes)
         };
         Ok(values.iter().zip(types).map(scalar).collect())
@@ -200,15 +221,6 @@ impl<'t> Evaluator<'_, 't> {
         Ok(ty.scalars()?.into_iter().map(scalar).collect())
     }
 
-    /// Like [`Self::unknown_value`], for what the function computes: whether a NaN in it is free is not known either.
-    pub(super) fn unknown_result(&mut self, ty: &Ty, what: &str) -> Result<Vec<Scalar>> {
-        let mut scalars = self.unknown_value(ty, what)?;
-        for scalar in scalars.iter_mut().filter(|scalar| scalar.holds != Holds::Bits) {
-            scalar.nan.is_free = self.unknown(1, what);
-        }
-        Ok(scalars)
-    }
-
     pub(super) fn pair(&mut self, Pair(first, second): &Pair<'t>) -> Result<(Ty, [Vec<Scalar>; 2])> {
         let (ty, first) = self.typed(first)?;
         let second = self.value(&ty, second)?;
@@ -230,7 +242,17 @@ impl<'t> Evaluator<'_, 't> {
                 self.values.insert(name, value.clone());
                 value
             }
-            Operand::Global(name) => self.unknown_value(ty, &format!("the address of `@{name}`"))?,
+            Operand::Global(name) => vec![self.address_of(name, ty)?],
+            Operand::Expression(operation, flags) => {
+                let outer = std::mem::replace(&mut self.flags, flags.clone());
+                let scalars = self.operation(operation);
+                self.flags = outer;
+                scalars?
+            }
+            Operand::Bytes(text) => {
+                let bytes = Vec::from_iter(unescaped(text).into_iter().map(|byte| self.g.int(8, byte.into())));
+                bytes.into_iter().map(|bits| Scalar::new(self.g, bits)).collect()
+            }
             Operand::Literal(literal) => {
                 types.iter().map(|(ty, _)| self.literal(ty, *literal)).collect::<Result<_>>()?
             }
@@ -239,7 +261,7 @@ impl<'t> Evaluator<'_, 't> {
                 self.value(ty.element(), element)?.repeat(ty.count() as usize)
             }
             Operand::Splat(_) => return Err("the constant `splat`".into()),
-            Operand::Opaque => self.unknown_value(ty, "a constant expression")?,
+            Operand::Opaque | Operand::Metadata(_) => self.unknown_value(ty, "a constant expression")?,
         };
         let fits = scalars.len() == types.len()
             && scalars.iter().zip(&types).all(|(scalar, (ty, _))| self.g.width(scalar.bits) == ty.width());
@@ -263,13 +285,7 @@ impl<'t> Evaluator<'_, 't> {
         let bits = match literal {
             Literal::Zero | Literal::Undef | Literal::Poison => 0,
             Literal::True => 1,
-            Literal::Number(word) => {
-                let bits = match ty.format() {
-                    Some(format) => float_constant(word, format),
-                    None => word.parse::<i128>().map(|number| number as u128).or(word.parse()).ok(),
-                };
-                bits.ok_or(format!("the constant `{word}`"))?
-            }
+            Literal::Number(word) => number(word, ty).ok_or(format!("the constant `{word}`"))?,
         };
         let bits = self.g.int(ty.width(), bits);
         let mut scalar = Scalar::new(self.g, bits);
