@@ -7,7 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_semantics::ir::{Graph, Op, Value};
 
-use crate::functions::{Function, Functions, MAX_TERMS};
+use crate::functions::{Function, Functions};
 use crate::memory::Claim;
 use crate::model::Source;
 use crate::script::{Arithmetic, Encoding, Lanes, Query};
@@ -143,8 +143,8 @@ impl<'a, 't> Expander<'a, 't> {
         loop {
             done.resize(self.universals.len(), 0);
             let lanes = self.lanes.len().min(limit);
-            if self.terms.len() > MAX_TERMS {
-                return Err(Unknown::TooLarge);
+            if let Some(why) = self.terms.excess() {
+                return Err(why);
             }
             let Some(index) = done.iter().position(|&count| count < lanes) else { break };
             for position in std::mem::replace(&mut done[index], lanes)..lanes {
@@ -175,8 +175,8 @@ impl<'a, 't> Expander<'a, 't> {
         let key = (value, self.wave.node(value).per_lane.then_some(lane.value));
         let term = match self.values.get(&key) {
             Some(&term) => term,
-            // The caller finds out from the number of terms, and gives up.
-            None if self.terms.len() > MAX_TERMS => self.terms.int(self.wave.width(value), 0),
+            // The caller finds out too, and gives up.
+            None if self.terms.excess().is_some() => self.terms.int(self.wave.width(value), 0),
             None => {
                 let term = grow(|| self.build(value, lane));
                 self.values.insert(key, term);

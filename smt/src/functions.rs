@@ -6,9 +6,6 @@ use waveproof_semantics::ir::{Approx, Dot, Expansion, FloatFormat, Op, Type, Val
 use crate::float::Format;
 use crate::term::{Term, Terms};
 
-/// The most terms that an encoding may have.
-pub(crate) const MAX_TERMS: usize = 1_500_000;
-
 /// How many earlier results of a circuit each is tied to.
 const MAX_TIES: usize = 4;
 
@@ -108,7 +105,7 @@ impl<'t> Functions<'t> {
             let width = a.width().min(b.width());
             a.zext(width).equals(b.zext(width))
         };
-        for (others, other) in earlier.iter().take_while(|_| self.terms.len() <= MAX_TERMS) {
+        for (others, other) in earlier.iter().take_while(|_| self.terms.excess().is_none()) {
             let mut same = agree(args[0], others[0]);
             if commutes {
                 same = same & agree(args[1], others[1]) | agree(args[0], others[1]) & agree(args[1], others[0]);

@@ -3,7 +3,7 @@
 use waveproof_semantics::ir::{Access, Op, Reg, Space, Value};
 
 use crate::expand::{Expander, Universal, grow};
-use crate::functions::{Function, MAX_TERMS};
+use crate::functions::Function;
 use crate::model::Source;
 use crate::script::Collisions;
 use crate::term::Term;
@@ -98,7 +98,7 @@ impl<'t> Expander<'_, 't> {
         if let Some(&known) = self.bytes.get(&key) {
             return known;
         }
-        if self.terms.len() > MAX_TERMS {
+        if self.terms.excess().is_some() {
             return self.terms.int(8, 0);
         }
         let result = grow(|| self.look_back(memory, reader, byte, lane));

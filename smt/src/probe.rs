@@ -1,6 +1,5 @@
 //! Has Z3 compute values from the exact encoding, to compare it with the emulator.
 
-use std::cell::RefCell;
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
@@ -25,7 +24,7 @@ pub struct Probe {
 impl Probe {
     /// Encodes the values, each given with its lane.
     pub fn new(graph: &Graph, outputs: &[(Value, u32)]) -> Result<Probe, Unknown> {
-        let terms = Terms(RefCell::new(Graph::new(graph.wave())));
+        let terms = Terms::new(graph.wave(), None);
         let encoding =
             Encoding { lanes: Lanes::All, arithmetic: Arithmetic::Exact, collisions: Collisions::AsEmulated };
         let mut expander = Expander::new(graph, &terms, encoding);

@@ -1,7 +1,7 @@
 //! A query, the choices in encoding it, and the SMT-LIB script that results.
 
-use std::cell::RefCell;
 use std::fmt::Write;
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use waveproof_semantics::ir::{Graph, Value};
@@ -102,7 +102,16 @@ pub struct Script {
 impl Script {
     /// Encodes a query, unless it is too large.
     pub fn new(query: Query<'_>, encoding: Encoding) -> Result<Script, Unknown> {
-        let terms = Terms(RefCell::new(Graph::new(query.graph.wave())));
+        Script::encode(query, encoding, None)
+    }
+
+    /// Like [`Script::new`], and gives up on a large query once the deadline has passed.
+    pub fn by(deadline: Instant, query: Query<'_>, encoding: Encoding) -> Result<Script, Unknown> {
+        Script::encode(query, encoding, Some(deadline))
+    }
+
+    fn encode(query: Query<'_>, encoding: Encoding, deadline: Option<Instant>) -> Result<Script, Unknown> {
+        let terms = Terms::new(query.graph.wave(), deadline);
         let mut expander = Expander::new(query.graph, &terms, encoding);
         let lane = expander.query(query)?.value;
         if encoding.lanes == Lanes::Few {

@@ -1,14 +1,45 @@
 //! Bit-vector terms with operators, so that circuits read like arithmetic.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops;
+use std::time::Instant;
 
+use waveproof_semantics::WaveSize;
 use waveproof_semantics::ir::{Graph, Op, Type, Value, mask};
 
+use crate::solver::Unknown;
+
+/// The most terms that an encoding may have, and after how many more it looks at the clock.
+const MAX_TERMS: usize = 1_500_000;
+const CLOCK_TERMS: usize = 10_000;
+
 /// The graph that terms live in. It has only uniform values of plain bits.
-pub(crate) struct Terms(pub(crate) RefCell<Graph>);
+pub(crate) struct Terms(pub(crate) RefCell<Graph>, Budget);
+
+/// When to stop making terms.
+#[derive(Default)]
+struct Budget {
+    deadline: Option<Instant>,
+    /// How many terms there were when the clock was last read.
+    checked: Cell<usize>,
+    is_late: Cell<bool>,
+}
 
 impl Terms {
+    pub(crate) fn new(wave: WaveSize, deadline: Option<Instant>) -> Terms {
+        Terms(RefCell::new(Graph::new(wave)), Budget { deadline, ..Budget::default() })
+    }
+
+    /// Why the encoding must be given up, if it must. Once there is a reason, there always is one.
+    pub(crate) fn excess(&self) -> Option<Unknown> {
+        let (count, Budget { deadline, checked, is_late }) = (self.0.borrow().len(), &self.1);
+        if count > checked.get() + CLOCK_TERMS {
+            checked.set(count);
+            is_late.set(deadline.is_some_and(|deadline| Instant::now() > deadline));
+        }
+        if count > MAX_TERMS { Some(Unknown::TooLarge) } else { is_late.get().then_some(Unknown::Timeout) }
+    }
+
     pub(crate) fn term(&self, value: Value) -> Term<'_> {
         Term { terms: self, value }
     }
@@ -32,10 +63,6 @@ impl Terms {
     pub(crate) fn node(&self, op: Op, width: u32, args: &[Term<'_>]) -> Term<'_> {
         let args: Vec<Value> = args.iter().map(|arg| arg.value).collect();
         self.make(|g| g.add_node(op, Type::bits(width), &args))
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.0.borrow().len()
     }
 }
 

@@ -9,7 +9,7 @@
 use waveproof_semantics::ir::{Graph, Op, Space, Value};
 
 use crate::goal::Goal;
-use crate::outputs::{Output, Place};
+use crate::outputs::Output;
 use crate::question::Question;
 use crate::run::Touch;
 
@@ -114,7 +114,7 @@ impl<'a> Claims<'a> {
         let g = &mut self.goal.graph;
         let bits = [covered, g.truth(true)];
         if bits[0] != bits[1] && g.as_const(enable) != Some(0) {
-            self.goal.outputs.push(Output { place: Place::Exit, whole: bits, bits, enable });
+            self.goal.outputs.push(Output::claim(bits, enable));
         }
     }
 

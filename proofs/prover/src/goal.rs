@@ -53,6 +53,13 @@ impl Goal {
         }
     }
 
+    /// Puts other values in the place of the assumptions, which come first, and of [`Goal::roots`].
+    pub(crate) fn set_assumptions_and_roots(&mut self, values: &[Value]) {
+        let (assumptions, roots) = values.split_at(self.assumptions.len());
+        self.assumptions = assumptions.to_vec();
+        self.set_roots(roots);
+    }
+
     pub(crate) fn has(&self, test: impl Fn(Op) -> bool) -> bool {
         self.graph.reachable(self.roots()).into_iter().any(|value| test(self.graph.node(value).op))
     }
@@ -139,7 +146,7 @@ impl Goal {
 }
 
 /// If both values are slices of selections on one condition: that condition, and each value's two arms.
-fn sliced_selections(g: &mut Graph, values: [Value; 2]) -> Option<(Value, [Value; 2], [Value; 2])> {
+pub(crate) fn sliced_selections(g: &mut Graph, values: [Value; 2]) -> Option<(Value, [Value; 2], [Value; 2])> {
     let [a, b] = values.map(|value| {
         let (low, inner) = match (g.node(value).op, g.node(value).args()) {
             (Op::Extract(low), &[inner]) => (low.into(), inner),

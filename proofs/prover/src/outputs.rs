@@ -1,10 +1,13 @@
 //! What two finished runs must agree on.
 
+mod pairs;
+
 use std::collections::BTreeSet;
 
 use waveproof_semantics::WaveSize;
 use waveproof_semantics::ir::{Access, FloatFormat, Graph, Op, Reg, Space, Type, Value, mask};
 
+pub(crate) use self::pairs::paired_stores;
 use crate::program::Exit;
 use crate::run::{Run, Slot};
 use crate::typing::{Typing, alike, join};
@@ -23,6 +26,8 @@ pub(crate) enum Place {
     Memory(Access, Value),
     Exit,
     Event(EventPlace),
+    /// A step in a proof, which is never shown as a difference.
+    Claim,
 }
 
 /// An event, or one of its operands.
@@ -42,6 +47,13 @@ pub(crate) struct Output {
     pub(crate) whole: [Value; 2],
     pub(crate) bits: [Value; 2],
     pub(crate) enable: Value,
+}
+
+impl Output {
+    /// The claim that two values are equal wherever `enable` holds.
+    pub(crate) fn claim(bits: [Value; 2], enable: Value) -> Output {
+        Output { place: Place::Claim, whole: bits, bits, enable }
+    }
 }
 
 struct Builder<'a> {
@@ -80,41 +92,6 @@ pub(crate) fn outputs(g: &mut Graph, comparison: &Comparison, runs: &[Run; 2], l
     live.iter().for_each(|&bits| builder.register(bits, live));
     builder.memory();
     builder.outputs
-}
-
-/// If the sides have stores of the same shapes in the same order: outputs for their addresses, enables and values.
-pub(crate) fn paired_stores(g: &mut Graph, comparison: &Comparison, runs: &[Run; 2]) -> Option<Vec<Output>> {
-    let [first, second] = runs.each_ref().map(|run| Vec::from_iter(run.stores.iter().map(|&store| *g.node(store))));
-    let (mut builder, count) = (Builder::new(g, comparison, runs), first.len());
-    (count == second.len()).then_some(())?;
-    let arguments = |index: usize, position: usize| [&first, &second].map(|side| side[index].args()[position]);
-    for index in 0..count {
-        let (Op::Store(access), true) = (first[index].op, first[index].op == second[index].op) else { return None };
-        let ([addresses, enables, values], always) = ([1, 2, 3].map(|it| arguments(index, it)), builder.g.truth(true));
-        let (place, width) = (Place::Memory(access, addresses[0]), u32::from(access.bytes) * 8);
-        builder.push(place, enables, enables, always);
-        builder.push(place, addresses, addresses, enables[0]);
-        for low in (0..width).step_by(width.min(16) as usize) {
-            let mut excused = builder.g.truth(false);
-            for format in FloatFormat::ALL {
-                let here = builder.excuse(None, format, low - low % format.width(), values);
-                excused = builder.g.or(excused, here);
-            }
-            // An f64 may be stored as two dwords.
-            let is_dword = |at: usize| first.get(at).is_some_and(|it| it.op == Op::Store(access) && access.bytes == 4);
-            for low_half in [index.wrapping_sub(1), index].into_iter().filter(|&at| is_dword(at) && is_dword(at + 1)) {
-                let [low, high] = [low_half, low_half + 1].map(|at| arguments(at, 3));
-                let pairs = [0, 1].map(|side| join(builder.g, high[side], low[side], &mut { JOIN_BUDGET }));
-                let here = builder.excuse(None, FloatFormat::F64, 0, pairs);
-                excused = builder.g.or(excused, here);
-            }
-            let (bits, counts) =
-                (values.map(|value| builder.g.extract(value, low, width.min(16))), builder.g.not(excused));
-            let enable = builder.g.and(enables[0], counts);
-            builder.push(place, values, bits, enable);
-        }
-    }
-    Some(builder.outputs)
 }
 
 fn neighbour(reg: Reg, by: i16) -> Option<Reg> {

@@ -76,7 +76,7 @@ impl Terms {
 fn up_to_contraction(prover: &Prover, mut comparison: Comparison, sides: [&Side<'_>; 2]) -> Result<Report, Error> {
     let (start, prover) = (Instant::now(), prover.starting_now());
     let mut hasty = prover.clone();
-    hasty.deadline = prover.deadline.map(|end| start + end.saturating_duration_since(start) / 2);
+    hasty.deadline = prover.deadline.map(|end| start + end.saturating_duration_since(start) / 6);
     let exact = hasty.compare_explaining(&comparison, sides, false)?;
     if matches!(exact.verdict, Verdict::Proved(_)) {
         return Ok(exact);

@@ -133,15 +133,7 @@ impl<'a> Question<'a> {
     /// A goal that is enough for equality, and that lanes which store NaNs to one place do not upset: the sides store
     /// alike values at the same addresses, in the same order.
     pub(crate) fn with_paired_stores(&self) -> Option<Goal> {
-        let equality = self.comparison.equality;
-        let is_memory = |output: &Output| matches!(output.place, Place::Memory(..));
-        if !(equality.any_nan || equality.any_zero) || equality.no_races || !self.goal.outputs.iter().any(is_memory) {
-            return None;
-        }
-        let mut goal = self.goal.clone();
-        goal.outputs.retain(|output| !is_memory(output));
-        goal.outputs.extend(paired_stores(&mut goal.graph, self.comparison, &self.runs)?);
-        Some(goal)
+        paired_stores(&self.goal, self.comparison, &self.runs)
     }
 
     /// EXEC's halves or MODE on entry.

@@ -91,7 +91,10 @@ pub(crate) fn gather(question: &Question<'_>, record: &Record, solver: Option<&s
     let makes_nans = has(|op| op.takes_rounding() && !matches!(op, Op::FromSigned | Op::FromUnsigned));
     let trusted = [
         (makes_nans && !equality.any_nan, "our choice of NaN payloads (the first NaN operand, made quiet)"),
-        (has(|op| op == Op::Opaque), "images and parameter loads are functions of their operands and of memory"),
+        (
+            has(|op| op == Op::Opaque),
+            "images and parameter loads are functions of their operands and of memory, and do not fault",
+        ),
         (record.used_identities, "IEEE 754 identities for scaling, doubling and exact products"),
         (
             !question.runs[1].cuts.is_empty(),

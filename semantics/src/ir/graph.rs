@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Dot, Op, Reg, Type};
+use crate::lift::Template;
 use crate::{Arch, Gap, WaveSize};
 
 const MAX_ARGS: usize = 5;
@@ -58,6 +59,8 @@ pub struct Graph {
     gaps: FxHashMap<Value, Gap>,
     shared: FxHashMap<(Unknown, Type, bool), Value>,
     expansions: FxHashMap<Dot, Arc<Expansion>>,
+    /// By the form of an instruction, and MODE.
+    pub(crate) templates: FxHashMap<(String, Value), Option<Arc<Template>>>,
 }
 
 /// What an [`Op::Dot`] computes, in other primitives, as the snapshots define it.
@@ -85,8 +88,8 @@ pub(crate) struct Unknown {
 impl Graph {
     /// An empty graph.
     pub fn new(wave: WaveSize) -> Graph {
-        let (nodes, ids, gaps, shared, expansions) = Default::default();
-        Graph { wave, nodes, ids, fresh: 0, gaps, shared, expansions }
+        let (nodes, ids, gaps, shared, expansions, templates) = Default::default();
+        Graph { wave, nodes, ids, fresh: 0, gaps, shared, expansions, templates }
     }
 
     /// The wave size, which is the width of every lane mask.

@@ -23,6 +23,7 @@ mod results;
 mod sources;
 mod state;
 mod storage;
+mod templates;
 mod unknowns;
 
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ use std::collections::BTreeMap;
 pub use constants::{constant_operand, is_constant_code};
 pub use event::{Event, Sent};
 pub use state::State;
+pub(crate) use templates::Template;
 
 use crate::definition::{Control, Definition, Flag};
 use crate::ir::{Graph, Op, Reg, Value};

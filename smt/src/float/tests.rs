@@ -1,7 +1,5 @@
 //! The circuits against the IR's own arithmetic, and against Z3's float theory on formats small enough to prove.
 
-use std::cell::RefCell;
-
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
@@ -66,7 +64,7 @@ fn signatures(format: FloatFormat) -> Vec<(Op, Type, Vec<Type>)> {
 
 /// The circuit for a primitive, as a function on bits.
 fn circuit(op: Op, ty: Type, args: &[Type], identities: bool) -> impl FnMut(&[u128]) -> u128 + use<> {
-    let terms = Terms(RefCell::new(Graph::new(WaveSize::W32)));
+    let terms = Terms::new(WaveSize::W32, None);
     let vars: Vec<Term<'_>> = args.iter().map(|arg| terms.var(arg.width())).collect();
     let mut functions = Functions::new(&terms);
     functions.identities = identities;
@@ -134,7 +132,7 @@ fn small_formats_agree_with_the_float_theory_of_z3() {
     for (name, identities) in cases.filter(|&(name, identities)| !identities || !matches!(name, "div" | "sqrt")) {
         let (exponent, fraction) = if name == "fma" { (3, 2) } else { (4, 3) };
         let format = Format { exponent, fraction, flushing: false };
-        let terms = Terms(RefCell::new(Graph::new(WaveSize::W32)));
+        let terms = Terms::new(WaveSize::W32, None);
         let [x, y, z] = [(); 3].map(|()| Float::new(format, terms.var(1 + format.exponent + format.fraction)));
         let (rounding, mut functions) = (terms.var(2), Functions::new(&terms));
         functions.identities = identities;

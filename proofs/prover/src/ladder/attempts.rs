@@ -123,7 +123,7 @@ impl Ladder<'_> {
             }
             let query =
                 Query { graph: &self.goal.graph, everywhere: &self.goal.assumptions, somewhere: &item.obligation };
-            let script = match Script::new(query, way) {
+            let script = match Script::by(self.deadline, query, way) {
                 Ok(script) => script,
                 Err(why) => {
                     self.obstacle = Some(why);
@@ -175,7 +175,7 @@ impl Ladder<'_> {
         let query = Query { graph: &self.goal.graph, everywhere: &self.goal.assumptions, somewhere: &simpler };
         let encoding =
             Encoding { lanes: Lanes::Few, arithmetic: Arithmetic::Abstract, collisions: self.goal.collisions };
-        let Ok(script) = Script::new(query, encoding) else { return false };
+        let Ok(script) = Script::by(self.deadline, query, encoding) else { return false };
         let proved = self.solve(&script, "coefficients", time) == Answer::Unsat;
         self.record.used_identities |= proved && script.uses_identities();
         proved
@@ -193,7 +193,9 @@ impl Ladder<'_> {
             somewhere.extend(g.substitute(&item.obligation, &answers));
         }
         let query = Query { graph: g, everywhere: &self.goal.assumptions, somewhere: &somewhere };
-        let Some(Ok(script)) = (!doubts.is_empty()).then(|| Script::new(query, encoding)) else { return Ok(()) };
+        let Some(Ok(script)) = (!doubts.is_empty()).then(|| Script::by(self.deadline, query, encoding)) else {
+            return Ok(());
+        };
         let Answer::Sat(model) = self.solve(&script, "search", time) else { return Ok(()) };
         let found = self.search.samples_of(&model).into_iter().find_map(|sample| self.search.try_sample(sample));
         self.refute(rung_of(encoding), found)
@@ -204,7 +206,7 @@ impl Ladder<'_> {
         let query = Query { graph: &self.goal.graph, everywhere: &self.goal.assumptions, somewhere: &item.obligation };
         let encoding =
             Encoding { lanes: Lanes::All, arithmetic: Arithmetic::Exact, collisions: Collisions::AsEmulated };
-        let Ok(script) = Script::new(query, encoding) else { return Ok(()) };
+        let Ok(script) = Script::by(self.deadline, query, encoding) else { return Ok(()) };
         let Answer::Sat(model) = self.solve(&script, "search", time) else { return Ok(()) };
         let found = self.search.samples_of(&model).into_iter().find_map(|sample| self.search.try_sample(sample));
         self.refute(Rung::Exact, found)

@@ -128,7 +128,9 @@ impl Ladder<'_> {
         for arithmetic in [Arithmetic::Abstract, Arithmetic::Integers].into_iter().take(1 + usize::from(multiplies)) {
             let query = Query { graph: g, everywhere: &self.goal.assumptions, somewhere: &somewhere };
             let encoding = Encoding { lanes: Lanes::Few, arithmetic, collisions: self.goal.collisions };
-            let Some(Ok(script)) = (!self.left().is_zero()).then(|| Script::new(query, encoding)) else { continue };
+            let Some(Ok(script)) = (!self.left().is_zero()).then(|| Script::by(self.deadline, query, encoding)) else {
+                continue;
+            };
             if self.solve(&script, "merging", TIME) == Answer::Unsat {
                 self.record.used_identities |= script.uses_identities();
                 return true;

@@ -1,7 +1,7 @@
 //! Decides a goal by the cheapest means that will.
 //!
 //! ```text
-//!  testing ─► normalisation ─► solver, briefly ─► merging ─► more testing ─► enumeration ─► solver, for longer
+//!  testing ─► normalisation ─► sweeping ─► solver, briefly ─► merging ─► more testing ─► enumeration ─► solver, for longer
 //! ```
 //!
 //! Every rung but the last may know less than is true, never more. So any `unsat` is a proof, while a model is only
@@ -13,6 +13,9 @@ mod enumerate;
 mod merge;
 mod normalise;
 mod propagate;
+mod signatures;
+mod simplify;
+mod sweep;
 
 use std::time::{Duration, Instant};
 
@@ -23,8 +26,10 @@ use waveproof_smt::{
 };
 
 use self::attempts::Pending;
+pub(crate) use self::simplify::likely_places;
 use crate::Rung;
 use crate::goal::Goal;
+use crate::outputs::Place;
 use crate::witness::{Difference, Search};
 
 /// How many values the first round of testing computes, and the later ones.
@@ -32,6 +37,11 @@ const QUICK_TEST: usize = 60_000;
 const LONG_TEST: usize = 1_200_000;
 /// The solver's time for each way of asking, in the first round. Each later round has five times the last.
 const FIRST_SLICE: Duration = Duration::from_millis(400);
+
+/// A goal with more nodes than this is swept before the solver sees it whole.
+const SMALL: usize = 250;
+/// One with more than this is swept even before it is simplified.
+const LONG: usize = 2500;
 
 pub(crate) enum Outcome {
     Proved,
@@ -85,7 +95,9 @@ pub(crate) fn climb(means: Means<'_>, goal: &Goal, deadline: Instant) -> (Outcom
     };
     let outcome = match ladder.climb() {
         Ok(()) => Outcome::Proved,
-        Err(Outcome::Refuted(difference)) => Outcome::Refuted(ladder.search.shrink(difference)),
+        Err(Outcome::Refuted(difference)) if goal.outputs[difference.output].place != Place::Claim => {
+            Outcome::Refuted(ladder.search.shrink(difference, deadline))
+        }
         Err(outcome) => outcome,
     };
     (outcome, ladder.record)
@@ -116,8 +128,11 @@ impl Ladder<'_> {
     fn test(&mut self, work: usize) -> Climb {
         // In portions, so that the deadline holds.
         for _ in 0..work.div_ceil(QUICK_TEST) {
-            let found =
-                if self.uses(Rung::Testing) && !self.left().is_zero() { self.search.run(QUICK_TEST) } else { None };
+            let found = if self.uses(Rung::Testing) && !self.left().is_zero() {
+                self.search.run(QUICK_TEST, self.deadline)
+            } else {
+                None
+            };
             self.refute(Rung::Testing, found)?;
         }
         Ok(())
@@ -151,7 +166,8 @@ impl Ladder<'_> {
         ];
         for (lanes, arithmetic, share) in ways {
             let query = Query { graph: &self.goal.graph, everywhere: &self.goal.assumptions, somewhere: &[] };
-            let Ok(script) = Script::new(query, Encoding { lanes, arithmetic, collisions: Collisions::AsEmulated })
+            let Ok(script) =
+                Script::by(self.deadline, query, Encoding { lanes, arithmetic, collisions: Collisions::AsEmulated })
             else {
                 continue;
             };
@@ -184,23 +200,57 @@ impl Ladder<'_> {
         obligations.into_iter().map(plan).collect()
     }
 
+    fn size(&self) -> usize {
+        self.goal.graph.reachable(self.goal.roots()).len()
+    }
+
+    fn simplify(&mut self) {
+        let until = Instant::now() + self.left() / 3;
+        simplify::simplify(&mut self.goal, until);
+    }
+
+    fn sweep_and_simplify(&mut self, pending: Vec<Pending>, slice: Duration) -> Climb<Vec<Pending>> {
+        let is_small = pending.is_empty() || self.size() <= SMALL;
+        if is_small || !self.uses(Rung::Merging) || !self.sweep(slice)? {
+            return Ok(pending);
+        }
+        self.reached(Rung::Merging);
+        self.simplify();
+        self.pending(Rung::Merging)
+    }
+
     fn climb(&mut self) -> Climb {
         self.check_assumptions()?;
         let mut pending = self.pending(Rung::Identical)?;
         if !pending.is_empty() {
             self.test(QUICK_TEST)?;
         }
+        // The usual forms may come out differently behind a change, so long code is first merged as it is.
+        let slice = FIRST_SLICE.max(self.left() / 20);
+        if !pending.is_empty() && self.uses(Rung::Merging) && self.size() > LONG && self.sweep_changes(slice) {
+            self.reached(Rung::Merging);
+            pending = self.pending(Rung::Merging)?;
+        }
         if !pending.is_empty() && self.uses(Rung::Normalisation) {
             let roots = self.goal.roots();
             let roots = propagate::propagate(&mut self.goal.graph, &self.goal.assumptions, &roots);
             self.goal.set_roots(&roots);
-            normalise::normalise(&mut self.goal);
+            self.simplify();
+            pending = self.pending(Rung::Normalisation)?;
+        }
+        pending = self.sweep_and_simplify(pending, slice)?;
+        if !pending.is_empty() && self.uses(Rung::Normalisation) {
+            let time = self.left();
+            normalise::normalise(&mut self.goal, time);
             pending = self.pending(Rung::Normalisation)?;
         }
         // Stores and atomics that are the same on both sides are slow to compare byte by byte, and quick to merge.
         let merge_first = self.goal.has(|op| matches!(op, Op::Store(_) | Op::Atomic(_)));
         let mut slice = FIRST_SLICE;
         for round in 0.. {
+            if round > 0 {
+                pending = self.sweep_and_simplify(pending, slice)?;
+            }
             let merges = round == 1 || round == 0 && merge_first;
             if self.uses(Rung::Merging) && merges && !pending.is_empty() && self.merge(round == 1) {
                 self.reached(Rung::Merging);
@@ -217,7 +267,9 @@ impl Ladder<'_> {
                 return Ok(());
             }
             self.test(LONG_TEST << round.min(3))?;
-            if self.left().is_zero() || round >= 1 && pending.iter().all(Pending::is_exhausted) {
+            // No proof exists then, and a solver cannot look for an input that differs for every unknown function.
+            let is_open = self.search.gaps.contains(&Gap::Opaque);
+            if self.left().is_zero() || is_open || round >= 1 && pending.iter().all(Pending::is_exhausted) {
                 break;
             }
             slice = slice.saturating_mul(5);

@@ -202,7 +202,7 @@ static REWRITES: LazyLock<Vec<Rewrite<Term, Facts>>> = LazyLock::new(|| {
 });
 
 /// Replaces the goal's roots by the simplest terms that are known to equal them.
-pub(super) fn normalise(goal: &mut Goal) {
+pub(super) fn normalise(goal: &mut Goal, time: Duration) {
     let (roots, lanes) = (goal.roots(), goal.graph.wave().lanes());
     let order = goal.graph.reachable(roots.iter().copied());
     // An atomic's update must stay lane-local, which the lemmas about ballots do not respect.
@@ -221,7 +221,7 @@ pub(super) fn normalise(goal: &mut Goal) {
         .with_egraph(egraph)
         .with_iter_limit(ITERATIONS)
         .with_node_limit(2 * order.len() + EXTRA_NODES);
-    let egraph = runner.with_time_limit(Duration::from_secs(1)).run(REWRITES.iter()).egraph;
+    let egraph = runner.with_time_limit(time.min(Duration::from_secs(1))).run(REWRITES.iter()).egraph;
     let (extractor, mut values) = (Extractor::new(&egraph, AstDepth), FxHashMap::default());
     let roots: Vec<Value> =
         roots.iter().map(|root| extract(&mut goal.graph, &egraph, &extractor, ids[root], &mut values)).collect();

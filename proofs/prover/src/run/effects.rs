@@ -27,6 +27,8 @@ impl Runner<'_> {
         let lifted = if semantics.is_graphics(instruction) && statement.symbolic.is_empty() {
             let is_coherent = synchronising(semantics.isa(), instruction).is_some();
             semantics.lift_graphics(self.g, state, instruction, (moment, is_coherent))
+        } else if statement.symbolic.is_empty() {
+            semantics.lift_often(self.g, state, instruction).map(|step| (step, None))
         } else {
             semantics.lift_symbolic(self.g, state, instruction, &statement.symbolic).map(|step| (step, None))
         };

@@ -31,6 +31,8 @@ pub(crate) struct Events {
     pub(crate) exports: Vec<Slot>,
     /// How many of the others there have been on the path that is taken, as a `b32`.
     exported: Option<Value>,
+    /// Likewise for the fences that are no unknown functions. An export must come after as many on both sides.
+    signalled: Option<Value>,
 }
 
 impl Events {
@@ -61,16 +63,19 @@ impl Events {
         fenced: &mut Value,
         epochs: &mut Vec<Value>,
     ) {
+        let (exported, signalled) = (self.exported(g), self.signalled.unwrap_or_else(|| g.int(32, 0)));
+        let (one, is_known) = (g.zext(condition, 32), g.as_const(event.code).is_some());
         if !event.fences {
-            let (position, one) = (self.exported(g), g.zext(condition, 32));
-            self.exported = Some(g.add(position, one));
-            return place(g, &mut self.exports, event, condition, position);
+            self.exported = Some(g.add(exported, one));
+            let event = Event { code: g.insert(event.code, 96, signalled), ..event.clone() };
+            return place(g, &mut self.exports, &event, condition, exported);
+        } else if is_known {
+            self.signalled = Some(g.add(signalled, one));
         }
         place(g, &mut self.fences, event, condition, *fenced);
         *fenced = g.with(Op::Add, *fenced, 1);
         if epochs.len() < self.fences.len() {
             // What an unknown function does to memory is no ground for a counterexample.
-            let is_known = g.as_const(event.code).is_some();
             epochs.push(if is_known { g.var(Type::B64, false) } else { g.opaque_key(&epochs.len().to_string()) });
         }
     }

@@ -165,6 +165,7 @@ impl Presenter<'_> {
                 texts(name_of(runs, (access.space, 0, address)), read.map(|bits| format!("{bits:#0digits$x}")))
                     .filter(|_| read == whole)
             }
+            Place::Claim => None,
             Place::Exit => {
                 texts("the exit".into(), runs.each_ref().map(|run| run.exit.describe(run.wave.get(Reg::Pc, 0))))
             }
@@ -177,8 +178,12 @@ impl Presenter<'_> {
                     None => "nothing".into(),
                 };
                 let Some(operand) = operand else {
-                    let differ = events[0].map(|event| event.code) != events[1].map(|event| event.code);
-                    return texts(name, [0, 1].map(quoted)).filter(|_| differ);
+                    let [first, second] = events.map(|event| event.map(|event| (event.code, event.after)));
+                    let describe = |side: usize| match events[side].map_or(0, |event| event.after) {
+                        0 => quoted(side),
+                        count => format!("{} after barrier or message {count}", quoted(side)),
+                    };
+                    return texts(name, [0, 1].map(describe)).filter(|_| first != second);
                 };
                 let sent = events.map(|event| Some(event?.operands.get(operand)?[self.lane as usize]));
                 let what = match operand {

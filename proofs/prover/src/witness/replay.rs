@@ -74,6 +74,8 @@ pub(super) struct Seen {
     pub(super) index: usize,
     pub(super) fences: bool,
     pub(super) code: u128,
+    /// For an export, how many barriers and messages came before it.
+    pub(super) after: usize,
     /// Each operand in each lane.
     pub(super) operands: Vec<Vec<u128>>,
 }
@@ -189,7 +191,7 @@ pub(super) fn stated<'a>(
         Place::Exit if question.goal.graph.width(output.whole[0]) > 1 => {
             wave.set(Reg::Pc, values.get(output.whole[0], 0) as u64)
         }
-        Place::Exit | Place::Event(_) => return None,
+        Place::Exit | Place::Event(_) | Place::Claim => return None,
     }
     let (exit, (events, steps, concrete)) = (question.runs[0].exits.keys().next()?.clone(), Default::default());
     Some(Replay { wave, world, exit, events, has_graphics: false, steps, concrete })
@@ -232,7 +234,9 @@ impl Replay<'_> {
         if let Some((event, index)) = event {
             let lanes = |value| (0..graph.wave().lanes()).map(|lane| values.get(value, lane)).collect();
             let operands = event.operands.iter().map(|sent| lanes(sent.value)).collect();
-            self.events.push(Seen { index, fences: event.fences, code: values.get(event.code, 0), operands });
+            // An unknown function gives 0 here.
+            let after = self.events.iter().filter(|it| it.fences && it.code != 0 && !event.fences).count();
+            self.events.push(Seen { index, fences: event.fences, code: values.get(event.code, 0), after, operands });
             self.world.events += usize::from(event.fences);
         }
         Some(())

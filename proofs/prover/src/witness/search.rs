@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use waveproof_concrete_exec::fast::Function;
 use waveproof_semantics::Gap;
@@ -118,10 +119,10 @@ impl<'a> Search<'a> {
         None
     }
 
-    /// Tries inputs until so many values have been computed.
-    pub(crate) fn run(&mut self, work: usize) -> Option<Difference> {
+    /// Tries inputs until so many values have been computed, and a few in any case if there is time.
+    pub(crate) fn run(&mut self, work: usize, deadline: Instant) -> Option<Difference> {
         let (mut spent, first) = (0, self.trials);
-        while spent < work || self.trials < first + LEAST_TRIALS {
+        while spent < work || self.trials < first + LEAST_TRIALS && Instant::now() < deadline {
             let sample = self.next();
             spent += 1 + std::mem::take(&mut self.mending);
             let Some(sample) = sample else { continue };

@@ -1,11 +1,13 @@
 //! Makes a counterexample as ordinary as it can be: the usual mode, every lane active and alike, few bits set.
 
+use std::time::Instant;
+
 use waveproof_semantics::Mode;
 use waveproof_semantics::ir::{Op, Reg, Value, mask};
 
 use super::{Difference, Sample, Search};
 
-/// How many values may be computed in all.
+/// How many values may be computed in all. A tenth of that is done however late it is.
 const WORK: usize = 6_000_000;
 
 struct Shrinker<'s, 'a> {
@@ -13,12 +15,13 @@ struct Shrinker<'s, 'a> {
     best: Difference,
     racy: bool,
     spent: usize,
+    deadline: Instant,
 }
 
 impl Search<'_> {
-    pub(crate) fn shrink(&mut self, found: Difference) -> Difference {
+    pub(crate) fn shrink(&mut self, found: Difference, deadline: Instant) -> Difference {
         let racy = self.plan.evaluate(&self.goal.graph, &found.sample).has_race();
-        let mut shrinker = Shrinker { search: self, best: found, racy, spent: 0 };
+        let mut shrinker = Shrinker { search: self, best: found, racy, spent: 0, deadline };
         shrinker.run();
         shrinker.best
     }
@@ -29,7 +32,7 @@ impl Shrinker<'_, '_> {
     fn attempt(&mut self, change: impl FnOnce(&mut Sample)) -> bool {
         let mut sample = self.best.sample.clone();
         change(&mut sample);
-        if sample == self.best.sample || self.spent > WORK {
+        if sample == self.best.sample || self.spent > WORK || self.spent > WORK / 10 && Instant::now() > self.deadline {
             return sample == self.best.sample;
         }
         let values = self.search.plan.evaluate(&self.search.goal.graph, &sample);

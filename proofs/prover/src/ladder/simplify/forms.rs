@@ -1,0 +1,83 @@
+//! Puts conditions, masks, sums and loads into their usual forms, from the leaves up. Every value keeps all its bits,
+//! in every lane.
+
+use waveproof_semantics::ir::{Graph, Op, Type, Value, mask};
+use waveproof_smt::Collisions;
+
+use super::Simplifier;
+use super::diagrams::Truth;
+use super::forward::Forwarder;
+use super::sums::Sums;
+use crate::goal::rebuild;
+
+impl Simplifier {
+    pub(super) fn usual_forms(&mut self, g: &mut Graph, roots: &[Value], collisions: Collisions) -> Vec<Value> {
+        let mut sums = Sums::default();
+        rebuild(g, roots, |g, old, args| {
+            let (op, ty) = (g.node(old).op, g.ty(old));
+            if matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(_)) {
+                args[1] = sums.first(g, args[1], true);
+            }
+            let value = match (op, &args[..]) {
+                (Op::Load(access), &[memory, address, enable]) => {
+                    Forwarder { g, sums: &mut sums, collisions }.load(access, [memory, address, enable])
+                }
+                (_, args) if args == g.node(old).args() => old,
+                (_, args) => g.add_node(op, ty, args),
+            };
+            let value = self.of_lanes(g, value).or_else(|| of_integers(g, &mut sums, value)).unwrap_or(value);
+            Some(match g.node(value).op {
+                _ if ty == Type::BOOL => self.logic.condition(g, value),
+                Op::Select => self.logic.choice(g, value).unwrap_or(value),
+                _ => value,
+            })
+        })
+    }
+
+    fn of_lanes(&mut self, g: &mut Graph, value: Value) -> Option<Value> {
+        let (node, lanes) = (*g.node(value), g.wave().lanes());
+        let Simplifier { logic, masks } = self;
+        match (node.op, node.args()) {
+            (Op::LaneBit, &[mask]) => Some(masks.bit(g, logic, mask, None)),
+            (Op::Shuffle, &[moved, lane]) if masks.is_symmetric(g, moved, lane) => Some(moved),
+            (Op::Shuffle, &[moved, lane]) => masks.in_lane(g, moved, g.as_const(lane)? as u32 % lanes),
+            (Op::Eq, &[a, b])
+                if g.width(a) == lanes && !node.per_lane && (masks.is_mask(g, a) || masks.is_mask(g, b)) =>
+            {
+                let different = g.xor(a, b);
+                let bit = masks.bit(g, logic, different, None);
+                let different = g.ballot(bit);
+                Some(g.with(Op::Eq, different, 0))
+            }
+            // A comparison's result is already within EXEC.
+            (Op::And, &[a, b]) if g.width(a) == lanes && masks.is_mask(g, value) => {
+                let bits = [a, b].map(|mask| masks.bit(g, logic, mask, None));
+                let [first, second] = bits.map(|bit| logic.of(g, bit));
+                let both = logic.diagrams.and(first, second)?;
+                let is_both = |&(_, truth): &(Value, Truth)| truth == both;
+                [(a, first), (b, second)].into_iter().find(is_both).map(|(mask, _)| mask)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn of_integers(g: &mut Graph, sums: &mut Sums, value: Value) -> Option<Value> {
+    let (node, width) = (*g.node(value), g.width(value));
+    match (node.op, node.args()) {
+        (Op::Extract(low), &[whole]) if sums.largest(g, whole) >> low == 0 => Some(g.like(value, 0)),
+        (Op::SExt, &[narrow]) if sums.largest(g, narrow) <= mask(g.width(narrow) - 1) => Some(g.zext(narrow, width)),
+        (Op::Ult, &[a, limit]) if sums.largest(g, a) < g.as_const(limit)? => Some(g.truth(true)),
+        (Op::And, &[a, kept]) if width > 1 => {
+            let kept = g.as_const(kept)?;
+            (sums.largest(g, a) <= mask(kept.trailing_ones())).then_some(a)
+        }
+        (Op::Eq, &[a, b]) if g.width(a) > 1 => {
+            let distance = sums.sum(g, a).above(&sums.sum(g, b), g.width(a))?;
+            Some(g.truth(distance == 0))
+        }
+        (Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Or, _) if width > 1 => Some(sums.first(g, value, width == 64)),
+        (Op::Concat, _) if width == 64 => Some(sums.first(g, value, false)),
+        _ => None,
+    }
+}
