@@ -193,7 +193,9 @@ impl fmt::Display for Gap {
         match self {
             Gap::Doubt(doubt) => write!(f, "the doubt `{doubt}`: {}", doubt.question()),
             Gap::Forbidden(row) => f.write_str(&row.describe()),
-            Gap::Opaque => f.write_str("what an image instruction or a parameter load does, which is not modelled"),
+            Gap::Opaque => {
+                f.write_str("what an image instruction, a parameter load or a call gives, which is not modelled")
+            }
         }
     }
 }

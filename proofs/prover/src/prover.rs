@@ -426,7 +426,7 @@ impl Prover {
                     Some(Place::Event(it)) => {
                         format!("barrier, export, call or inline assembly number {}", it.position + 1)
                     }
-                    Some(Place::Exit) | None => "how they end".into(),
+                    Some(Place::Exit | Place::Claim) | None => "how they end".into(),
                 };
                 match difference.and_then(|difference| counterexample(question, &difference)) {
                     Some((counterexample, found)) => {

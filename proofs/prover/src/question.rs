@@ -10,7 +10,7 @@ use waveproof_smt::{Arithmetic, Collisions, Encoding, Lanes, Query, Script};
 
 use crate::goal::Goal;
 use crate::induction::Invariants;
-use crate::outputs::{Output, Place, live_registers, outputs, paired_stores};
+use crate::outputs::{Output, live_registers, outputs, paired_stores};
 use crate::program::Exit;
 use crate::run::{Run, Runner};
 use crate::{Comparison, LiveBits, Schedule, Side};
@@ -177,7 +177,7 @@ impl<'a> Question<'a> {
         self.runs.iter().flat_map(|run| &run.provisos).map(|&(enable, holds, what)| {
             let mut goal = self.goal.clone();
             let bits = [holds, goal.graph.truth(true)];
-            goal.outputs = vec![Output { place: Place::Exit, whole: bits, bits, enable }];
+            goal.outputs = vec![Output::claim(bits, enable)];
             (goal, what)
         })
     }
@@ -187,7 +187,7 @@ impl<'a> Question<'a> {
         let mut goal = self.goal.clone();
         let unfinished = goal.graph.or(self.runs[0].unfinished, self.runs[1].unfinished);
         let bits = [unfinished, goal.graph.truth(false)];
-        goal.outputs = vec![Output { place: Place::Exit, whole: bits, bits, enable: goal.graph.truth(true) }];
+        goal.outputs = vec![Output::claim(bits, goal.graph.truth(true))];
         (bits[0] != bits[1]).then_some(goal)
     }
 

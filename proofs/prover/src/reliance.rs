@@ -93,7 +93,7 @@ pub(crate) fn gather(question: &Question<'_>, record: &Record, solver: Option<&s
         (makes_nans && !equality.any_nan, "our choice of NaN payloads (the first NaN operand, made quiet)"),
         (
             has(|op| op == Op::Opaque),
-            "images and parameter loads are functions of their operands and of memory, and do not fault",
+            "what is not modelled, such as an image, is a function of its operands and of memory, and does not fault",
         ),
         (record.used_identities, "IEEE 754 identities for scaling, doubling and exact products"),
         (

@@ -19,7 +19,7 @@ use waveproof_semantics::ir::{Graph, Space, Type, Value};
 use self::guess::{Cell, Guesses};
 use crate::goal::Goal;
 use crate::ladder::Outcome;
-use crate::outputs::{Output, Place, outputs};
+use crate::outputs::{Output, outputs};
 use crate::question::Question;
 use crate::run::Cut;
 use crate::schedule::MISFIT;
@@ -217,7 +217,7 @@ impl Induction<'_> {
             let counts = g.not(excused);
             enable = g.and(enable, counts);
         }
-        Output { place: Place::Exit, whole: bits, bits, enable }
+        Output::claim(bits, enable)
     }
 
     /// The cells that are not proved at a stage, or else those that a test shows to fail.
@@ -249,7 +249,7 @@ impl Induction<'_> {
     fn parting(&mut self, invariants: &Invariants, at @ (number, stage): Stage) -> Option<String> {
         let (pair, mut comparison) = (&self.pairs[number], self.question.comparison.clone());
         let (bits, enable) = (pair.arrives(stage), pair.settled[stage]);
-        let together = vec![Output { place: Place::Exit, whole: bits, bits, enable }];
+        let together = vec![Output::claim(bits, enable)];
         let mut runs = pair.cuts.map(|cut| cut.stages[stage].clone());
         runs.iter_mut().for_each(|run| run.keep_stores(&self.g, &pair.spaces));
         // From here on both sides have one memory, so it must be the very same. Only a source may choose its NaNs.

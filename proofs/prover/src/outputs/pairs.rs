@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use waveproof_semantics::ir::{Access, FloatFormat, Op, Space, Value};
+use waveproof_semantics::ir::{Access, FloatFormat, Graph, Op, Reg, Space, Type, Value};
 use waveproof_smt::Collisions;
 
 use super::{Builder, JOIN_BUDGET, Place};
@@ -36,41 +36,47 @@ struct Piece {
 
 /// The goal with the stores compared in pairs, if they can be paired in some space whose memories are compared.
 pub(crate) fn paired_stores(goal: &Goal, comparison: &Comparison, runs: &[Run; 2]) -> Option<Goal> {
-    let mut paired: Option<Goal> = None;
+    let has_memory = goal.outputs.iter().any(|output| matches!(output.place, Place::Memory(..)));
+    let (mut goal, mut has_paired) = (has_memory.then(|| goal.clone())?, false);
     for space in Space::ALL {
         let is_here = |place| matches!(place, Place::Memory(access, _) if access.space == space);
-        let is_compared = goal.outputs.iter().any(|output| is_here(output.place));
-        let [Some(first), Some(second)] = runs.each_ref().map(|run| stores(goal, run, space).filter(|_| is_compared))
-        else {
+        let [(first_start, first), (second_start, second)] =
+            runs.each_ref().map(|run| history(&mut goal.graph, run, space));
+        // Behind a loop each side has a variable for the memory, until the induction makes them one.
+        let starts = [first_start, second_start];
+        let are_variables = starts.iter().all(|&start| matches!(goal.graph.node(start).op, Op::Var { .. }));
+        if !goal.outputs.iter().any(|output| is_here(output.place)) || first_start != second_start && !are_variables {
             continue;
-        };
+        }
         // Where lanes can meet, which of them wins depends on how the stores are cut and ordered.
         let is_private = (space == Space::Scratch || goal.collisions == Collisions::Absent)
             && first.iter().chain(&second).all(|store| store.access.per_lane);
         let sides = [&first[..], &second];
-        let pieces = is_private.then(|| by_address(goal, sides)).flatten().or_else(|| in_order(sides));
+        let pieces = is_private.then(|| by_address(&goal, sides)).flatten().or_else(|| in_order(sides));
         let Some((exchanged, pieces)) = pieces.and_then(|pieces| Some((exchanges(&pieces)?, pieces))) else { continue };
 
-        let goal = paired.get_or_insert_with(|| goal.clone());
         let mut builder = Builder::new(&mut goal.graph, comparison, runs);
+        builder.same_memory(space, starts);
         let parts = Vec::from_iter(pieces.iter().map(|piece| builder.parts(sides, piece)));
         (0..parts.len()).for_each(|index| builder.pair(&parts, index, is_private));
         exchanged.into_iter().for_each(|pair| builder.apart(pair.map(|index| parts[index][0])));
         let outputs = builder.outputs;
         goal.outputs.retain(|output| !is_here(output.place));
         goal.outputs.extend(outputs);
+        has_paired = true;
     }
-    paired
+    has_paired.then_some(goal)
 }
 
-/// A side's stores to a space, unless it has an atomic there.
-fn stores(goal: &Goal, run: &Run, space: Space) -> Option<Vec<Store>> {
-    let store = |&store: &Value| match (goal.graph.node(store).op, goal.graph.node(store).args()) {
-        (Op::Store(access) | Op::Atomic(access), _) if access.space != space => None,
-        (Op::Store(access), &[_, address, enable, value]) => Some(Some(Store { access, address, enable, value })),
-        _ => Some(None),
-    };
-    run.stores.iter().filter_map(store).collect()
+/// The memory that a side leaves in a space, as an earlier one and the plain stores to that.
+fn history(g: &mut Graph, run: &Run, space: Space) -> (Value, Vec<Store>) {
+    let (mut memory, mut stores) = (run.result(g, Reg::Memory(space)), Vec::new());
+    while let (Op::Store(access), &[before, address, enable, value]) = (g.node(memory).op, g.node(memory).args()) {
+        stores.push(Store { access, address, enable, value });
+        memory = before;
+    }
+    stores.reverse();
+    (memory, stores)
 }
 
 fn in_order([first, second]: [&[Store]; 2]) -> Option<Vec<Piece>> {
@@ -125,6 +131,14 @@ impl Builder<'_> {
                 ..store
             }
         })
+    }
+
+    /// Claims that two memories have the same byte at every address.
+    fn same_memory(&mut self, space: Space, memories: [Value; 2]) {
+        let (address, always) = (self.g.var(Type::bits(space.address_width()), true), self.g.truth(true));
+        let load = Op::Load(Access { space, bytes: 1, per_lane: true });
+        let bytes = memories.map(|memory| self.g.add_node(load, Type::Bits(8), &[memory, address, always]));
+        self.push(Place::Claim, bytes, bytes, always);
     }
 
     /// Claims that two stores do not both write one byte.

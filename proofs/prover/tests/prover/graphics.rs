@@ -5,7 +5,7 @@ use waveproof_prover::Terms;
 use crate::{expect, vulkan};
 
 const EXPORT: &str = "exp mrt0 v0, v1, off, off done ; s_endpgm";
-const UNMODELLED: &str = "unknown: whether the sides differ depends on what an image instruction or a parameter load";
+const UNMODELLED: &str = "unknown: whether the sides differ depends on what an image instruction, a parameter load";
 
 fn exported(code: &str) -> String {
     format!("{code} ; {EXPORT}")

@@ -68,7 +68,7 @@ impl Forwarder<'_> {
     fn plain(&mut self, access: Access, args: [Value; 3]) -> Value {
         let is_uniform = args.iter().all(|&arg| !self.g.node(arg).per_lane)
             && access.space != Space::Scratch
-            && matches!(self.g.node(args[0]).op, Op::Input(_));
+            && matches!(self.g.node(args[0]).op, Op::Input(_) | Op::Var { .. });
         let access = Access { per_lane: access.per_lane && !is_uniform, ..access };
         self.g.add_node(Op::Load(access), Type::Bits(access.bytes * 8), &args)
     }
