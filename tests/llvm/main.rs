@@ -4,6 +4,7 @@ mod checks;
 mod compiled;
 mod conventions;
 mod mir;
+mod mir_whole;
 mod poison;
 mod suites;
 mod whole;

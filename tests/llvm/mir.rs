@@ -3,7 +3,7 @@
 use crate::{assert_refused, assert_verdict, llc, review};
 
 /// A machine function `f`, from instructions with `|` between them.
-fn mir(body: &str) -> String {
+pub(crate) fn mir(body: &str) -> String {
     let lines: String = body.split('|').map(|line| format!("    {}\n", line.trim())).collect();
     format!(
         "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $vgpr0, $vgpr1, $sgpr0, $sgpr1\n{lines}...\n"
@@ -11,7 +11,7 @@ fn mir(body: &str) -> String {
 }
 
 #[track_caller]
-fn check(before: &str, after: &str, expected: &str) {
+pub(crate) fn check(before: &str, after: &str, expected: &str) {
     assert_verdict(
         &review(&[("a.mir", &mir(before)), ("b.mir", &mir(after))], "--arch gfx1100").1["results"][0],
         expected,
@@ -131,10 +131,6 @@ fn what_cannot_be_mapped_is_unknown_by_name() {
         "unknown: `V_SET_INACTIVE_B32`",
     );
     same("%0:_(s32) = G_CONSTANT i32 1", "unknown: the class `_`");
-    same(
-        "$sgpr2 = S_MOV_B32 1 | S_CBRANCH_SCC1 %bb.0, implicit $scc",
-        "unknown: `S_CBRANCH_SCC1` on line 8 is a branch",
-    );
     assert_refused(
         &[("a.mir", &mir("%0:sreg_32 = 5")), ("b.mir", &mir(INPUTS))],
         "--arch gfx1100",
@@ -196,6 +192,10 @@ fn accesses_keep_their_place_among_fences_and_races_are_not_assumed_away() {
     check(&format!("{store} | WAVE_BARRIER | {load}"), &format!("{load} | {store} | WAVE_BARRIER"), "refuted");
     check(&format!("{store} | {load}"), &format!("{load} | {store}"), "unknown: a race between lanes");
     check(&format!("dead {load} :: (volatile load (s32), addrspace 3) | {store}"), store, "unknown: volatile");
+    let watched =
+        |bits| format!("$vgpr2 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, {bits}, implicit $exec :: (volatile load (s32))");
+    check(&watched(0), &watched(5), "proved");
+    check(&watched(5), &watched(4), "unknown: other bits for the caches");
 }
 
 #[test]

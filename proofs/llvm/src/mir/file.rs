@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::SWITCHES;
+use super::frame::Frame;
 use super::parse::MachineFunction;
 use super::spacing::is_marker;
 use super::yaml::{Entry, Node, Result, documents};
@@ -48,6 +49,7 @@ impl File {
 
 fn function(name: &str, document: &Node) -> Result<MachineFunction> {
     let mut function = MachineFunction { name: name.into(), ..MachineFunction::default() };
+    function.frame = Frame::read(document)?;
     collect_switches(document, &mut function.switches)?;
     if let Some(Entry { value: Node::List(registers), line, .. }) = document.entry("registers") {
         for register in registers {

@@ -26,14 +26,24 @@ pub(super) fn check([first, second]: &[MachineFunction; 2]) -> Result<(), String
         return Err(format!("the flag `{flag}` is not modelled"));
     }
     let result = |it: &Instruction| it.registers().find(|it| it.is_def).map(|it| it.name.clone());
-    let old = changed(first, second);
-    for new in changed(second, first) {
-        // It stands for the instruction with the same result, or else for any that is gone.
-        let same: Vec<&Instruction> = old.iter().copied().filter(|it| result(it) == result(new)).collect();
-        let earlier = if same.is_empty() { &old } else { &same };
-        if let Some(flag) =
-            new.flags.iter().filter(permits).find(|flag| earlier.iter().all(|it| !it.flags.contains(flag)))
-        {
+    let (old, all_new) = (changed(first, second), changed(second, first));
+    let is_allocated = !first.has_virtual();
+    let count = |side: &[&Instruction], flag: &String| side.iter().filter(|it| it.flags.contains(flag)).count();
+    for new in all_new.iter().filter(|it| it.flags.iter().any(|flag| permits(&flag))) {
+        // It stands for the instruction with the same result. A physical register, or the result of a copy that has
+        // been coalesced, may have been another's.
+        let is_same = |it: &&Instruction| match result(new) {
+            own if own != result(it) => false,
+            Some(name) if name.starts_with('%') => !matches!(&*it.opcode, "COPY" | "REG_SEQUENCE"),
+            _ => is_allocated && it.opcode == new.opcode,
+        };
+        let same = Vec::from_iter(old.iter().copied().filter(is_same));
+        // Failing that, it stands for any that is gone, as long as there are enough of those.
+        let is_gained = |flag: &&String| match same[..] {
+            [] => count(&all_new, flag) > count(&old, flag),
+            _ => count(&same, flag) == 0,
+        };
+        if let Some(flag) = new.flags.iter().filter(permits).find(is_gained) {
             return Err(format!("`{}` on line {} has gained `{flag}`, which is not checked", new.opcode, new.line));
         }
     }

@@ -1,14 +1,16 @@
 //! Turns machine instructions into real ones: the generic opcodes here, and the others in `alu` and `memory`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use waveproof_encoding::{Codec, Given, codec};
 use waveproof_prover::{Program, Statement};
 use waveproof_semantics::Feature;
 use waveproof_semantics::ir::Reg;
-use waveproof_semantics::isa::{self, Format, Half};
+use waveproof_semantics::isa::{self, Field, Format, Half, Variant};
 
+use super::blocks::LABEL;
 use super::compose::{NULL, constant, is_null, with_half};
+use super::observe::RESULT;
 use super::opcodes::Form;
 use super::ordering::FENCE;
 use super::parse::{Instruction, MachineFunction, Operand, Register};
@@ -39,6 +41,9 @@ pub(super) struct Lowering<'a> {
     at: &'a Instruction,
     statements: Vec<Statement>,
     undefined: BTreeMap<Reg, u32>,
+    /// The statement that follows each label, and the label that each branch leads to.
+    labels: BTreeMap<i64, usize>,
+    branches: Vec<(usize, i64)>,
     pub(super) stores: bool,
 }
 
@@ -53,17 +58,53 @@ pub(super) struct Operands<'a> {
 pub(super) fn lower(function: &MachineFunction, places: &Places) -> Result<Lowered> {
     let nothing = Instruction { text: "(nothing)".into(), ..Instruction::default() };
     let undefined = places.names().into_keys().map(|reg| (reg, !0)).collect();
-    let (codec, statements) = (codec(places.target), Vec::new());
-    let mut lowering = Lowering { codec, function, places, at: &nothing, statements, undefined, stores: false };
-    for instruction in &function.instructions {
+    let mut lowering = Lowering {
+        codec: codec(places.target),
+        function,
+        places,
+        at: &nothing,
+        statements: Vec::new(),
+        undefined,
+        labels: BTreeMap::new(),
+        branches: Vec::new(),
+        stores: false,
+    };
+    let has_labels = function.instructions.iter().any(|it| it.opcode == LABEL);
+    let place = |register: &Register| places.of(function, register).map(|place| place.registers).unwrap_or_default();
+    let written = BTreeSet::from_iter(
+        function.instructions.iter().flat_map(Instruction::registers).filter(|it| it.is_def).flat_map(place),
+    );
+    for reg in function.frame.registers().flat_map(|address| place(&Register::named(address))) {
+        lowering.undefined.remove(&reg);
+    }
+    // What is undefined in each result wherever that is copied aside.
+    let mut in_results = BTreeMap::<Reg, u32>::new();
+    for (at, instruction) in function.instructions.iter().enumerate() {
         lowering.at = instruction;
-        lowering.instruction().map_err(|why| format!("`{}` on line {} {why}", instruction.opcode, instruction.line))?;
+        let next = function.instructions.get(at + 1).filter(|it| it.opcode == LABEL).and_then(Instruction::label);
+        if instruction.opcode != "S_BRANCH" || instruction.label() != next {
+            let failed = |why| format!("`{}` on line {} {why}", instruction.opcode, instruction.line);
+            lowering.instruction().map_err(failed)?;
+        }
+        for reg in instruction.registers().filter(|it| it.is_def && it.name[1..].starts_with(RESULT)).flat_map(place) {
+            *in_results.entry(reg).or_insert(!0) &= lowering.undefined.get(&reg).copied().unwrap_or(0);
+        }
+        // Another path, or other lanes, may have defined anything that is written anywhere.
+        if has_labels && (instruction.opcode == LABEL || instruction.may_write_exec()) {
+            lowering.undefined.retain(|reg, _| !written.contains(reg));
+        }
     }
     if lowering.statements.is_empty() {
         lowering.emit_named("S_NOP", vec![Given::Integer(0)], &[])?;
     }
-    let Lowering { statements, undefined, stores, .. } = lowering;
-    Ok(Lowered { program: Program::new(statements), undefined, stores })
+    let Lowering { statements, undefined, labels, branches, stores, .. } = lowering;
+    let mut program = Program::new(statements);
+    for (index, label) in branches {
+        let distance = (program.offset(labels[&label]) as i64 - program.offset(index + 1) as i64) / 4;
+        let distance = i16::try_from(distance).map_err(|_| "a side is too long for its branches")?;
+        program.statements_mut()[index].instruction.set(Field::Simm16, (distance as u16).into());
+    }
+    Ok(Lowered { program, undefined: if has_labels { in_results } else { undefined }, stores })
 }
 
 pub(super) fn unexpected() -> String {
@@ -90,6 +131,15 @@ impl Lowering<'_> {
         let is_high = self.at.opcode.ends_with("_t16") && first_half == Some(Half::Hi);
         match (&*self.at.opcode, &operands.results[..], &operands.uses[..]) {
             ("KILL", [], _) => Ok(()),
+            (LABEL, _, &[&Operand::Number(label)]) => {
+                self.labels.insert(label, self.statements.len());
+                Ok(())
+            }
+            (opcode, [], &[&Operand::Number(label)]) if self.at.is_branch() => {
+                self.branches.push((self.statements.len(), label));
+                self.emit_bare(opcode)
+            }
+            ("S_ENDPGM", [], []) => self.emit_bare("S_ENDPGM"),
             // As at a barrier, other waves may have changed memory, and may read what was stored.
             (FENCE, ..) => self
                 .emit_named("S_BARRIER", Vec::new(), &[])
@@ -106,7 +156,7 @@ impl Lowering<'_> {
             }
             (opcode, ..) => match Form::new(self.codec, opcode, is_high) {
                 Some(form) if form.opcode.operands.iter().any(|operand| operand.class == isa::Class::Label) => {
-                    Err("is a branch, and only straight-line code is compared".into())
+                    Err("is a kind of branch that is not modelled".into())
                 }
                 Some(form) if ["s_swappc_b64", "s_getpc_b64"].contains(&&*form.opcode.name) => {
                     Err("is part of a call".into())
@@ -155,6 +205,13 @@ impl Lowering<'_> {
         statement.line = self.at.line;
         self.statements.push(statement);
         Ok(())
+    }
+
+    /// Adds an instruction whose fields are all 0.
+    fn emit_bare(&mut self, name: &str) -> Result {
+        let form = Form::new(self.codec, name, false);
+        let instruction = form.and_then(|form| self.codec.isa().instruction(form.id, Variant::Plain));
+        self.emit(instruction.ok_or(format!("cannot be mapped to an instruction of {}", self.codec.isa().arch()))?)
     }
 
     /// Puts an input where the result will be, for an instruction that reads its result's register.

@@ -1,30 +1,42 @@
-//! Reviews straight-line MIR before and after a pass.
+//! Reviews MIR before and after a pass.
 //!
 //! Both sides become real instructions, with each virtual register in a place of its own, so that a counterexample is
 //! replayed like any other. What a side leaves undefined is whatever that place held on entry. A proof takes that to be
 //! the same on both sides, which shows that the second only does what the first may. A difference must also remain
 //! whatever the first side's undefined values are.
+//!
+//! ```text
+//!  file, parse ─► pseudos ─┬─ straight-line code: observe ──────────────────┬─► places ─► lower ─► the prover
+//!                          └─ any other: frame ─► masks, blocks ─► whole ───┘
+//! ```
 
 mod alu;
+mod blocks;
 mod compose;
 mod file;
 mod flags;
+mod frame;
+mod lives;
 mod lower;
+mod make;
+mod masks;
 mod memory;
 mod observe;
 mod opcodes;
 mod ordering;
 mod parse;
 mod places;
+mod pseudos;
 mod spacing;
 #[cfg(test)]
 mod tests;
 mod waits;
+mod whole;
 mod yaml;
 
 use std::collections::HashMap;
 
-use waveproof_prover::{Comparison, Hazards, LiveBits, Report};
+use waveproof_prover::{Comparison, Hazards, LiveBits, Program, Report};
 use waveproof_semantics::ir::{Reg, Type};
 use waveproof_semantics::{Mode, Target};
 
@@ -49,6 +61,8 @@ const SWITCHES: [(&str, u32); 6] = [
     ("fp64-fp16-input-denormals", 0x40),
     ("fp64-fp16-output-denormals", 0x80),
 ];
+
+const NO_RESULT: &str = "it has no result that both sides define; add one as an `implicit` operand of its terminator";
 
 struct Pair {
     sides: [MachineFunction; 2],
@@ -146,8 +160,32 @@ impl Pair {
             waits::check(&sides)?;
         }
         ordering::match_up(&mut sides)?;
+        let (is_whole, mut comparison) = (whole::is_needed(&sides), Comparison::new(self.target, self.mode.clone()?));
+        sides.iter_mut().try_for_each(|side| pseudos::expand(side, self.target))?;
+        let (programs, extras) = match is_whole {
+            true => whole::pose(sides, self.convention, &mut comparison, notes)?,
+            false => self.pose_straight(sides, &mut comparison, notes)?,
+        };
+        (comparison.others_live, comparison.allow_no_effect) = (false, true);
+        comparison.register_names.values_mut().for_each(|name| *name = name.replace("%result of ", "the final "));
+        assume_running(&mut comparison);
+        (comparison.equality.any_nan, comparison.equality.any_zero) =
+            (options.terms.any_nan != Some(false), options.terms.any_zero);
+        comparison.equality.no_races = options.terms.no_races;
+        comparison.hazards = if options.terms.ignore_hazards { Hazards::Ignored } else { Hazards::OnlyCoherence };
+        Ok((Question { comparison, programs, entries: Default::default() }, extras))
+    }
+
+    /// Rewrites two sides without branches, and sets up their comparison.
+    fn pose_straight(
+        &self,
+        mut sides: [MachineFunction; 2],
+        comparison: &mut Comparison,
+        notes: &mut Vec<String>,
+    ) -> Result<([Program; 2], Extras), String> {
         let mut observed = observe::observe(&mut sides, self.target)?;
         let mut extras = Extras { certain: observed.doubts, registers: Vec::new() };
+        extras.certain.extend(ordering::aliasing(&sides));
         extras
             .registers
             .extend(observed.lingering.iter().map(|&reg| (reg, "a register that is read but not `killed`")));
@@ -161,9 +199,7 @@ impl Pair {
         }
         let places = Places::new(&sides, self.target, &observed.copies)?;
         let (before, after) = (lower::lower(&sides[0], &places)?, lower::lower(&sides[1], &places)?);
-        let mut comparison = Comparison::new(self.target, self.mode.clone()?);
-        (comparison.others_live, comparison.allow_no_effect, comparison.register_names) = (false, true, places.names());
-        comparison.register_names.values_mut().for_each(|name| *name = name.replace("%result of ", "the final "));
+        comparison.register_names = places.names();
         let mut live = Vec::from_iter(observed.physical);
         live.extend(extras.registers.iter().map(|&(reg, _)| reg));
         for name in &observed.copies {
@@ -179,18 +215,10 @@ impl Pair {
             comparison.live.extend((bits.bits != 0).then_some(bits));
         }
         if comparison.live.is_empty() && !before.stores && !after.stores {
-            return Err(
-                "it has no result that both sides define; add one as an `implicit` operand of its terminator".into()
-            );
+            return Err(NO_RESULT.into());
         }
-        assume_running(&mut comparison);
-        (comparison.equality.any_nan, comparison.equality.any_zero) =
-            (options.terms.any_nan != Some(false), options.terms.any_zero);
-        comparison.equality.no_races = options.terms.no_races;
-        comparison.hazards = if options.terms.ignore_hazards { Hazards::Ignored } else { Hazards::OnlyCoherence };
         *notes = observed.notes;
-        let programs = [before.program, after.program];
-        Ok((Question { comparison, programs, entries: Default::default() }, extras))
+        Ok(([before.program, after.program], extras))
     }
 
     fn doubts(&self, question: &Question, Extras { mut certain, registers }: Extras) -> Doubts {

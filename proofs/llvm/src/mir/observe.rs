@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::{Target, WaveSize};
 
+use super::make::exec;
 use super::parse::{Instruction, LIVE_INS, MachineFunction, Operand, Register};
 use super::places::{Bank, class_name, operand_shape, physical};
 
@@ -45,8 +46,10 @@ const IDLE: [&str; 11] = [
 /// Where EXEC is kept while a value is copied aside in other lanes, and what it was on entry.
 const SAVED_EXEC: &str = "%the saved EXEC";
 const ENTRY_EXEC: &str = "%EXEC on entry";
+/// How the name of a register that holds a copy begins, after its `%`.
+pub(super) const RESULT: &str = "result of ";
 /// Registers that every instruction may read, so that reading them says nothing.
-const AMBIENT: [&str; 6] = ["$exec", "$exec_lo", "$mode", "$flat_scr", "$noreg", "$private_rsrc_reg"];
+pub(super) const AMBIENT: [&str; 6] = ["$exec", "$exec_lo", "$mode", "$flat_scr", "$noreg", "$private_rsrc_reg"];
 
 pub(super) struct Observed {
     /// The virtual registers that hold the copies.
@@ -63,27 +66,33 @@ pub(super) struct Observed {
 /// A value to copy aside: its operand, and the number of the instruction before which that is done.
 type Reading = (Register, usize);
 
-fn exit_of(instruction: &Instruction) -> Option<Exit> {
+pub(super) fn exit_of(instruction: &Instruction) -> Option<Exit> {
     TERMINATORS.iter().find(|(opcode, _)| *opcode == instruction.opcode).map(|&(_, exit)| exit)
 }
 
-fn only_reads(instruction: &Instruction) -> bool {
+pub(super) fn only_reads(instruction: &Instruction) -> bool {
     exit_of(instruction).is_some() || matches!(&*instruction.opcode, "S_NOP" | "FAKE_USE" | LIVE_INS)
 }
 
 fn copy(to: Register, from: Register, like: &Instruction, text: String) -> Instruction {
     let explicit = |register, is_def| Operand::Register(Register { is_def, is_implicit: false, ..register });
     let operands = vec![explicit(to, true), explicit(from, false)];
-    Instruction { line: like.line, text, opcode: "COPY".into(), operands, ..Instruction::default() }
+    Instruction { text, ..like.step("COPY", operands) }
 }
 
 /// Drops what is idle, and makes each undefined value a virtual register that is never written.
-fn normalise(function: &mut MachineFunction, target: Target) -> Result<(), String> {
+pub(super) fn normalise(function: &mut MachineFunction, target: Target, is_straight: bool) -> Result<(), String> {
     let (mut kept, mut defined, mut count) = (Vec::<Instruction>::new(), HashSet::new(), 0);
+    if !is_straight {
+        // A register may then have a value from further down, if more than one instruction starts it afresh.
+        let (results, mut seen) = (function.instructions.iter().flat_map(Instruction::registers), HashSet::new());
+        let starts = results.filter(|it| it.is_def && (it.is_undef || it.part.is_none()));
+        defined.extend(starts.filter(|it| !seen.insert(&it.name)).map(|it| it.name.clone()));
+    }
     for mut instruction in std::mem::take(&mut function.instructions) {
         if IDLE.iter().any(|start| instruction.opcode.starts_with(start)) {
             continue;
-        } else if kept.last().is_some_and(|last| exit_of(last).is_some()) {
+        } else if is_straight && kept.last().is_some_and(|last| exit_of(last).is_some()) {
             return Err(format!("it is not straight-line: line {} follows a terminator", instruction.line));
         }
         // LLVM writes the pair where an instruction of wave32 means the low half.
@@ -184,10 +193,6 @@ enum Lanes {
     All,
 }
 
-fn exec(target: Target) -> Register {
-    Register::named(if target.wave() == WaveSize::W32 { "$exec_lo" } else { "$exec" })
-}
-
 /// The instructions that make a copy in these lanes.
 fn in_lanes(aside: Instruction, lanes: Lanes, target: Target) -> Vec<Instruction> {
     let step = |to, from| copy(to, from, &aside, "(inactive lanes are compared too)".into());
@@ -238,19 +243,14 @@ fn surviving(function: &MachineFunction, target: Target, ends: impl Fn(&Register
 }
 
 pub(super) fn observe(sides: &mut [MachineFunction; 2], target: Target) -> Result<Observed, String> {
-    sides.iter_mut().try_for_each(|function| normalise(function, target))?;
+    sides.iter_mut().try_for_each(|function| normalise(function, target, true))?;
     let [exit, other] = sides.each_ref().map(|side| side.instructions.iter().find_map(exit_of));
     if exit != other {
         return Err("the sides do not end in the same kind of terminator".into());
     }
     let (mut readings, mut doubts) = (read_by_terminators(sides)?, Vec::new());
     readings.extend(live_ins(sides, &mut doubts));
-    // A comparison that writes EXEC need not say so.
-    let changes_exec = written(sides, target).iter().any(|reg| matches!(*reg, Reg::EXEC_LO | Reg::EXEC_HI))
-        || sides
-            .iter()
-            .flat_map(|side| &side.instructions)
-            .any(|it| it.opcode.contains("CMPX") || it.opcode.contains("EXEC"));
+    let changes_exec = sides.iter().flat_map(|side| &side.instructions).any(Instruction::may_write_exec);
     let mentions = || sides[0].instructions.iter().flat_map(Instruction::registers).filter(|it| it.is_virtual());
     let (mut seen, mut dropped): (HashSet<&str>, _) =
         (mentions().filter(|it| !it.is_def).map(|it| &*it.name).collect(), Vec::new());
@@ -286,7 +286,7 @@ pub(super) fn observe(sides: &mut [MachineFunction; 2], target: Target) -> Resul
         }
         let bank =
             if (first, second) == (Bank::Scalar, Bank::Scalar) && bits > 16 { Bank::Scalar } else { Bank::Vector };
-        let stem = format!("%result of {}", label(&pair[0].0));
+        let stem = format!("%{RESULT}{}", label(&pair[0].0));
         let name = if copies.contains(&stem) { format!("{stem} ({})", copies.len() + 1) } else { stem };
         let lanes = match pair.iter().any(|(register, _)| register.is_virtual()) {
             _ if bank == Bank::Scalar => Lanes::Active,

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::frame::Frame;
+
 /// The opcode that stands for the `liveins:` of a block other than the first. Its `text` is the block's name.
 pub(super) const LIVE_INS: &str = "(liveins)";
 /// What a memory operand says of an access that other lanes or waves may be watching.
@@ -45,8 +47,12 @@ pub(super) enum Operand {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Instruction {
     pub(super) line: usize,
+    /// The position of its block among those of the function.
+    pub(super) block: usize,
     /// Without what it says about memory.
     pub(super) text: String,
+    /// What it says about memory.
+    pub(super) accesses: String,
     pub(super) flags: Vec<String>,
     /// Whether it says that its access to memory is volatile or atomic.
     pub(super) is_ordered: bool,
@@ -55,9 +61,19 @@ pub(super) struct Instruction {
     pub(super) operands: Vec<Operand>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Block {
+    /// The 3 of `bb.3`.
+    pub(super) number: Option<u32>,
+    /// Whether its list of successors is there and is empty.
+    pub(super) is_dead_end: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct MachineFunction {
     pub(super) name: String,
+    pub(super) blocks: Vec<Block>,
+    pub(super) frame: Frame,
     pub(super) instructions: Vec<Instruction>,
     /// The class of each virtual register.
     pub(super) classes: HashMap<String, String>,
@@ -113,31 +129,35 @@ impl MachineFunction {
 
     /// Reads a body that starts on some line of its file. The error is a line and what is wrong there.
     pub(super) fn read_body(&mut self, body: &str, first_line: usize) -> Result<(), (usize, String)> {
-        let (mut branch, mut blocks) = (None, Vec::new());
+        // The block that the last line branches to, and the name of the current one.
+        let (mut branch, mut name) = (None, String::new());
         for (line, number) in body.lines().zip(first_line..) {
-            let code = without_comments(line);
+            let (code, block) = (without_comments(line), self.blocks.len().saturating_sub(1));
             let code = code.trim().trim_end_matches(['{', '}']).trim_end();
-            if let Some(block) = code.strip_prefix("bb.") {
+            if let Some(header) = code.strip_prefix("bb.") {
+                let digits = header.split(|c: char| !c.is_ascii_digit()).next();
                 // A branch to the next block keeps the code straight.
-                let number = block.split(|c: char| !c.is_ascii_digit()).next();
-                if branch.take().as_deref() == number {
+                if branch.take().as_deref() == digits {
                     self.instructions.pop();
                 }
-                blocks.push(format!("bb.{}", number.unwrap_or_default()));
+                name = format!("bb.{}", digits.unwrap_or_default());
+                self.blocks.push(Block { number: digits.and_then(|it| it.parse().ok()), is_dead_end: false });
             } else if let Some(list) = code.strip_prefix("liveins:") {
-                if let [_, .., block] = &blocks[..] {
+                if block > 0 {
                     // A mask after a register narrows it to some of its parts, and all of them are compared.
                     let register =
                         |item: &str| Operand::Register(Register::named(item.split(':').next().unwrap_or(item).trim()));
-                    let (text, opcode, operands) =
-                        (block.clone(), LIVE_INS.into(), items(list).map(register).collect());
-                    self.instructions.push(Instruction { line: number, text, opcode, operands, ..Default::default() });
+                    let like = Instruction { line: number, block, text: name.clone(), ..Default::default() };
+                    self.instructions.push(like.step(LIVE_INS, items(list).map(register)));
+                    branch = None;
                 }
-            } else if !code.is_empty() && !code.starts_with("successors:") {
+            } else if let Some(list) = code.strip_prefix("successors:") {
+                self.blocks.last_mut().into_iter().for_each(|it| it.is_dead_end = list.trim().is_empty());
+            } else if !code.is_empty() {
                 let instruction = self.instruction(code, number).map_err(|message| (number, message))?;
                 branch =
                     code.strip_prefix("S_BRANCH %bb.").and_then(|to| to.split(['.', ',']).next()).map(str::to_owned);
-                self.instructions.push(instruction);
+                self.instructions.push(Instruction { block, ..instruction });
             }
         }
         Ok(())
@@ -165,7 +185,8 @@ impl MachineFunction {
             !["debug-", "pcsections", "mmra", "cfi-type", "heap-alloc"].iter().any(|key| item.starts_with(key))
         };
         operands.extend(items(rest).filter(is_operand).map(|item| self.operand(item, false)));
-        Ok(Instruction { line, text: text.into(), flags, is_ordered, opcode: opcode.into(), operands })
+        let (text, accesses, opcode) = (text.into(), accesses.trim().into(), opcode.into());
+        Ok(Instruction { line, block: 0, text, accesses, flags, is_ordered, opcode, operands })
     }
 
     fn operand(&mut self, item: &str, is_def: bool) -> Operand {

@@ -7,7 +7,9 @@ use waveproof_semantics::Target;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::Half;
 
-use super::parse::{MachineFunction, Register};
+use super::frame::STACK_POINTER;
+use super::lives::Lives;
+use super::parse::{Instruction, MachineFunction, Register};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Bank {
@@ -122,25 +124,21 @@ fn narrowed(place: Option<Place>, register: &Register) -> Result<Place, String> 
 }
 
 impl Places {
-    /// A register that is read before it is wholly written must hold nothing of another's, so only SGPRs are reused,
-    /// and only once there are no fresh ones. `lasting` registers keep their place from start to end.
+    /// A place is shared only once there are no fresh ones, and only by registers that can see nothing of each other.
+    /// `lasting` registers keep their place from start to end, on both sides.
     pub(super) fn new(sides: &[MachineFunction; 2], target: Target, lasting: &[String]) -> Result<Places, String> {
-        let (mut lives, mut reserved) = (BTreeMap::<(String, Shape), Life>::new(), BTreeSet::new());
+        let (mut lives, mut reserved) = (BTreeMap::<(String, Shape), Life>::new(), BTreeSet::from([STACK_POINTER]));
         for (side, function) in sides.iter().enumerate() {
-            for (at, instruction) in function.instructions.iter().enumerate() {
-                for register in instruction.registers() {
-                    reserved.extend(physical(register, target).into_iter().flat_map(|place| place.registers));
-                    if register.is_virtual() {
-                        let life = &mut lives
-                            .entry((register.name.clone(), shape(function, &register.name)?))
-                            .or_default()[side];
-                        let is_whole = register.is_def
-                            && register.part.is_none()
-                            && instruction.opcode.starts_with(['S', 'V', 'C']);
-                        let start = life.as_ref().map_or(if is_whole { at } else { 0 }, |life| *life.start());
-                        *life = Some(if lasting.contains(&register.name) { 0..=usize::MAX } else { start..=at });
-                    }
-                }
+            let registers = function.instructions.iter().flat_map(Instruction::registers);
+            reserved.extend(registers.filter_map(|it| physical(it, target)).flat_map(|place| place.registers));
+            let own = Lives::new(function);
+            for name in own.mentions.keys().copied().chain(lasting.iter().map(String::as_str)) {
+                let shape = shape(function, name)?;
+                lives.entry((name.to_owned(), shape)).or_default()[side] = Some(match shape.0 {
+                    _ if lasting.iter().any(|it| it == name) => 0..=usize::MAX,
+                    Bank::Scalar => own.of_scalar(name),
+                    _ => own.of_vector(name),
+                });
             }
         }
         let (mut tenants, mut assigned) = (BTreeMap::<Reg, Vec<Life>>::new(), BTreeMap::new());
@@ -163,9 +161,7 @@ impl Places {
                 })
             };
             let is_fresh = |run: &Vec<Reg>| run.iter().all(|reg| !tenants.contains_key(reg));
-            let is_free = |run: &Vec<Reg>| {
-                bank == Bank::Scalar && !run.iter().filter_map(|reg| tenants.get(reg)).flatten().any(meets)
-            };
+            let is_free = |run: &Vec<Reg>| !run.iter().filter_map(|reg| tenants.get(reg)).flatten().any(meets);
             let run = runs.clone().find(is_fresh).or_else(|| runs.clone().find(is_free));
             let run = run.ok_or("the two sides have more virtual registers than a wave has registers")?;
             run.iter().for_each(|&reg| tenants.entry(reg).or_default().push(life.clone()));

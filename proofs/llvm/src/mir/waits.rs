@@ -20,12 +20,19 @@ pub(super) fn check([first, second]: &[MachineFunction; 2]) -> Result<(), String
     // Before registers are allocated, those passes are still to come. Only the waits that the source asks for are there.
     let is_early = first.has_virtual();
     let mut wanted = first.instructions.iter().filter(|it| !is_early || is_wait(it)).peekable();
+    // Where paths meet, it matters on which side of a label a wait stands.
+    let has_labels = first.branches() || second.branches();
+    let block =
+        |side: &MachineFunction, it: &Instruction| side.blocks.get(it.block).filter(|_| has_labels).map(|it| it.number);
     let is_explained = |it: &Instruction| {
-        wanted.next_if(|own| own.opcode == it.opcode && own.operands == it.operands).is_some()
-            || is_early
-            || is_timing(it)
+        let is_same = |own: &&Instruction| {
+            own.opcode == it.opcode && own.operands == it.operands && block(first, own) == block(second, it)
+        };
+        wanted.next_if(is_same).is_some() || is_early || is_timing(it)
     };
-    if second.instructions.iter().all(is_explained) && wanted.next().is_none() {
+    let numbers = |side: &MachineFunction| Vec::from_iter(side.blocks.iter().map(|it| it.number));
+    let keeps_order = is_early || !has_labels || numbers(first) == numbers(second);
+    if keeps_order && second.instructions.iter().all(is_explained) && wanted.next().is_none() {
         return Ok(());
     }
     Err(format!(
