@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use serde_json::{Map, Value};
-use waveproof::proofs::{Advice, Equivalence, Report, prove_rules};
+use waveproof::proofs::{Advice, Equivalence, Preset, Report, prove_rules};
 
 use crate::errors::bad_value;
 use crate::target;
@@ -24,6 +24,7 @@ pub(crate) struct Question {
     active_lanes: bool,
     no_races: bool,
     ignore_hazards: bool,
+    preset: Option<String>,
     timeout: f64,
 }
 
@@ -53,12 +54,18 @@ pub(crate) fn equiv(py: Python<'_>, question: Question) -> PyResult<String> {
     let terms = if question.wave.is_some() { Equivalence::new(target) } else { Equivalence::new(target.arch()) };
     let terms = terms
         .mode(question.mode.parse().map_err(bad_value)?)
-        .any_nan(question.any_nan)
         .any_zero(question.any_zero)
         .active_lanes(question.active_lanes)
         .no_races(question.no_races)
         .ignore_hazards(question.ignore_hazards)
         .timeout(seconds(question.timeout)?);
+    // A preset frees NaNs unless it is told otherwise.
+    let terms = if question.any_nan { terms.any_nan(true) } else { terms };
+    let terms = match question.preset.as_deref() {
+        None => terms,
+        Some("vulkan") => terms.preset(Preset::Vulkan),
+        Some(other) => return Err(bad_value(format!("`{other}` is no preset; there is `vulkan`"))),
+    };
     let terms = question.live_out.iter().fold(terms, |terms, register| terms.live_out(register));
     let terms = question.assume.iter().fold(terms, |terms, condition| terms.assume(condition));
     let report = py.detach(|| terms.check(&question.before, &question.after)).map_err(bad_value)?;

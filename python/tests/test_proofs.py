@@ -98,3 +98,12 @@ def test_threads_and_forks_get_their_own_answers():
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert [report.verdict for report in pool.map(extract, suffixes)] == verdicts
     assert extract("u32")
+
+
+def test_the_preset_for_vulkan_frees_float_corners():
+    store = "\nglobal_store_b32 v[0:1], v2, off\ns_endpgm"
+    sides = ["v_add_f32 v2, 0, v2\nv_mul_f32 v2, v2, v3" + store, "v_mul_f32 v2, v3, v2" + store]
+    assert wp.equiv("rdna3", *sides, wave=32).verdict == "refuted"
+    assert wp.equiv("rdna3", *sides, wave=32, preset="vulkan").verdict == "proved"
+    with pytest.raises(wp.ProofError, match="`metal` is no preset"):
+        wp.equiv("rdna3", *sides, preset="metal")

@@ -80,6 +80,7 @@ def equiv(
     active_lanes: bool = False,
     no_races: bool = False,
     ignore_hazards: bool = False,
+    preset: Literal["vulkan"] | None = None,
     timeout: float = 30,
 ) -> Report:
     """Proves two texts in LLVM's syntax equal, or finds an input on which they differ.
@@ -90,6 +91,7 @@ def equiv(
     `ignore_hazards` lets the second side lack waits, wait states and coherence bits that the first has.
     `no_races` takes for granted that no lane touches memory that another writes. After `timeout` seconds the
     verdict is `unknown`. Without `wave`, a proof holds for both sizes unless the code shows which it is for.
+    `preset="vulkan"` adds what Vulkan lets a driver assume of a whole shader.
     """
     question = {
         "arch": arch,
@@ -104,6 +106,7 @@ def equiv(
         "active_lanes": active_lanes,
         "no_races": no_races,
         "ignore_hazards": ignore_hazards,
+        "preset": preset,
         "timeout": float(timeout),
     }
     return _report(Report, _prover.ask("equiv", question))
