@@ -99,6 +99,7 @@ impl Request {
     }
 
     fn review(&self, files: &Files, path: &Path, code: Option<&Path>, progress: OnProgress<'_>) -> Result<Review> {
+        self.check_terms()?;
         ensure!(!is_stdin(path) || !code.is_some_and(is_stdin), "only one file can come from standard input");
         let (name, text) = (files::label(path), files.read_text(path)?);
         let (ir, outline) = (Source { name: &name, text: &text }, Outline::new(&text));
@@ -121,6 +122,16 @@ impl Request {
         let arguments = llc.map(|llc| llc.arguments).unwrap_or_default();
         self.of_review(path)
             .conduct(files, progress, |options| in_each_object(ir, code.compiled(), &arguments, options))
+    }
+
+    /// Refuses the terms that the IR decides.
+    fn check_terms(&self) -> Result<()> {
+        ensure!(
+            self.terms.live_out.is_empty() && !self.terms.active_lanes,
+            "the IR says which registers and lanes are live, so --live-out and --active-lanes do not go with it"
+        );
+        ensure!(self.terms.preset.is_none(), "the IR says what may be assumed, so a preset does not go with it");
+        Ok(())
     }
 
     /// A command that compiles for the target that was asked for.

@@ -63,10 +63,7 @@ impl Suite {
 
     fn results(&self, files: &Files, paths: &[PathBuf], progress: OnProgress<'_>) -> Result<SuiteResults> {
         let request @ Request { terms, prover, .. } = &self.request;
-        ensure!(
-            terms.live_out.is_empty() && !terms.active_lanes,
-            "the IR says which registers and lanes are live, so --live-out and --active-lanes do not go with it"
-        );
+        request.check_terms()?;
         ensure!(terms.assumptions.is_empty(), "--assume is for one file, not for a suite");
         ensure!(prover.emit_smt.is_none(), "--emit-smt is for one file, not for a suite");
         let known = request.known.as_deref().map(|path| Input::read(files, path)).transpose()?;

@@ -80,6 +80,21 @@ fn combining_dpp() {
     check_pass("gfx942", "gcn-dpp-combine", &body, "V_MIN_U32_dpp", "V_MIN_I32_dpp");
 }
 
+#[test]
+fn a_dual_issue_is_its_two_halves_and_must_be_legal() {
+    let apart = "$vgpr2 = V_MOV_B32_e32 $vgpr0, implicit $exec | $vgpr3 = V_ADD_U32_e32 5, $vgpr2, implicit $exec
+        | S_ENDPGM 0, implicit $vgpr2, implicit $vgpr3";
+    let together = |operands: &str| {
+        format!(
+            "$vgpr2, $vgpr3 = V_DUAL_MOV_B32_e32_X_ADD_U32_e32_gfx11 {operands}, implicit $exec
+            | S_ENDPGM 0, implicit $vgpr2, implicit $vgpr3"
+        )
+    };
+    check(apart, &together("$vgpr0, 5, $vgpr0"), "proved");
+    check(apart, &together("$vgpr0, 5, $vgpr1"), "refuted");
+    check(apart, &together("$vgpr0, $vgpr4, $vgpr0"), "unknown: is no legal pair");
+}
+
 #[needs::executable("llc-22")]
 #[test]
 fn the_dpp_combiner_takes_1_for_the_identity_of_a_24_bit_multiply() {
@@ -203,6 +218,8 @@ fn flags_are_known_and_not_gained() {
     let sum = |flag| format!("$sgpr2 = {flag} S_ADD_I32 $sgpr0, $sgpr1, implicit-def dead $scc");
     check(&sum("nsw"), &sum(""), "proved");
     check(&sum(""), &sum("nsw"), "unknown: has gained `nsw`");
+    check(&sum("nsw"), &sum("nsw").replace("$sgpr1", "$sgpr0"), "refuted");
+    check(&sum("nsw"), &sum("").replace("ADD", "SUB"), "unknown: what `nsw` allows");
     check(&sum("novel"), &sum(""), "unknown: the flag `novel`");
     check(&sum(""), &sum("").replace("$sgpr0", "novel $sgpr0"), "unknown: the flag `novel`");
 }

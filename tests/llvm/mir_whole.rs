@@ -165,6 +165,10 @@ fn a_prologue_must_save_what_the_caller_keeps() {
         let [before, after] = [work, &after].map(|body| format!("{body} | SI_RETURN implicit $vgpr0"));
         check_frames(heads, [&before, &after], expected);
     }
+    let before = "SI_RETURN implicit $vgpr0";
+    for (address, expected) in [("undef $sgpr30_sgpr31", "proved"), ("$sgpr0_sgpr1", "unknown: returns through")] {
+        check_frames(heads, [before, &format!("S_SETPC_B64_return {address}, implicit $vgpr0")], expected);
+    }
 }
 
 #[test]
@@ -202,10 +206,9 @@ fn real_passes_on_a_divergent_branch() {
     ] {
         let [before, after] = [format!("before={first}"), format!("after={last}")]
             .map(|stop| llc(&format!("-mtriple=amdgcn-amd-amdhsa {flags} -stop-{stop}"), ir));
-        for (after, expected) in [(after.clone(), "proved"), (after.replace("_LT_U32", "_LT_I32"), "")] {
-            let result = &review(&[("a.mir", &before), ("b.mir", &after)], "").1["results"][0];
-            let is_shown = result["verdict"] == "refuted" || result["difference"].is_object();
-            assert!(if expected.is_empty() { is_shown } else { result["verdict"] == expected }, "{first}: {result:#}");
-        }
+        let result = |after: &str| review(&[("a.mir", &before), ("b.mir", after)], "").1["results"][0].take();
+        assert_verdict(&result(&after), "proved");
+        let damaged = result(&after.replace("_LT_U32", "_LT_I32"));
+        assert!(damaged["verdict"] == "refuted" || damaged["difference"].is_object(), "{first}: {damaged:#}");
     }
 }

@@ -154,6 +154,9 @@ impl Lowering<'_> {
                 self.assign(&result, whole)?;
                 self.assign(&indexed(&result, index)?, part)
             }
+            (opcode, ..) if let Some((x, y)) = opcode.strip_prefix("V_DUAL_").and_then(|it| it.split_once("_X_")) => {
+                self.dual([x, y], operands)
+            }
             (opcode, ..) => match Form::new(self.codec, opcode, is_high) {
                 Some(form) if form.opcode.operands.iter().any(|operand| operand.class == isa::Class::Label) => {
                     Err("is a kind of branch that is not modelled".into())

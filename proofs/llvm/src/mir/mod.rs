@@ -13,6 +13,7 @@
 mod alu;
 mod blocks;
 mod compose;
+mod dual;
 mod file;
 mod flags;
 mod frame;
@@ -224,9 +225,7 @@ impl Pair {
     fn doubts(&self, question: &Question, Extras { mut certain, registers }: Extras) -> Doubts {
         let changed = flags::changed(&self.sides[0], &self.sides[1]);
         let flags: Vec<&str> = changed.iter().flat_map(|instruction| &instruction.flags).map(String::as_str).collect();
-        certain.extend(
-            flags::PERMISSIONS.iter().find(|flag| flags.contains(flag)).map(|flag| format!("what `{flag}` allows")),
-        );
+        certain.extend(flags::permission(&self.sides).map(|flag| format!("what `{flag}` allows")));
         if !certain.is_empty() {
             return Doubts { reasons: certain, without: None };
         }

@@ -14,7 +14,7 @@ use super::{File, Places, lower, observe, ordering};
 
 fn llc(file: &Path, arch: Arch, flags: &[&str]) -> Option<String> {
     let mut command = Command::new("llc-22");
-    command.args(["-mtriple=amdgcn-amd-amdpal", "-amdgpu-enable-vopd=0", "-o", "-", "-mcpu", arch.chips()[0]]);
+    command.args(["-mtriple=amdgcn-amd-amdpal", "-o", "-", "-mcpu", arch.chips()[0]]);
     let output = command.args(flags).arg(file).output().ok().filter(|output| output.status.success())?;
     String::from_utf8(output.stdout).ok()
 }

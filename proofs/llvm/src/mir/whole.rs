@@ -22,9 +22,10 @@ use super::{Extras, ordering};
 use crate::abi::Convention;
 
 const RETURN_ADDRESS: [Reg; 2] = [Reg::Sgpr(30), Reg::Sgpr(31)];
+const DESTINATION: &str = "address of the jump";
 /// What the code notes about its own run, beside its results.
-const REACHED_END: &str = "whether it ends without a terminator";
-const ORDERED: &str = "the sequence of volatile and atomic accesses";
+const REACHED_END: &str = "flag for a path without a terminator";
+const ORDERED: &str = "sequence of volatile and atomic accesses";
 
 /// Whether a pair needs this question, rather than the one about straight-line code.
 pub(super) fn is_needed(sides: &[MachineFunction; 2]) -> bool {
@@ -52,6 +53,7 @@ fn readings(side: &MachineFunction, by_name: bool) -> Result<Readings> {
         let named = operands(it).zip(1..).map(|(register, position)| {
             uses += usize::from(!is_exit);
             let name = match is_exit {
+                true if it.opcode.starts_with("S_SETPC") && !register.is_implicit => DESTINATION.into(),
                 true if by_name => register.name.clone(),
                 true => format!("operand {position} of the terminator"),
                 false => format!("operand {uses} of the `S_NOP`s"),
@@ -70,6 +72,9 @@ fn results(sides: &[MachineFunction; 2], readings: &[Readings; 2], target: Targe
         (0..2).flat_map(|side| readings[side].values().flatten().map(move |it| (side, it.0, it.1)))
     {
         if side == 1 && !shapes.contains_key(name) {
+            if name == DESTINATION && register.name != "$sgpr30_sgpr31" {
+                return Err(format!("only the second side returns through `{}`", register.name));
+            }
             continue;
         }
         let (bank, bits) = operand_shape(&sides[side], register, target)?;
