@@ -23,6 +23,8 @@ pub(super) struct Worker<'a> {
     pub(super) request: &'a Request,
     pub(super) files: &'a Files,
     pub(super) cache: Option<Cache>,
+    /// Whether whole files are validated, with the data that no function refers to, or only some functions.
+    pub(super) wants_data: bool,
     /// How many functions of one job to decide at once.
     pub(super) threads: usize,
     /// Hears that so many more functions are done.
@@ -96,6 +98,9 @@ impl Worker<'_> {
             }
         }
         let positions = HashMap::<&str, usize>::from_iter(job.functions.iter().map(String::as_str).zip(0..));
+        if !self.wants_data {
+            entries.skipped.retain(|it| !it.paired || positions.contains_key(it.origin.rule.as_str()));
+        }
         entries.results.sort_by_key(|entry| positions.get(entry.origin.rule.as_str()).copied());
         for entry in &mut entries.results {
             entry.operations = Vec::from_iter(outline.operations(&entry.origin.rule));
@@ -165,7 +170,7 @@ impl Worker<'_> {
         prover.explain = false;
         let mut options = Options::new(&prover);
         (options.arch, options.wave) = (arch.or(job.commands.0.arch()), *wave);
-        (options.terms, options.jobs) = (terms.clone(), self.threads);
+        (options.terms, options.jobs, options.is_batch) = (terms.clone(), self.threads, true);
         // The code stands in the key for the compiler, so a new compiler costs only what it compiles differently.
         let arguments = (&job.commands.0.arguments, job.commands.1.as_ref().map(|llc| &llc.arguments));
         let question = (ir.name, &compilation.hashes, arguments, options.arch, wave, terms);
@@ -236,7 +241,7 @@ fn split(review: &Review, names: &[String]) -> Result<Vec<Entries>> {
             }
         }
         if part.results.is_empty() && part.skipped.iter().all(|it| it.origin.rule != *name) {
-            part.results.push(Entry::unknown(named(name), "the compiled code does not have it"));
+            part.results.push(Entry::unknown(named(name), "the code does not have it"));
         }
         part
     };

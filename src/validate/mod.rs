@@ -39,7 +39,7 @@ use self::llc::Llc;
 pub use self::results::SuiteResults;
 pub use self::suite::Suite;
 use crate::files::{self, Files, is_stdin};
-use crate::proofs::{ProverSettings, Terms};
+use crate::proofs::{ProverSettings, Report, Terms};
 use crate::review::sides::Input;
 use crate::review::{self, Answer};
 use crate::{Arch, Error, OnProgress, WaveSize};
@@ -120,8 +120,18 @@ impl Request {
             (None, None) => bail!("give the code that {name} was compiled to, or --llc with a command that does that"),
         };
         let arguments = llc.map(|llc| llc.arguments).unwrap_or_default();
-        self.of_review(path)
-            .conduct(files, progress, |options| in_each_object(ir, code.compiled(), &arguments, options))
+        self.of_review(path).conduct(files, progress, |options| {
+            let mut review = in_each_object(ir, code.compiled(), &arguments, options)?;
+            // `llc` compiles such a function for its own chip, whatever the rest of the file is for.
+            let chips = HashMap::<&str, &str>::from_iter(outline.chips());
+            for finding in &mut review.findings {
+                let is_other = |chip: &&&str| chip.parse() != Ok(finding.target.arch());
+                if let Some(chip) = chips.get(finding.name.as_str()).filter(is_other) {
+                    finding.report = Report::unknown(format!("its attributes ask for the chip `{chip}`"));
+                }
+            }
+            Ok(review)
+        })
     }
 
     /// Refuses the terms that the IR decides.

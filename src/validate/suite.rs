@@ -79,6 +79,7 @@ impl Suite {
             request,
             files,
             cache: self.cache.as_deref().and_then(open_cache),
+            wants_data: self.sample.is_none() && request.functions.is_empty(),
             threads: (self.threads() / own.len().max(1)).max(1),
             advance: &|count| progress(done.fetch_add(count, Ordering::Relaxed) + count, total, "functions"),
         };

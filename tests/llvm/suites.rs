@@ -19,7 +19,9 @@ for name in $(sed -n 's/^define.*@\([a-z0-9_]*\)(.*/\1/p'); do
         stops*) [ -e go ] || kill -9 $PPID;;
     esac
     case "$name $*" in bad*-wrong*) shift=2;; *) shift=1;; esac
-    printf '.type %s,@function\n%s:\nv_lshlrev_b32 v0, %s, v0\ns_setpc_b64 s[30:31]\n' $name $name $shift
+    printf '.type %s,@function\n%s:\n' $name $name
+    case "$*" in *gfx1100*) echo s_waitcnt 0;; esac
+    printf 'v_lshlrev_b32 v0, %s, v0\ns_setpc_b64 s[30:31]\n' $shift
 done
 "#;
 const BOTH: &str = "--llc 'sh llc -wrong' --against 'sh llc' --jobs 1";
@@ -211,6 +213,25 @@ fn a_sample_depends_only_on_its_seed() {
     assert!(small.len() == 4 && large.len() == 8 && small.iter().all(|it| large.contains(it)), "{small:?} {large:?}");
     assert_ne!(small, drawn("tests --sample 4 --seed 2"));
     assert_eq!(drawn("tests --sample 99").len(), 12);
+}
+
+#[test]
+fn code_is_held_against_its_ir_with_its_data() {
+    let rest = "@table = addrspace(1) global i32 7\n define internal void @unused() {\nret void\n}\n";
+    let folder = suite(&[("a.ll", &format!("{RUN}{rest}"), "f bad")]);
+    let (code, found) = document(folder.path(), "tests --llc 'sh llc -wrong'");
+    assert_eq!(
+        (code, listed(&found["results"], &["rule", "verdict"]).join(", ").as_str()),
+        (1, "f proved, bad refuted")
+    );
+    assert_eq!(listed(&found["groups"], &["instructions"]), [r#"["v_lshlrev_b32"]"#]);
+    assert_eq!(listed(&found["skipped"], &["rule", "paired"]), ["unused false", "table true"]);
+    let codes = ["", "--function f"].map(|flags| document(folder.path(), &format!("tests --llc 'sh llc' {flags}")).0);
+    assert_eq!(codes, [3, 0]);
+    std::fs::write(folder.path().join("old.ll"), functions("f").replace(") {", ") \"target-cpu\"=\"tahiti\" {"))
+        .unwrap();
+    let (_, found) = document(folder.path(), "old.ll --llc 'sh llc -mcpu=gfx1100'");
+    assert_eq!(listed(&found["results"], &["summary"]), ["unknown: its attributes ask for the chip `tahiti`"]);
 }
 
 #[needs::executable("llc-22")]

@@ -30,6 +30,9 @@ pub struct Options<'a> {
     pub terms: Terms,
     /// The functions to compare; all, if it is empty.
     pub only: Vec<String>,
+    /// Whether `only` is a batch of a longer run, not the user's choice. Data is then compared too, and a function may be
+    /// missing where it could be without `only`.
+    pub is_batch: bool,
     /// How many functions to decide at once.
     pub jobs: usize,
     /// Is told how many functions are done, and of how many.
@@ -60,6 +63,7 @@ impl<'a> Options<'a> {
             wave: None,
             terms: Terms::default(),
             only: Vec::new(),
+            is_batch: false,
             jobs: 1,
             progress: &|_, _| {},
         }

@@ -185,7 +185,7 @@ pub(crate) fn compare_files(
         }
     }
     for (name, matter) in files[0].file.contents.data_differences(&files[1].file.contents) {
-        if options.only.is_empty() {
+        if options.is_batch || options.only.is_empty() {
             review.skip(name, matter);
         }
     }

@@ -129,7 +129,7 @@ impl Review {
         let sets = names.each_ref().map(|all| HashSet::<&str>::from_iter(all.iter().copied()));
         for (side, word) in ["first", "second"].into_iter().enumerate() {
             for name in names[side].iter().copied().filter(is_wanted).filter(|name| !sets[1 - side].contains(name)) {
-                let matters = !is_harmless(side, name) || !options.only.is_empty();
+                let matters = !is_harmless(side, name) || !options.only.is_empty() && !options.is_batch;
                 self.note(name, format!("only the {word} side, {}, has it", files[side]), matters);
             }
         }

@@ -37,11 +37,13 @@ pub(crate) fn account_for(review: &mut Review, module: &Module<'_>, unit: &Unit,
         let is_wanted = options.only.iter().any(|only| only == name);
         match function.as_ref().is_ok_and(|it| DROPPABLE.iter().any(|linkage| it.prefix.has(linkage))) {
             _ if !is_wanted && !options.only.is_empty() => {}
-            true if !is_wanted => review.leave_out(name, "the code does not have it, and need not".into()),
+            true if !is_wanted || options.is_batch => {
+                review.leave_out(name, "the code does not have it, and need not".into())
+            }
             _ => review.skip(name, "the code does not have it"),
         }
     }
-    for name in module.variables.keys().filter(|_| options.only.is_empty()) {
+    for name in module.variables.keys().filter(|_| options.only.is_empty() || options.is_batch) {
         data_difference(module, unit, name).into_iter().for_each(|why| review.skip(name, why));
     }
 }
