@@ -92,6 +92,8 @@ pub struct Setup {
     pub descriptor: Option<Descriptor>,
     /// The float settings that it starts with, as far as the file says.
     pub mode: Mode,
+    /// The compute stage's `RSRC2`, which says what a wave finds in its SGPRs, if the file has it.
+    pub rsrc2: Option<u32>,
     /// How much it may use.
     pub room: Room,
     /// Whether it may use more scratch than that, as much as the launch allows.
@@ -146,6 +148,7 @@ impl Setup {
     }
 
     fn describe(&mut self, arch: Arch, descriptor: Descriptor) {
+        self.rsrc2 = Some(descriptor.rsrc2());
         let vgprs = (descriptor.get("vgpr_blocks") + 1) * u64::from(vgpr_granule(arch, descriptor.wave()));
         limit(&mut self.room.vgprs, vgprs);
         if arch.has(Feature::Agprs) {
@@ -180,6 +183,7 @@ impl Setup {
                 self.mode = Mode::from_register(mode_of_rsrc1(value).register(arch), named);
             }
         } else if STAGES.iter().any(|&(_, first)| first + 1 == number) {
+            self.rsrc2 = self.rsrc2.or((number == STAGES[0].1 + 1).then_some(value));
             if value & 1 == 0 {
                 limit(&mut self.room.scratch, 0);
             }

@@ -16,7 +16,7 @@ use waveproof_semantics::isa::{Access, Field};
 use crate::abi::{Convention, Signature};
 use crate::assembly::Template;
 use crate::code::{RETURN_ADDRESS, Unit};
-use crate::ll::tree::Callee;
+use crate::ll::tree::{Call, Callee};
 use crate::ll::{Function, Module};
 
 /// The most instructions that copies of callees may add up to.
@@ -139,12 +139,16 @@ impl Linker<'_, '_> {
         depth: usize,
     ) -> Result<(), String> {
         let (isa, end) = (codec(self.target).isa(), program.statements().len());
-        let calls = Vec::from_iter(
-            function
-                .body
-                .calls_with_attributes()
-                .filter(|it| matches!(it.0.callee, Callee::Function(_) | Callee::Pointer(_))),
-        );
+        let symbols = program.statements().iter().filter_map(|it| Some(it.relocation.as_ref()?.symbol.clone()));
+        let symbols = BTreeSet::from_iter(symbols);
+        // `Some(None)` stands for a pointer. LLVM calls an intrinsic that it does not know like any other function.
+        let callee = |call: &Call<'_>| match call.callee {
+            Callee::Function(name) => Some(Some(name.to_owned())),
+            Callee::Intrinsic(name) => symbols.get(&format!("llvm.{name}")).cloned().map(Some),
+            Callee::Pointer(_) => Some(None),
+            Callee::Assembly { .. } => None,
+        };
+        let calls = Vec::from_iter(function.body.calls_with_attributes().filter_map(|it| Some((callee(it.0)?, it))));
         let (mut counts, mut blocks) = (BTreeMap::<Option<String>, usize>::new(), 0);
         for index in first..end {
             let statement = &program.statements()[index];
@@ -171,10 +175,7 @@ impl Linker<'_, '_> {
                     if name != if is_tail { "s_setpc_b64" } else { "s_swappc_b64" } || !is_tail && !links {
                         return Err(format!("`{}` is no call by LLVM's convention", statement.text));
                     }
-                    let named = |call: &Callee<'_>| {
-                        if let Callee::Function(name) = call { Some(name.to_string()) } else { None }
-                    };
-                    let names = BTreeSet::from_iter(calls.iter().map(|it| named(&it.0.callee)));
+                    let names = BTreeSet::from_iter(calls.iter().map(|it| it.0.clone()));
                     let only = names.first().cloned().flatten().filter(|_| names.len() == 1);
                     let name = symbol.map(|symbol| in_ir(self.module, symbol).to_owned()).or(only);
                     // The compiler may have made a callee of its own.
@@ -190,14 +191,14 @@ impl Linker<'_, '_> {
                         }
                         None => {
                             let name = name.filter(|name| names.contains(&Some(name.clone())));
-                            let sites = Vec::from_iter(calls.iter().filter(|it| named(&it.0.callee) == name));
+                            let sites = Vec::from_iter(calls.iter().filter(|it| it.0 == name));
                             let count = counts.entry(name).or_default();
                             let site = sites
                                 .get(*count)
                                 .or(sites.last())
                                 .ok_or(format!("the IR has no call for `{}`", statement.text))?;
                             *count += 1;
-                            let contract = Signature::of(self.module, self.outer, **site, self.target)
+                            let contract = Signature::of(self.module, self.outer, site.1, self.target)
                                 .map_err(|what| format!("{what} is not modelled"))?
                                 .contract;
                             if is_tail { Detour::TailCall(contract) } else { Detour::Call(contract) }

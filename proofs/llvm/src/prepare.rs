@@ -55,8 +55,11 @@ pub(crate) struct Plan<'a> {
     /// Whether the firmware preloads arguments.
     preloads: bool,
     pub(crate) callees: &'a Callees,
-    /// The variables in LDS that the function lays out, and those that a linker does.
-    lds: [Vec<String>; 2],
+    /// The variables in LDS that the function lays out.
+    lds: Vec<String>,
+    /// The mnemonics in the second side, and the symbols that either refers to.
+    opcodes: BTreeSet<&'static str>,
+    symbols: BTreeSet<String>,
 }
 
 /// Scalars by name, with floats as floats: `%a`, or `%a[1]` for an element.
@@ -103,29 +106,29 @@ impl<'a> Plan<'a> {
         let is_in_lds = |name: &&str| matches!(module.variables.get(name), Some(Ok(variable)) if variable.space == 3);
         let names = BTreeSet::from_iter(bodies.iter().flat_map(|it| it.body.globals()).filter(is_in_lds));
         let references = programs.iter().flat_map(Program::statements).filter_map(|it| it.relocation.as_ref());
-        let symbols = BTreeSet::from_iter(references.map(|it| it.symbol.as_str()));
-        let (linked, mut own): (Vec<_>, Vec<_>) =
-            names.into_iter().map(str::to_owned).partition(|name| symbols.contains(name.as_str()));
+        let symbols = BTreeSet::from_iter(references.map(|it| it.symbol.clone()));
+        let (is_linked, mut lds) =
+            (names.iter().any(|&name| symbols.contains(name)), Vec::from_iter(names.into_iter().map(str::to_owned)));
         // Code that is not seen here would have to agree on the addresses.
         let is_unseen = |callee: &Callee<'_>| {
             matches!(callee, Callee::Pointer(_)) || matches!(callee, Callee::Function(name) if !callees.has(name))
         };
         let calls_out = bodies.iter().flat_map(|it| it.body.calls()).any(|call| is_unseen(&call.callee));
-        if calls_out || !linked.is_empty() || Convention::of(definition.function).is_ok_and(Convention::has_caller) {
-            own.clear();
+        if calls_out || is_linked || Convention::of(definition.function).is_ok_and(Convention::has_caller) {
+            lds.clear();
         }
-        Plan { pair, definition, options, programs, preloads, callees, lds: [own, linked] }
+        let ids = programs[1]
+            .statements()
+            .iter()
+            .flat_map(|it| [Some(it.instruction.opcode()), it.instruction.second_opcode()]);
+        let opcodes = ids.flatten().map(|id| codec(pair.target).isa().opcode(id).name.as_str()).collect();
+        Plan { pair, definition, options, programs, preloads, callees, lds, opcodes, symbols }
     }
 
     fn setting<'s>(&'s self, mode: Mode, rounds: Rounds, picks: &'s Picks) -> Setting<'s> {
         let (Pair { target, is_stated, code, .. }, function) = (self.pair, self.definition.function);
         let descriptors = code.map(|code| code.setup.descriptor.as_ref());
         let sizes = descriptors.map(|it| Some(it?.get("group_segment_fixed_size")));
-        let names = self.programs[1]
-            .statements()
-            .iter()
-            .flat_map(|it| [Some(it.instruction.opcode()), it.instruction.second_opcode()]);
-        let names = Vec::from_iter(names.flatten().map(|id| codec(*target).isa().opcode(id).name.as_str()));
         let features = [&self.definition.features, function.attributes.text("target-features").unwrap_or_default()];
         let spans_units = target.arch().has(Feature::WorkgroupProcessors)
             && descriptors[1].map_or(!features.iter().any(|it| it.contains("+cumode")), |it| {
@@ -137,9 +140,9 @@ impl<'a> Plan<'a> {
             rounds,
             picks,
             callees: self.callees,
-            lds: Lds { own: &self.lds[0], linked: &self.lds[1], size: sizes[0].filter(|_| sizes[0] == sizes[1]) },
-            fuses: names.iter().any(|name| name.contains("fma")),
-            has_barrier: names.iter().any(|name| name.starts_with("s_barrier")),
+            lds: Lds { own: &self.lds, size: sizes[0].filter(|_| sizes[0] == sizes[1]) },
+            opcodes: &self.opcodes,
+            symbols: &self.symbols,
             spans_units,
         }
     }
@@ -194,6 +197,8 @@ impl<'a> Plan<'a> {
         let inputs = Inputs {
             flags: definition.flags.clone(),
             any_nan: options.terms.any_nan == Some(true),
+            has_narrow_pointers: pair.is_stated
+                && self.opcodes.iter().any(|it| it.starts_with("buffer_load") || it.starts_with("buffer_store")),
             ..Inputs::default()
         };
         let (entries, notes, returned) = Default::default();
@@ -203,7 +208,16 @@ impl<'a> Plan<'a> {
         let not_modelled = |what| format!("{what} is not modelled");
         let scalar_inputs = self.programs.each_ref().map(|program| scalar_inputs(program, target));
         interface
-            .enter(&Launch { descriptors, preloads, scalar_inputs, triple: definition.triple, aligned })
+            .enter(&Launch {
+                descriptors,
+                requests: pair.code.map(|code| code.setup.rsrc2),
+                is_stated: pair.is_stated,
+                module: definition.module,
+                preloads,
+                scalar_inputs,
+                triple: definition.triple,
+                aligned,
+            })
             .map_err(not_modelled)?;
         let setting = self.setting(mode.overridden_by(options.terms.mode), rounds, picks);
         let (mut model, mut behaviour) =

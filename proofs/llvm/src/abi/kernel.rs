@@ -59,7 +59,7 @@ fn bytes_of(g: &mut Graph, value: Value) -> Vec<Value> {
 }
 
 impl Interface<'_, '_> {
-    pub(super) fn launch(&mut self, launch: &Launch<'_>) -> Result<(), String> {
+    pub(super) fn launch(&mut self, launch: &Launch<'_, '_>) -> Result<(), String> {
         let has_system = ["amdhsa", "amdpal", "mesa3d"].iter().any(|system| launch.triple.contains(system));
         let offset =
             if has_system || launch.descriptors.iter().any(Option::is_some) { 0 } else { LEGACY_ARGUMENT_OFFSET };
@@ -75,7 +75,9 @@ impl Interface<'_, '_> {
         let groups = if is_architected { architected_ids(g) } else { AXES.map(|_| g.var(Type::B32, false)) };
         let (group_info, mut places) = (g.var(Type::B32, false), Vec::new());
         let reads_packet = self.function.body.globals().any(|name| name == "llvm.amdgcn.dispatch.ptr");
-        for ((side, entry), inputs) in requests.iter().zip(&mut self.entries).zip(&launch.scalar_inputs) {
+        for (((side, entry), inputs), rsrc2) in
+            requests.iter().zip(&mut self.entries).zip(&launch.scalar_inputs).zip(launch.requests)
+        {
             let (mut next, count) = (0, side.0.map_or(u8::MAX, |descriptor| descriptor.get("user_sgpr_count") as u8));
             for input in side.user_sgprs() {
                 let dwords = input.dwords();
@@ -101,7 +103,7 @@ impl Interface<'_, '_> {
                 places.extend((value == start).then(|| format!("s[{next}:{}]", next + 1)));
                 next += dwords;
             }
-            for (code, input) in side.0.into_iter().flat_map(|descriptor| system_sgprs(descriptor.rsrc2())) {
+            for (code, input) in rsrc2.into_iter().flat_map(system_sgprs) {
                 match input {
                     SystemSgpr::WorkgroupId(_) if is_architected => {}
                     SystemSgpr::WorkgroupId(axis) => entry.set(Reg::Sgpr(code), groups[axis]),
@@ -109,7 +111,7 @@ impl Interface<'_, '_> {
                 }
             }
         }
-        if is_architected || requests.iter().all(|side| side.0.is_some()) {
+        if is_architected || launch.requests.iter().all(Option::is_some) {
             self.inputs.intrinsics.extend(AXES.iter().map(|axis| format!("workgroup.id.{axis}")).zip(groups));
         }
         let pointers = [
@@ -117,7 +119,9 @@ impl Interface<'_, '_> {
             (UserSgpr::Queue, "queue.ptr"),
             (UserSgpr::DispatchId, "dispatch.id"),
         ];
-        for (input, name) in pointers.into_iter().filter(|_| requests.iter().all(|side| side.0.is_some())) {
+        for (input, name) in
+            pointers.into_iter().filter(|_| launch.is_stated || requests.iter().all(|side| side.0.is_some()))
+        {
             // If the code has not asked for it, the IR's is some value that the code does not have.
             self.inputs
                 .intrinsics
@@ -158,7 +162,9 @@ impl Interface<'_, '_> {
             let fits = |scalars: &Vec<(&Ty, u64)>| scalars.iter().all(|(_, offset)| offset.is_multiple_of(8));
             let mut scalar = |(ty, offset): (&Ty, u64)| {
                 let zeros = aligned.get(&index).copied().unwrap_or(0);
-                let mut value = g.var(Type::bits(ty.width() - zeros), false);
+                let is_narrow = self.inputs.has_narrow_pointers && matches!(ty, Ty::Pointer(1 | 4));
+                let value = g.var(Type::bits(if is_narrow { 48 } else { ty.width() } - zeros), false);
+                let mut value = g.zext(value, ty.width() - zeros);
                 if zeros > 0 {
                     let low = g.int(zeros, 0);
                     value = g.concat(value, low);

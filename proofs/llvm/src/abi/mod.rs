@@ -15,7 +15,7 @@ use waveproof_semantics::lift::State;
 
 pub(crate) use self::call::Signature;
 pub(crate) use self::mode::{Denormals, function_mode, mode_with_options};
-use crate::ll::{Attributes, Function};
+use crate::ll::{Attributes, Function, Module};
 use crate::model::Inputs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,8 +88,13 @@ pub(crate) struct Interface<'a, 't> {
 }
 
 /// What a kernel's entry depends on besides its IR.
-pub(crate) struct Launch<'a> {
+pub(crate) struct Launch<'a, 't> {
     pub(crate) descriptors: [Option<&'a Descriptor>; 2],
+    /// What each side asks of the hardware in `COMPUTE_PGM_RSRC2`, if it says.
+    pub(crate) requests: [Option<u32>; 2],
+    /// Whether the first side is the IR itself.
+    pub(crate) is_stated: bool,
+    pub(crate) module: &'a Module<'t>,
     /// Whether the firmware preloads the arguments that a descriptor asks for.
     pub(crate) preloads: bool,
     /// The SGPRs that each side reads before it writes them.
@@ -99,17 +104,16 @@ pub(crate) struct Launch<'a> {
     pub(crate) aligned: &'a BTreeMap<usize, u32>,
 }
 
-impl Interface<'_, '_> {
+impl<'t> Interface<'_, 't> {
     /// Gives the function its arguments, and takes its own stack out of the comparison.
-    pub(crate) fn enter(&mut self, launch: &Launch<'_>) -> Result<(), String> {
+    pub(crate) fn enter(&mut self, launch: &Launch<'_, 't>) -> Result<(), String> {
         if let Some(what) = &self.function.unknown {
             return Err(what.clone());
         }
-        match self.convention {
-            Convention::Kernel => self.launch(launch)?,
-            _ => self.pass_arguments()?,
-        }
         self.give_stack();
-        Ok(())
+        match self.convention {
+            Convention::Kernel => self.launch(launch),
+            _ => self.pass_arguments(launch.module),
+        }
     }
 }

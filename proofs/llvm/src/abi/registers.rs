@@ -3,15 +3,17 @@
 use std::collections::VecDeque;
 
 use waveproof_prover::DeadMemory;
-use waveproof_semantics::ir::{Op, Reg, Space, Type, Value};
+use waveproof_semantics::ir::{Access, Op, Reg, Space, Type, Value};
 use waveproof_semantics::{Feature, Target};
 
 use super::call::IMPLICIT;
 use super::kernel::{architected_ids, id_limits};
 use super::{Convention, Interface};
-use crate::ll::{Attributes, Ty};
+use crate::ll::{Attributes, Module, Parameter, Ty};
+use crate::logic::Logic;
 
 const STACK_POINTER: Reg = Reg::Sgpr(32);
+const MAX_STACK_ARGUMENTS: u64 = 1 << 16;
 const STACK_ALIGNMENT_BITS: u32 = 4;
 /// How many inputs of a pixel shader the hardware can leave out.
 const PIXEL_INPUTS: usize = 16;
@@ -60,7 +62,7 @@ impl Convention {
     }
 }
 
-impl Interface<'_, '_> {
+impl<'t> Interface<'_, 't> {
     /// Which scalars and vectors of a pixel shader's VGPR arguments have registers, and whether two come before them.
     fn pixel_inputs(&self) -> Option<(Vec<bool>, bool)> {
         let (function, used) = (self.function, self.function.body.used_names()?);
@@ -80,7 +82,7 @@ impl Interface<'_, '_> {
         Some((present, forced))
     }
 
-    pub(super) fn pass_arguments(&mut self) -> Result<(), String> {
+    pub(super) fn pass_arguments(&mut self, module: &Module<'t>) -> Result<(), String> {
         let drops_inputs = self.function.attributes.0.iter().any(|(name, _)| name.starts_with("amdgpu-no-"));
         let (function, [mut sgprs, mut vgprs]) = (self.function, self.convention.argument_registers(drops_inputs));
         let mut present = Vec::new().into_iter();
@@ -92,11 +94,15 @@ impl Interface<'_, '_> {
         if self.returns_in_memory()? {
             vgprs.pop_front();
         }
+        // Whether what follows the VGPRs is sure to lie on the stack, in the order of the parameters.
+        let mut has_stack = self.convention == Convention::Callable;
         for parameter in &function.parameters {
             let (attributes, mut scalars) = (&parameter.attributes, Some(Vec::new()));
             // The others pass a pointer in a register, as they do for `byref`.
             if attributes.has("byval") && self.convention == Convention::Callable {
-                self.inputs.arguments.push(None);
+                let copy = has_stack.then(|| self.copy_on_stack(module, parameter)).flatten();
+                has_stack = copy.is_some();
+                self.inputs.arguments.push(copy.map(|start| vec![start]));
                 continue;
             }
             for (part, _) in parameter.ty.parts()? {
@@ -108,11 +114,19 @@ impl Interface<'_, '_> {
                     continue;
                 }
                 let registers: Vec<Reg> = bank.drain(..count.min(bank.len())).collect();
+                let width = part.element().width();
                 if registers.len() < count {
                     // Scalar arguments that find no SGPR go on in VGPRs, after which no place is certain.
                     vgprs.clear();
+                    has_stack &= !attributes.has("inreg") && !has_no_layout(part) && width <= 128;
+                    let dwords = has_stack.then(|| self.partly_on_stack(&registers, count));
+                    let dwords = dwords.filter(|_| extension(&parameter.ty, attributes).is_none());
+                    if let Some((scalars, dwords)) = scalars.as_mut().zip(dwords) {
+                        let g = &mut self.comparison.graph;
+                        scalars.extend(positions.iter().map(|&(first, low)| g.bits_of(&dwords[first..], low, width)));
+                        continue;
+                    }
                 }
-                let width = part.element().width();
                 scalars = scalars.filter(|_| registers.len() == count && width <= 128 && !has_no_layout(part));
                 let Some(scalars) = &mut scalars else { continue };
                 for (first, low) in positions {
@@ -151,6 +165,36 @@ impl Interface<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Takes room on the stack for an argument, and gives its address.
+    fn on_stack(&mut self, bytes: u64, alignment: u64) -> Option<Value> {
+        let offset = self.inputs.stack_arguments.next_multiple_of(alignment.max(4));
+        self.inputs.stack_arguments = offset.checked_add(bytes).filter(|&end| end < MAX_STACK_ARGUMENTS)?;
+        Some(self.comparison.graph.with(Op::Add, self.inputs.stack_pointer?, offset.into()))
+    }
+
+    /// The address of a `byval` argument.
+    fn copy_on_stack(&mut self, module: &Module<'t>, parameter: &Parameter<'t>) -> Option<Value> {
+        let ty = module.ty(&mut parameter.attributes.get("byval")?).ok().filter(|_| parameter.ty == Ty::Pointer(5))?;
+        let alignment = parameter.attributes.number("align").unwrap_or(ty.alignment());
+        let start = self.on_stack(ty.size().max(4), Some(alignment).filter(|it| (1..=16).contains(it))?)?;
+        self.inputs.copies.insert(self.inputs.arguments.len(), ty.size());
+        Some(start)
+    }
+
+    /// So many dwords of an argument, of which the first are in these registers.
+    fn partly_on_stack(&mut self, registers: &[Reg], count: usize) -> Vec<Value> {
+        let dword = |index: usize| {
+            let address = if index < registers.len() { None } else { self.on_stack(4, 4) };
+            let (g, access) = (&mut self.comparison.graph, Access { space: Space::Scratch, bytes: 4, per_lane: true });
+            match (registers.get(index), address, g.input(Reg::Memory(Space::Scratch))) {
+                (Some(&reg), ..) => g.input(reg),
+                (_, Some(address), memory) => g.add_node(Op::Load(access), Type::B32, &[memory, address, self.active]),
+                _ => g.var(Type::B32, true),
+            }
+        };
+        (0..count).map(dword).collect()
     }
 
     /// A scalar from its registers, whose other bits are made what `signed` says.

@@ -101,7 +101,18 @@ impl<'t> Body<'t> {
                 _ => {}
             }
         }
-        defined.iter().all(|name| used.contains(name)).then_some(used)
+        // An instruction with an effect stays, and so do its operands.
+        let lasting = self.statements.iter().filter_map(|statement| match statement {
+            Statement::Instruction(it) if it.flags.has("volatile") => it.name,
+            Statement::Instruction(it) => match &it.operation {
+                Operation::Update(..) | Operation::Exchange(..) => it.name,
+                Operation::Call(Call { callee: Callee::Intrinsic(name), .. }) if name.contains("atomic") => it.name,
+                _ => None,
+            },
+            _ => None,
+        });
+        let lasting = HashSet::<&str>::from_iter(lasting);
+        defined.iter().all(|name| used.contains(name) || lasting.contains(name)).then_some(used)
     }
 
     /// Whether it names the address space of scratch.

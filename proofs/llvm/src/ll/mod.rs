@@ -24,7 +24,7 @@ mod vocabulary;
 pub(crate) use attributes::Attributes;
 pub(crate) use body::Block;
 pub(crate) use lex::{Cursor, Token, Tokens};
-pub(crate) use module::{Function, Module};
+pub(crate) use module::{Function, Module, Parameter};
 pub use outline::Outline;
 pub(crate) use types::Ty;
 pub(crate) use variables::{Variable, unescaped};

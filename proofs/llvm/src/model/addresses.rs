@@ -146,6 +146,13 @@ impl<'t> Evaluator<'_, 't> {
         Ok(Scalar { base: pointer.base, ..self.derived(cast, &[pointer]) })
     }
 
+    pub(super) fn flat_routes(&mut self, start: Value) -> [Route; 3] {
+        let ([lds, scratch], low) = (self.apertures(start), self.g.extract(start, 0, 32));
+        let either = self.g.or(lds, scratch);
+        let all = [(Space::Lds, low, lds), (Space::Scratch, low, scratch), (Space::Global, start, self.g.not(either))];
+        all.map(|(space, start, when)| Route { space, start, when })
+    }
+
     /// Where an access through a pointer goes.
     pub(super) fn routes(&mut self, ty: &Ty, pointer: Scalar) -> Result<Vec<Route>> {
         let (start, when) = (pointer.bits, self.g.truth(true));
@@ -156,10 +163,7 @@ impl<'t> Evaluator<'_, 't> {
                 when,
             }]);
         }
-        let ([lds, scratch], low) = (self.apertures(start), self.g.extract(start, 0, 32));
-        let either = self.g.or(lds, scratch);
-        let all = [(Space::Lds, low, lds), (Space::Scratch, low, scratch), (Space::Global, start, self.g.not(either))];
-        let all = all.map(|(space, start, when)| Route { space, start, when });
+        let all = self.flat_routes(start);
         // A pointer stays in the space that it comes from. Nothing but global memory exists before a kernel starts.
         let is_kernel = Convention::of(self.outer) == Ok(Convention::Kernel);
         let home = match pointer.base {
@@ -232,7 +236,8 @@ impl<'t> Evaluator<'_, 't> {
             if self.g.width(pointer) == 64 {
                 let high = self.g.extract(pointer, ADDRESS_BITS, 64 - ADDRESS_BITS);
                 let is_wide = self.g.is_nonzero(high);
-                self.doubt(is_wide, format!("an address of more than {ADDRESS_BITS} bits"));
+                let what = format!("an address of more than {ADDRESS_BITS} bits");
+                if self.inputs.has_narrow_pointers { self.undefined(is_wide, what) } else { self.doubt(is_wide, what) }
             }
         }
     }

@@ -1,14 +1,11 @@
-//! Atomic updates and fences, and what the memory model of LLVM's AMDGPUUsage asks of the code for them.
+//! What the memory model of LLVM's AMDGPUUsage asks of the code for fences, and for atomic and volatile accesses.
 
 use waveproof_encoding::codec;
 use waveproof_prover::Ordering;
-use waveproof_semantics::ir::{Graph, Op, Space, Type, Value};
+use waveproof_semantics::ir::Space;
 
 use super::memory::Reach;
-use super::{Evaluator, Result, Scalar};
-use crate::ll::Ty;
-use crate::ll::tree::{Address, Typed};
-use crate::logic::Logic;
+use super::{Evaluator, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -68,41 +65,10 @@ const CACHES: [Caches; 3] = [
     },
 ];
 
-/// What an update of integers leaves in memory.
-fn updated(g: &mut Graph, opcode: &str, old: Value, value: Value) -> Option<Value> {
-    let (zero, is_below) = (g.like(old, 0), g.ult(old, value));
-    Some(match opcode {
-        "xchg" => value,
-        "add" | "sub" | "and" | "or" | "xor" => g.binary(Op::named(opcode)?, old, value),
-        "nand" => {
-            let both = g.and(old, value);
-            g.not(both)
-        }
-        "min" | "max" | "umin" | "umax" => {
-            let is_less = if opcode.starts_with('u') { is_below } else { g.binary(Op::Slt, old, value) };
-            if opcode.ends_with("min") { g.select(is_less, old, value) } else { g.select(is_less, value, old) }
-        }
-        "uinc_wrap" => {
-            let next = g.with(Op::Add, old, 1);
-            g.select(is_below, next, zero)
-        }
-        "udec_wrap" => {
-            let (cases, next) = ([g.eq(old, zero), g.ult(value, old)], g.with(Op::Sub, old, 1));
-            let wraps = g.any(cases);
-            g.select(wraps, value, next)
-        }
-        "usub_cond" | "usub_sat" => {
-            let difference = g.sub(old, value);
-            g.select(is_below, if opcode == "usub_sat" { zero } else { old }, difference)
-        }
-        _ => return None,
-    })
-}
-
-impl<'t> Evaluator<'_, 't> {
+impl Evaluator<'_, '_> {
     /// Says what the code must keep of the volatile or atomic instruction at hand, whose accesses start at `first`.
     pub(super) fn order(&mut self, kind: Kind, reach: &Reach, first: usize) -> Result<()> {
-        let spaces = Vec::from_iter(reach.routes.iter().map(|route| route.space));
+        let spaces = reach.extent.space.map_or(Space::ALL.into(), |space| vec![space]);
         let (is_atomic, is_volatile) = (kind == Kind::Update || self.flags.has("atomic"), self.flags.has("volatile"));
         // Lanes talk through volatile LDS, and through atomics.
         self.model.shares_memory |= kind != Kind::Load && (is_atomic || is_volatile && spaces == [Space::Lds]);
@@ -165,104 +131,5 @@ impl<'t> Evaluator<'_, 't> {
             (ordering.acquires, ordering.after) = (ordered, needed(caches.invalidates));
         }
         Ok(ordering)
-    }
-
-    /// Replaces a value in memory by what `new` makes of it, and gives the old one.
-    fn atomically(
-        &mut self,
-        ty: &Ty,
-        address: &Address<'t>,
-        new: &mut dyn FnMut(&mut Self, Value) -> Result<Value>,
-    ) -> Result<Value> {
-        let (reach, first, bytes) = (self.address(address, ty, true)?, self.behaviour.accesses(), ty.stored_bytes());
-        if !matches!(bytes, 1 | 2 | 4 | 8) || u64::from(ty.element().width()) * ty.count() != 8 * bytes {
-            return Err(format!("an atomic update of `{ty}`"));
-        }
-        self.before_reading(reach.extent);
-        self.before_writing(reach.extent);
-        let mut result = self.g.int(8 * bytes as u32, 0);
-        for &route in reach.routes.iter().rev() {
-            let (at, old) = (self.locate(&reach, route, (0, bytes)), self.g.bound(self.g.ty(result), true));
-            let new = new(self, old)?;
-            let found = self.behaviour.update(self.g, at, old, new);
-            result = self.g.select(route.when, found, result);
-        }
-        self.model.has_effects = true;
-        self.order(Kind::Update, &reach, first)?;
-        if self.setting.is_stated {
-            // Lanes may take their turns in any order, and a compiler may make one update of all theirs.
-            let enabled = self.enabled();
-            let lanes = self.g.ballot(enabled);
-            let fewer = self.g.with(Op::Sub, lanes, 1);
-            let others = self.g.and(lanes, fewer);
-            let is_crowded = self.g.is_nonzero(others);
-            self.doubt(is_crowded, "the order in which lanes make an atomic update");
-            return Ok(result);
-        }
-        Ok(self.unknown(8 * bytes as u32, "the result of an atomic update"))
-    }
-
-    /// The bits of an operand that goes to memory whole.
-    fn sent(&mut self, value: &Typed<'t>) -> Result<(Ty, Value)> {
-        let (ty, scalars) = self.typed(value)?;
-        if scalars.is_empty() || ty.stored_bytes() > 8 || ty.element().width() == 0 {
-            return Err(format!("an atomic update of `{ty}`"));
-        }
-        let bits = Vec::from_iter(scalars.iter().map(|&scalar| self.exposed(scalar)));
-        for scalar in scalars {
-            self.reveal(scalar);
-            self.doubt(scalar.poison, "poison or `undef` in memory");
-        }
-        Ok((ty, self.g.join(&bits)))
-    }
-
-    /// A value of a scalar or vector type, from all its bits.
-    pub(super) fn parted(&mut self, whole: Value, ty: &Ty) -> Vec<Scalar> {
-        let width = ty.element().width();
-        let parts = Vec::from_iter((0..ty.count() as u32).map(|index| self.g.extract(whole, index * width, width)));
-        parts.into_iter().map(|bits| Scalar::typed(self.g, bits, ty.element())).collect()
-    }
-
-    pub(super) fn update(&mut self, opcode: &str, address: &Address<'t>, value: &Typed<'t>) -> Result<Vec<Scalar>> {
-        let ((ty, value), unknown) = (self.sent(value)?, format!("`atomicrmw {opcode}`"));
-        let old = self.atomically(&ty, address, &mut |e, old| {
-            let (Some(format), "fadd" | "fsub") = (ty.format(), opcode) else {
-                return updated(e.g, opcode, old, value).ok_or(unknown.clone());
-            };
-            e.doubt_always("how an atomic update of floats rounds and flushes");
-            let (float, width, flushes) = (Type::Float(format), format.width(), e.pick("flush", 0, 2) == 1);
-            // The float mode of an atomic need not be the function's.
-            let sums = Vec::from_iter((0..ty.count() as u32).map(|index| {
-                let (g, flush) = (&mut *e.g, |g: &mut Graph, x| {
-                    let condition = g.truth(flushes);
-                    g.add_node(Op::FFlush, float, &[x, condition])
-                });
-                let [a, b] = [old, value].map(|whole| {
-                    let bits = g.extract(whole, index * width, width);
-                    let x = g.cast(bits, float);
-                    flush(g, x)
-                });
-                let b = if opcode == "fsub" { g.unary(Op::FNeg, b) } else { b };
-                let sum = super::floats::rounded(g, Op::FAdd, float, &[a, b]);
-                let sum = flush(g, sum);
-                g.to_bits(sum)
-            }));
-            Ok(e.g.join(&sums))
-        })?;
-        Ok(self.parted(old, &ty))
-    }
-
-    /// A weak exchange may fail for no reason, but need not.
-    pub(super) fn exchange(&mut self, address: &Address<'t>, [expected, new]: &[Typed<'t>; 2]) -> Result<Vec<Scalar>> {
-        let ((ty, expected), (other, new)) = (self.sent(expected)?, self.sent(new)?);
-        if ty != other || ty.count() != 1 {
-            return Err("a `cmpxchg` of two types".into());
-        }
-        let old = self.atomically(&ty, address, &mut |e, old| {
-            let matches = e.g.eq(old, expected);
-            Ok(e.g.select(matches, new, old))
-        })?;
-        let matched = self.g.eq(old, expected);
-        Ok([old, matched].map(|bits| Scalar::new(self.g, bits)).into())
     }
 }

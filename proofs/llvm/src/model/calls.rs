@@ -14,6 +14,14 @@ impl<'t> Evaluator<'_, 't> {
     pub(super) fn call(&mut self, call: &Call<'t>) -> Result<Vec<Scalar>> {
         let module = self.module;
         let found = match &call.callee {
+            // LLVM calls an intrinsic that it does not know like any other function.
+            Callee::Intrinsic(name)
+                if self.setting.is_stated && self.setting.symbols.contains(&format!("llvm.{name}")) =>
+            {
+                let address = self.symbols.address(self.g, &format!("llvm.{name}"), 1);
+                let address = Scalar::new(self.g, address);
+                self.hand_to(address, call)
+            }
             Callee::Intrinsic(name) => return self.intrinsic(name, call),
             Callee::Function(name)
                 if let Some(Ok(callee)) = module.function(name).filter(|_| self.setting.callees.has(name)) =>
@@ -24,8 +32,12 @@ impl<'t> Evaluator<'_, 't> {
                 Err(if matches!(call.callee, Callee::Assembly { .. }) { "inline assembly" } else { "a call" }.into())
             }
             Callee::Assembly { .. } => self.assembly(call),
-            Callee::Function(name) => self.hand_to(&Operand::Global(name), call),
-            Callee::Pointer(pointer) => self.hand_to(pointer, call),
+            Callee::Function(name) => {
+                self.address_of(name, &Ty::Pointer(0)).and_then(|address| self.hand_to(address, call))
+            }
+            Callee::Pointer(pointer) => {
+                self.value(&Ty::Pointer(0), pointer).and_then(|address| self.hand_to(address[0], call))
+            }
         };
         found.map_err(|what| self.may_not_return(&what))
     }
@@ -89,9 +101,8 @@ impl<'t> Evaluator<'_, 't> {
         self.behaviour.hand_over(self.g, (contract, &event), reached)
     }
 
-    fn hand_to(&mut self, callee: &Operand<'t>, call: &Call<'t>) -> Result<Vec<Scalar>> {
+    fn hand_to(&mut self, address: Scalar, call: &Call<'t>) -> Result<Vec<Scalar>> {
         let signature = Signature::of(self.module, self.outer, (call, &self.flags), self.target)?;
-        let &[address] = &self.value(&Ty::Pointer(0), callee)?[..] else { return Err("a call of no pointer".into()) };
         let is_undef = self.g.is_all_ones(address.undef);
         let is_null = self.g.with(Op::Eq, address.bits, 0);
         let is_known = self.g.as_const(address.bits).is_some();

@@ -257,7 +257,7 @@ impl Evaluator<'_, '_> {
         })
     }
 
-    fn extreme(&mut self, name: &str, operands: &[Scalar], [a, b]: [Value; 2]) -> Value {
+    pub(super) fn extreme(&mut self, name: &str, operands: &[Scalar], [a, b]: [Value; 2]) -> Value {
         let g = &mut *self.g;
         let ([a_nan, b_nan], zeros) = ([a, b].map(|x| g.is(Class::Nan, x)), [a, b].map(|x| g.is(Class::Zero, x)));
         let (both_zero, a_negative) = (g.all(zeros), g.is_negative(a));

@@ -6,12 +6,31 @@ use super::atomics::Kind;
 use super::floats::{float_operands, rounded};
 use super::intrinsics::{Intrinsic, Meaning};
 use super::{Evaluator, Result, Scalar};
-use crate::ll::Ty;
 use crate::ll::tree::{Cast, FloatPredicate, IntegerOp};
+use crate::ll::{Cursor, Token, Ty};
 use crate::logic::Logic;
 
 /// The longest copy that is modelled, in bytes.
 const MAX_COPY: u128 = 1024;
+
+/// Older intrinsics, each with the update that it stands for.
+const UPDATES: [(&str, &str); 13] = [
+    ("amdgcn.atomic.inc", "uinc_wrap"),
+    ("amdgcn.atomic.dec", "udec_wrap"),
+    ("amdgcn.atomic.cond.sub.u32", "usub_cond"),
+    ("amdgcn.global.atomic.csub", "usub_sat"),
+    ("amdgcn.ds.fadd", "fadd"),
+    ("amdgcn.ds.fmin", "fmin"),
+    ("amdgcn.ds.fmax", "fmax"),
+    ("amdgcn.global.atomic.fadd", "fadd"),
+    ("amdgcn.global.atomic.fmin", "fmin"),
+    ("amdgcn.global.atomic.fmax", "fmax"),
+    ("amdgcn.flat.atomic.fadd", "fadd"),
+    ("amdgcn.flat.atomic.fmin", "fmin"),
+    ("amdgcn.flat.atomic.fmax", "fmax"),
+];
+/// The orderings by their numbers, which start at 2.
+const ORDERINGS: [&str; 6] = ["monotonic", "seq_cst", "acquire", "release", "acq_rel", "seq_cst"];
 
 impl Evaluator<'_, '_> {
     pub(super) fn generic(&mut self, it: &Intrinsic<'_>) -> Meaning {
@@ -53,6 +72,16 @@ impl Evaluator<'_, '_> {
             }
             ("convert.to.fp16", 1) => {
                 self.elementwise(values, |e, x| e.convert(Cast::FpTrunc, x[0], first, &Ty::Float(FloatFormat::F16)))
+            }
+            // LLVM reads these older intrinsics as an `atomicrmw` at the agent's scope.
+            (_, 2..) if let Some(&(_, opcode)) = UPDATES.iter().find(|row| it.name == row.0) => {
+                let ordering =
+                    self.immediate(it, 2).ok().and_then(|number| ORDERINGS.get((number as usize).wrapping_sub(2)));
+                self.flags.0.extend([
+                    (*ordering.unwrap_or(&"seq_cst"), Cursor::default()),
+                    ("syncscope", Cursor(&[Token::Text("agent")])),
+                ]);
+                self.update_at(opcode, (first, values[0][0]), None, (&it.types[1], &values[1]))
             }
             ("frexp", 1) => self.split_exponent(it),
             // With `afn` any fair approximation will do, and the chip's own is one.

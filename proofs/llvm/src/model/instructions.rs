@@ -1,7 +1,7 @@
 //! The intrinsics that LLVM defines as direct access to one instruction. Their meaning is the manual's for it.
 
 use waveproof_encoding::codec;
-use waveproof_semantics::ir::{Op, Reg, Value};
+use waveproof_semantics::ir::{Graph, Op, Reg, Value};
 use waveproof_semantics::isa::{Field, Instruction};
 use waveproof_semantics::lift::State;
 
@@ -33,6 +33,12 @@ pub(super) struct Operands {
 }
 
 impl Operands {
+    fn set_mask(&mut self, g: &mut Graph, halves: [Reg; 2], mask: Value) {
+        for (reg, low) in halves.into_iter().zip((0..g.width(mask)).step_by(32)) {
+            self.state.set(reg, g.extract(mask, low, 32));
+        }
+    }
+
     /// Gives some dwords registers of a file, `v` or `s`, and gives the name of those.
     pub(super) fn put(&mut self, file: char, dwords: &[Value]) -> (String, Vec<Reg>) {
         let next = &mut self.next[usize::from(file == 's')];
@@ -56,12 +62,11 @@ pub(super) fn dwords_of(ty: &Ty) -> usize {
 impl Evaluator<'_, '_> {
     /// The state of an instruction that the lanes here run.
     pub(super) fn operands(&mut self) -> Operands {
-        let (mut state, enabled) = (self.entry.clone(), self.enabled());
+        let (state, enabled) = (self.entry.clone(), self.enabled());
         let exec = self.g.ballot(enabled);
-        for (reg, low) in [(Reg::EXEC_LO, 0), (Reg::EXEC_HI, 32)].into_iter().take(self.g.width(exec) as usize / 32) {
-            state.set(reg, self.g.extract(exec, low, 32));
-        }
-        Operands { state, next: [0; 2] }
+        let mut operands = Operands { state, next: [0; 2] };
+        operands.set_mask(self.g, [Reg::EXEC_LO, Reg::EXEC_HI], exec);
+        operands
     }
 
     pub(super) fn dwords(&mut self, scalars: &[Scalar]) -> Vec<Value> {
@@ -103,7 +108,19 @@ impl Evaluator<'_, '_> {
 
     /// An instruction with a result in VGPRs, with these operands in VGPRs, and with some text at its end.
     fn vector(&mut self, mnemonic: &str, sources: &[Vec<Scalar>], ty: &Ty, more: &str) -> Result<Vec<Scalar>> {
-        let (mut operands, zero) = (self.operands(), self.g.int(32, 0));
+        let operands = self.operands();
+        self.vector_from(operands, mnemonic, sources, ty, more)
+    }
+
+    fn vector_from(
+        &mut self,
+        mut operands: Operands,
+        mnemonic: &str,
+        sources: &[Vec<Scalar>],
+        ty: &Ty,
+        more: &str,
+    ) -> Result<Vec<Scalar>> {
+        let zero = self.g.int(32, 0);
         let (mut text, results) = operands.put('v', &vec![zero; dwords_of(ty)]);
         for source in sources {
             let dwords = self.dwords(source);
@@ -133,6 +150,14 @@ impl Evaluator<'_, '_> {
                 self.move_across(name, it)
             }
             ("permlane16" | "permlanex16", 6) => self.move_across(name, it),
+            ("div.scale", 3) => self.scale_for_division(it, &suffix),
+            ("div.fmas", 4) => {
+                let (mut operands, enabled) = (self.operands(), self.enabled());
+                let is_scaled = self.g.and(enabled, it.values[3][0].bits);
+                let mask = self.g.ballot(is_scaled);
+                operands.set_mask(self.g, [Reg::VCC_LO, Reg::VCC_HI], mask);
+                self.vector_from(operands, &format!("v_div_fmas_{suffix}"), &it.values[..3], &it.result, "")
+            }
             ("frexp.exp", 1) => {
                 let result = if it.result == Ty::Int(16) { "i16" } else { "i32" };
                 self.vector(&format!("v_frexp_exp_{result}_{suffix}"), &it.values, &it.result, "")
@@ -173,7 +198,7 @@ impl Evaluator<'_, '_> {
             let within = self.g.all(within);
             let beyond = self.g.not(within);
             self.doubt(beyond, format!("a field outside its register in {unknown}"));
-        } else if it.types.iter().any(|ty| ty.format().is_some()) && listed.is_some()
+        } else if it.types.iter().any(|ty| ty.format().is_some()) && (listed.is_some() || name.starts_with("div."))
             || name.contains("mfma")
             || name.contains("wmma")
         {
@@ -181,6 +206,26 @@ impl Evaluator<'_, '_> {
             self.doubt_always(unknown);
         }
         Some(found)
+    }
+
+    /// The numerator or the denominator, scaled, and whether the quotient must be scaled back.
+    fn scale_for_division(&mut self, it: &Intrinsic<'_>, suffix: &str) -> Result<Vec<Scalar>> {
+        let (chosen, mut operands, zero) =
+            (usize::from(self.immediate(it, 2)? == 0), self.operands(), self.g.int(32, 0));
+        let (mut text, mut results) = operands.put('v', &vec![zero; dwords_of(&it.types[0])]);
+        let (name, mask) = operands.put('s', &vec![zero; self.g.wave().lanes() as usize / 32]);
+        text += &format!(", {name}");
+        for at in [chosen, 1, 0] {
+            let dwords = self.dwords(&it.values[at]);
+            text += &format!(", {}", operands.put('v', &dwords).0);
+        }
+        let count = results.len();
+        results.extend(mask);
+        let dwords = self.execute(self.assembled(&format!("v_div_scale_{suffix} {text}"))?, operands, &results)?;
+        let (scaled, mask) = (self.unpacked(&dwords[..count], &it.types[0])?, self.g.join(&dwords[count..]));
+        let (mut all, flag) = (self.computed(scaled), self.g.lane_bit(mask));
+        all.push(Scalar::new(self.g, flag));
+        Ok(all)
     }
 
     /// A move from other lanes, a dword at a time. What it reads from a lane that is not here has no value.
@@ -247,7 +292,7 @@ impl Evaluator<'_, '_> {
         let is_graphics =
             Convention::of(self.outer).is_ok_and(Convention::is_shader) && !self.outer.prefix.has("amdgpu_cs");
         let is_alone = most.map_or(is_graphics, |most| most <= self.g.wave().lanes());
-        if is_alone && !self.setting.has_barrier {
+        if is_alone && !self.setting.has("s_barrier") {
             self.model.shares_memory = true;
             return Ok(Vec::new());
         }

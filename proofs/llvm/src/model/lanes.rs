@@ -49,15 +49,9 @@ impl Evaluator<'_, '_> {
                 Ok(vec![self.derived(holds, mask)])
             }
             ("mbcnt.lo" | "mbcnt.hi", [mask, base]) if is_dword(0) && is_dword(1) => {
-                let ([bits, start], g) = ([mask[0], base[0]].map(|operand| self.exposed(operand)), &mut *self.g);
-                let (lane, one) = (g.lane_id(), g.int(64, 1));
-                let lane = g.zext(lane, 64);
-                let own = g.binary(Op::Shl, one, lane);
-                let lower = g.with(Op::Sub, own, 1);
-                let half = g.extract(lower, if name == "mbcnt.hi" { 32 } else { 0 }, 32);
-                let counted = g.and(bits, half);
-                let count = g.unary(Op::Popcount, counted);
-                let sum = g.add(start, count);
+                let [bits, start] = [mask[0], base[0]].map(|operand| self.exposed(operand));
+                let count = self.count_below(bits, if name == "mbcnt.hi" { 32 } else { 0 });
+                let sum = self.g.add(start, count);
                 Ok(vec![self.derived(sum, &[mask[0], base[0]])])
             }
             ("readfirstlane", [value]) => {
@@ -98,6 +92,27 @@ impl Evaluator<'_, '_> {
         let lanes = self.g.ballot(here);
         let bits = self.g.zext(lanes, *width);
         Ok(vec![Scalar::new(self.g, bits)])
+    }
+
+    /// How many lanes below this one are in a dword of a mask, which starts at lane `first`.
+    fn count_below(&mut self, dword: Value, first: u32) -> Value {
+        let g = &mut *self.g;
+        let (lane, one) = (g.lane_id(), g.int(64, 1));
+        let lane = g.zext(lane, 64);
+        let own = g.binary(Op::Shl, one, lane);
+        let lower = g.with(Op::Sub, own, 1);
+        let half = g.extract(lower, first, 32);
+        let counted = g.and(dword, half);
+        g.unary(Op::Popcount, counted)
+    }
+
+    /// Likewise for a whole mask.
+    pub(super) fn lanes_below(&mut self, mask: Value) -> Value {
+        (0..self.g.width(mask)).step_by(32).fold(self.g.int(32, 0), |sum, first| {
+            let dword = self.g.extract(mask, first, 32);
+            let count = self.count_below(dword, first);
+            self.g.add(sum, count)
+        })
     }
 
     /// The lowest lane that is here.

@@ -162,8 +162,8 @@ impl<'t> Evaluator<'_, 't> {
         like.iter().map(|&scalar| self.stand_in(scalar)).collect()
     }
 
-    /// Describes a value to the prover. `lanes` says where it is needed: on entry, after a round, and at the head.
-    fn carry(&mut self, name: &str, [entry, back, head]: [&[Scalar]; 3], lanes: [Value; 3]) -> Vec<Carried> {
+    /// Describes a value to the prover. `lanes` says where it is needed: on entry, and after a round.
+    fn carry(&mut self, name: &str, [entry, back, head]: [&[Scalar]; 3], lanes: [Value; 2]) -> Vec<Carried> {
         let describe = |((entry, back), head): ((&Scalar, &Scalar), &Scalar)| {
             let (g, both) = (&mut *self.g, [entry, back]);
             let mut carried = Carried::new(g, head.bits, both.map(|it| it.bits));
@@ -180,7 +180,7 @@ impl<'t> Evaluator<'_, 't> {
                 });
                 carried.free_nan = (g.width(head.bits) == format.width()).then_some((format, is_free));
             }
-            (carried.counts_at_head, carried.name) = (lanes[2], format!("`%{name}`"));
+            carried.name = format!("`%{name}`");
             carried
         };
         entry.iter().zip(back).zip(head).map(describe).collect()
@@ -223,11 +223,11 @@ impl<'t> Evaluator<'_, 't> {
         };
 
         let mut carried = vec![Carried::new(self.g, still, [enters, back.condition])];
-        (carried[0].counts, carried[0].counts_at_head) = ([enters; 2], enters);
+        carried[0].counts = [enters; 2];
         carried[0].name = "the lanes that go round".into();
         let names = flow.phi_names(first).take(phis.len()).chain(across.iter().copied());
         for (at, (name, after)) in names.zip(with_across(self, &back.phis)).enumerate() {
-            carried.extend(self.carry(name, [&on_entry[at], &after, &at_head[at]], [enters, back.condition, running]));
+            carried.extend(self.carry(name, [&on_entry[at], &after, &at_head[at]], [enters, back.condition]));
         }
         carried.extend(self.latch(flow, &mut left, [enters, running, back.condition]));
         let repeats = self.g.in_any_lane(back.condition);
@@ -247,11 +247,11 @@ impl<'t> Evaluator<'_, 't> {
         let (never, count, mut carried) = (self.g.truth(false), left.edges.len(), Vec::new());
         let [gone, gone_after] = [running, goes_on].map(|lanes| self.g.and_not(enters, lanes));
         let (mut rest, mut takers) = (gone, BTreeMap::new());
-        let keep = |e: &mut Self, name: &str, scalars: &mut Vec<Scalar>, [before, after]: [Value; 2]| {
+        let keep = |e: &mut Self, name: &str, scalars: &mut Vec<Scalar>, after: Value| {
             let head = e.stand_ins(scalars);
             *scalars = e.choose_all(running, scalars, &head);
             let nothing = Vec::from_iter(head.iter().map(|it| Scalar { bits: e.g.like(it.bits, 0), ..*it }));
-            e.carry(name, [&nothing, scalars, &head], [never, after, before])
+            e.carry(name, [&nothing, scalars, &head], [never, after])
         };
         for (position, (&to, edge)) in left.edges.iter_mut().enumerate() {
             // The last exit has the lanes that took no other.
@@ -261,20 +261,19 @@ impl<'t> Evaluator<'_, 't> {
             edge.condition = self.g.or(edge.condition, before);
             if !is_last {
                 let mut flag = Carried::new(self.g, took, [never, edge.condition]);
-                (flag.counts, flag.counts_at_head, flag.name) =
-                    ([never, gone_after], gone, "the exit that was taken".into());
+                (flag.counts, flag.name) = ([never, gone_after], "the exit that was taken".into());
                 carried.push(flag);
             }
             for (name, scalars) in flow.phi_names(to).zip(&mut edge.phis) {
-                carried.extend(keep(self, name, scalars, [before, edge.condition]));
+                carried.extend(keep(self, name, scalars, edge.condition));
             }
-            takers.insert(to, [before, edge.condition]);
+            takers.insert(to, edge.condition);
             rest = self.g.and_not(rest, took);
         }
         for (name, scalars) in &mut left.kept {
             let needed =
                 Vec::from_iter(takers.iter().filter(|(to, _)| flow.leads_to(**to, &left.escaping[name], &left.blocks)));
-            let lanes = [0, 1].map(|at| self.g.any(needed.iter().map(|(_, lanes)| lanes[at])));
+            let lanes = self.g.any(needed.iter().map(|(_, lanes)| **lanes));
             carried.extend(keep(self, name, scalars, lanes));
         }
         carried

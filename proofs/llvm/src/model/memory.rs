@@ -39,7 +39,15 @@ pub(super) struct Extent {
 pub(super) struct Reach {
     pub(super) extent: Extent,
     pub(super) routes: Vec<Route>,
-    base: Option<Base>,
+    /// Whether it is no concern of the prover's where the code makes it.
+    is_own: bool,
+}
+
+impl Reach {
+    /// For an access that the code may as well leave out.
+    pub(super) fn unseen(&self) -> Reach {
+        Reach { extent: self.extent, routes: self.routes.clone(), is_own: true }
+    }
 }
 
 struct Touch {
@@ -157,7 +165,7 @@ impl<'t> Evaluator<'_, 't> {
         let invalid = self.g.or(is_undef, pointer.poison);
         self.undefined(invalid, "an access through poison or `undef`");
         let (start, path, base) = (self.exposed(Scalar { poison: invalid, ..pointer }), self.is_here(), pointer.base);
-        let routes = self.routes(ty, pointer)?;
+        let mut routes = self.routes(ty, pointer)?;
         let extent = match routes[..] {
             [Route { space, start, .. }] => Extent { space: Some(space), start, bytes, path },
             _ => Extent { space: None, start, bytes, path },
@@ -166,6 +174,10 @@ impl<'t> Evaluator<'_, 't> {
             self.align(extent, pointer, alignment.min(1 << 31).ilog2());
         }
         routes.iter().for_each(|&route| self.bound(route, pointer, bytes));
+        // Stated as the code has it, the access is easier to compare.
+        if *ty == Ty::Pointer(0) && self.setting.has("flat_") && matches!(base, Some(Base::Parameter(_))) {
+            routes = self.flat_routes(start).into();
+        }
         let is_fixed = self.is_fixed(extent);
         if !self.setting.is_stated {
             self.model.readable.push(Readable { space: extent.space, start: extent.start, bytes, when: path });
@@ -195,7 +207,7 @@ impl<'t> Evaluator<'_, 't> {
             is_constant,
             is_tagged,
         }));
-        Ok(Reach { extent, routes, base })
+        Ok(Reach { extent, routes, is_own })
     }
 
     fn is_own(&self, base: Option<Base>) -> bool {
@@ -211,7 +223,7 @@ impl<'t> Evaluator<'_, 't> {
     pub(super) fn locate(&mut self, reach: &Reach, route: Route, (offset, bytes): (u64, u64)) -> Location {
         let (enabled, address) = (self.enabled(), self.g.with(Op::Add, route.start, offset.into()));
         let access = Access { space: route.space, bytes: bytes as u8, per_lane: true };
-        Location { access, address, enable: self.g.and(enabled, route.when), is_own: self.is_own(reach.base) }
+        Location { access, address, enable: self.g.and(enabled, route.when), is_own: reach.is_own }
     }
 
     /// The bytes of an access from an offset on, each as a `b8`.
@@ -339,7 +351,7 @@ impl<'t> Evaluator<'_, 't> {
                     self.note_stored(
                         scalar,
                         Extent { start, bytes: u64::from(width / 8), ..reach.extent },
-                        self.is_own(reach.base),
+                        reach.is_own,
                     );
                 } else {
                     self.exposed(scalar);

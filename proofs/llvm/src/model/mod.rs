@@ -26,6 +26,7 @@ mod moves;
 mod objects;
 mod ordering;
 mod relaxed;
+mod updates;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -55,6 +56,12 @@ pub(crate) struct Inputs {
     /// The results of intrinsics, by what follows `llvm.amdgcn.` in their names.
     pub(crate) intrinsics: HashMap<String, Value>,
     pub(crate) stack_pointer: Option<Value>,
+    /// How many bytes of arguments lie from there up.
+    pub(crate) stack_arguments: u64,
+    /// The size of what each `byval` parameter points to, by its position.
+    pub(crate) copies: BTreeMap<usize, u64>,
+    /// Whether global addresses are taken to have at most 48 bits, as code must that puts them into a buffer's resource.
+    pub(crate) has_narrow_pointers: bool,
     /// Fast-math flags that a compiler option puts on every instruction.
     pub(crate) flags: Vec<&'static str>,
     /// Whether the user has said that any NaN equals any other, even where the IR gives its bits.
@@ -75,12 +82,19 @@ pub(crate) struct Setting<'a> {
     pub(crate) picks: &'a Picks,
     pub(crate) callees: &'a Callees,
     pub(crate) lds: Lds<'a>,
-    /// Whether a multiply and an add are usually fused, where they may be.
-    pub(crate) fuses: bool,
-    /// Whether the code has a barrier.
-    pub(crate) has_barrier: bool,
+    /// The mnemonics in the code, which suggest how it has made its choices.
+    pub(crate) opcodes: &'a BTreeSet<&'static str>,
+    /// The symbols that the code refers to.
+    pub(crate) symbols: &'a BTreeSet<String>,
     /// Whether the waves of a workgroup may run on two compute units, which have a cache each.
     pub(crate) spans_units: bool,
+}
+
+impl Setting<'_> {
+    /// Whether the code has an instruction with this in its mnemonic.
+    fn has(&self, word: &str) -> bool {
+        self.opcodes.iter().any(|name| name.contains(word))
+    }
 }
 
 /// A condition in one lane, and what it stands for.
@@ -186,7 +200,7 @@ pub(crate) fn evaluate<'t>(
         unmodelled: BTreeMap::new(),
         earlier_cases: 0,
         memory: memory::Memory::new(comparison.fixed_memory.clone()),
-        objects: objects::Objects::default(),
+        objects: objects::Objects::above(inputs.stack_arguments),
         model: Model { shares_memory: !setting.is_stated && function.body.synchronises(), ..Model::default() },
     };
     for (index, parameter) in function.parameters.iter().enumerate() {

@@ -23,8 +23,6 @@ const MAX_ORDERED: usize = 4;
 pub(crate) struct Lds<'a> {
     /// The variables that the function lays out by itself, which only a kernel or a shader does.
     pub(crate) own: &'a [String],
-    /// Those whose addresses it leaves to a linker.
-    pub(crate) linked: &'a [String],
     /// How many bytes it asks for, if it says.
     pub(crate) size: Option<u64>,
 }
@@ -52,6 +50,11 @@ pub(super) struct Objects<'t> {
 }
 
 impl Objects<'_> {
+    /// None yet, with so many bytes of the stack taken.
+    pub(super) fn above(frame: u64) -> Self {
+        Objects { frame, ..Objects::default() }
+    }
+
     pub(super) fn space(&self, object: usize) -> Space {
         self.all[object].space
     }
@@ -110,6 +113,13 @@ impl<'t> Evaluator<'_, 't> {
         Scalar { base: Some(Base::Object(object)), ..Scalar::new(self.g, self.objects.all[object].start) }
     }
 
+    /// A pointer to the function's own copy of a `byval` argument.
+    pub(super) fn copy_at(&mut self, start: Value, size: u64) -> Scalar {
+        let (space, size) = (Space::Scratch, Some(size));
+        self.objects.all.push(Object { space, start, size, is_constant: false, is_movable: false, stores: None });
+        self.pointer_to(self.objects.all.len() - 1)
+    }
+
     /// The `alloca`s lie one after the other at the bottom of the function's own stack.
     pub(super) fn allocate(
         &mut self,
@@ -150,7 +160,7 @@ impl<'t> Evaluator<'_, 't> {
     /// The address of a variable or of a function.
     pub(super) fn address_of(&mut self, name: &'t str, ty: &Ty) -> Result<Scalar> {
         let (module, label) = (self.module, format!(".L{name}"));
-        let symbol = if crate::calls::in_ir(module, &label) == name { &label } else { name };
+        let symbol = if crate::calls::in_ir(module, &label) == name { label.as_str() } else { name };
         let variable = match module.variables.get(name) {
             _ if let Some(&object) = self.objects.variables.get(name) => return Ok(self.pointer_to(object)),
             Some(Ok(variable)) if *ty == Ty::Pointer(variable.space) && !variable.attributes.has("thread_local") => {
@@ -168,7 +178,7 @@ impl<'t> Evaluator<'_, 't> {
             Some(it) if matches!(it.space, 0 | 1 | 4) => {
                 (Space::Global, self.symbols.address(self.g, symbol, it.alignment), false)
             }
-            Some(it) if it.space == 3 && self.setting.lds.linked.iter().any(|linked| linked == name) => {
+            Some(it) if it.space == 3 && self.setting.symbols.contains(symbol) => {
                 let address = self.symbols.address(self.g, symbol, it.alignment);
                 (Space::Lds, self.g.extract(address, 0, 32), true)
             }

@@ -21,14 +21,14 @@ impl Evaluator<'_, '_> {
     pub(super) fn relaxed(&mut self, name: &str, operands: &[Scalar], x: &[Value]) -> Option<Value> {
         let ty = self.g.ty(x[0]);
         match name {
-            "fmuladd" if self.pick("fuse", usize::from(self.setting.fuses), 2) == 0 => {
+            "fmuladd" if self.pick("fuse", usize::from(self.setting.has("fma")), 2) == 0 => {
                 let product = self.float("fmul", &crate::ll::Ty::Float(ty.float()?), &operands[..2]).ok()?;
                 let product = self.g.cast(product.bits, ty);
                 Some(rounded(self.g, Op::FAdd, ty, &[product, x[2]]))
             }
             "fadd" | "fsub" => {
                 let fusions = self.fusions(name, operands, x);
-                let usual = usize::from(self.setting.fuses);
+                let usual = usize::from(self.setting.has("fma"));
                 let taken = (!fusions.is_empty()).then(|| self.pick("fuse", usual, fusions.len() + 1))?;
                 let (factors, addend) = fusions[taken.checked_sub(1)?];
                 // A product that was widened may be made from widened factors.

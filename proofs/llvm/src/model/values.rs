@@ -168,6 +168,9 @@ impl<'t> Evaluator<'_, 't> {
             }
             return self.unknown_value(&parameter.ty, &what);
         };
+        if let (Some(&size), &[start]) = (self.inputs.copies.get(&index), &values[..]) {
+            return Ok(vec![self.copy_at(start, size)]);
+        }
         let types = parameter.ty.scalars()?;
         let scalar = |(&bits, (ty, _)): (&Value, (&Ty, u64))| {
             let mut scalar = Scalar::typed(self.g, bits, ty);

@@ -195,10 +195,27 @@ impl Maker<'_> {
     fn variable(&mut self, parts: Vec<Carried>, subject: Value, mut guesses: Vec<Value>) -> Variable {
         let (always, mut seen) = (self.judge.g.truth(true), BTreeSet::new());
         guesses.retain(|&guess| seen.insert(guess));
-        let (per_lane, counts) = (self.judge.g.node(subject).per_lane, parts[0].counts_at_head);
+        let (per_lane, counts) = (self.judge.g.node(subject).per_lane, self.pair.counted[&parts[0].head]);
         let mut zones = if per_lane { self.zones.to_vec() } else { vec![always] };
         zones.retain(|&lanes| self.judge.g.as_const(lanes) != Some(0));
-        let table = self.judge.table(&[&guesses[..], &zones[..], &[subject, counts]].concat());
+        let mut table = self.judge.table(&[&guesses[..], &zones[..], &[subject, counts]].concat());
+        let is_number = self.judge.g.width(subject) >= 16;
+        // Where nothing is the same, something may be at a constant distance.
+        for &lanes in zones.iter().filter(|_| is_number) {
+            let first = table[&lanes].iter().zip(&table[&counts]).position(|(inside, counts)| inside & counts == 1);
+            let Some(at) = first.filter(|_| !guesses.iter().any(|&it| agrees(&table, [subject, it], &[lanes, counts])))
+            else {
+                continue;
+            };
+            let others = Vec::from_iter(guesses.iter().copied().filter(|it| self.known.contains(it)));
+            let moved = Vec::from_iter(
+                others
+                    .iter()
+                    .map(|it| self.judge.g.with(Op::Add, *it, table[&subject][at].wrapping_sub(table[it][at]))),
+            );
+            table.extend(self.judge.table(&moved));
+            guesses.extend(moved.into_iter().filter(|&it| seen.insert(it)));
+        }
         let nan = parts[0].free_nan.map(|(format, _)| format);
         let holds = |guess: Value, lanes: Value| agrees_as(&table, [subject, guess], &[lanes, counts], nan);
         // One guess for all zones leaves the simplest goal.

@@ -36,6 +36,8 @@ struct Pair<'a> {
     round: Value,
     /// What must hold to be on entry, and at the end of a round: the loops that came before have ended.
     settled: [Value; 2],
+    /// For each variable, one that says in which lanes of a traced round it has a value that counts.
+    counted: BTreeMap<Value, Value>,
     /// The spaces that the loops change.
     spaces: Vec<Space>,
 }
@@ -130,7 +132,8 @@ impl<'a> Pair<'a> {
             let open = g.or(cuts[0].stages[stage].unfinished, cuts[1].stages[stage].unfinished);
             g.not(open)
         });
-        Ok(Pair { cuts, round: g.var(Type::B64, false), settled, spaces })
+        let counted = cuts.iter().flat_map(|cut| &cut.carried).map(|it| (it.head, g.var(Type::BOOL, true))).collect();
+        Ok(Pair { cuts, counted, round: g.var(Type::B64, false), settled, spaces })
     }
 
     /// Whether each side gets to a stage.

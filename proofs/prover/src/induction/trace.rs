@@ -35,7 +35,7 @@ enum Stop {
 pub(super) fn rows(mut goal: Goal, pairs: &[Pair<'_>]) -> Result<Vec<Vec<Sample>>, String> {
     let roots = |pair: &Pair<'_>, stage: usize| {
         let carried = pair.cuts.iter().flat_map(|cut| &cut.carried);
-        Vec::from_iter(carried.map(|it| it.values[stage]).chain(pair.arrives(stage)))
+        Vec::from_iter(carried.flat_map(|it| [it.values[stage], it.counts[stage]]).chain(pair.arrives(stage)))
     };
     let always = goal.graph.truth(true);
     let output = |value: Value| Output { place: Place::Exit, whole: [value; 2], bits: [value; 2], enable: always };
@@ -96,8 +96,10 @@ impl Tracer<'_> {
                     _ => return Err(Stop::Parted),
                 }
                 for it in pair.cuts.iter().flat_map(|cut| &cut.carried) {
-                    let lanes = if self.g.node(it.head).per_lane { self.g.wave().lanes() } else { 1 };
-                    sample.leaves.insert(it.head, (0..lanes).map(|lane| values.get(it.values[stage], lane)).collect());
+                    for (leaf, value) in [(it.head, it.values[stage]), (pair.counted[&it.head], it.counts[stage])] {
+                        let lanes = if self.g.node(leaf).per_lane { self.g.wave().lanes() } else { 1 };
+                        sample.leaves.insert(leaf, (0..lanes).map(|lane| values.get(value, lane)).collect());
+                    }
                 }
                 sample.leaves.insert(pair.round, vec![round]);
                 self.rows.push((number, sample.clone()));

@@ -22,8 +22,6 @@ pub struct Carried {
     pub values: [Value; 2],
     /// The lanes in which that counts. In the others nothing may depend on it, or it may be anything at all.
     pub counts: [Value; 2],
-    /// The same at the head.
-    pub counts_at_head: Value,
     /// If it is a float, the lanes in which a NaN in it may be any NaN.
     pub free_nan: Option<(FloatFormat, [Value; 2])>,
     /// What a message calls it, unless it is a register.
@@ -36,7 +34,7 @@ impl Carried {
     pub fn new(g: &mut Graph, head: Value, values: [Value; 2]) -> Carried {
         let always = g.truth(true);
         let name = String::new();
-        Carried { head, values, counts: [always; 2], counts_at_head: always, free_nan: None, name, reg: None }
+        Carried { head, values, counts: [always; 2], free_nan: None, name, reg: None }
     }
 }
 
