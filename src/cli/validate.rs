@@ -45,6 +45,9 @@ pub(super) struct Args {
     /// Functions that may be wrong, one a line as `name: reason`. They are shown, but do not change the exit code.
     #[arg(long, value_name = "FILE")]
     known: Option<PathBuf>,
+    /// Write a test for each refuted function into this folder, which llc compiles and `waveproof run` runs.
+    #[arg(long, value_name = "DIR")]
+    save_tests: Option<PathBuf>,
     /// Print a summary for a review comment.
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
@@ -106,6 +109,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         llc_timeout: args.llc_timeout,
         functions: args.function,
         known: args.known,
+        save_tests: args.save_tests,
         jobs: args.jobs,
         prover: args.prover.settings(),
     };
@@ -118,6 +122,7 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
         }
         paths => {
             ensure!(!args.markdown, "--markdown is for one file, not for a suite");
+            ensure!(request.save_tests.is_none(), "--save-tests is for one file, not for a suite");
             return run_suite(request, paths, args.suite, json);
         }
     };

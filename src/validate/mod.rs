@@ -24,6 +24,7 @@ mod llc;
 mod plan;
 mod results;
 mod run_line;
+mod saved;
 mod suite;
 
 use std::collections::HashMap;
@@ -63,6 +64,8 @@ pub struct Request {
     pub functions: Vec<String>,
     /// A file of functions that may be wrong, one a line as `name: reason`.
     pub known: Option<PathBuf>,
+    /// A folder for a test of each refuted function of one file, which `llc` compiles and `waveproof run` runs.
+    pub save_tests: Option<PathBuf>,
     /// How many functions to decide at once, if not one for each core.
     pub jobs: Option<NonZeroUsize>,
     /// The solver and its limits.
@@ -79,6 +82,7 @@ impl Default for Request {
             llc_timeout: Duration::from_secs(60),
             functions: Vec::new(),
             known: None,
+            save_tests: None,
             jobs: None,
             prover: ProverSettings::default(),
         }
@@ -120,7 +124,7 @@ impl Request {
             (None, None) => bail!("give the code that {name} was compiled to, or --llc with a command that does that"),
         };
         let arguments = llc.map(|llc| llc.arguments).unwrap_or_default();
-        self.of_review(path).conduct(files, progress, |options| {
+        let mut review = self.of_review(path).conduct(files, progress, |options| {
             let mut review = in_each_object(ir, code.compiled(), &arguments, options)?;
             // `llc` compiles such a function for its own chip, whatever the rest of the file is for.
             let chips = HashMap::<&str, &str>::from_iter(outline.chips());
@@ -131,7 +135,9 @@ impl Request {
                 }
             }
             Ok(review)
-        })
+        })?;
+        self.save_tests.iter().try_for_each(|folder| saved::save(files, folder, &outline, &mut review))?;
+        Ok(review)
     }
 
     /// Refuses the terms that the IR decides.

@@ -6,7 +6,7 @@ use waveproof_prover::{Counterexample, Report, Verdict, parallel};
 use waveproof_semantics::Target;
 
 use crate::options::{addressed, named_entry};
-use crate::{Error, Options, Source};
+use crate::{Error, Options, Source, Test};
 
 /// The answer for one function.
 #[derive(Clone, Debug)]
@@ -28,6 +28,8 @@ pub struct Finding {
     pub difference: Option<Counterexample>,
     /// What the file of known differences says about it.
     pub known: Option<String>,
+    /// For code that is refuted against its IR, a test that shows that, if one can be made.
+    pub test: Option<Test>,
 }
 
 impl Finding {
@@ -42,6 +44,7 @@ impl Finding {
             assumptions: Vec::new(),
             difference: None,
             known: None,
+            test: None,
         }
     }
 }

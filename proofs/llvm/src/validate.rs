@@ -97,6 +97,10 @@ impl Plan<'_> {
         let data = matches!(report.verdict, Verdict::Proved(_)).then(|| globals.find_map(differs)).flatten();
         finding.report =
             data.map_or(report, |why| Report::unknown(format!("the code is right, but there is doubt about {why}")));
+        if let Verdict::Refuted(it) = &finding.report.verdict {
+            let name = in_ir(module, &self.pair.name);
+            finding.test = crate::reproduce::test(name, self.definition.function, self.pair.target, &it.counterexample);
+        }
         finding.report.time = start.elapsed();
         Ok(finding)
     }

@@ -15,6 +15,7 @@ use waveproof_semantics::lift::State;
 
 pub(crate) use self::call::Signature;
 pub(crate) use self::mode::{Denormals, function_mode, mode_with_options};
+pub(crate) use self::registers::split;
 use crate::ll::{Attributes, Function, Module};
 use crate::model::Inputs;
 

@@ -19,10 +19,10 @@ const STACK_ALIGNMENT_BITS: u32 = 4;
 const PIXEL_INPUTS: usize = 16;
 
 /// Where a scalar is among the dwords of its part: the first dword, and the bit in it.
-pub(super) type Position = (usize, u32);
+pub(crate) type Position = (usize, u32);
 
 /// How many registers a scalar or a vector takes, and where each element is. Only 16-bit elements share a register.
-pub(super) fn split(part: &Ty) -> (usize, Vec<Position>) {
+pub(crate) fn split(part: &Ty) -> (usize, Vec<Position>) {
     let (count, width) = (part.count() as usize, part.element().width());
     let each = width.div_ceil(32) as usize;
     match width {

@@ -193,7 +193,11 @@ pub(crate) fn counterexample(question: &Question<'_>, difference: &Difference) -
             Some(format) => float_text(format, bits as u64),
             None => sign_extend(bits, graph.width(*value).max(32)).to_string(),
         };
-        readings.push(Reading { meaning, ..plain(name.clone(), format!("{bits:#x}")) });
+        let all = Vec::from_iter((0..graph.wave().lanes()).map(|lane| values.get(*value, lane)));
+        let is_varied =
+            comparison.stated.is_some() && entry.exec().count_ones() > 1 && all.iter().any(|&other| other != bits);
+        let lanes = all.iter().filter(|_| is_varied).map(|bits| format!("{bits:#x}")).collect();
+        readings.push(Reading { meaning, lanes, ..plain(name.clone(), format!("{bits:#x}")) });
     }
     readings.push(plain("exec".into(), format!("{:#x}", entry.exec())));
     let bytes = sample.bytes.iter().filter(|&(_, &byte)| byte != 0);
