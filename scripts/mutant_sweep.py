@@ -2,6 +2,7 @@
 """Damages whole real inputs anywhere, and checks that no mutant that `waveproof equiv` proves runs differently.
 
 The judge does not read the text as the prover does. LLVM assembles and links both, and the emulator runs them.
+With --validate, a mutant of compiled IR is held against that IR, and not against the original code.
 A mutant that LLVM refuses is not counted. The exit code is 1 if a mutant is wrongly proved; its files are kept.
 """
 
@@ -29,6 +30,9 @@ OPPOSITES = [
     *[("_b32", "_b16"), ("_u8", "_i8"), ("dword", "short"), ("@lo", "@hi"), ("rel32", "abs32"), (".globl", ".local")],
     *[(".long", ".short"), (".rodata", ".data"), ("function", "object"), ("true", "false")],
 ]
+LOOP = re.compile(r"^\.LBB\w+:.*(?:\n\s*;.*)*Loop Header.*", re.MULTILINE)
+# No loop is unrolled this far.
+LATE_ROUNDS = range(80, 200)
 BUFFER_BYTES = 1 << 14
 INPUTS = 3
 
@@ -57,6 +61,8 @@ class Subject:
     launches: list[Path] = field(default_factory=list)
     others: list[Path] = field(default_factory=list)
     wrap: Callable[[str], str] = str
+    # What no dword of an input exceeds, if loops could go on for too long otherwise.
+    limit: int = 0
 
     def link(self, name: str, text: str) -> Path | None:
         source, linked = self.folder / f"{name}.o", self.folder / f"{name}.so"
@@ -79,6 +85,7 @@ class Subject:
         for number, (kind, size) in enumerate(arguments):
             kinds = [draw.getrandbits(32) & 0xBFFFBFFF, draw.getrandbits(3), draw.getrandbits(12), 0x3F800000]
             words = (draw.choice([*kinds, draw.getrandbits(32) & 0xBFFFBFFF]) for _ in range(BUFFER_BYTES // 4))
+            words = (draw.randrange(self.limit) for _ in words) if self.limit else words
             data = b"".join(word.to_bytes(4, "little") for word in words)
             if kind == "global_buffer":
                 (self.folder / f"{index}.{number}.bin").write_bytes(data)
@@ -142,6 +149,7 @@ def compiled(args: argparse.Namespace, draw: random.Random, file: Path, folder: 
     (folder / "f.ll").write_text(ir)
     llc = ["llc-22", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={chip}", "--disable-symbolication"]
     subject = Subject(folder, chip, run(*llc, text=ir).stdout, ["--ir", folder / "f.ll"])
+    subject.limit = LATE_ROUNDS.stop + 50 if LOOP.search(subject.text) else 0
     if not 0 < len(subject.text) < 100_000:
         return None
     for head, name, parameters in DEFINITION.findall(ir):
@@ -234,8 +242,21 @@ def other_number(draw: random.Random, old: str) -> str:
     return str(draw.choice([value ^ 1, value + 4, value * 2, value // 2, 0, value ^ 1 << draw.randrange(16)]))
 
 
+def late_bug(draw: random.Random, text: str) -> str:
+    """Counts the rounds of a loop in M0, and flips a bit of one of its registers in a late one."""
+    head = draw.choice(list(LOOP.finditer(text)))
+    start = [it.end() for it in re.finditer(r"^\w+:.*", text[: head.start()], re.MULTILINE)][-1]
+    register = draw.choice(re.findall(r"\b[vs]\d+\b", text[head.end() :])[:20] or ["v0"])
+    flip = f"{register[0]}_xor_b32 {register}, {1 << draw.randrange(3)}, {register}"
+    test = f"s_add_u32 m0, m0, 1\ns_cmp_eq_u32 m0, {draw.choice(LATE_ROUNDS)}\ns_cbranch_scc0 .Learly"
+    before, after = text[start : head.end()], text[head.end() :]
+    return f"{text[:start]}\ns_mov_b32 m0, 0{before}\n{test}\ns_nop 7\n{flip}\ns_nop 7\n.Learly:{after}"
+
+
 def mutate(draw: random.Random, text: str) -> tuple[str, str]:
     """A kind of damage, and the text with it."""
+    if LOOP.search(text) and draw.random() < 0.25:
+        return "late round", late_bug(draw, text)
     lines, functions = text.split("\n"), FUNCTION.findall(text)
     metadata = next((at for at, line in enumerate(lines) if ".amdgpu_metadata" in line), len(lines))
     code = [line.split(";")[0].rstrip() for line in lines]
@@ -298,16 +319,18 @@ def try_mutants(args: argparse.Namespace, draw: random.Random, subject: Subject,
         if code is None:
             continue
         (subject.folder / "b.s").write_text(text)
-        sides = [subject.folder / "a.s", subject.folder / "b.s"]
-        flags = ["--arch", subject.chip, "--timeout", str(args.timeout), "--jobs", "1", *subject.flags]
-        exit_code = run(args.waveproof, "equiv", *sides, *flags).returncode
+        flags = ["--arch", subject.chip, "--timeout", str(args.timeout), "--jobs", "1"]
+        command: list[str | Path] = ["equiv", *flags, *subject.flags, subject.folder / "a.s"]
+        if args.validate and "--ir" in subject.flags:
+            command = ["validate", *flags, subject.folder / "f.ll"]
+        exit_code = run(args.waveproof, *command, subject.folder / "b.s").returncode
         verdict = {0: "proved", 1: "refuted", 2: "refused", 3: "unknown"}.get(exit_code, "CRASHED")
         if exit_code == 0 and code.read_bytes() != original.read_bytes():
             differs = any(subject.outcome(args.waveproof, code, it) != buffers for it, buffers in expected.items())
             verdict = "WRONGLY PROVED" if differs else verdict
         if verdict.isupper():
-            kept = shutil.copy(sides[1], subject.folder / f"wrong{len(seen)}.s")
-            print(f"{verdict}: waveproof equiv {sides[0]} {kept} {' '.join(map(str, flags))}", flush=True)
+            kept = shutil.copy(subject.folder / "b.s", subject.folder / f"wrong{len(seen)}.s")
+            print(f"{verdict}: waveproof {' '.join(map(str, command))} {kept}", flush=True)
         yield f"{kind}: {verdict}"
         if (count := count - 1) == 0:
             return
@@ -321,6 +344,7 @@ def main() -> int:
         "--kernels", type=Path, help="a folder with CHIP/NAME/kernel.elf and launch.json somewhere in it"
     )
     parser.add_argument("--shaders", type=Path, help="a folder with RADV's listings as CHIP/NAME/*.s, beside `wave`")
+    parser.add_argument("--validate", action="store_true", help="ask `validate` about what comes from --ir")
     parser.add_argument("--mutants", type=int, default=100, help="how many to try for each of those folders")
     parser.add_argument("--each", type=int, default=25, help="how many to make of one input")
     parser.add_argument("--functions", type=int, default=2, help="how many to take from one .ll file")

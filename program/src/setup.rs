@@ -12,7 +12,9 @@ use waveproof_semantics::{Arch, Feature, Mode, WaveSize};
 use crate::contents::parts::Part;
 use crate::descriptor::{RESERVED_SGPRS, Role, vgpr_granule};
 use crate::image::Subject;
-use crate::{Binding, Descriptor, Image, Origin, Place, SectionKind, SymbolKind, UserSgpr, metadata, mode_of_rsrc1};
+use crate::{
+    Binding, Descriptor, Image, Origin, Parameter, Place, SectionKind, SymbolKind, UserSgpr, metadata, mode_of_rsrc1,
+};
 
 /// The keys of remarks that are modelled.
 pub(crate) const INLINE_ASSEMBLY: &str = "inline assembly";
@@ -94,6 +96,8 @@ pub struct Setup {
     pub mode: Mode,
     /// The compute stage's `RSRC2`, which says what a wave finds in its SGPRs, if the file has it.
     pub rsrc2: Option<u32>,
+    /// A kernel's arguments, if its metadata lists them.
+    pub parameters: Option<Vec<Parameter>>,
     /// How much it may use.
     pub room: Room,
     /// Whether it may use more scratch than that, as much as the launch allows.
@@ -256,6 +260,9 @@ impl<'a> Setups<'a> {
             }
         }
         image.metadata.iter().for_each(|document| setups.metadata(document));
+        for (name, parameters) in image.parameters().unwrap_or_default() {
+            setups.by_name.entry(name).or_default().parameters = Some(parameters);
+        }
         setups
     }
 

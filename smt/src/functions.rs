@@ -127,7 +127,8 @@ impl<'t> Functions<'t> {
         let earlier = self.circuits.entry(function).or_default();
         if result.constant().is_none() && earlier.iter().all(|(_, other)| other.value != result.value) {
             // A rounding direction has a third bit only where the result is flushed.
-            let widths = |args: &[Term<'t>], result: Term<'t>| Vec::from_iter(args.iter().chain([&result]).map(|it| it.width()));
+            let widths =
+                |args: &[Term<'t>], result: Term<'t>| Vec::from_iter(args.iter().chain([&result]).map(|it| it.width()));
             let is_alike = |(others, other): &&Application<'t>| widths(others, *other) == widths(args, result);
             for (others, other) in earlier.iter().rev().take(MAX_TIES).filter(is_alike) {
                 let same = args.iter().zip(others).fold(self.terms.truth(true), |same, (a, &b)| same & a.equals(b));

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use waveproof_prover::{Report, Schedule, Verdict};
 
+use crate::abi::mismatch;
 use crate::calls::in_ir;
 use crate::code::Unit;
 use crate::ll::{Module, Tokens, Variable};
@@ -93,10 +94,12 @@ impl Plan<'_> {
         })?;
         let mut globals =
             self.callees.with(module, self.definition.function).into_iter().flat_map(|it| it.body.globals());
-        let differs = |name: &str| Some(format!("`@{name}`: {}", data_difference(module, self.pair.units?[1], name)?));
-        let data = matches!(report.verdict, Verdict::Proved(_)).then(|| globals.find_map(differs)).flatten();
-        finding.report =
-            data.map_or(report, |why| Report::unknown(format!("the code is right, but there is doubt about {why}")));
+        let differs =
+            |name: &str| Some(format!("as for `@{name}`, {}", data_difference(module, self.pair.units?[1], name)?));
+        let beside =
+            || globals.find_map(differs).or_else(|| mismatch(self.definition.function, &self.pair.code[1].setup));
+        let data = matches!(report.verdict, Verdict::Proved(_)).then(beside).flatten();
+        finding.report = data.map_or(report, |why| Report::unknown(format!("the instructions are right, but {why}")));
         if let Verdict::Refuted(it) = &finding.report.verdict {
             let name = in_ir(module, &self.pair.name);
             finding.test = crate::reproduce::test(name, self.definition.function, self.pair.target, &it.counterexample);

@@ -2,6 +2,7 @@
 
 mod call;
 mod kernel;
+mod metadata;
 mod mode;
 mod registers;
 mod results;
@@ -14,6 +15,7 @@ use waveproof_semantics::ir::{Reg, Value};
 use waveproof_semantics::lift::State;
 
 pub(crate) use self::call::Signature;
+pub(crate) use self::metadata::mismatch;
 pub(crate) use self::mode::{Denormals, function_mode, mode_with_options};
 pub(crate) use self::registers::split;
 use crate::ll::{Attributes, Function, Module};
