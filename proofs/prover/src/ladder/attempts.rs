@@ -10,6 +10,9 @@ use super::{Climb, Ladder};
 use crate::Rung;
 use crate::goal::Obligation;
 
+/// Loads are replaced by variables only if that saves so many nodes.
+const MIN_CUT: usize = 30;
+
 /// An obligation, and the encodings that may yet decide it.
 pub(super) struct Pending {
     pub(super) obligation: Obligation,
@@ -109,6 +112,10 @@ impl Ladder<'_> {
             self.reached(Rung::Integers);
             return Ok(true);
         }
+        if round <= 1 && self.uses(Rung::Abstraction) && self.holds_whatever_is_loaded(&item.obligation, slice) {
+            self.reached(Rung::Abstraction);
+            return Ok(true);
+        }
         let ways = std::mem::take(&mut item.ways);
         let mut lanes_matter = true;
         for (position, &way) in ways.iter().enumerate() {
@@ -168,6 +175,26 @@ impl Ladder<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// Addresses and range checks are often most of a query, and seldom matter once the sides share their loads.
+    fn holds_whatever_is_loaded(&mut self, obligation: &Obligation, time: Duration) -> bool {
+        let (g, count) = (&mut self.goal.graph, self.goal.assumptions.len());
+        let (roots, mut loads) = ([&self.goal.assumptions[..], obligation].concat(), g.reachable(obligation.clone()));
+        let size = loads.len();
+        loads.retain(|&value| matches!(g.node(value).op, Op::Load(_)));
+        let cuts = Vec::from_iter(loads.into_iter().map(|load| (load, g.var(g.ty(load), g.node(load).per_lane))));
+        let roots = g.substitute(&roots, &cuts);
+        if size < g.reachable(roots[count..].iter().copied()).len() + MIN_CUT {
+            return false;
+        }
+        let query = Query { graph: g, everywhere: &roots[..count], somewhere: &roots[count..] };
+        let encoding =
+            Encoding { lanes: Lanes::Few, arithmetic: Arithmetic::Abstract, collisions: self.goal.collisions };
+        let Ok(script) = Script::by(self.deadline, query, encoding) else { return false };
+        let proved = self.solve(&script, "any-memory", time) == Answer::Unsat;
+        self.record.used_identities |= proved && script.uses_identities();
+        proved
     }
 
     fn has_equal_coefficients(&mut self, obligation: &Obligation, time: Duration) -> bool {

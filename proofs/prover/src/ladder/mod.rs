@@ -26,7 +26,7 @@ use waveproof_smt::{
 };
 
 use self::attempts::Pending;
-pub(crate) use self::simplify::likely_places;
+pub(crate) use self::simplify::{likely_places, memory_on_path};
 use crate::Rung;
 use crate::goal::Goal;
 use crate::outputs::Place;
@@ -39,7 +39,7 @@ const LONG_TEST: usize = 1_200_000;
 const FIRST_SLICE: Duration = Duration::from_millis(400);
 
 /// A goal with more nodes than this is swept before the solver sees it whole.
-const SMALL: usize = 250;
+const SMALL: usize = 150;
 /// One with more than this is swept even before it is simplified.
 const LONG: usize = 2500;
 

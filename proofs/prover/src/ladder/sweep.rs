@@ -8,7 +8,7 @@
 //! Signatures suggest the pairs. Each becomes a small goal of its own, in which whatever both values are computed from
 //! is a free variable. So a change costs what it would without the code around it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,18 +21,21 @@ use crate::Rung;
 use crate::goal::{Goal, rebuild};
 use crate::outputs::Output;
 
-/// How many earlier values with the same signature are tried.
+/// How many of the first and of the last values with the same signature are looked at, and how many are tried.
+const LOOKED_AT: usize = 3;
 const CANDIDATES: usize = 2;
 /// How many operations of what both values are computed from a small goal has, in successive tries.
 const DEPTHS: [u32; 4] = [0, 2, 6, 24];
 /// The most nodes of a small goal, and of a goal that is swept.
-const MAX_SMALL: usize = 600;
+const MAX_SMALL: usize = 200;
 const MAX_NODES: usize = 200_000;
 /// Long chains of products end in 0 or NaN on most inputs. So a shared one that is higher than this gets new values.
 const MAX_HEIGHT: u32 = 16;
 /// For how many pairs that are not equal an input is looked for.
 const MAX_PARTINGS: usize = 2;
 const PRICE: usize = 32;
+/// How far from shared values a change is looked for.
+const MAX_DISTANCE: u32 = 24;
 const RUNGS: &[Rung] =
     &[Rung::Testing, Rung::Normalisation, Rung::OneLane, Rung::Abstraction, Rung::Integers, Rung::Enumeration];
 
@@ -50,6 +53,8 @@ struct Seen {
     failures: u32,
     /// The longest chain of operations from an input of the signatures.
     height: u32,
+    /// The longest chain of operations from a value that both sides have.
+    distance: u32,
 }
 
 struct Sweeper<'l, 'a> {
@@ -72,20 +77,27 @@ struct Notes {
     answers: FxHashMap<String, bool>,
     /// The pairs of the last pass that were not proved equal, though all before them were.
     partings: Vec<[Value; 2]>,
-    /// Trying a pair costs [`PRICE`], and each node that merges without a proof earns 1.
-    credit: usize,
+    /// If only a few changes are looked for: a small goal that needs the solver costs [`PRICE`], and each node that
+    /// merges without a proof earns 1.
+    credit: Option<usize>,
+}
+
+impl Notes {
+    fn is_worth_trying(&self, distance: u32) -> bool {
+        self.credit.is_none_or(|credit| credit >= PRICE && distance <= MAX_DISTANCE)
+    }
 }
 
 impl Ladder<'_> {
     /// Merges where long sides are the same code but for a few changes, and gives up soon if they are not.
     pub(super) fn sweep_changes(&mut self, slice: Duration) -> bool {
-        let mut notes = Notes { credit: 4 * PRICE, ..Notes::default() };
+        let mut notes = Notes { credit: Some(12 * PRICE), ..Notes::default() };
         self.merge_all(slice, Instant::now() + self.left() / 3, &mut notes)
     }
 
     /// Whether anything was merged. It takes at most half of the time that is left.
     pub(super) fn sweep(&mut self, slice: Duration) -> Climb<bool> {
-        let mut notes = Notes { credit: usize::MAX / 2, ..Notes::default() };
+        let mut notes = Notes::default();
         let has_merged = self.merge_all(slice, Instant::now() + self.left() / 2, &mut notes);
         for pair in notes.partings.into_iter().take(if self.sides_differ() { MAX_PARTINGS } else { 0 }) {
             self.search_where_apart(pair, slice.min(self.left() / 20))?;
@@ -138,7 +150,8 @@ impl Ladder<'_> {
         let mut sweeper = Sweeper { ladder: self, slice, until, signatures, classes, seen, bound, notes };
         let merged = rebuild(&mut graph, &roots, |g, old, args| {
             let new = if args == g.node(old).args() { old } else { g.add_node(g.node(old).op, g.ty(old), args) };
-            sweeper.notes.credit += usize::from(new != old && sweeper.seen.contains_key(&new));
+            let earned = usize::from(new != old && sweeper.seen.contains_key(&new));
+            sweeper.notes.credit = sweeper.notes.credit.map(|credit| credit + earned);
             Some(sweeper.visit(g, new, sides.get(&old).copied().unwrap_or(0)))
         });
         self.goal.graph = graph;
@@ -154,7 +167,8 @@ impl Sweeper<'_, '_> {
         if !self.seen.contains_key(&value) {
             let most = |get: fn(&Seen) -> u32| node.args().iter().filter_map(|arg| self.seen.get(arg)).map(get).max();
             let (failures, height) = (most(|it| it.failures).unwrap_or(0), most(|it| it.height + 1).unwrap_or(0));
-            let mut seen = Seen { sides, first: value, failures, height };
+            let distance = most(|it| if it.sides == BOTH { 0 } else { it.distance + 1 }).unwrap_or(0);
+            let mut seen = Seen { sides, first: value, failures, height, distance };
             let drains = matches!(node.op, Op::Mul | Op::FAdd | Op::FMul | Op::Fma | Op::FDiv);
             let is_bound = !matches!(node.op, Op::Atomic(_)) && node.args().iter().any(|arg| self.bound.contains(arg));
             if is_bound || matches!(node.op, Op::Bound { .. }) {
@@ -162,7 +176,10 @@ impl Sweeper<'_, '_> {
             } else if sides == BOTH && drains && height > MAX_HEIGHT {
                 self.signatures.renew(g, value);
                 seen.height = 0;
-            } else if sides != 0 && node.ty != Type::Memory && self.notes.credit >= PRICE && Instant::now() < self.until
+            } else if sides != 0
+                && node.ty != Type::Memory
+                && self.notes.is_worth_trying(distance)
+                && Instant::now() < self.until
             {
                 self.find_equal(g, value, &mut seen);
             }
@@ -184,10 +201,13 @@ impl Sweeper<'_, '_> {
             let theirs = self.seen[*earlier].sides;
             theirs != seen.sides && g.node(**earlier).per_lane <= g.node(value).per_lane
         };
-        let candidates = self.classes.get(&key).into_iter().flatten().rev().filter(helps).take(CANDIDATES);
-        let candidates = Vec::from_iter(candidates.copied());
+        let class = || self.classes.get(&key).into_iter().flatten().filter(helps).copied();
         // Behind a real difference every pair fails, so ever fewer are tried.
         let is_due = seen.failures < 8 || seen.failures.is_power_of_two();
+        let ends = BTreeSet::from_iter(class().take(LOOKED_AT).chain(class().rev().take(LOOKED_AT)));
+        let sized = |earlier: Value| Some((self.small_goal(g, [earlier, value], 0)?.graph.len(), earlier));
+        let nearest = BTreeSet::from_iter(ends.into_iter().filter_map(sized)).into_iter().take(CANDIDATES);
+        let candidates = Vec::from_iter(nearest.map(|(_, earlier)| earlier));
         match candidates.iter().find(|&&earlier| is_due && self.are_equal(g, [earlier, value])) {
             Some(&earlier) => seen.first = earlier,
             None => {
@@ -199,15 +219,20 @@ impl Sweeper<'_, '_> {
     }
 
     fn are_equal(&mut self, g: &Graph, pair: [Value; 2]) -> bool {
-        let Some(credit) = self.notes.credit.checked_sub(PRICE) else { return false };
         let deadline = self.until.min(Instant::now() + self.slice);
-        self.notes.credit = credit;
         for depth in DEPTHS {
-            let goal = self.small_goal(g, pair, depth);
+            let Some(goal) = self.small_goal(g, pair, depth) else { break };
             let listing = format!("{}{:?}", goal.graph.listing(goal.roots()), goal.roots());
             if Instant::now() >= deadline {
                 break;
-            } else if *self.notes.answers.entry(listing).or_insert_with(|| self.ladder.proves_small(&goal, deadline)) {
+            }
+            let Notes { answers, credit, .. } = &mut *self.notes;
+            let prove = || {
+                let (is_proved, used_solver) = self.ladder.try_small(&goal, deadline);
+                *credit = credit.map(|credit| credit.saturating_sub(if used_solver { PRICE } else { 0 }));
+                is_proved
+            };
+            if *answers.entry(listing).or_insert_with(prove) {
                 return true;
             }
         }
@@ -215,7 +240,8 @@ impl Sweeper<'_, '_> {
     }
 
     /// The goal that two values are equal. It stops so many operations below the values that both sides have.
-    fn small_goal(&self, g: &Graph, pair: [Value; 2], depth: u32) -> Goal {
+    /// There is none if it would not be small.
+    fn small_goal(&self, g: &Graph, pair: [Value; 2], depth: u32) -> Option<Goal> {
         // For each node: which of the two it is under, and how many shared nodes may follow.
         let mut pending: BTreeMap<Value, (Sides, u32)> = BTreeMap::from([(pair[0], (1, depth)), (pair[1], (2, depth))]);
         let mut nodes = Vec::new();
@@ -223,7 +249,8 @@ impl Sweeper<'_, '_> {
             let node = g.node(value);
             let is_shared =
                 under == BOTH || !pair.contains(&value) && self.seen.get(&value).is_some_and(|it| it.sides == BOTH);
-            let is_followed = is_computed(node.op) && (left > 0 || !is_shared) && nodes.len() < MAX_SMALL;
+            let is_followed = is_computed(node.op) && (left > 0 || !is_shared);
+            (nodes.len() < MAX_SMALL).then_some(())?;
             nodes.push((value, is_followed || matches!(node.op, Op::Const(_) | Op::LaneId)));
             for &arg in node.args().iter().filter(|_| is_followed) {
                 let entry = pending.entry(arg).or_default();
@@ -243,18 +270,19 @@ impl Sweeper<'_, '_> {
             copies.insert(value, copy);
         }
         let outputs = vec![Output::claim(pair.map(|value| graph.to_bits(copies[&value])), graph.truth(true))];
-        Goal { graph, assumptions: Vec::new(), outputs, collisions: Collisions::AnyOrder }
+        Some(Goal { graph, assumptions: Vec::new(), outputs, collisions: Collisions::AnyOrder })
     }
 }
 
 impl Ladder<'_> {
-    fn proves_small(&mut self, goal: &Goal, deadline: Instant) -> bool {
+    /// Whether a small goal is proved, and whether the solver was asked.
+    fn try_small(&mut self, goal: &Goal, deadline: Instant) -> (bool, bool) {
         let (outcome, record) = climb(Means { rungs: RUNGS, ..self.means }, goal, deadline);
         self.record.used_solver |= record.used_solver;
         self.record.used_identities |= record.used_identities;
         for (name, text) in record.scripts {
             self.record.scripts.push((format!("{}-merging-{name}", self.record.scripts.len() + 1), text));
         }
-        matches!(outcome, Outcome::Proved)
+        (matches!(outcome, Outcome::Proved), record.used_solver)
     }
 }

@@ -6,6 +6,7 @@ use waveproof_semantics::ir::{Access, Op, Reg, Space, Type, Value};
 use waveproof_semantics::lift::{Event, State, Step};
 
 use super::{Path, Run, Runner, Touch, moved};
+use crate::ladder::memory_on_path;
 
 impl Runner<'_> {
     pub(super) fn lift(&mut self, state: &mut State, index: usize) -> Result<Step, String> {
@@ -87,6 +88,9 @@ impl Runner<'_> {
             let writes = node.op != Op::Load(shape);
             if writes {
                 args[2] = g.and(args[2], path.condition);
+            } else if shape.space == Space::Scratch {
+                // A spilled mask would otherwise come back as a choice among all that any path has put in its slot.
+                args[0] = memory_on_path(g, args[0], path.condition);
             }
             let new = g.add_node(node.op, node.ty, &args);
             replaced.extend((new != access).then_some((access, new)));

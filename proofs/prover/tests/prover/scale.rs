@@ -72,6 +72,24 @@ fn spills_and_branches_over_idle_code_need_no_solver() {
 }
 
 #[test]
+fn a_reload_sees_the_spill_of_its_own_path() {
+    let spills = |slot: u32| {
+        format!(
+            "scratch_store_b32 off, v0, off ; s_cbranch_scc1 other ; scratch_store_b32 off, v1, off ; \
+             scratch_load_b32 v3, off, off ; s_branch end ; other: ; s_cbranch_vccz on ; \
+             scratch_store_b32 off, v2, off offset:{slot} ; on: ; scratch_load_b32 v3, off, off ; end:"
+        )
+    };
+    let moves =
+        "v_mov_b32 v3, v1 ; s_cbranch_scc0 end ; v_mov_b32 v3, v0 ; s_cbranch_vccz end ; v_mov_b32 v3, v2 ; end:";
+    let mut terms = crate::vulkan();
+    terms.ignore_hazards = true;
+    let exported = |code: &str| format!("{code} ; exp mrt0 v3, off, off, off ; s_endpgm");
+    expect("proved", &terms, &exported(moves), &exported(&spills(0)));
+    expect("refuted: export 1 differs", &terms, &exported(moves), &exported(&spills(4)));
+}
+
+#[test]
 fn products_of_one_form_keep_their_own_registers() {
     let product = |sum: u32, a: u32| {
         format!("v_mfma_f32_16x16x16_f16 a[{sum}:{0}], v[{a}:{1}], v[8:9], a[{sum}:{0}]", sum + 3, a + 1)

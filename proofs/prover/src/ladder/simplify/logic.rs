@@ -49,7 +49,11 @@ impl Logic {
             (Op::Not, &[a]) => Some([of(g, a), no, yes]),
             (Op::And, &[a, b]) => Some([of(g, a), of(g, b), no]),
             (Op::Or, &[a, b]) => Some([of(g, a), yes, of(g, b)]),
-            (Op::Select, &[condition, a, b]) => Some([of(g, condition), of(g, a), of(g, b)]),
+            // A choice among conditions on data, such as the range check of a buffer, would only crowd the diagrams.
+            (Op::Select, &[condition, a, b]) => {
+                let parts = [of(g, condition), of(g, a), of(g, b)];
+                parts.iter().any(|&part| self.is_about_lanes(g, part)).then_some(parts)
+            }
             (Op::Xor, &[a, b]) => {
                 let [a, b] = [of(g, a), of(g, b)];
                 self.diagrams.select(b, no, yes).map(|not_b| [a, not_b, b])
@@ -67,7 +71,13 @@ impl Logic {
         truth
     }
 
-    /// The one formula for a diagram. Older atoms come first, so that they guard the newer ones.
+    fn is_about_lanes(&self, g: &Graph, truth: Truth) -> bool {
+        let is_mask = |&arg: &Value| super::masks::is_plain_mask(g, arg);
+        let atoms = self.diagrams.atoms(truth).into_iter().map(|atom| g.node(atom));
+        atoms.into_iter().any(|atom| matches!(atom.op, Op::LaneBit) || atom.args().iter().any(is_mask))
+    }
+
+    /// The first formula that was met for a diagram, or a new one in which older atoms guard newer ones.
     fn formula(&mut self, g: &mut Graph, truth: Truth) -> Value {
         let Some((atom, arms)) = self.diagrams.top(truth) else { return g.truth(truth == Truth::ALWAYS) };
         if let Some(&known) = self.formulas.get(&truth) {
@@ -81,17 +91,37 @@ impl Logic {
             g.select(atom, if_true, if_false)
         };
         self.formulas.insert(truth, formula);
+        self.truths.entry(formula).or_insert(truth);
         formula
     }
 
-    /// The same `b1` in its usual form. One that is uniform stays so.
+    /// The same `b1` in its usual form, without atoms that make no difference. One that is uniform stays so.
     pub(super) fn condition(&mut self, g: &mut Graph, value: Value) -> Value {
         let truth = self.of(g, value);
-        if !self.diagrams.has_at_most(truth, MAX_WRITTEN) {
-            return value;
+        if !self.formulas.contains_key(&truth) && self.diagrams.top(truth).is_some() {
+            let node = *g.node(value);
+            let is_logic = matches!(node.op, Op::And | Op::Or | Op::Xor | Op::Select);
+            let parts = node.args().iter().filter(|_| is_logic).filter_map(|arg| self.truths.get(arg));
+            let named = BTreeSet::from_iter(parts.flat_map(|&part| self.diagrams.atoms(part)));
+            let needed = self.diagrams.atoms(truth);
+            if needed == [value] || named.iter().all(|atom| needed.contains(atom)) || needed.len() > MAX_WRITTEN {
+                self.formulas.insert(truth, value);
+            }
         }
         let formula = self.formula(g, truth);
         if g.node(formula).per_lane && !g.node(value).per_lane { value } else { formula }
+    }
+
+    /// A `b1` without the parts that a context decides.
+    pub(super) fn given(&mut self, g: &mut Graph, context: Truth, value: Value, depth: u32) -> Value {
+        let (node, truth) = (*g.node(value), self.of(g, value));
+        if let Some(truth) = self.diagrams.decides(context, truth) {
+            return g.truth(truth);
+        } else if depth == 0 || !matches!(node.op, Op::Not | Op::And | Op::Or) {
+            return value;
+        }
+        let args = Vec::from_iter(node.args().iter().map(|&arg| self.given(g, context, arg, depth - 1)));
+        g.add_node(node.op, node.ty, &args)
     }
 
     /// Nested selections with one for each value that can be chosen, if that leaves out a value or an atom.
@@ -101,7 +131,10 @@ impl Logic {
         let (mut tested, mut selections, mut drops_value) = (BTreeSet::new(), 0, false);
         while let Some((value, context)) = pending.pop() {
             let node = *g.node(value);
-            if context == Truth::NEVER {
+            if node.op == Op::Select && tests_lane_number(g, node.args()[0]) {
+                // Scalars that are kept in lanes must stay where a read of one lane can find them.
+                return None;
+            } else if context == Truth::NEVER {
                 drops_value = true;
             } else if node.op == Op::Select && selections < MAX_SELECTIONS {
                 let condition = self.of(g, node.args()[0]);
@@ -123,4 +156,9 @@ impl Logic {
             g.select(condition, value, otherwise)
         }))
     }
+}
+
+fn tests_lane_number(g: &Graph, condition: Value) -> bool {
+    let node = g.node(condition);
+    node.op == Op::Eq && g.node(node.args()[0]).op == Op::LaneId
 }

@@ -34,6 +34,9 @@ use crate::outputs::{Output, Place};
 
 /// How often contexts and forms take turns. Each may give the other more to do.
 const ROUNDS: usize = 3;
+/// The most stores that are looked at for each load on a path, and how deep their conditions are followed.
+const MAX_PATH_STORES: usize = 200;
+const PATH_DEPTH: u32 = 6;
 const GUESSING_TIME: Duration = Duration::from_millis(500);
 
 /// What is known of one graph's conditions and masks.
@@ -83,6 +86,25 @@ pub(crate) fn likely_places(goal: &Goal, accesses: &[(Value, Value)]) -> Vec<(u6
         (FxBuildHasher.hash_one((enable, moves)), addresses[0] as u64)
     };
     roots.chunks(2).map(place).collect()
+}
+
+/// A memory that is the same as the given one if a condition holds. Stores of other paths are left out, and those of
+/// this path no longer depend on it.
+pub(crate) fn memory_on_path(g: &mut Graph, memory: Value, path: Value) -> Value {
+    let (mut oldest, mut stores) = (memory, Vec::new());
+    while matches!(g.node(oldest).op, Op::Store(_)) {
+        stores.push(*g.node(oldest));
+        oldest = g.node(oldest).args()[0];
+    }
+    if stores.len() > MAX_PATH_STORES || g.as_const(path).is_some() {
+        return memory;
+    }
+    let mut logic = Logic::default();
+    let context = logic.of(g, path);
+    stores.iter().rfold(oldest, |before, store| {
+        let enable = logic.given(g, context, store.args()[2], PATH_DEPTH);
+        g.add_node(store.op, store.ty, &[before, store.args()[1], enable, store.args()[3]])
+    })
 }
 
 impl Simplifier {
