@@ -66,6 +66,23 @@ fn phis_swap_and_lanes_keep_what_they_had_on_leaving_a_loop() {
 }
 
 #[test]
+fn a_loop_whose_count_is_an_input_is_proved_by_induction() {
+    let looping = |step: &str| {
+        format!(
+            "%0:vgpr_32 = COPY $vgpr0 | %1:vgpr_32 = COPY $vgpr1 | %10:sreg_32 = S_MOV_B32 0
+            | bb.1: | %3:vgpr_32 = PHI %0, %bb.0, %9, %bb.1
+            | %5:sreg_32 = PHI %10, %bb.0, %8, %bb.1 | %6:sreg_32 = PHI %10, %bb.0, %7, %bb.1
+            | %7:sreg_32 = S_ADD_I32 %6, 1, implicit-def dead $scc | %11:sreg_32 = {step}
+            | %9:vgpr_32 = V_XOR_B32_e32 %11, %3, implicit $exec | %12:sreg_32 = V_CMP_EQ_U32_e64 %7, %1, implicit $exec
+            | %8:sreg_32 = SI_IF_BREAK %12, %5 | SI_LOOP %8, %bb.1
+            | bb.2: | SI_END_CF %8 | {RETURN}"
+        )
+    };
+    check(&looping("S_ADD_I32 %6, 1"), &looping("COPY %7"), "proved");
+    check(&looping("S_ADD_I32 %6, 1"), &looping("COPY %6"), "refuted");
+}
+
+#[test]
 fn what_one_path_leaves_undefined_still_counts_on_the_other() {
     let either = |value: u8| {
         format!(
