@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use waveproof_semantics::WaveSize;
-use waveproof_semantics::ir::{Class, FloatFormat, Graph, Op, Type, Value, mask};
+use waveproof_semantics::ir::{Class, FloatFormat, Op, Type, Value, mask};
 
 use super::{Float, Format};
 use crate::functions::Functions;

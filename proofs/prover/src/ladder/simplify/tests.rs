@@ -107,8 +107,11 @@ fn random_lines(random: &mut Rng, wave: WaveSize, kinds: &[&[&str]]) -> Vec<Stri
 /// The state after some lines. `skip` jumps over the next two if no lane is active.
 fn run(g: &mut Graph, target: Target, lines: &[String]) -> State {
     let (codec, semantics) = (waveproof_encoding::codec(target), waveproof_snapshots::semantics(target.arch()));
-    let mut state =
-        State::with_mode(g, target.arch(), if lines.len() % 2 == 0 { Mode::default() } else { Mode::STANDARD });
+    let mut state = State::with_mode(
+        g,
+        target.arch(),
+        if lines.len().is_multiple_of(2) { Mode::default() } else { Mode::STANDARD },
+    );
     let stack = g.var(Type::bits(12), false);
     state.set(Reg::Sgpr(8), g.zext(stack, 32));
     let mut skipped: Option<(usize, State)> = None;
