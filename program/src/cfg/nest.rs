@@ -44,7 +44,15 @@ pub fn nest(successors: &[Vec<usize>], entry: usize) -> Vec<Part> {
     if successors.iter().enumerate().all(|(from, targets)| targets.iter().all(|&to| to > from)) {
         return (0..successors.len()).map(Part::Node).collect();
     }
-    parts(successors, &BTreeSet::from_iter(0..successors.len()), (entry, false), 0)
+    // Padding that nothing reaches may run into a loop, and must not count as a way in.
+    let (mut live, mut pending) = (vec![Vec::new(); successors.len()], vec![entry]);
+    while let Some(node) = pending.pop() {
+        if let Some(own) = live.get_mut(node).filter(|own| own.is_empty()) {
+            own.clone_from(&successors[node]);
+            pending.extend(&successors[node]);
+        }
+    }
+    parts(&live, &BTreeSet::from_iter(0..successors.len()), (entry, false), 0)
 }
 
 /// `first` is where the nodes are entered, and whether the edges into it are left out.
@@ -94,5 +102,11 @@ mod tests {
         let successors = [vec![2], vec![2, 5], vec![3], vec![3, 1], vec![], vec![4]];
         let looped = Loop(vec![Node(2), Loop(vec![Node(3)]), Node(1)]);
         assert_eq!(nest(&successors, 0), [Node(0), looped, Node(5), Node(4)]);
+    }
+
+    #[test]
+    fn padding_before_a_latch_is_no_entry() {
+        let successors = [vec![3], vec![2], vec![3, 4], vec![2], vec![]];
+        assert_eq!(nest(&successors, 0), [Node(0), Node(1), Loop(vec![Node(3), Node(2)]), Node(4)]);
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use waveproof_semantics::Target;
 
+use crate::abi::Convention;
 use crate::changes::dependents;
 use crate::code::File;
 use crate::function::{Definition, Pair};
@@ -134,13 +135,18 @@ impl<'t> Pass<'t> {
         };
         let [first_triple, triple] =
             [0, 1].map(|side| self.runs[side].value("mtriple").or(self.modules[side].triple).unwrap_or(""));
-        let system = |triple: &str| ["amdhsa", "amdpal", "mesa3d"].into_iter().find(|system| triple.contains(system));
+        let systems = match Convention::of(function) {
+            Ok(Convention::Kernel) => &["amdhsa", "amdpal", "mesa3d"][..],
+            Ok(convention) if convention.is_shader() => &["mesa3d"],
+            _ => &[],
+        };
+        let system = |triple: &str| systems.iter().find(|&system| triple.contains(system));
         if !before.says_the_same(old, function, new) {
             return Err("its IR has changed".into());
         } else if self.runs[0].denormals() != self.runs[1].denormals() {
             return Err("the RUN lines differ in their options for denormals".into());
-        } else if system(first_triple) != system(triple) && function.prefix.has("amdgpu_kernel") {
-            return Err("the RUN lines are for different systems, whose kernels get their arguments differently".into());
+        } else if system(first_triple) != system(triple) {
+            return Err("the RUN lines are for different systems, which pass its arguments differently".into());
         }
         let chip = function.attributes.text("target-cpu").unwrap_or(usual.arch().name());
         let target = options.target(Some(chip), wave_of(&function.attributes).or(wave_in(&self.runs[1].features())));

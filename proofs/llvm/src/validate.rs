@@ -21,6 +21,7 @@ use crate::{Compiled, Error, Options, Source};
 
 /// How many other sets of choices are tried.
 const MAX_TRIES: usize = 40;
+const APPROXIMATE: &str = "the sides differ for a result of an approximate instruction that its bound allows, but that the chip may never give";
 /// The linkages of what a compiler may drop once nothing refers to it.
 const DROPPABLE: [&str; 5] = ["private", "internal", "linkonce", "linkonce_odr", "available_externally"];
 
@@ -100,7 +101,13 @@ impl Plan<'_> {
             || globals.find_map(differs).or_else(|| mismatch(self.definition.function, &self.pair.code[1].setup));
         let data = matches!(report.verdict, Verdict::Proved(_)).then(beside).flatten();
         finding.report = data.map_or(report, |why| Report::unknown(format!("the instructions are right, but {why}")));
-        if let Verdict::Refuted(it) = &finding.report.verdict {
+        // The expansions of divisions and roots count on the chip's own tables, which are better than their bounds.
+        if let Verdict::Refuted(it) = &finding.report.verdict
+            && !it.counterexample.approximations.is_empty()
+        {
+            finding.difference = Some(it.counterexample.clone());
+            finding.report = Report::unknown(APPROXIMATE);
+        } else if let Verdict::Refuted(it) = &finding.report.verdict {
             let name = in_ir(module, &self.pair.name);
             finding.test = crate::reproduce::test(name, self.definition.function, self.pair.target, &it.counterexample);
         }

@@ -69,7 +69,7 @@ impl Default for Prover {
 }
 
 /// The end of a part of the time that is left.
-fn share(deadline: Instant, parts: u32) -> Instant {
+pub(crate) fn share(deadline: Instant, parts: u32) -> Instant {
     Instant::now() + deadline.saturating_duration_since(Instant::now()) / parts
 }
 
@@ -355,7 +355,9 @@ impl Prover {
         deadline: Instant,
         object: &mut dyn FnMut(&Question<'_>) -> Option<String>,
     ) -> Result<Report, Error> {
-        let (partial, until) = (|why: String| Report { is_partial: true, ..Report::unknown(why) }, share(deadline, 2));
+        let partial = |why: String| Report { is_partial: true, ..Report::unknown(why) };
+        // The last quarter is for what comes after the loops, or for other schedules.
+        let until = deadline - deadline.saturating_duration_since(Instant::now()) / 4;
         let invariants;
         (question.goal.graph, invariants) = match induction::invariants(self, &question, until) {
             Ok(found) => found,
@@ -363,7 +365,7 @@ impl Prover {
         };
         question.goal.assumptions.extend(invariants.facts.iter().map(|(_, fact)| fact));
         question.invariants = invariants;
-        Ok(match self.answer(&question, share(deadline, 2)) {
+        Ok(match self.answer(&question, deadline - deadline.saturating_duration_since(Instant::now()) / 4) {
             Ok((Report { verdict: Verdict::Unknown(why), .. }, _)) => partial(format!("after the loops, {why}")),
             Ok((report, _)) => self.vetted(&question, report, deadline, object),
             Err(_) => partial("no state was found that its invariants allow".into()),

@@ -116,7 +116,7 @@ impl<'t> Interface<'_, 't> {
         self.give_stack();
         match self.convention {
             Convention::Kernel => self.launch(launch),
-            _ => self.pass_arguments(launch.module),
+            _ => self.pass_arguments(launch),
         }
     }
 }

@@ -8,7 +8,7 @@ use waveproof_semantics::{Feature, Target};
 
 use super::call::IMPLICIT;
 use super::kernel::{architected_ids, id_limits};
-use super::{Convention, Interface};
+use super::{Convention, Interface, Launch};
 use crate::ll::{Attributes, Module, Parameter, Ty};
 use crate::logic::Logic;
 
@@ -82,9 +82,11 @@ impl<'t> Interface<'_, 't> {
         Some((present, forced))
     }
 
-    pub(super) fn pass_arguments(&mut self, module: &Module<'t>) -> Result<(), String> {
+    pub(super) fn pass_arguments(&mut self, &Launch { module, triple, .. }: &Launch<'_, 't>) -> Result<(), String> {
         let drops_inputs = self.function.attributes.0.iter().any(|(name, _)| name.starts_with("amdgpu-no-"));
         let (function, [mut sgprs, mut vgprs]) = (self.function, self.convention.argument_registers(drops_inputs));
+        // Mesa gives a shader the address of a buffer of its own before the arguments.
+        sgprs.drain(..if self.convention.is_shader() && triple.contains("mesa3d") { 2 } else { 0 });
         let mut present = Vec::new().into_iter();
         match self.pixel_inputs() {
             _ if self.convention != Convention::PixelShader => {}

@@ -1,7 +1,7 @@
 //! The intrinsics for buffers, each of which is one instruction.
 
 use waveproof_semantics::ir::Value;
-use waveproof_semantics::isa::Field;
+use waveproof_semantics::isa::{Field, Instruction};
 
 use super::instructions::{Operands, dwords_of};
 use super::intrinsics::{Intrinsic, Meaning};
@@ -11,6 +11,15 @@ use crate::ll::Ty;
 /// The fields that say who must see an access, each with the place and the width that it has in the last argument.
 /// A chip has either the first two or the third.
 const COHERENCE: [(Field, u32, u32); 3] = [(Field::Glc, 0, 1), (Field::Sc1, 4, 1), (Field::Scope, 3, 2)];
+
+/// Gives an instruction the bits of an intrinsic's last argument, and says whether they fit.
+pub(super) fn set_coherence(instruction: &mut Instruction, flags: u32, is_atomic: bool) -> bool {
+    let settings = COHERENCE.map(|(field, low, width)| (field, flags >> low & ((1 << width) - 1)));
+    // An atomic gives back the old value with either of these.
+    let returning = [(Field::Glc, 1), (Field::Th, 1)].into_iter().filter(|_| is_atomic);
+    let mut all = settings.into_iter().chain(returning);
+    all.all(|(field, value)| instruction.field(field).is_none() || instruction.set(field, value))
+}
 
 /// The ending of the mnemonic that moves a type as it is.
 fn size_of(ty: &Ty, is_load: bool) -> Option<&'static str> {
@@ -132,19 +141,9 @@ impl Evaluator<'_, '_> {
         let (flags, index) = (self.immediate(it, values.len() - 1)? as u32, if has_index { " idxen" } else { "" });
         let mut instruction =
             self.assembled(&format!("{mnemonic} {data}, {address}, {resource}, {offset}{index} offen"))?;
-        let mut settings =
-            Vec::from_iter(COHERENCE.map(|(field, low, width)| (field, flags >> low & ((1 << width) - 1))));
-        // An atomic gives back the old value with either of these.
-        settings.extend([(Field::Glc, 1), (Field::Th, 1)].into_iter().filter(|_| is_atomic));
-        settings.extend(
-            is_typed
-                .then(|| self.immediate(it, values.len() - 2))
-                .transpose()?
-                .map(|format| (Field::Format, format as u32)),
-        );
-        if !settings
-            .into_iter()
-            .all(|(field, value)| instruction.field(field).is_none() || instruction.set(field, value))
+        let format = is_typed.then(|| self.immediate(it, values.len() - 2)).transpose()?;
+        if !set_coherence(&mut instruction, flags, is_atomic)
+            || format.is_some_and(|format| !instruction.set(Field::Format, format as u32))
         {
             return Err(unknown);
         }

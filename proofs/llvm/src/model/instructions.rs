@@ -28,12 +28,12 @@ const TABLE: &str = "
 
 /// An instruction in the making: the state that it starts from, and the registers that are still free.
 pub(super) struct Operands {
-    state: State,
+    pub(super) state: State,
     next: [u16; 2],
 }
 
 impl Operands {
-    fn set_mask(&mut self, g: &mut Graph, halves: [Reg; 2], mask: Value) {
+    pub(super) fn set_mask(&mut self, g: &mut Graph, halves: [Reg; 2], mask: Value) {
         for (reg, low) in halves.into_iter().zip((0..g.width(mask)).step_by(32)) {
             self.state.set(reg, g.extract(mask, low, 32));
         }
@@ -112,7 +112,7 @@ impl Evaluator<'_, '_> {
         self.vector_from(operands, mnemonic, sources, ty, more)
     }
 
-    fn vector_from(
+    pub(super) fn vector_from(
         &mut self,
         mut operands: Operands,
         mnemonic: &str,
@@ -180,6 +180,19 @@ impl Evaluator<'_, '_> {
             (_, 3) if name.starts_with("wmma.") => {
                 let parts = Vec::from_iter(whole.split('.').take(4));
                 self.vector(&format!("v_{}", parts.join("_")), &it.values, &it.result, "")
+            }
+            // Each factor comes after a flag that says whether it is signed.
+            (_, 6) if name.starts_with("wmma.i32.") || name.starts_with("sudot") => {
+                [0, 2, 5].map(|at| self.immediate(it, at)).into_iter().collect::<Result<Vec<_>>>().and_then(|flags| {
+                    let mnemonic = match name {
+                        "sudot4" => "v_dot4_i32_iu8".into(),
+                        "sudot8" => "v_dot8_i32_iu4".into(),
+                        _ => format!("v_{}", Vec::from_iter(whole.split('.').take(4)).join("_")),
+                    };
+                    let more =
+                        format!(" neg_lo:[{},{},0]{}", flags[0], flags[1], if flags[2] != 0 { " clamp" } else { "" });
+                    self.vector(&mnemonic, &[1, 3, 4].map(|at| it.values[at].clone()), &it.result, &more)
+                })
             }
             _ if let Some(mnemonic) = listed?.strip_suffix('+') => self.immediate(it, 3).and_then(|clamp| {
                 self.vector(mnemonic, &it.values[..3], &it.result, if clamp != 0 { " clamp" } else { "" })

@@ -16,6 +16,7 @@ mod calls;
 mod control;
 mod floats;
 mod generic;
+mod graphics;
 mod instructions;
 mod integers;
 mod intrinsics;

@@ -30,8 +30,16 @@ pub(super) enum Cell {
 struct Zone {
     lanes: Value,
     guesses: Vec<Value>,
+    /// Those that have failed, each with how many guesses had been replaced by then.
+    benched: Vec<(Value, usize)>,
     /// Stands for the variable where no guess is left.
     spare: Value,
+}
+
+impl Zone {
+    fn new(lanes: Value, guesses: Vec<Value>, spare: Value) -> Zone {
+        Zone { lanes, guesses, benched: Vec::new(), spare }
+    }
 }
 
 struct Variable {
@@ -51,6 +59,8 @@ pub(super) struct Guesses {
     facts: Vec<Option<Value>>,
     /// What each variable is on entry, and after a round.
     stages: [Vec<(Value, Value)>; 2],
+    /// How often a guess has taken the place of another.
+    replaced: usize,
 }
 
 /// Tries guesses on the traced rounds.
@@ -183,8 +193,19 @@ impl Maker<'_> {
             true => Vec::from_iter([it.values[0]].into_iter().chain(counter).chain(others).chain(progression)),
             false => Vec::from_iter(others.into_iter().chain([it.values[0]]).chain(counter).chain(progression)),
         };
+        // Where only half of a register is written, the other half may keep what it had, or be the other side's.
+        let written = *g.node(g.assuming(self.zones[0], it.values[1]));
+        let has_halves = written.op == Op::Concat && written.args().iter().all(|&half| g.width(half) == 16);
+        let sources = Vec::from_iter(all.iter().copied().filter(|_| has_halves && it.reg.is_some()));
+        for source in sources.into_iter().filter(|&source| !is_second || source == it.values[0]) {
+            let [own_low, own_high, low, high] =
+                [(it.head, 0), (it.head, 16), (source, 0), (source, 16)].map(|(whole, at)| g.extract(whole, at, 16));
+            all.extend([g.concat(own_high, low), g.concat(high, own_low)]);
+        }
         // A narrow value may be kept with zeros or with its sign above it.
-        for width in [8, 16].into_iter().filter(|_| is_second && it.reg.is_some_and(|reg| reg.ty() == Type::B32)) {
+        let is_carried = |width: &u32| self.pair.cuts[0].carried.iter().any(|other| g.width(other.head) == *width);
+        let widths = Vec::from_iter([8, 16].into_iter().filter(is_carried));
+        for width in widths.into_iter().filter(|_| is_second && it.reg.is_some_and(|reg| reg.ty() == Type::B32)) {
             let low = g.extract(it.head, 0, width);
             all.extend([g.zext(low, 32), g.sext(low, 32)]);
         }
@@ -219,12 +240,16 @@ impl Maker<'_> {
         let nan = parts[0].free_nan.map(|(format, _)| format);
         let holds = |guess: Value, lanes: Value| agrees_as(&table, [subject, guess], &[lanes, counts], nan);
         // One guess for all zones leaves the simplest goal.
-        guesses.sort_by_cached_key(|&guess| Reverse(zones.iter().filter(|&&lanes| holds(guess, lanes)).count()));
+        // One that is about the variable's own bits says least.
+        guesses.sort_by_cached_key(|&guess| {
+            let is_partial = self.judge.g.reachable([guess]).contains(&subject);
+            (is_partial, Reverse(zones.iter().filter(|&&lanes| holds(guess, lanes)).count()))
+        });
         let spare = self.judge.g.var(self.judge.g.ty(subject), per_lane);
         let zone = |&lanes: &Value| {
             let is_seen = table[&lanes].iter().zip(&table[&counts]).any(|(inside, counts)| inside & counts == 1);
             let most = if is_seen { MOST_GUESSES } else { MOST_BLIND_GUESSES };
-            Zone { lanes, guesses: guesses.iter().copied().filter(|&it| holds(it, lanes)).take(most).collect(), spare }
+            Zone::new(lanes, guesses.iter().copied().filter(|&it| holds(it, lanes)).take(most).collect(), spare)
         };
         Variable {
             zones: zones.iter().map(zone).collect(),
@@ -254,7 +279,7 @@ impl Maker<'_> {
             let (outside, g) = (self.judge.g.not(entry), &mut *self.judge.g);
             let (spare, never) = (g.var(Type::BOOL, true), g.truth(false));
             let zones =
-                [(entry, Vec::new()), (outside, vec![never])].map(|(lanes, guesses)| Zone { lanes, guesses, spare });
+                [(entry, Vec::new()), (outside, vec![never])].map(|(lanes, guesses)| Zone::new(lanes, guesses, spare));
             return Some(Variable { parts, subject, zones: zones.into(), mask: None, is_mask: true });
         }
         Some(self.variable(parts, subject, guesses))
@@ -287,6 +312,12 @@ impl Maker<'_> {
                     let holds = g.binary(op, low, high);
                     g.or(idle, holds)
                 }));
+                // One that counts down never gets above its start.
+                let zero = g.like(pair.round, 0);
+                let start = g.substitute(&[counter], &[(pair.round, zero)])[0];
+                let has_risen = g.binary(Op::Ult, start, counter);
+                let stays_below = g.not(has_risen);
+                facts.extend(g.as_const(start).is_none().then(|| g.or(idle, stays_below)));
             }
         }
         facts.extend([31, 32].into_iter().filter(|_| has_wide).map(|bits| g.with(Op::Ult, pair.round, 1 << bits)));
@@ -317,7 +348,8 @@ fn agrees_as(
 }
 
 impl Guesses {
-    pub(super) fn new(g: &mut Graph, pair: &Pair<'_>, rows: &[Sample]) -> Guesses {
+    /// Nothing is guessed of a variable that is not among the `needed` values.
+    pub(super) fn new(g: &mut Graph, pair: &Pair<'_>, rows: &[Sample], needed: &BTreeSet<Value>) -> Guesses {
         let rounds = [g.like(pair.round, 0), g.with(Op::Add, pair.round, 1)];
         let stages = [0, 1].map(|stage| {
             let carried = pair.cuts.iter().flat_map(|cut| &cut.carried).map(|it| (it.head, it.values[stage]));
@@ -331,7 +363,7 @@ impl Guesses {
         let (mut maker, mut variables) =
             (Maker { judge: Judge { g, rows }, pair, zones, known, counters, on_entry }, Vec::new());
         for side in [1, 0] {
-            let mut carried = Vec::from_iter(&pair.cuts[side].carried);
+            let mut carried = Vec::from_iter(pair.cuts[side].carried.iter().filter(|it| needed.contains(&it.head)));
             carried.sort_by_key(|it| !matches!(it.reg, Some(Reg::EXEC_LO | Reg::EXEC_HI)));
             let mut mask = None;
             for it in carried {
@@ -353,7 +385,7 @@ impl Guesses {
             }
         }
         let facts = maker.facts(exec[1]).into_iter().map(Some).collect();
-        Guesses { variables, facts, stages }
+        Guesses { variables, facts, stages, replaced: 0 }
     }
 
     /// The positions of the variables whose guesses are in use. A mask is, once a register of it has no guess left.
@@ -423,6 +455,28 @@ impl Guesses {
         ([there[0], there[1]], enable, part.and_then(|part| part.free_nan).map(|(format, free)| (format, free[stage])))
     }
 
+    /// Notes that some cells have been dropped together.
+    pub(super) fn after_drops(&mut self, cells: &[Cell]) {
+        let has_next = |cell: &Cell| match *cell {
+            Cell::Zone(at, zone) => {
+                !self.variables[at].zones[zone].guesses.is_empty() || self.variables[at].mask.is_some()
+            }
+            Cell::Fact(_) => false,
+        };
+        self.replaced += usize::from(cells.iter().any(has_next));
+    }
+
+    /// A right guess can fail because of a wrong one about another variable. So where none is left, those come back
+    /// that failed before something was replaced. Says whether any has.
+    pub(super) fn revive(&mut self) -> bool {
+        let mut any = false;
+        for zone in self.variables.iter_mut().flat_map(|it| &mut it.zones).filter(|zone| zone.guesses.is_empty()) {
+            zone.guesses.extend(zone.benched.drain(..).filter(|it| it.1 < self.replaced).map(|it| it.0));
+            any |= !zone.guesses.is_empty();
+        }
+        any
+    }
+
     /// Goes on to the next guess. If there is none for the running lanes of a first side's variable, gives its name.
     pub(super) fn drop(&mut self, cell: Cell, question: &Question<'_>) -> Option<String> {
         let (at, zone) = match cell {
@@ -430,7 +484,8 @@ impl Guesses {
             Cell::Zone(at, zone) => (at, zone),
         };
         let it = &mut self.variables[at];
-        it.zones[zone].guesses.remove(0);
+        let failed = it.zones[zone].guesses.remove(0);
+        it.zones[zone].benched.push((failed, self.replaced));
         let name = it.parts[0].reg.map_or(it.parts[0].name.clone(), |reg| question.comparison.name(reg));
         (zone == 0 && it.zones[0].guesses.is_empty() && !it.is_mask).then_some(name)
     }

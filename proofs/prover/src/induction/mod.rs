@@ -11,8 +11,8 @@
 mod guess;
 mod trace;
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use waveproof_semantics::ir::{Graph, Space, Type, Value};
 
@@ -20,14 +20,15 @@ use self::guess::{Cell, Guesses};
 use crate::goal::Goal;
 use crate::ladder::Outcome;
 use crate::outputs::{Output, outputs};
+use crate::prover::share;
 use crate::question::Question;
 use crate::run::Cut;
 use crate::schedule::MISFIT;
 use crate::typing::alike;
 use crate::{Equality, Prover};
 
-/// The time for one relation alone, after the solver has given up on all together.
-const TIME_FOR_ONE: Duration = Duration::from_millis(700);
+/// How often guesses that have failed may come back.
+const REVIVALS: usize = 2;
 
 /// A loop of each side.
 struct Pair<'a> {
@@ -147,9 +148,10 @@ impl Induction<'_> {
         let assumptions = self.assumptions.iter().filter(|it| it.0 == 0).map(|it| it.1).collect();
         let goal = Goal { graph: self.g.clone(), assumptions, outputs: Vec::new(), ..self.question.goal.clone() };
         let rows = trace::rows(goal, &self.pairs)?;
-        self.guesses = self.pairs.iter().zip(&rows).map(|(pair, rows)| Guesses::new(&mut self.g, pair, rows)).collect();
+        let (needed, traced) = (self.needed(), self.pairs.iter().zip(&rows));
+        self.guesses = traced.map(|(pair, rows)| Guesses::new(&mut self.g, pair, rows, &needed)).collect();
         let stages = Vec::from_iter((0..self.pairs.len()).flat_map(|number| [(number, 0), (number, 1)]));
-        let mut dropped = None;
+        let (mut dropped, mut revivals) = (None, 0);
         // Testing drops most wrong guesses at little cost, and each drop changes every goal.
         'again: loop {
             let invariants = self.invariants();
@@ -157,11 +159,17 @@ impl Induction<'_> {
                 if Instant::now() >= self.deadline {
                     return Err("its share of the time ran out".into());
                 }
+                let is_first_proof = !only_tests && stage == (0, 0) && revivals < REVIVALS;
+                if is_first_proof && self.guesses.iter_mut().fold(false, |any, it| it.revive() | any) {
+                    (dropped, revivals) = (None, revivals + 1);
+                    continue 'again;
+                }
                 let failed = self.failures(&invariants, stage, only_tests);
                 for &cell in &failed {
                     dropped = self.guesses[stage.0].drop(cell, self.question).or(dropped);
                 }
                 if !failed.is_empty() {
+                    self.guesses[stage.0].after_drops(&failed);
                     continue 'again;
                 }
             }
@@ -170,6 +178,27 @@ impl Induction<'_> {
                 Some(why) => Err(why + &lost),
                 None => Ok(invariants),
             };
+        }
+    }
+
+    /// All that the question depends on, in this round or through a variable in the next.
+    fn needed(&self) -> BTreeSet<Value> {
+        let (goal, cuts) = (&self.question.goal, Vec::from_iter(self.pairs.iter().flat_map(|pair| pair.cuts)));
+        let touches = self.question.runs.iter().flat_map(|run| &run.touches);
+        let mut roots = [goal.roots(), goal.assumptions.clone()].concat();
+        roots.extend(touches.flat_map(|it| [it.address, it.enable].into_iter().chain(it.write)));
+        roots.extend(
+            cuts.iter().flat_map(|cut| [cut.reached, cut.repeats].into_iter().chain(cut.exec.into_iter().flatten())),
+        );
+        roots.extend(self.question.runs.iter().flat_map(|run| run.events.values()));
+        loop {
+            let needed = BTreeSet::from_iter(self.g.reachable(roots.iter().copied()));
+            let carried = cuts.iter().flat_map(|cut| &cut.carried).filter(|it| needed.contains(&it.head));
+            let more = Vec::from_iter(carried.flat_map(|it| it.values).filter(|it| !needed.contains(it)));
+            if more.is_empty() {
+                return needed;
+            }
+            roots.extend(more);
         }
     }
 
@@ -235,15 +264,15 @@ impl Induction<'_> {
         if only_tests || goal.outputs.is_empty() {
             return trace::refuted(&goal).into_iter().map(|position| cell(&goal.outputs[position])).collect();
         }
-        let within = |time: Duration| self.deadline.min(Instant::now() + time);
-        match prover.climb(&goal, within(2 * TIME_FOR_ONE)).0 {
+        match prover.climb(&goal, share(self.deadline, 2)).0 {
             Outcome::Proved => Vec::new(),
             Outcome::Refuted(difference) => vec![cell(&goal.outputs[difference.output])],
+            // The first one that is not proved alone goes.
             Outcome::Vacuous | Outcome::Unknown(_) => {
                 let holds = |output: &&Output| {
-                    prover.holds(&Goal { outputs: vec![**output], ..goal.clone() }, within(TIME_FOR_ONE))
+                    prover.holds(&Goal { outputs: vec![**output], ..goal.clone() }, share(self.deadline, 3))
                 };
-                goal.outputs.iter().filter(|output| !holds(output)).map(cell).collect()
+                goal.outputs.iter().find(|output| !holds(output)).map(cell).into_iter().collect()
             }
         }
     }

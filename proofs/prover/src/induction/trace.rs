@@ -115,8 +115,9 @@ impl Tracer<'_> {
 /// The positions of the outputs that differ on one of a few inputs.
 pub(super) fn refuted(goal: &Goal) -> Vec<usize> {
     let (mut search, lanes) = (Search::new(goal), goal.graph.wave().lanes());
-    for _ in 0..if goal.outputs.is_empty() { 0 } else { TESTS } {
-        let Some(sample) = search.next() else { continue };
+    for trial in 0..if goal.outputs.is_empty() { 0 } else { TESTS } {
+        let Some(mut sample) = search.next() else { continue };
+        sample.forgets = trial % 2 == 1;
         let values = search.plan.evaluate(&goal.graph, &sample);
         let differs = |it: &Output, lane| {
             values.get(it.enable, lane) == 1 && values.get(it.bits[0], lane) != values.get(it.bits[1], lane)
@@ -124,7 +125,11 @@ pub(super) fn refuted(goal: &Goal) -> Vec<usize> {
         let found = Vec::from_iter(
             (0..goal.outputs.len()).filter(|&at| (0..lanes).any(|lane| differs(&goal.outputs[at], lane))),
         );
-        if !found.is_empty() && (goal.collisions != waveproof_smt::Collisions::Absent || !values.has_race()) {
+        let is_admitted = goal.assumptions.iter().all(|&it| (0..lanes).all(|lane| values.get(it, lane) == 1));
+        if !found.is_empty()
+            && is_admitted
+            && (goal.collisions != waveproof_smt::Collisions::Absent || !values.has_race())
+        {
             return found;
         }
     }

@@ -24,6 +24,8 @@ pub struct Sample {
     /// Unless 0, these fill the other bytes with noise, and move the other approximate results within their bounds.
     pub(crate) memory_seed: u64,
     pub(crate) result_seed: u64,
+    /// Whether a memory that is a variable, as at the head of a loop, holds other bytes than the first one.
+    pub(crate) forgets: bool,
 }
 
 fn noise(key: impl Hash) -> u64 {
@@ -131,6 +133,8 @@ impl Values {
     fn access(&mut self, graph: &Graph, value: Value, access: Access, sample: &Sample, is_last_use: bool) {
         let node = graph.node(value);
         let mut memory = self.memory(node.args()[0], is_last_use);
+        let origin = || std::iter::successors(Some(value), |&it| graph.node(it).args().first().copied()).last();
+        let variable = sample.forgets.then(origin).flatten().filter(|&it| matches!(graph.node(it).op, Op::Var { .. }));
         for lane in 0..if access.per_lane { graph.wave().lanes() } else { 1 } {
             let [_, address, enabled, stored, _] = self.args(graph, value, lane);
             let bytes = || bytes_of(access, lane, address as u64).filter(|_| enabled != 0);
@@ -142,7 +146,10 @@ impl Values {
                     *written || node.op != Op::Load(access),
                 );
                 if node.op != Op::Store(access) {
-                    let initial = || *self.read.entry(byte).or_insert_with(|| sample.byte(byte));
+                    let initial = || match variable {
+                        Some(variable) => noise((variable, byte)) as u8,
+                        None => *self.read.entry(byte).or_insert_with(|| sample.byte(byte)),
+                    };
                     old = old << 8 | u128::from(memory.get(&byte).copied().unwrap_or_else(initial));
                 }
             }

@@ -10,9 +10,12 @@ use super::forward::Forwarder;
 use super::sums::Sums;
 use crate::goal::rebuild;
 
+/// How many of the atomics before one are looked at for its twin.
+const RECENT_ATOMICS: usize = 64;
+
 impl Simplifier {
     pub(super) fn usual_forms(&mut self, g: &mut Graph, roots: &[Value], collisions: Collisions) -> Vec<Value> {
-        let mut sums = Sums::default();
+        let (mut sums, mut atomics) = (Sums::default(), Vec::new());
         rebuild(g, roots, |g, old, args| {
             let (op, ty) = (g.node(old).op, g.ty(old));
             if matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(_)) {
@@ -21,6 +24,13 @@ impl Simplifier {
             let value = match (op, &args[..]) {
                 (Op::Load(access), &[memory, address, enable]) => {
                     Forwarder { g, sums: &mut sums, collisions }.load(access, [memory, address, enable])
+                }
+                (Op::Atomic(_), args) => {
+                    let own = g.add_node(op, ty, args);
+                    let same =
+                        atomics.iter().rev().take(RECENT_ATOMICS).copied().find(|&it| is_same_update(g, it, own));
+                    atomics.extend(same.is_none().then_some(own));
+                    same.unwrap_or(own)
                 }
                 (_, args) if args == g.node(old).args() => old,
                 (_, args) => g.add_node(op, ty, args),
@@ -62,6 +72,18 @@ impl Simplifier {
     }
 }
 
+/// Whether two atomics differ only in the name of their old value.
+fn is_same_update(g: &mut Graph, first: Value, second: Value) -> bool {
+    let (ours, theirs) = (*g.node(first), *g.node(second));
+    let (&[ref place @ .., old, new], &[ref other_place @ .., other_old, other_new]) = (ours.args(), theirs.args())
+    else {
+        return false;
+    };
+    matches!(ours.op, Op::Atomic(_))
+        && (ours.op, place) == (theirs.op, other_place)
+        && g.substitute(&[other_new], &[(other_old, old)])[0] == new
+}
+
 fn of_integers(g: &mut Graph, sums: &mut Sums, value: Value) -> Option<Value> {
     let (node, width) = (*g.node(value), g.width(value));
     match (node.op, node.args()) {
@@ -69,8 +91,20 @@ fn of_integers(g: &mut Graph, sums: &mut Sums, value: Value) -> Option<Value> {
         (Op::SExt, &[narrow]) if sums.largest(g, narrow) <= mask(g.width(narrow) - 1) => Some(g.zext(narrow, width)),
         (Op::Ult, &[a, limit]) if sums.largest(g, a) < g.as_const(limit)? => Some(g.truth(true)),
         (Op::And, &[a, kept]) if width > 1 => {
-            let kept = g.as_const(kept)?;
+            let kept = g.as_const(kept)? | known_zeros(g, a);
             (sums.largest(g, a) <= mask(kept.trailing_ones())).then_some(a)
+        }
+        // The lesser or the greater of two integers, which is the same whichever of them a tie gives.
+        (Op::Select, &[test, a, b])
+            if let (op @ (Op::Ult | Op::Slt), &[x, y]) = (g.node(test).op, g.node(test).args()) =>
+        {
+            (x > y && ([x, y] == [a, b] || [x, y] == [b, a])).then(|| {
+                let reversed = g.binary(op, y, x);
+                g.select(reversed, b, a)
+            })
+        }
+        (Op::Concat, &[high, low]) if let Some(joined) = rejoined(g, high, low) => {
+            Some(if width == 64 { sums.first(g, joined, false) } else { joined })
         }
         (Op::Eq, &[a, b]) if g.width(a) > 1 => {
             let distance = sums.sum(g, a).above(&sums.sum(g, b), g.width(a))?;
@@ -80,4 +114,19 @@ fn of_integers(g: &mut Graph, sums: &mut Sums, value: Value) -> Option<Value> {
         (Op::Concat, _) if width == 64 => Some(sums.first(g, value, false)),
         _ => None,
     }
+}
+
+/// The low bits that are plainly 0, as in an aligned pointer.
+fn known_zeros(g: &Graph, value: Value) -> u128 {
+    match (g.node(value).op, g.node(value).args()) {
+        (Op::Concat, &[_, low]) if g.as_const(low) == Some(0) => mask(g.width(low)),
+        _ => 0,
+    }
+}
+
+/// The concatenation of two values, if the first continues the slice that the second starts with.
+fn rejoined(g: &mut Graph, high: Value, low: Value) -> Option<Value> {
+    let (Op::Concat, &[middle, rest]) = (g.node(low).op, g.node(low).args()) else { return None };
+    let upper = g.concat(high, middle);
+    (g.node(upper).op != Op::Concat).then(|| g.concat(upper, rest))
 }

@@ -1,0 +1,135 @@
+//! The intrinsics for images and interpolation. Each is one instruction, whose result is an unknown function.
+
+use waveproof_semantics::ir::{Op, Reg};
+use waveproof_semantics::isa::Field;
+
+use super::buffers::set_coherence;
+use super::instructions::{Operands, dwords_of};
+use super::intrinsics::{Intrinsic, Meaning};
+use super::{Evaluator, Result, Scalar};
+use crate::abi::Convention;
+use crate::ll::Ty;
+use crate::ll::tree::{Call, Callee};
+use crate::logic::Logic;
+
+/// How an intrinsic's name ends, and what the assembler calls that shape.
+const SHAPES: [(&str, &str); 8] = [
+    ("1d", "1D"),
+    ("2d", "2D"),
+    ("3d", "3D"),
+    ("cube", "CUBE"),
+    ("1darray", "1D_ARRAY"),
+    ("2darray", "2D_ARRAY"),
+    ("2dmsaa", "2D_MSAA"),
+    ("2darraymsaa", "2D_MSAA_ARRAY"),
+];
+
+/// Words in the names of intrinsics whose result depends on which other lanes run.
+const ACROSS: [&str; 8] = ["dpp", "swizzle", "permute", "lane", "ballot", "amdgcn.icmp", "amdgcn.fcmp", "wave."];
+
+impl Evaluator<'_, '_> {
+    pub(super) fn graphics(&mut self, it: &Intrinsic<'_>) -> Meaning {
+        let name = it.name.strip_prefix("amdgcn.").filter(|_| self.setting.is_stated)?;
+        let found = match (name, it.values.len()) {
+            // The lanes that are here keep their values, and every lane computes its own anyway.
+            ("wqm" | "softwqm", 1) => return Some(self.in_whole_quads().map(|_| it.values[0].clone())),
+            ("lds.param.load", 3) => self.parameter(it),
+            ("interp.inreg.p10" | "interp.inreg.p2", 3) => self.in_whole_quads().and_then(|operands| {
+                let step = &name["interp.inreg.".len()..];
+                self.vector_from(operands, &format!("v_interp_{step}_f32"), &it.values, &it.result, "")
+            }),
+            _ => {
+                let (operation, shape) = name.strip_prefix("image.")?.rsplit_once('.')?;
+                self.image(it, operation, SHAPES.iter().find(|row| row.0 == shape)?.1)
+            }
+        };
+        // LLVM may pick another instruction that gives the same, and nothing here knows that it does.
+        self.doubt_always(format!("`llvm.{}`", it.name));
+        Some(found)
+    }
+
+    /// The state of an instruction that the lanes here run. In a pixel shader, the others of their quads help.
+    fn in_whole_quads(&mut self) -> Result<Operands> {
+        // What looks at other lanes would see the helpers too, and is evaluated without them.
+        let looks_around = |call: &Call<'_>| match call.callee {
+            Callee::Function(name) if name.starts_with("llvm.") => ACROSS.iter().any(|word| name.contains(word)),
+            _ => true,
+        };
+        if self.outer.body.calls().any(looks_around) {
+            return Err("whole quads beside a call, or beside a read of other lanes".into());
+        }
+        let (mut operands, enabled, me) = (self.operands(), self.enabled(), self.g.lane_id());
+        if Convention::of(self.outer) == Ok(Convention::PixelShader) {
+            let quad = [0, 1, 2, 3].map(|flip| {
+                let lane = self.g.with(Op::Xor, me, flip);
+                self.g.shuffle(enabled, lane)
+            });
+            let helps = self.g.any(quad);
+            let exec = self.g.ballot(helps);
+            operands.set_mask(self.g, [Reg::EXEC_LO, Reg::EXEC_HI], exec);
+        }
+        Ok(operands)
+    }
+
+    /// The arguments are a channel, an attribute and M0.
+    fn parameter(&mut self, it: &Intrinsic<'_>) -> Result<Vec<Scalar>> {
+        let (channel, attribute) = (self.immediate(it, 0)? as usize, self.immediate(it, 1)?);
+        let channel = "xyzw".chars().nth(channel).filter(|_| it.types[2] == Ty::Int(32)).ok_or("such a parameter")?;
+        let (m0, mut operands) = (self.uniform(it.values[2][0]), self.operands());
+        operands.state.set(Reg::m0(self.target.arch()), m0);
+        let instruction = self.assembled(&format!("lds_param_load v0, attr{attribute}.{channel}"))?;
+        let dwords = self.execute(instruction, operands, &[Reg::Vgpr(0)])?;
+        self.unpacked(&dwords, &it.result)
+    }
+
+    /// The arguments are any data, a mask of channels unless it is atomic, the address, the resource, any sampler with
+    /// a flag, what to do on a failure, and the coherence bits.
+    fn image(&mut self, it: &Intrinsic<'_>, operation: &str, shape: &str) -> Result<Vec<Scalar>> {
+        let (unknown, is_atomic) = (format!("such an `llvm.{}`", it.name), operation.starts_with("atomic."));
+        let sent =
+            usize::from(is_atomic || operation.starts_with("store")) + usize::from(operation == "atomic.cmpswap");
+        let (first, count) = (sent + usize::from(!is_atomic), it.values.len());
+        let has_sampler = ["sample", "gather4", "getlod"].iter().any(|start| operation.starts_with(start));
+        let resource = count.checked_sub(if has_sampler { 5 } else { 3 }).filter(|&at| at > first).ok_or(&unknown)?;
+        let ty = if sent == 0 { &it.result } else { &it.types[0] };
+        // Parts of 16 bits leave halves of registers open, and a report of failures has a register of its own.
+        let is_plain =
+            it.types[first..resource].iter().all(|ty| ty.width() == 32) && self.immediate(it, count - 2)? == 0;
+        if !is_plain || !matches!(ty.element().width(), 32 | 64) {
+            return Err(unknown);
+        }
+        let channels = if is_atomic { (1 << (dwords_of(ty) * sent).min(4)) - 1 } else { self.immediate(it, sent)? };
+        let has_level = operation.split('.').any(|part| matches!(part, "l" | "lz" | "d" | "cd"));
+        let mut operands = if has_sampler && !has_level { self.in_whole_quads()? } else { self.operands() };
+        let mut data = Vec::from_iter(it.values[..sent].iter().flat_map(|scalars| self.dwords(scalars)));
+        let is_wide = operation.starts_with("gather4") || operation.starts_with("msaa");
+        data.resize(if is_wide { 4 } else { channels.count_ones() as usize }, self.g.int(32, 0));
+        let (mut text, results) = operands.put('v', &data);
+        let parts = [('v', first..resource), ('s', resource..resource + 1), ('s', resource + 1..resource + 2)];
+        for (file, positions) in parts.into_iter().take(2 + usize::from(has_sampler)) {
+            let dwords = Vec::from_iter(it.values[positions].iter().flat_map(|scalars| self.dwords(scalars)));
+            text += &format!(", {}", operands.put(file, &dwords).0);
+        }
+        let mnemonic = operation.replace("getresinfo", "get.resinfo").replace("getlod", "get.lod").replace('.', "_");
+        let mut instruction =
+            self.assembled(&format!("image_{mnemonic} {text} dmask:{channels} dim:SQ_RSRC_IMG_{shape}"))?;
+        let is_unnormalised = !has_sampler || self.immediate(it, resource + 2)? != 0;
+        let is_set = instruction.field(Field::Unorm).is_none() || instruction.set(Field::Unorm, is_unnormalised.into());
+        if !is_set || !set_coherence(&mut instruction, self.immediate(it, count - 1)? as u32, is_atomic) {
+            return Err(unknown);
+        }
+        self.expose_memory();
+        self.model.has_effects |= sent > 0;
+        self.model.shares_memory |= is_atomic;
+        let mut dwords = self.execute(instruction, operands, &results)?;
+        if it.result == Ty::Void {
+            return Ok(Vec::new());
+        }
+        // Elements beyond the chosen channels have no value.
+        let given = dwords.len();
+        dwords.resize(given.max(dwords_of(&it.result)), self.g.int(32, 0));
+        let mut scalars = self.unpacked(&dwords, &it.result)?;
+        scalars.iter_mut().skip(given).for_each(|scalar| scalar.undef = self.g.like(scalar.bits, u128::MAX));
+        Ok(scalars)
+    }
+}
