@@ -109,7 +109,7 @@ fn mir_is_not_held_to_wait_states() {
 fn caches_and_critical_sections_keep_their_bounds() {
     is_refused(
         3,
-        "another address or condition",
+        "another address, condition or effect",
         "s_barrier | buffer_gl0_inv | s_endpgm",
         "buffer_gl0_inv | s_barrier | s_endpgm",
     );

@@ -155,6 +155,11 @@ impl Pair<'_> {
             if self.definition.as_ref().is_some_and(|it| may_run_out(it.function)) {
                 code.runs_into = None;
             }
+            // Without a system, `llc` writes hardware registers for every function, though a callee runs on its caller's.
+            if self.definition.as_ref().is_some_and(|it| Convention::of(it.function).is_ok_and(Convention::has_caller))
+            {
+                code.setup.room = Default::default();
+            }
             let start = code.setup.descriptor.as_ref().filter(|_| preloads).map_or(0, Descriptor::prologue);
             if code.size == 0 && code.runs_into.is_none() {
                 let nothing =

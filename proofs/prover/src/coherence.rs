@@ -37,7 +37,10 @@ pub(crate) fn goals(question: &Question<'_>) -> Result<Vec<(Goal, &'static str)>
         }
     }
     let goals = [
-        (same.finish(), "an atomic, a coherent access or a cache operation may have another address or condition"),
+        (
+            same.finish(),
+            "an atomic, a coherent access or a cache operation may have another address, condition or effect",
+        ),
         (order.finish(), "a plain access may have moved past an atomic, a coherent access or a cache operation"),
     ];
     Ok(goals.into_iter().filter_map(|(goal, what)| Some((goal?, what))).collect())
@@ -96,7 +99,30 @@ fn keeps_place(question: &Question<'_>, claims: &mut Claims<'_>, [ours, theirs]:
         });
         let is_made = is_made.unwrap_or_else(|| g.truth(false));
         claims.claim(first.enable, is_made);
+        second.into_iter().for_each(|second| keeps_update(question, claims, [first, second], theirs.index));
     }
+}
+
+/// Claims that two atomics make the same of any old value, since another wave may just have written it. Otherwise a
+/// load and one exchange would pass for an update. `index` is the second's statement.
+pub(crate) fn keeps_update(question: &Question<'_>, claims: &mut Claims<'_>, touches: [&Touch; 2], index: usize) {
+    let (side, g) = (question.sides[1], claims.graph());
+    let name = &side.semantics.isa().opcode(side.program.statements()[index].instruction.opcode()).name;
+    let updates = touches.map(|touch| match *g.node(touch.write?).args() {
+        [_, _, _, old, new] => Some((old, new)),
+        _ => None,
+    });
+    // Float arithmetic may differ in its NaNs, and no instruction for it can stand for an exchange.
+    let is_arithmetic = ["_f16", "_bf16", "_f32", "_f64"].iter().any(|ty| name.ends_with(ty)) && !name.contains("cmp");
+    let ([Some(first), Some(second)], false) = (updates, is_arithmetic) else { return };
+    let any = g.var(g.ty(first.0), true);
+    let is_same = if g.ty(second.0) == g.ty(any) {
+        let [ours, theirs] = [first, second].map(|(old, new)| g.substitute(&[new], &[(old, any)])[0]);
+        g.eq(ours, theirs)
+    } else {
+        g.truth(false)
+    };
+    claims.claim(touches[0].enable, is_same);
 }
 
 /// Claims that plain accesses stay on their side of a contact. A load may not rise above one, nor a store sink below one.

@@ -22,6 +22,7 @@
 //! # Ok::<(), waveproof_prover::Error>(())
 //! ```
 
+mod attempt;
 mod behaviour;
 mod coherence;
 mod comparison;

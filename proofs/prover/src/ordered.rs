@@ -9,7 +9,7 @@ use waveproof_program::hazards::{Overtaking, Synchronising, overtakings};
 use waveproof_semantics::ir::{Op, Space};
 
 use crate::behaviour::{CacheOperation, Ordered};
-use crate::coherence::{TOO_MANY, keeps_order};
+use crate::coherence::{TOO_MANY, keeps_order, keeps_update};
 use crate::footprint::Claims;
 use crate::goal::Goal;
 use crate::outputs::{Output, Place};
@@ -69,7 +69,7 @@ pub(crate) fn goals(question: &Question<'_>, all: &[Ordered]) -> Result<Vec<(Goa
     let goals = [
         (
             matcher.same.finish(),
-            "a volatile or atomic access, or a cache operation, may have another address or condition",
+            "a volatile or atomic access, or a cache operation, may have another address, condition or effect",
         ),
         (matcher.order.finish(), "a plain access may have moved past an atomic one or a fence"),
     ];
@@ -174,6 +174,7 @@ impl Matcher<'_> {
             let is_there = g.eq(places[0], places[1]);
             let is_made = g.and(theirs.enable, is_there);
             self.same.claim(ours.enable, is_made);
+            keeps_update(self.question, &mut self.same, [&ours, &theirs], self.code.origins[at].0);
             taken.insert(at);
             done += u64::from(theirs.access.bytes) - distance;
         }

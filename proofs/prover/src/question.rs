@@ -191,6 +191,14 @@ impl<'a> Question<'a> {
         (bits[0] != bits[1]).then_some(goal)
     }
 
+    /// Whether a side meets other waves more than once at one instruction. How often it goes round is then up to them.
+    pub(crate) fn repeats_a_contact(&self) -> bool {
+        self.runs[usize::from(self.comparison.stated.is_some())..].iter().any(|run| {
+            let mut seen = BTreeSet::new();
+            run.contacts.iter().any(|contact| !seen.insert(contact.index))
+        })
+    }
+
     /// The whole question as one exact script, which is `unsat` if the sides are equal.
     pub(crate) fn script(&self) -> Option<String> {
         let mut goal = self.goal.clone();

@@ -1,7 +1,7 @@
 //! Float arithmetic, conversions and intrinsics, with the fast-math flags.
 
 use waveproof_semantics::Mode;
-use waveproof_semantics::ir::{Class, FloatFormat, Graph, Op, Rounding, Type, Value};
+use waveproof_semantics::ir::{Class, FloatFormat, Graph, Op, Rounding, Type, Value, mask};
 
 use super::{Evaluator, Holds, Nan, Result, Scalar};
 use crate::ll::Ty;
@@ -265,6 +265,11 @@ impl Evaluator<'_, '_> {
         let a_is_less = g.or(less, lower_zero);
         let ordered = if name.starts_with("min") { g.select(a_is_less, a, b) } else { g.select(a_is_less, b, a) };
         let [for_a_nan, for_b_nan] = if name.ends_with("num") { [b, a] } else { [a, b] };
+        // Code that tests for NaNs itself gives the usual one.
+        let usual = g.ty(a).float().filter(|_| !name.ends_with("num") && self.setting.has("v_cndmask")).map(|format| {
+            g.constant(Type::Float(format), mask(format.exponent_bits() + 1) << (format.fraction_bits() - 1))
+        });
+        let [for_a_nan, for_b_nan] = [for_a_nan, for_b_nan].map(|nan| usual.unwrap_or(nan));
         let value = g.select(b_nan, for_b_nan, ordered);
         let value = g.select(a_nan, for_a_nan, value);
         if name.len() == "minnum".len() {

@@ -1,6 +1,6 @@
 //! The intrinsics for images and interpolation. Each is one instruction, whose result is an unknown function.
 
-use waveproof_semantics::ir::{Op, Reg};
+use waveproof_semantics::ir::{Op, Reg, Value};
 use waveproof_semantics::isa::Field;
 
 use super::buffers::set_coherence;
@@ -12,16 +12,17 @@ use crate::ll::Ty;
 use crate::ll::tree::{Call, Callee};
 use crate::logic::Logic;
 
-/// How an intrinsic's name ends, and what the assembler calls that shape.
-const SHAPES: [(&str, &str); 8] = [
-    ("1d", "1D"),
-    ("2d", "2D"),
-    ("3d", "3D"),
-    ("cube", "CUBE"),
-    ("1darray", "1D_ARRAY"),
-    ("2darray", "2D_ARRAY"),
-    ("2dmsaa", "2D_MSAA"),
-    ("2darraymsaa", "2D_MSAA_ARRAY"),
+/// How an intrinsic's name ends, what the assembler calls that shape, and in how many directions it has a gradient.
+type Shape = (&'static str, &'static str, usize);
+const SHAPES: [Shape; 8] = [
+    ("1d", "1D", 1),
+    ("2d", "2D", 2),
+    ("3d", "3D", 3),
+    ("cube", "CUBE", 2),
+    ("1darray", "1D_ARRAY", 1),
+    ("2darray", "2D_ARRAY", 2),
+    ("2dmsaa", "2D_MSAA", 2),
+    ("2darraymsaa", "2D_MSAA_ARRAY", 2),
 ];
 
 /// Words in the names of intrinsics whose result depends on which other lanes run.
@@ -40,7 +41,7 @@ impl Evaluator<'_, '_> {
             }),
             _ => {
                 let (operation, shape) = name.strip_prefix("image.")?.rsplit_once('.')?;
-                self.image(it, operation, SHAPES.iter().find(|row| row.0 == shape)?.1)
+                self.image(it, operation, *SHAPES.iter().find(|row| row.0 == shape)?)
             }
         };
         // LLVM may pick another instruction that gives the same, and nothing here knows that it does.
@@ -52,7 +53,7 @@ impl Evaluator<'_, '_> {
     fn in_whole_quads(&mut self) -> Result<Operands> {
         // What looks at other lanes would see the helpers too, and is evaluated without them.
         let looks_around = |call: &Call<'_>| match call.callee {
-            Callee::Function(name) if name.starts_with("llvm.") => ACROSS.iter().any(|word| name.contains(word)),
+            Callee::Intrinsic(name) => ACROSS.iter().any(|word| name.contains(word)),
             _ => true,
         };
         if self.outer.body.calls().any(looks_around) {
@@ -82,37 +83,58 @@ impl Evaluator<'_, '_> {
         self.unpacked(&dwords, &it.result)
     }
 
+    /// Some scalars in registers. Half a register that is left may hold anything, so it keeps what came with the value.
+    fn packed(&mut self, values: &[Vec<Scalar>]) -> Vec<Value> {
+        let mut scalars = values.concat();
+        let odd = (scalars.iter().map(|it| self.g.width(it.bits)).sum::<u32>() % 32 == 16).then(|| scalars.pop());
+        let last = odd.flatten().map(|last| match (self.g.node(last.bits).op, self.g.node(last.bits).args()) {
+            (Op::Extract(0), &[whole]) if self.g.width(whole) == 32 => whole,
+            _ => self.g.zext(last.bits, 32),
+        });
+        self.dwords(&scalars).into_iter().chain(last).collect()
+    }
+
     /// The arguments are any data, a mask of channels unless it is atomic, the address, the resource, any sampler with
     /// a flag, what to do on a failure, and the coherence bits.
-    fn image(&mut self, it: &Intrinsic<'_>, operation: &str, shape: &str) -> Result<Vec<Scalar>> {
+    fn image(&mut self, it: &Intrinsic<'_>, operation: &str, (_, shape, axes): Shape) -> Result<Vec<Scalar>> {
         let (unknown, is_atomic) = (format!("such an `llvm.{}`", it.name), operation.starts_with("atomic."));
-        let sent =
-            usize::from(is_atomic || operation.starts_with("store")) + usize::from(operation == "atomic.cmpswap");
-        let (first, count) = (sent + usize::from(!is_atomic), it.values.len());
-        let has_sampler = ["sample", "gather4", "getlod"].iter().any(|start| operation.starts_with(start));
-        let resource = count.checked_sub(if has_sampler { 5 } else { 3 }).filter(|&at| at > first).ok_or(&unknown)?;
+        let has = |word: &&str| operation.split('.').any(|part| part == *word);
+        let sent = usize::from(is_atomic || has(&"store")) + usize::from(has(&"cmpswap"));
+        let (has_sampler, count) = (["sample", "gather4", "getlod"].iter().any(has), it.values.len());
+        // An offset, a bias and a value to compare with have a register each. Then come two gradients, and the place.
+        let (first, extras) = (sent + usize::from(!is_atomic), ["o", "b", "c"].into_iter().filter(has).count());
+        let gradient = if ["d", "cd"].iter().any(has) { axes } else { 0 };
+        let (place, resource) = (first + extras + 2 * gradient, count.saturating_sub(if has_sampler { 5 } else { 3 }));
         let ty = if sent == 0 { &it.result } else { &it.types[0] };
-        // Parts of 16 bits leave halves of registers open, and a report of failures has a register of its own.
-        let is_plain =
-            it.types[first..resource].iter().all(|ty| ty.width() == 32) && self.immediate(it, count - 2)? == 0;
-        if !is_plain || !matches!(ty.element().width(), 32 | 64) {
+        let is_known = |ty: &Ty| matches!(ty.element().width(), 16 | 32 | 64);
+        if resource <= place
+            || self.immediate(it, count - 2)? != 0
+            || !is_known(ty)
+            || !it.types[..resource].iter().all(is_known)
+        {
             return Err(unknown);
         }
         let channels = if is_atomic { (1 << (dwords_of(ty) * sent).min(4)) - 1 } else { self.immediate(it, sent)? };
-        let has_level = operation.split('.').any(|part| matches!(part, "l" | "lz" | "d" | "cd"));
+        let (d16, a16) = (!is_atomic && ty.element().width() == 16, it.types[place].width() == 16);
+        let given = if has(&"gather4") || has(&"msaa") { 4 } else { channels.count_ones() as usize };
+        let has_level = ["l", "lz", "d", "cd"].iter().any(has);
         let mut operands = if has_sampler && !has_level { self.in_whole_quads()? } else { self.operands() };
-        let mut data = Vec::from_iter(it.values[..sent].iter().flat_map(|scalars| self.dwords(scalars)));
-        let is_wide = operation.starts_with("gather4") || operation.starts_with("msaa");
-        data.resize(if is_wide { 4 } else { channels.count_ones() as usize }, self.g.int(32, 0));
+        let mut data = self.packed(&it.values[..sent]);
+        data.resize(given.div_ceil(1 + usize::from(d16)), self.g.int(32, 0));
         let (mut text, results) = operands.put('v', &data);
-        let parts = [('v', first..resource), ('s', resource..resource + 1), ('s', resource + 1..resource + 2)];
-        for (file, positions) in parts.into_iter().take(2 + usize::from(has_sampler)) {
-            let dwords = Vec::from_iter(it.values[positions].iter().flat_map(|scalars| self.dwords(scalars)));
-            text += &format!(", {}", operands.put(file, &dwords).0);
+        let (singles, slopes) = it.values[first..place].split_at(extras);
+        let groups = singles.chunks(1).chain(slopes.chunks(axes)).chain([&it.values[place..resource]]);
+        let address = Vec::from_iter(groups.flat_map(|group| self.packed(group)));
+        text += &format!(", {}", operands.put('v', &address).0);
+        for descriptor in &it.values[resource..=resource + usize::from(has_sampler)] {
+            let dwords = self.dwords(descriptor);
+            text += &format!(", {}", operands.put('s', &dwords).0);
         }
+        let g16 = if gradient > 0 && it.types[place - 1].width() == 16 { "_g16" } else { "" };
         let mnemonic = operation.replace("getresinfo", "get.resinfo").replace("getlod", "get.lod").replace('.', "_");
+        let flags = [(a16, " a16"), (d16, " d16")].map(|(is_set, flag)| if is_set { flag } else { "" }).concat();
         let mut instruction =
-            self.assembled(&format!("image_{mnemonic} {text} dmask:{channels} dim:SQ_RSRC_IMG_{shape}"))?;
+            self.assembled(&format!("image_{mnemonic}{g16} {text} dmask:{channels} dim:SQ_RSRC_IMG_{shape}{flags}"))?;
         let is_unnormalised = !has_sampler || self.immediate(it, resource + 2)? != 0;
         let is_set = instruction.field(Field::Unorm).is_none() || instruction.set(Field::Unorm, is_unnormalised.into());
         if !is_set || !set_coherence(&mut instruction, self.immediate(it, count - 1)? as u32, is_atomic) {
@@ -126,8 +148,7 @@ impl Evaluator<'_, '_> {
             return Ok(Vec::new());
         }
         // Elements beyond the chosen channels have no value.
-        let given = dwords.len();
-        dwords.resize(given.max(dwords_of(&it.result)), self.g.int(32, 0));
+        dwords.resize(dwords.len().max(dwords_of(&it.result)), self.g.int(32, 0));
         let mut scalars = self.unpacked(&dwords, &it.result)?;
         scalars.iter_mut().skip(given).for_each(|scalar| scalar.undef = self.g.like(scalar.bits, u128::MAX));
         Ok(scalars)

@@ -120,6 +120,11 @@ impl<'t> Evaluator<'_, 't> {
     fn meaning(&mut self, it: &Intrinsic<'_>, whole: &str, has_bundles: bool) -> Result<Vec<Scalar>> {
         let (name, types, values, unknown) = (it.name, &it.types, &it.values, format!("`llvm.{}`", it.name));
         let known = name.strip_prefix("amdgcn.").and_then(|name| self.inputs.intrinsics.get(name));
+        // LLVM can tell from a required size that part of an id is the same throughout a wave.
+        let is_laid_out = name.starts_with("amdgcn.workitem.id") && self.outer.attributes.has("reqd_work_group_size");
+        if is_laid_out && self.setting.has("v_readfirstlane") {
+            self.doubt_always("which work-items share a wave");
+        }
         match (name, &values[..]) {
             (_, []) if let Some(&bits) = known => Ok(vec![Scalar::new(self.g, bits)]),
             ("assume", [condition]) if types[0] == Ty::Int(1) => {

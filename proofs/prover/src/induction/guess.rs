@@ -10,58 +10,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use waveproof_semantics::ir::{FloatFormat, Graph, Op, Reg, Type, Value};
 
 use super::Pair;
-use crate::question::Question;
+use super::relations::{Guesses, Variable, Zone};
 use crate::run::Carried;
 use crate::witness::{Plan, Sample};
 
 /// How many guesses are kept for a zone, and for one that no trace had a lane in.
 const MOST_GUESSES: usize = 5;
 const MOST_BLIND_GUESSES: usize = 2;
-
-/// Something that is guessed.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Cell {
-    /// A variable and one of its zones, by their positions.
-    Zone(usize, usize),
-    Fact(usize),
-}
-
-/// The lanes in which a condition holds, and what a variable may be there, the best guess first.
-struct Zone {
-    lanes: Value,
-    guesses: Vec<Value>,
-    /// Those that have failed, each with how many guesses had been replaced by then.
-    benched: Vec<(Value, usize)>,
-    /// Stands for the variable where no guess is left.
-    spare: Value,
-}
-
-impl Zone {
-    fn new(lanes: Value, guesses: Vec<Value>, spare: Value) -> Zone {
-        Zone { lanes, guesses, benched: Vec::new(), spare }
-    }
-}
-
-struct Variable {
-    /// One, or for a lane mask, as many as it takes registers.
-    parts: Vec<Carried>,
-    /// What is guessed: the only part, or this lane's bit of the mask.
-    subject: Value,
-    zones: Vec<Zone>,
-    /// For a register, the same as a lane mask. That is tried once the guesses above have run out.
-    mask: Option<usize>,
-    is_mask: bool,
-}
-
-pub(super) struct Guesses {
-    variables: Vec<Variable>,
-    /// Conditions that may hold in every lane. Those that are not inductive become `None`.
-    facts: Vec<Option<Value>>,
-    /// What each variable is on entry, and after a round.
-    stages: [Vec<(Value, Value)>; 2],
-    /// How often a guess has taken the place of another.
-    replaced: usize,
-}
 
 /// Tries guesses on the traced rounds.
 struct Judge<'a> {
@@ -187,6 +142,8 @@ impl Maker<'_> {
     /// The guesses for a variable that is no lane mask, the best first.
     fn guesses(&mut self, it: &Carried, is_second: bool) -> Vec<Value> {
         let ([counter, progression], others) = (self.counting(it), self.fitting(it.head));
+        let is_mask = matches!(it.reg, Some(Reg::EXEC_LO | Reg::EXEC_HI));
+        let [counter, progression] = [counter, progression].map(|guess| guess.filter(|_| !is_mask));
         self.counters.extend(counter.map(|value| (it.head, value)));
         let g = &mut *self.judge.g;
         let mut all = match is_second {
@@ -212,6 +169,19 @@ impl Maker<'_> {
         all
     }
 
+    /// A guess for 64 bits whose halves lie apart, or of which one never changes.
+    fn by_halves(&mut self, subject: Value, conditions: [Value; 2]) -> Option<Value> {
+        let g = &mut *self.judge.g;
+        let halves = |g: &mut Graph, whole: Value| [0, 32].map(|low| g.extract(whole, low, 32));
+        let own = (g.width(subject) == 64).then(|| halves(g, subject))?;
+        let starts = Vec::from_iter(self.on_entry.iter().map(|it| it.1).filter(|&it| g.width(it) == 64));
+        let mut parts = Vec::from_iter(self.known.iter().copied().filter(|&it| g.width(it) == 32));
+        parts.extend(starts.into_iter().flat_map(|start| halves(g, start)));
+        let table = self.judge.table(&[&parts[..], &own, &conditions].concat());
+        let [low, high] = own.map(|half| parts.iter().copied().find(|&it| agrees(&table, [half, it], &conditions)));
+        Some(self.judge.g.concat(high?, low?))
+    }
+
     /// A variable with those of some guesses that the traces bear out.
     fn variable(&mut self, parts: Vec<Carried>, subject: Value, mut guesses: Vec<Value>) -> Variable {
         let (always, mut seen) = (self.judge.g.truth(true), BTreeSet::new());
@@ -221,6 +191,14 @@ impl Maker<'_> {
         zones.retain(|&lanes| self.judge.g.as_const(lanes) != Some(0));
         let mut table = self.judge.table(&[&guesses[..], &zones[..], &[subject, counts]].concat());
         let is_number = self.judge.g.width(subject) >= 16;
+        for &lanes in &zones {
+            let is_told = guesses.iter().any(|&it| agrees(&table, [subject, it], &[lanes, counts]));
+            let whole = (!is_told).then(|| self.by_halves(subject, [lanes, counts])).flatten();
+            if let Some(whole) = whole.filter(|&it| seen.insert(it)) {
+                table.extend(self.judge.table(&[whole]));
+                guesses.push(whole);
+            }
+        }
         // Where nothing is the same, something may be at a constant distance.
         for &lanes in zones.iter().filter(|_| is_number) {
             let first = table[&lanes].iter().zip(&table[&counts]).position(|(inside, counts)| inside & counts == 1);
@@ -362,7 +340,9 @@ impl Guesses {
         let (known, counters, on_entry) = (Vec::new(), BTreeMap::new(), stages[0].clone());
         let (mut maker, mut variables) =
             (Maker { judge: Judge { g, rows }, pair, zones, known, counters, on_entry }, Vec::new());
+        let mut first_side = 0;
         for side in [1, 0] {
+            first_side = variables.len();
             let mut carried = Vec::from_iter(pair.cuts[side].carried.iter().filter(|it| needed.contains(&it.head)));
             carried.sort_by_key(|it| !matches!(it.reg, Some(Reg::EXEC_LO | Reg::EXEC_HI)));
             let mut mask = None;
@@ -385,108 +365,6 @@ impl Guesses {
             }
         }
         let facts = maker.facts(exec[1]).into_iter().map(Some).collect();
-        Guesses { variables, facts, stages, replaced: 0 }
-    }
-
-    /// The positions of the variables whose guesses are in use. A mask is, once a register of it has no guess left.
-    fn current(&self) -> Vec<usize> {
-        let is_open = |it: &&Variable| it.zones.iter().all(|zone| zone.guesses.is_empty());
-        let masks = BTreeSet::from_iter(self.variables.iter().filter(is_open).filter_map(|it| it.mask));
-        let masks = BTreeSet::from_iter(masks.into_iter().filter(|&at| !is_open(&&self.variables[at])));
-        let is_used = |&at: &usize| match &self.variables[at] {
-            Variable { is_mask: true, .. } => masks.contains(&at),
-            it => it.mask.is_none_or(|mask| !masks.contains(&mask)),
-        };
-        (0..self.variables.len()).filter(is_used).collect()
-    }
-
-    pub(super) fn cells(&self) -> Vec<Cell> {
-        let zones = |at: usize| {
-            let guessed = self.variables[at].zones.iter().enumerate().filter(|(_, zone)| !zone.guesses.is_empty());
-            guessed.map(move |(zone, _)| Cell::Zone(at, zone))
-        };
-        let facts = (0..self.facts.len()).filter(|&at| self.facts[at].is_some()).map(Cell::Fact);
-        self.current().into_iter().flat_map(zones).chain(facts).collect()
-    }
-
-    pub(super) fn facts(&self) -> impl Iterator<Item = Value> {
-        self.facts.iter().flatten().copied()
-    }
-
-    /// Each variable with what it is, in terms of those before it.
-    pub(super) fn definitions(&self, g: &mut Graph) -> Vec<(Value, Value)> {
-        let mut all = Vec::new();
-        for it in self.current().into_iter().map(|at| &self.variables[at]) {
-            let mut guess = |zone: &Zone| match zone.guesses.first() {
-                // A guess about its own low bits leaves those free.
-                Some(&guess) => g.substitute(&[guess], &[(it.subject, zone.spare)])[0],
-                None => zone.spare,
-            };
-            let arms = Vec::from_iter(it.zones.iter().map(|zone| (zone.lanes, guess(zone))));
-            let Some((&(_, last), others)) = arms.split_last() else { continue };
-            let mut value = others.iter().rev().fold(last, |rest, &(lanes, guess)| g.select(lanes, guess, rest));
-            if it.is_mask {
-                value = g.ballot(value);
-            }
-            for (part, low) in it.parts.iter().zip([0, 32]) {
-                all.push((part.head, g.extract(value, low, g.width(part.head))));
-            }
-        }
-        all
-    }
-
-    /// Two values that must be the same at a stage, the lanes in which they must, and where NaNs are all alike.
-    pub(super) fn claim(
-        &self,
-        g: &mut Graph,
-        cell: Cell,
-        stage: usize,
-    ) -> ([Value; 2], Value, Option<(FloatFormat, Value)>) {
-        let always = g.truth(true);
-        let (roots, part) = match cell {
-            Cell::Fact(at) => ([self.facts[at].unwrap_or(always), always, always], None),
-            Cell::Zone(at, zone) => {
-                let it = &self.variables[at];
-                ([it.subject, it.zones[zone].guesses[0], it.zones[zone].lanes], Some(&it.parts[0]))
-            }
-        };
-        let there = g.substitute(&roots, &self.stages[stage]);
-        let enable = part.map_or(there[2], |part| g.and(there[2], part.counts[stage]));
-        ([there[0], there[1]], enable, part.and_then(|part| part.free_nan).map(|(format, free)| (format, free[stage])))
-    }
-
-    /// Notes that some cells have been dropped together.
-    pub(super) fn after_drops(&mut self, cells: &[Cell]) {
-        let has_next = |cell: &Cell| match *cell {
-            Cell::Zone(at, zone) => {
-                !self.variables[at].zones[zone].guesses.is_empty() || self.variables[at].mask.is_some()
-            }
-            Cell::Fact(_) => false,
-        };
-        self.replaced += usize::from(cells.iter().any(has_next));
-    }
-
-    /// A right guess can fail because of a wrong one about another variable. So where none is left, those come back
-    /// that failed before something was replaced. Says whether any has.
-    pub(super) fn revive(&mut self) -> bool {
-        let mut any = false;
-        for zone in self.variables.iter_mut().flat_map(|it| &mut it.zones).filter(|zone| zone.guesses.is_empty()) {
-            zone.guesses.extend(zone.benched.drain(..).filter(|it| it.1 < self.replaced).map(|it| it.0));
-            any |= !zone.guesses.is_empty();
-        }
-        any
-    }
-
-    /// Goes on to the next guess. If there is none for the running lanes of a first side's variable, gives its name.
-    pub(super) fn drop(&mut self, cell: Cell, question: &Question<'_>) -> Option<String> {
-        let (at, zone) = match cell {
-            Cell::Fact(at) => return self.facts[at].take().and(None),
-            Cell::Zone(at, zone) => (at, zone),
-        };
-        let it = &mut self.variables[at];
-        let failed = it.zones[zone].guesses.remove(0);
-        it.zones[zone].benched.push((failed, self.replaced));
-        let name = it.parts[0].reg.map_or(it.parts[0].name.clone(), |reg| question.comparison.name(reg));
-        (zone == 0 && it.zones[0].guesses.is_empty() && !it.is_mask).then_some(name)
+        Guesses { variables, facts, stages, replaced: 0, first_side }
     }
 }

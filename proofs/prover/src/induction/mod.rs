@@ -9,14 +9,15 @@
 //! that has not been proved on entry and after a round.
 
 mod guess;
+mod relations;
 mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use waveproof_semantics::ir::{Graph, Space, Type, Value};
 
-use self::guess::{Cell, Guesses};
+use self::relations::{Cell, Guesses};
 use crate::goal::Goal;
 use crate::ladder::Outcome;
 use crate::outputs::{Output, outputs};
@@ -27,6 +28,8 @@ use crate::schedule::MISFIT;
 use crate::typing::alike;
 use crate::{Equality, Prover};
 
+/// The time for a relation before the others have their turn.
+const FIRST_TRY: Duration = Duration::from_millis(200);
 /// How often guesses that have failed may come back.
 const REVIVALS: usize = 2;
 
@@ -264,17 +267,28 @@ impl Induction<'_> {
         if only_tests || goal.outputs.is_empty() {
             return trace::refuted(&goal).into_iter().map(|position| cell(&goal.outputs[position])).collect();
         }
-        match prover.climb(&goal, share(self.deadline, 2)).0 {
-            Outcome::Proved => Vec::new(),
-            Outcome::Refuted(difference) => vec![cell(&goal.outputs[difference.output])],
-            // The first one that is not proved alone goes.
-            Outcome::Vacuous | Outcome::Unknown(_) => {
-                let holds = |output: &&Output| {
-                    prover.holds(&Goal { outputs: vec![**output], ..goal.clone() }, share(self.deadline, 3))
-                };
-                goal.outputs.iter().find(|output| !holds(output)).map(cell).into_iter().collect()
+        // Each is proved alone, so that its proof is remembered when a guess that it does not rest on changes.
+        let alone = |output: &Output| {
+            let output = Output { whole: output.bits, ..*output };
+            Goal { outputs: vec![output], ..goal.clone() }
+        };
+        let (mut failed, mut hard) = (Vec::new(), Vec::new());
+        for output in &goal.outputs {
+            match prover.climb(&alone(output), self.deadline.min(Instant::now() + FIRST_TRY)).0 {
+                Outcome::Proved => {}
+                Outcome::Refuted(_) => failed.push(cell(output)),
+                Outcome::Vacuous | Outcome::Unknown(_) => hard.push(output),
             }
         }
+        if !failed.is_empty() {
+            return failed;
+        }
+        hard.sort_by_key(|output| self.guesses[stage.0].is_essential(cell(output)));
+        let is_open = |output: &&Output| {
+            let parts = if self.guesses[stage.0].is_essential(cell(output)) { 2 } else { 12 };
+            !prover.holds(&alone(output), share(self.deadline, parts))
+        };
+        hard.into_iter().find(is_open).map(cell).into_iter().collect()
     }
 
     /// Why the sides may not get to a stage together, with the same memory and after the same events.

@@ -147,6 +147,8 @@ impl Values {
                 );
                 if node.op != Op::Store(access) {
                     let initial = || match variable {
+                        // Zeros are what a test is likeliest to have in a register too.
+                        Some(variable) if noise((variable, byte.2 / 8)) % 2 == 0 => 0,
                         Some(variable) => noise((variable, byte)) as u8,
                         None => *self.read.entry(byte).or_insert_with(|| sample.byte(byte)),
                     };
