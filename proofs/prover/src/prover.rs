@@ -8,7 +8,7 @@ use waveproof_semantics::ir::{Op, Type, Value};
 use waveproof_smt::{Collisions, Limits, Solver};
 
 use crate::goal::Goal;
-use crate::ladder::{Means, Outcome, Record, climb};
+use crate::ladder::{Means, Outcome, Record, climb, merged};
 use crate::outputs::{Output, Place};
 use crate::question::Question;
 use crate::report::{Refutation, Reliance, Report, Rung, Verdict};
@@ -187,14 +187,20 @@ impl Prover {
         self.solver_name.get_or_init(|| self.solver.describe())
     }
 
+    fn means(&self) -> Means<'_> {
+        Means { solver: &self.solver, memory: self.memory, rungs: &self.rungs, keep_scripts: self.keep_scripts }
+    }
+
+    pub(crate) fn merged(&self, goal: &Goal, deadline: Instant) -> Goal {
+        merged(self.means(), goal, deadline)
+    }
+
     pub(crate) fn climb(&self, goal: &Goal, deadline: Instant) -> (Outcome, Record) {
         let (shape, proved) = (shape(goal), || self.proved.lock().unwrap_or_else(PoisonError::into_inner));
         if let Some(record) = proved().get(&shape) {
             return (Outcome::Proved, record.clone());
         }
-        let Prover { solver, memory, rungs, keep_scripts, .. } = self;
-        let (outcome, record) =
-            climb(Means { solver, memory: *memory, rungs, keep_scripts: *keep_scripts }, goal, deadline);
+        let (outcome, record) = climb(self.means(), goal, deadline);
         if matches!(outcome, Outcome::Proved) {
             proved().insert(shape, record.clone());
         }
@@ -264,11 +270,18 @@ impl Prover {
     ) -> Result<(Report, Option<Findings>), Error> {
         let permissions = &question.comparison.permissions;
         let attempt = |goal: Goal, deadline| {
-            let mut goal = question.invariants.apply(goal);
-            if !permissions.is_empty() {
-                goal.permit(permissions);
+            let mut all = Record::default();
+            for mut goal in question.invariants.cases(goal) {
+                if !permissions.is_empty() {
+                    goal.permit(permissions);
+                }
+                let (outcome, record) = self.climb(&goal, deadline);
+                all.add(record);
+                if !matches!(outcome, Outcome::Proved) {
+                    return (outcome, all);
+                }
             }
-            self.climb(&goal, deadline)
+            (Outcome::Proved, all)
         };
         let brief = deadline.min(Instant::now() + self.timeout.min(LONGEST) / 4);
         let paired = question.with_paired_stores().map(|goal| attempt(goal, brief));

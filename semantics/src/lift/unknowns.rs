@@ -106,7 +106,9 @@ impl Lifter<'_> {
     /// knows only the result that is spared.
     pub(super) fn spoil_all_but(&mut self, spared: Option<Reg>, row: Forbidden) {
         let gap = Gap::Forbidden(row);
-        let condition = self.g.unspecified_by(gap, Type::BOOL, false);
+        let strikes = self.g.unspecified_by(gap, Type::BOOL, false);
+        // A wrong operand gives a wrong result, but only in the lanes that get one.
+        let condition = self.g.and(self.active, strikes);
         self.unknowns.spoilers.push(Spoiler { gap, condition, repeatable: false });
         self.unknowns.spared = spared;
     }

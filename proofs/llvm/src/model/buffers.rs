@@ -8,15 +8,22 @@ use super::intrinsics::{Intrinsic, Meaning};
 use super::{Evaluator, Result, Scalar};
 use crate::ll::Ty;
 
-/// The fields that say who must see an access, each with the place and the width that it has in the last argument.
-/// A chip has either the first two or the third.
-const COHERENCE: [(Field, u32, u32); 3] = [(Field::Glc, 0, 1), (Field::Sc1, 4, 1), (Field::Scope, 3, 2)];
+/// The fields that say who must see an access and how it is cached, each with the place and the width that it has in the
+/// last argument. A chip has only some of them.
+const COHERENCE: [(Field, u32, u32); 6] = [
+    (Field::Glc, 0, 1),
+    (Field::Slc, 1, 1),
+    (Field::Dlc, 2, 1),
+    (Field::Sc1, 4, 1),
+    (Field::Th, 0, 3),
+    (Field::Scope, 3, 2),
+];
 
 /// Gives an instruction the bits of an intrinsic's last argument, and says whether they fit.
 pub(super) fn set_coherence(instruction: &mut Instruction, flags: u32, is_atomic: bool) -> bool {
     let settings = COHERENCE.map(|(field, low, width)| (field, flags >> low & ((1 << width) - 1)));
     // An atomic gives back the old value with either of these.
-    let returning = [(Field::Glc, 1), (Field::Th, 1)].into_iter().filter(|_| is_atomic);
+    let returning = [(Field::Glc, 1), (Field::Th, flags & 7 | 1)].into_iter().filter(|_| is_atomic);
     let mut all = settings.into_iter().chain(returning);
     all.all(|(field, value)| instruction.field(field).is_none() || instruction.set(field, value))
 }

@@ -29,16 +29,17 @@ const SHAPES: [Shape; 8] = [
 const ACROSS: [&str; 8] = ["dpp", "swizzle", "permute", "lane", "ballot", "amdgcn.icmp", "amdgcn.fcmp", "wave."];
 
 impl Evaluator<'_, '_> {
-    pub(super) fn graphics(&mut self, it: &Intrinsic<'_>) -> Meaning {
+    pub(super) fn graphics(&mut self, it: &Intrinsic<'_>, whole: &str) -> Meaning {
         let name = it.name.strip_prefix("amdgcn.").filter(|_| self.setting.is_stated)?;
         let found = match (name, it.values.len()) {
             // The lanes that are here keep their values, and every lane computes its own anyway.
             ("wqm" | "softwqm", 1) => return Some(self.in_whole_quads().map(|_| it.values[0].clone())),
             ("lds.param.load", 3) => self.parameter(it),
-            ("interp.inreg.p10" | "interp.inreg.p2", 3) => self.in_whole_quads().and_then(|operands| {
-                let step = &name["interp.inreg.".len()..];
-                self.vector_from(operands, &format!("v_interp_{step}_f32"), &it.values, &it.result, "")
-            }),
+            ("interp.inreg", 3) if let Some(step @ ("p10" | "p2")) = whole.strip_prefix("amdgcn.interp.inreg.") => {
+                self.in_whole_quads().and_then(|operands| {
+                    self.vector_from(operands, &format!("v_interp_{step}_f32"), &it.values, &it.result, "")
+                })
+            }
             _ => {
                 let (operation, shape) = name.strip_prefix("image.")?.rsplit_once('.')?;
                 self.image(it, operation, *SHAPES.iter().find(|row| row.0 == shape)?)
@@ -60,7 +61,8 @@ impl Evaluator<'_, '_> {
             return Err("whole quads beside a call, or beside a read of other lanes".into());
         }
         let (mut operands, enabled, me) = (self.operands(), self.enabled(), self.g.lane_id());
-        if Convention::of(self.outer) == Ok(Convention::PixelShader) {
+        // Helpers must have computed the operands. They need not run the instruction itself.
+        if Convention::of(self.outer) == Ok(Convention::PixelShader) && self.pick("helpers", 0, 2) == 1 {
             let quad = [0, 1, 2, 3].map(|flip| {
                 let lane = self.g.with(Op::Xor, me, flip);
                 self.g.shuffle(enabled, lane)
@@ -121,20 +123,37 @@ impl Evaluator<'_, '_> {
         let mut operands = if has_sampler && !has_level { self.in_whole_quads()? } else { self.operands() };
         let mut data = self.packed(&it.values[..sent]);
         data.resize(given.div_ceil(1 + usize::from(d16)), self.g.int(32, 0));
-        let (mut text, results) = operands.put('v', &data);
+        let (data, results) = operands.put('v', &data);
         let (singles, slopes) = it.values[first..place].split_at(extras);
         let groups = singles.chunks(1).chain(slopes.chunks(axes)).chain([&it.values[place..resource]]);
         let address = Vec::from_iter(groups.flat_map(|group| self.packed(group)));
-        text += &format!(", {}", operands.put('v', &address).0);
+        let (range, registers) = operands.put('v', &address);
+        // The newer formats list four or five registers, of which the last begins all that are left.
+        let listed = |most: usize| {
+            let numbers =
+                registers.iter().filter_map(|reg| if let Reg::Vgpr(number) = reg { Some(number) } else { None });
+            let (mut names, rest) =
+                (Vec::from_iter(numbers.clone().take(most).map(|it| format!("v{it}"))), numbers.skip(most - 1));
+            if let [first, .., last] = Vec::from_iter(rest)[..] {
+                names[most - 1] = format!("v[{first}:{last}]");
+            }
+            format!("[{}]", names.join(", "))
+        };
+        let mut descriptors = String::new();
         for descriptor in &it.values[resource..=resource + usize::from(has_sampler)] {
             let dwords = self.dwords(descriptor);
-            text += &format!(", {}", operands.put('s', &dwords).0);
+            descriptors += &format!(", {}", operands.put('s', &dwords).0);
         }
         let g16 = if gradient > 0 && it.types[place - 1].width() == 16 { "_g16" } else { "" };
         let mnemonic = operation.replace("getresinfo", "get.resinfo").replace("getlod", "get.lod").replace('.', "_");
         let flags = [(a16, " a16"), (d16, " d16")].map(|(is_set, flag)| if is_set { flag } else { "" }).concat();
-        let mut instruction =
-            self.assembled(&format!("image_{mnemonic}{g16} {text} dmask:{channels} dim:SQ_RSRC_IMG_{shape}{flags}"))?;
+        let text = |address| {
+            format!(
+                "image_{mnemonic}{g16} {data}, {address}{descriptors} dmask:{channels} dim:SQ_RSRC_IMG_{shape}{flags}"
+            )
+        };
+        let mut forms = [range, listed(5), listed(4)].into_iter().map(|address| self.assembled(&text(address)));
+        let mut instruction = forms.find_map(Result::ok).ok_or(&unknown)?;
         let is_unnormalised = !has_sampler || self.immediate(it, resource + 2)? != 0;
         let is_set = instruction.field(Field::Unorm).is_none() || instruction.set(Field::Unorm, is_unnormalised.into());
         if !is_set || !set_coherence(&mut instruction, self.immediate(it, count - 1)? as u32, is_atomic) {

@@ -161,7 +161,7 @@ impl<'t> Evaluator<'_, 't> {
             _ if let Some(found) = self.generic(it).or_else(|| self.among_lanes(it)).or_else(|| self.buffer(it)) => {
                 found
             }
-            _ if let Some(found) = self.graphics(it) => found,
+            _ if let Some(found) = self.graphics(it, whole) => found,
             _ if let Some(found) = self.as_instruction(it, whole).or_else(|| self.unknown_function(it, whole)) => found,
             (_, [_, ..]) if matches!(types[0].element(), Ty::Int(_)) => {
                 self.elementwise(values, |e, x| e.integer_intrinsic(name, x).ok_or(unknown.clone()))

@@ -57,6 +57,8 @@ struct Maker<'a> {
     /// The variables that seem to count the rounds, each with what it then is.
     counters: BTreeMap<Value, Value>,
     on_entry: Vec<(Value, Value)>,
+    /// Whether the variables at hand are the second side's.
+    is_second: bool,
 }
 
 impl Maker<'_> {
@@ -140,16 +142,25 @@ impl Maker<'_> {
     }
 
     /// The guesses for a variable that is no lane mask, the best first.
-    fn guesses(&mut self, it: &Carried, is_second: bool) -> Vec<Value> {
+    fn guesses(&mut self, it: &Carried) -> Vec<Value> {
+        let is_second = self.is_second;
         let ([counter, progression], others) = (self.counting(it), self.fitting(it.head));
         let is_mask = matches!(it.reg, Some(Reg::EXEC_LO | Reg::EXEC_HI));
         let [counter, progression] = [counter, progression].map(|guess| guess.filter(|_| !is_mask));
         self.counters.extend(counter.map(|value| (it.head, value)));
         let g = &mut *self.judge.g;
         let mut all = match is_second {
-            true => Vec::from_iter([it.values[0]].into_iter().chain(counter).chain(others).chain(progression)),
+            true => Vec::from_iter(counter.into_iter().chain([it.values[0]]).chain(others).chain(progression)),
             false => Vec::from_iter(others.into_iter().chain([it.values[0]]).chain(counter).chain(progression)),
         };
+        // A loop that all lanes leave together may keep one value for the whole wave in a VGPR, and branch on that.
+        if let (true, Some(Reg::Vgpr(_)), Some([entered, running])) = (is_second, it.reg, self.pair.cuts[1].exec)
+            && entered == running
+        {
+            let first = g.unary(Op::Ctz, running);
+            let first = g.zext(first, 32);
+            all.push(g.shuffle(it.head, first));
+        }
         // Where only half of a register is written, the other half may keep what it had, or be the other side's.
         let written = *g.node(g.assuming(self.zones[0], it.values[1]));
         let has_halves = written.op == Op::Concat && written.args().iter().all(|&half| g.width(half) == 16);
@@ -217,17 +228,30 @@ impl Maker<'_> {
         }
         let nan = parts[0].free_nan.map(|(format, _)| format);
         let holds = |guess: Value, lanes: Value| agrees_as(&table, [subject, guess], &[lanes, counts], nan);
+        let [spare, shared] = [per_lane, false].map(|per_lane| self.judge.g.var(self.judge.g.ty(subject), per_lane));
+        // The high half of a pointer seems not to change, but counts with the low one. What it was when a lane left is
+        // seldom of use.
+        let counter = self.counters.get(&subject).copied().filter(|_| self.is_second);
+        let is_wanted = |lanes: Value, guess: Value| match self.judge.g.node(guess).op {
+            Op::Shuffle if guess != parts[0].values[0] => lanes == self.zones[0],
+            _ => lanes != self.zones[1] || counter.is_none_or(|it| ![it, parts[0].values[0]].contains(&guess)),
+        };
         // One guess for all zones leaves the simplest goal.
         // One that is about the variable's own bits says least.
         guesses.sort_by_cached_key(|&guess| {
             let is_partial = self.judge.g.reachable([guess]).contains(&subject);
             (is_partial, Reverse(zones.iter().filter(|&&lanes| holds(guess, lanes)).count()))
         });
-        let spare = self.judge.g.var(self.judge.g.ty(subject), per_lane);
         let zone = |&lanes: &Value| {
             let is_seen = table[&lanes].iter().zip(&table[&counts]).any(|(inside, counts)| inside & counts == 1);
+            let mut guesses = guesses.clone();
+            guesses.sort_by_key(|&it| lanes != self.zones[0] && per_lane || Some(it) != counter);
             let most = if is_seen { MOST_GUESSES } else { MOST_BLIND_GUESSES };
-            Zone::new(lanes, guesses.iter().copied().filter(|&it| holds(it, lanes)).take(most).collect(), spare)
+            Zone::new(
+                lanes,
+                guesses.iter().copied().filter(|&it| is_wanted(lanes, it) && holds(it, lanes)).take(most).collect(),
+                spare,
+            )
         };
         Variable {
             zones: zones.iter().map(zone).collect(),
@@ -235,6 +259,7 @@ impl Maker<'_> {
             parts,
             subject,
             mask: None,
+            shared,
         }
     }
 
@@ -258,7 +283,7 @@ impl Maker<'_> {
             let (spare, never) = (g.var(Type::BOOL, true), g.truth(false));
             let zones =
                 [(entry, Vec::new()), (outside, vec![never])].map(|(lanes, guesses)| Zone::new(lanes, guesses, spare));
-            return Some(Variable { parts, subject, zones: zones.into(), mask: None, is_mask: true });
+            return Some(Variable { parts, subject, zones: zones.into(), mask: None, is_mask: true, shared: never });
         }
         Some(self.variable(parts, subject, guesses))
     }
@@ -339,15 +364,15 @@ impl Guesses {
         let zones = [running, g.and(entered, idle), g.and(outside, idle)];
         let (known, counters, on_entry) = (Vec::new(), BTreeMap::new(), stages[0].clone());
         let (mut maker, mut variables) =
-            (Maker { judge: Judge { g, rows }, pair, zones, known, counters, on_entry }, Vec::new());
+            (Maker { judge: Judge { g, rows }, pair, zones, known, counters, on_entry, is_second: true }, Vec::new());
         let mut first_side = 0;
         for side in [1, 0] {
-            first_side = variables.len();
+            (first_side, maker.is_second) = (variables.len(), side == 1);
             let mut carried = Vec::from_iter(pair.cuts[side].carried.iter().filter(|it| needed.contains(&it.head)));
             carried.sort_by_key(|it| !matches!(it.reg, Some(Reg::EXEC_LO | Reg::EXEC_HI)));
             let mut mask = None;
             for it in carried {
-                let guesses = maker.guesses(it, side == 1);
+                let guesses = maker.guesses(it);
                 let own = maker.variable(vec![it.clone()], it.head, guesses);
                 if let Some(new) = maker.mask(it) {
                     maker.known.extend((side == 1).then_some(new.subject));

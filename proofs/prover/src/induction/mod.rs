@@ -15,7 +15,7 @@ mod trace;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use waveproof_semantics::ir::{Graph, Space, Type, Value};
+use waveproof_semantics::ir::{Graph, Op, Space, Type, Value};
 
 use self::relations::{Cell, Guesses};
 use crate::goal::Goal;
@@ -31,7 +31,7 @@ use crate::{Equality, Prover};
 /// The time for a relation before the others have their turn.
 const FIRST_TRY: Duration = Duration::from_millis(200);
 /// How often guesses that have failed may come back.
-const REVIVALS: usize = 2;
+const REVIVALS: usize = 4;
 
 /// A loop of each side.
 struct Pair<'a> {
@@ -53,6 +53,8 @@ pub(crate) struct Invariants {
     pub(crate) definitions: Vec<(Value, Value)>,
     /// What else holds in every lane, each with the number of its loop.
     pub(crate) facts: Vec<(usize, Value)>,
+    /// The lanes that are in the last round of the last loop, unless that is all of them.
+    running: Option<Value>,
 }
 
 impl Invariants {
@@ -66,6 +68,18 @@ impl Invariants {
             goal.outputs.retain(|it| it.bits[0] != it.bits[1] && goal.graph.as_const(it.enable) != Some(0));
         }
         goal
+    }
+
+    /// Likewise, with the lanes of the last round apart from the others. In either, most choices between values fold.
+    pub(crate) fn cases(&self, goal: Goal) -> Vec<Goal> {
+        let Some(running) = self.running else { return vec![self.apply(goal)] };
+        let case = |is_running: bool| {
+            let mut case = goal.clone();
+            let lanes = if is_running { running } else { case.graph.not(running) };
+            case.outputs.iter_mut().for_each(|output| output.enable = case.graph.and(output.enable, lanes));
+            self.apply(case)
+        };
+        [true, false].map(case).into()
     }
 }
 
@@ -223,7 +237,10 @@ impl Induction<'_> {
         definitions.iter_mut().for_each(|(_, value)| *value = g.substitute(&[*value], &others)[0]);
         let values = g.substitute(&Vec::from_iter(others.iter().map(|it| it.1)), &others);
         definitions.extend(others.iter().map(|it| it.0).zip(values));
-        Invariants { definitions, facts }
+        let outermost = std::iter::successors(Some(0), |at| Some(at + 1 + self.pairs.get(*at)?.cuts[0].inner));
+        let last = outermost.filter_map(|at| self.pairs.get(at)?.cuts[1].exec).last();
+        let running = last.filter(|[entered, running]| entered != running).map(|[_, running]| g.lane_bit(running));
+        Invariants { definitions, facts, running }
     }
 
     /// A goal at a stage. It may assume only what is about the loops that have been entered by then.
@@ -262,7 +279,10 @@ impl Induction<'_> {
         // A claim keeps its place in `whole`, which no invariant changes.
         let marks = Vec::from_iter((0..claims.len()).map(|position| self.g.int(32, position as u128)));
         let claims = claims.into_iter().zip(&marks).map(|(claim, &mark)| Output { whole: [mark; 2], ..claim });
-        let goal = self.goal(invariants, stage, claims.collect());
+        let mut goal = self.goal(invariants, stage, claims.collect());
+        if !only_tests && goal.has(|op| matches!(op, Op::Atomic(_))) {
+            goal = prover.merged(&goal, share(self.deadline, 2));
+        }
         let cell = |output: &Output| cells[goal.graph.as_const(output.whole[0]).unwrap_or(0) as usize];
         if only_tests || goal.outputs.is_empty() {
             return trace::refuted(&goal).into_iter().map(|position| cell(&goal.outputs[position])).collect();
@@ -283,12 +303,14 @@ impl Induction<'_> {
         if !failed.is_empty() {
             return failed;
         }
-        hard.sort_by_key(|output| self.guesses[stage.0].is_essential(cell(output)));
-        let is_open = |output: &&Output| {
-            let parts = if self.guesses[stage.0].is_essential(cell(output)) { 2 } else { 12 };
-            !prover.holds(&alone(output), share(self.deadline, parts))
-        };
-        hard.into_iter().find(is_open).map(cell).into_iter().collect()
+        let (essential, others): (Vec<&Output>, Vec<&Output>) =
+            hard.into_iter().partition(|it| self.guesses[stage.0].is_essential(cell(it)));
+        let is_open = |output: &Output, parts| !prover.holds(&alone(output), share(self.deadline, parts));
+        failed.extend(others.into_iter().filter(|it| is_open(it, 16)).map(cell));
+        if failed.is_empty() {
+            failed.extend(essential.into_iter().find(|it| is_open(it, 2)).map(cell));
+        }
+        failed
     }
 
     /// Why the sides may not get to a stage together, with the same memory and after the same events.

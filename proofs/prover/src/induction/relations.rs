@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use waveproof_semantics::ir::{FloatFormat, Graph, Value};
+use waveproof_semantics::ir::{FloatFormat, Graph, Op, Value};
 
 use crate::question::Question;
 use crate::run::Carried;
@@ -40,6 +40,8 @@ pub(super) struct Variable {
     /// For a register, the same as a lane mask. That is tried once the guesses above have run out.
     pub(super) mask: Option<usize>,
     pub(super) is_mask: bool,
+    /// Stands for it where it is the same in all lanes that go round.
+    pub(super) shared: Value,
 }
 
 pub(super) struct Guesses {
@@ -92,6 +94,8 @@ impl Guesses {
         let mut all = Vec::new();
         for it in self.current().into_iter().map(|at| &self.variables[at]) {
             let mut guess = |zone: &Zone| match zone.guesses.first() {
+                // One that it is the same in all these lanes leaves one value free.
+                Some(&guess) if g.node(guess).op == Op::Shuffle && g.node(guess).args()[0] == it.subject => it.shared,
                 // A guess about its own low bits leaves those free.
                 Some(&guess) => g.substitute(&[guess], &[(it.subject, zone.spare)])[0],
                 None => zone.spare,

@@ -60,6 +60,16 @@ pub(crate) struct Record {
     pub(crate) scripts: Vec<(String, String)>,
 }
 
+impl Record {
+    /// Takes in the record of another part of the proof.
+    pub(crate) fn add(&mut self, other: Record) {
+        self.rung = self.rung.max(other.rung);
+        self.used_solver |= other.used_solver;
+        self.used_identities |= other.used_identities;
+        self.scripts.extend(other.scripts);
+    }
+}
+
 /// What a climb may use.
 #[derive(Clone, Copy)]
 pub(crate) struct Means<'a> {
@@ -83,16 +93,19 @@ pub(crate) struct Ladder<'a> {
     strategy: Strategy,
 }
 
+/// A goal that holds only if the given one does, and in which the costly operations that both sides do are one.
+pub(crate) fn merged(means: Means<'_>, goal: &Goal, deadline: Instant) -> Goal {
+    let mut ladder = Ladder::new(means, goal, deadline);
+    if ladder.uses(Rung::Merging) && ladder.uses(Rung::Normalisation) {
+        ladder.propagate_and_simplify();
+        ladder.merge(false);
+        ladder.propagate_and_simplify();
+    }
+    ladder.goal
+}
+
 pub(crate) fn climb(means: Means<'_>, goal: &Goal, deadline: Instant) -> (Outcome, Record) {
-    let mut ladder = Ladder {
-        means,
-        deadline,
-        search: Search::new(goal),
-        goal: goal.clone(),
-        record: Record::default(),
-        obstacle: None,
-        strategy: Strategy::Direct,
-    };
+    let mut ladder = Ladder::new(means, goal, deadline);
     let outcome = match ladder.climb() {
         Ok(()) => Outcome::Proved,
         Err(Outcome::Refuted(difference)) if goal.outputs[difference.output].place != Place::Claim => {
@@ -106,7 +119,12 @@ pub(crate) fn climb(means: Means<'_>, goal: &Goal, deadline: Instant) -> (Outcom
 /// A rung goes on with `Ok`, and ends the climb with `Err`.
 type Climb<T = ()> = Result<T, Outcome>;
 
-impl Ladder<'_> {
+impl<'a> Ladder<'a> {
+    fn new(means: Means<'a>, goal: &'a Goal, deadline: Instant) -> Self {
+        let (search, record) = (Search::new(goal), Record::default());
+        Ladder { means, deadline, search, goal: goal.clone(), record, obstacle: None, strategy: Strategy::Direct }
+    }
+
     fn uses(&self, rung: Rung) -> bool {
         self.means.rungs.contains(&rung)
     }
@@ -209,6 +227,13 @@ impl Ladder<'_> {
         simplify::simplify(&mut self.goal, until);
     }
 
+    fn propagate_and_simplify(&mut self) {
+        let roots = self.goal.roots();
+        let roots = propagate::propagate(&mut self.goal.graph, &self.goal.assumptions, &roots);
+        self.goal.set_roots(&roots);
+        self.simplify();
+    }
+
     fn sweep_and_simplify(&mut self, pending: Vec<Pending>, slice: Duration) -> Climb<Vec<Pending>> {
         let is_small = pending.is_empty() || self.size() <= SMALL;
         if is_small || !self.uses(Rung::Merging) || !self.sweep(slice)? {
@@ -232,10 +257,7 @@ impl Ladder<'_> {
             pending = self.pending(Rung::Merging)?;
         }
         if !pending.is_empty() && self.uses(Rung::Normalisation) {
-            let roots = self.goal.roots();
-            let roots = propagate::propagate(&mut self.goal.graph, &self.goal.assumptions, &roots);
-            self.goal.set_roots(&roots);
-            self.simplify();
+            self.propagate_and_simplify();
             pending = self.pending(Rung::Normalisation)?;
         }
         pending = self.sweep_and_simplify(pending, slice)?;

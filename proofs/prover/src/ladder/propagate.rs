@@ -1,4 +1,4 @@
-//! Puts what the assumptions say about an input, that it equals something or is small, in the input's place.
+//! Puts what the assumptions say of a condition, or of an input that equals something or is small, in its place.
 
 use waveproof_semantics::ir::{Graph, Op, Value};
 
@@ -29,7 +29,7 @@ fn equation(g: &mut Graph, condition: Value, truth: bool) -> Option<(Value, Valu
 /// Values that equal the roots in every state that meets the assumptions.
 pub(super) fn propagate(g: &mut Graph, assumptions: &[Value], roots: &[Value]) -> Vec<Value> {
     let mut conjuncts: Vec<(Value, bool)> = assumptions.iter().map(|&assumption| (assumption, true)).collect();
-    let mut equations = Vec::new();
+    let (mut equations, mut truths) = (Vec::new(), Vec::new());
     for _ in 0..MAX_CONJUNCTS {
         let Some((condition, truth)) = conjuncts.pop() else { break };
         match (g.node(condition).op, g.node(condition).args(), truth) {
@@ -45,10 +45,15 @@ pub(super) fn propagate(g: &mut Graph, assumptions: &[Value], roots: &[Value]) -
                     conjuncts.push((g.eq(part, slice), true));
                 }
             }
-            _ => equations.extend(equation(g, condition, truth)),
+            _ => {
+                equations.extend(equation(g, condition, truth));
+                truths.push((condition, g.truth(truth)));
+            }
         }
     }
     // Definitions go first, so that the inputs which they bring in are narrowed too.
     equations.sort_by_key(|&(input, value)| g.reachable([value]).contains(&input));
-    equations.into_iter().fold(roots.to_vec(), |roots, equation| g.substitute(&roots, &[equation]))
+    truths.retain(|it| g.as_const(it.0).is_none());
+    let roots = g.substitute(roots, &truths);
+    equations.into_iter().fold(roots, |roots, equation| g.substitute(&roots, &[equation]))
 }
