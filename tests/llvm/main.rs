@@ -7,6 +7,7 @@ mod mir;
 mod mir_whole;
 mod poison;
 mod suites;
+mod validate;
 mod whole;
 
 use std::process::{Command, Output};
