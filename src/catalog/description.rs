@@ -7,8 +7,10 @@ use waveproof_encoding::codec;
 use waveproof_semantics::Semantics;
 use waveproof_semantics::definition::{Action, Meaning};
 use waveproof_semantics::isa::text::render_operand;
-use waveproof_semantics::isa::{Instruction, Isa, Layout, Opcode, OpcodeId, Variant};
+use waveproof_semantics::isa::{Instruction, Isa, OpcodeId, Variant};
 
+use super::example::{codec_for, example_text, examples};
+use super::fields::{bit_fields, modifiers};
 use super::{Evidence, evidence};
 use crate::{Arch, Error, Target};
 
@@ -24,7 +26,7 @@ pub struct Description {
     pub format: &'static str,
     /// Its number there.
     pub opcode: u32,
-    /// A typical instruction.
+    /// A typical instruction, which assembles.
     pub example: String,
     /// Where the manual has it.
     source: String,
@@ -64,7 +66,7 @@ pub fn describe(target: impl Into<Target>, name: &str, all_helpers: bool) -> Res
 /// A typical instruction with a mnemonic, or else the text as an instruction.
 pub(super) fn instruction_named(target: Target, name: &str) -> Result<Instruction, Error> {
     let isa = codec(target).isa();
-    let typical = opcodes_named(isa, name).first().and_then(|&id| specimen(isa, id, Variant::Plain));
+    let typical = opcodes_named(isa, name).first().and_then(|&id| examples(target, id).first().copied());
     // The assembler's message for an unknown mnemonic suggests the right one.
     typical.map_or_else(|| codec(target).parse(name).map_err(Error::new), Ok)
 }
@@ -77,43 +79,6 @@ fn opcodes_named(isa: &Isa, name: &str) -> Vec<OpcodeId> {
         _ => (name.as_str(), None),
     };
     isa.named(base).filter(|&id| short.is_none_or(|short| isa.opcode(id).format.is_short_vector() == short)).collect()
-}
-
-/// A typical instruction. An opcode that can only be the second half of a dual-issue pair gets a move as the first.
-pub(crate) fn specimen(isa: &Isa, id: OpcodeId, variant: Variant) -> Option<Instruction> {
-    isa.specimen(id, variant).or_else(|| {
-        let first = isa.named("v_dual_mov_b32").next()?;
-        let mut pair = isa.pair(first, id, variant)?;
-        isa.specimen(first, variant)?.fields().for_each(|(field, value)| _ = pair.set(field, value));
-        Some(pair)
-    })
-}
-
-/// The runs of bits of one of an opcode's encodings, from the top: each one's highest bit, lowest bit and contents.
-pub(crate) fn bit_fields(layout: &Layout, opcode: &Opcode) -> Vec<(u32, u32, String)> {
-    let mut names = vec![String::new(); usize::from(layout.dwords) * 32];
-    let fields = layout.fields.iter().map(|(field, at)| (field.to_string(), at));
-    let labels = match layout.opcodes.len() {
-        2 => vec!["opcode_x".into(), "opcode_y".into()],
-        _ => vec![format!("opcode={}", opcode.number)],
-    };
-    for (name, at) in fields.chain(labels.into_iter().zip(layout.opcodes.iter().map(|field| &field.at))) {
-        at.pieces
-            .iter()
-            .map(|piece| piece.range())
-            .for_each(|(high, low)| names[low as usize..=high as usize].fill(name.clone()));
-    }
-    let bit_of = |words: &[u32], bit: u32| words[bit as usize / 32] >> (bit % 32) & 1;
-    let kind = |bit: &u32| (bit_of(&layout.pattern.mask, *bit), &names[*bit as usize]);
-    let bits: Vec<u32> = (0..names.len() as u32).rev().collect();
-    let run = |run: &[u32]| {
-        let contents = match kind(&run[0]) {
-            (1, _) => run.iter().map(|&bit| bit_of(&layout.pattern.value, bit).to_string()).collect(),
-            (_, name) => name.clone(),
-        };
-        (run[0], run[run.len() - 1], contents)
-    };
-    bits.chunk_by(|a, b| kind(a) == kind(b)).map(run).filter(|(.., contents)| !contents.is_empty()).collect()
 }
 
 /// The library's functions that an opcode's body calls, or with `all` everything that those call too.
@@ -139,17 +104,18 @@ impl Description {
     pub(crate) fn new(target: Target, id: OpcodeId, all_helpers: bool) -> Result<Description, Error> {
         let (arch, semantics) = (target.arch(), waveproof_snapshots::semantics(target.arch()));
         let (isa, opcode) = (semantics.isa(), semantics.isa().opcode(id));
-        let example = specimen(isa, id, Variant::Plain);
-        let example = example.ok_or_else(|| Error::new(format!("{} has no plain encoding", opcode.name)))?;
+        let examples = examples(target, id);
+        let example = examples.first().ok_or_else(|| Error::new(format!("{} has no legal encoding", opcode.name)))?;
         let run = |(high, low, contents): (u32, u32, String)| {
+            let contents = if contents == "opcode" { format!("opcode={}", opcode.number) } else { contents };
             if high == low { format!("[{low}] {contents}") } else { format!("[{high}:{low}] {contents}") }
         };
         let lists = [
             ("aliases", strings(opcode.llvm_name.iter().chain(&opcode.aliases))),
-            ("encoding", bit_fields(isa.layout_of(&example), opcode).into_iter().map(run).collect()),
+            ("encoding", bit_fields(isa.layout_of(example)).into_iter().map(run).collect()),
             ("operands", opcode.operands.iter().map(render_operand).collect()),
-            ("modifiers", strings(opcode.modifiers.iter().map(|(field, _)| field))),
-            ("variants", strings(&opcode.variants)),
+            ("modifiers", strings(modifiers(isa, opcode).iter().map(|(field, _)| field))),
+            ("variants", strings(examples.iter().map(Instruction::variant).filter(|&one| one > Variant::Literal))),
         ];
         let meaning = match semantics.meaning(id).map_err(Error::new)? {
             Meaning::OutOfScope(reason) => Err(reason.clone()),
@@ -162,7 +128,8 @@ impl Description {
                 helpers: called(semantics, id, all_helpers),
             }),
         };
-        let (name, source, example) = (opcode.name.clone(), opcode.source.clone(), codec(target).print(&example));
+        let (name, source, example) =
+            (opcode.name.clone(), opcode.source.clone(), example_text(codec_for(target, id), example));
         let (format, opcode) = (opcode.format.name(), opcode.number.into());
         Ok(Description { name, arch, format, opcode, example, source, lists, meaning })
     }

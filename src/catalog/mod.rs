@@ -9,7 +9,11 @@
 #[cfg(feature = "tools")]
 mod dataflow;
 #[cfg(feature = "tools")]
-pub(crate) mod description;
+mod description;
+#[cfg(feature = "tools")]
+pub(crate) mod example;
+#[cfg(feature = "tools")]
+pub(crate) mod fields;
 
 use std::collections::BTreeMap;
 use std::fmt;

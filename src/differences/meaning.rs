@@ -7,7 +7,7 @@ use waveproof_semantics::Semantics;
 use waveproof_semantics::isa::{Field, Isa, OpcodeId, Variant};
 
 use super::unchanged::is_unchanged;
-use crate::catalog::description::specimen;
+use crate::catalog::example::specimen;
 use crate::{Mode, Target};
 
 /// How the meanings of two opcodes are not simply the same.

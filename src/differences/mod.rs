@@ -26,6 +26,7 @@ use waveproof_semantics::isa::{Format, Isa, Opcode, Variant};
 use self::edition::Edition;
 use self::matching::{match_opcodes, names};
 use self::meaning::Change;
+use crate::catalog::fields::modifiers;
 use crate::files::Files;
 use crate::{Error, OnProgress, Outcome};
 
@@ -100,7 +101,8 @@ pub struct Differences {
 /// Two instruction sets to compare.
 pub struct Pair(Edition, Edition);
 
-fn place(opcode: &Opcode) -> String {
+/// An opcode's format and number, as `vop2 3`.
+pub(crate) fn place(opcode: &Opcode) -> String {
     format!("{} {}", opcode.format, opcode.number)
 }
 
@@ -155,7 +157,9 @@ impl Pair {
             if place(old) != place(new) {
                 add(Kind::Moved, format!("{names}: {} -> {}", place(old), place(new)), entry.clone());
             }
-            if (&old.operands, &old.modifiers, &old.variants) != (&new.operands, &new.modifiers, &new.variants) {
+            if (&old.operands, modifiers(&a.isa, old), &old.variants)
+                != (&new.operands, modifiers(&b.isa, new), &new.variants)
+            {
                 add(Kind::Operands, title.clone(), entry.clone());
             }
             if old.format == new.format && !formats.contains(&old.format) {

@@ -28,6 +28,7 @@ const link = (path, ...children) => Object.assign(el("a", children), { href: add
 const badge = ([words, tone]) => el(`span.badge.${tone}`, words);
 const spaced = (items, gap = ", ") => items.map((item, index) => [index > 0 && gap, item]);
 const breakable = (name) => name.split(/(?<=_)/).map((piece) => [piece, el("wbr")]);
+const hex = (number) => `0x${number.toString(16)}`;
 const part = (title, items) => items.length > 0 && [el("h2", title), items];
 
 /** Our own prose, in which backticks mark code. */
@@ -53,30 +54,4 @@ function code(text, other) {
     return [other && !other.has(one) ? el("mark", tokens) : tokens, "\n"];
   };
   return el("pre", text.trimEnd().split("\n").map(line));
-}
-
-/** A row for each dword, the first on top, or two in a narrow window. A run is its highest bit, lowest bit and contents. */
-function diagram({ dwords, runs }, number) {
-  const isWhole = runs.filter(([, , name]) => name === "opcode").length === 1;
-  const columns = matchMedia("(max-width: 38rem)").matches ? 16 : 32;
-  const row = (top) => {
-    const bottom = top - columns + 1;
-    const cell = ([from, to, name]) => {
-      const [high, low] = [Math.min(from, top), Math.max(to, bottom)];
-      const isFixed = /^[01]+$/.test(name);
-      const width = high - low + 1;
-      let label = isFixed ? name.slice(from - high, from - low + 1) : name;
-      if (name === "opcode" && isWhole && width > from - to) label = `${width < 5 ? "op" : name} = ${number}`;
-      const kind = isFixed ? "fixed" : name.startsWith("opcode") ? "opcode" : "field";
-      const upright = !isFixed && label.length > 2 * width ? ".upright" : "";
-      const bits = el("span.bits", el("span", high), width > 1 && el("span", low));
-      const box = el(`div.run.${kind}${upright}`, bits, el("span.label", el("span", label)));
-      box.style.gridColumn = `${top - high + 1} / span ${width}`;
-      box.title = `${name}: ${from === to ? `bit ${from}` : `bits ${from}:${to}`}`;
-      return box;
-    };
-    return el(`div.row.of${columns}`, runs.filter(([high, low]) => low <= top && high >= bottom).map(cell));
-  };
-  const tops = Array.from({ length: dwords }, (_, index) => 32 * index + 31);
-  return el("div.diagram", tops.flatMap((top) => (columns === 32 ? [top] : [top, top - 16])).map(row));
 }

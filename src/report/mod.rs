@@ -3,6 +3,7 @@
 //! The page is `page.html` with its style, its scripts and one JSON document put in. Nothing from a user is ever
 //! written as markup: it travels in that document, and the scripts make text nodes of it.
 
+mod comparisons;
 mod instructions;
 mod rules;
 
@@ -12,15 +13,30 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
+use waveproof_semantics::isa::Opcode;
 
+use self::comparisons::{Comparisons, generations};
+use self::instructions::Gatherer;
+use crate::differences::Pair;
 use crate::differences::matching::names as spellings;
-use crate::differences::{Difference, Pair};
 use crate::files::Files;
 use crate::proofs::{Error as ProofError, Proving, RuleResults, RuleSet};
 use crate::{Arch, Error, OnProgress, Outcome, Target};
 
 /// What every page has near its beginning.
 const MARK: &str = "<title>waveproof report</title>";
+
+/// The scripts, which share one scope. Each uses only those before it.
+const SCRIPTS: [&str; 8] = [
+    include_str!("elements.js"),
+    include_str!("diagram.js"),
+    include_str!("data.js"),
+    include_str!("instruction.js"),
+    include_str!("difference.js"),
+    include_str!("sections.js"),
+    include_str!("search.js"),
+    include_str!("navigation.js"),
+];
 
 /// What goes into a reference, as for `waveproof report`.
 #[derive(Clone, Debug)]
@@ -72,17 +88,6 @@ pub fn versions() -> String {
     format!("{version}{manuals}\nbifrost  Mesa's ISA.xml of March 2024\nsolver   Z3 {z3}")
 }
 
-/// Each architecture with the one before it in its family. If there are only two, they are compared in any case.
-fn generations(archs: &[Arch]) -> Vec<[String; 2]> {
-    let neighbours = archs.windows(2).filter(|pair| archs.len() == 2 || pair[0].row().family == pair[1].row().family);
-    neighbours.map(|pair| [pair[0], pair[1]].map(|arch| arch.to_string())).collect()
-}
-
-fn finding(Difference { kind, text, json: mut entry }: Difference) -> Value {
-    (entry["kind"], entry["heading"], entry["text"]) = (json!(kind.key()), json!(kind.heading()), json!(text));
-    entry
-}
-
 /// How many items the objects of a list have under a key.
 fn count(list: &Value, key: &str) -> usize {
     list.as_array().into_iter().flatten().filter_map(|item| item[key].as_array()).map(Vec::len).sum()
@@ -91,7 +96,7 @@ fn count(list: &Value, key: &str) -> usize {
 fn page(data: &Value) -> String {
     // In JSON a `<` can only be inside a string, and without one nothing can end the script element.
     let data = data.to_string().replace('<', "\\u003c");
-    let script = [include_str!("elements.js"), include_str!("sections.js"), include_str!("navigation.js")].join("\n");
+    let script = SCRIPTS.join("\n");
     format!(include_str!("page.html"), style = include_str!("style.css"), data = data, script = script)
 }
 
@@ -99,6 +104,26 @@ impl Contents {
     /// Writes `index.html` in a folder. It replaces only a page that is an earlier reference.
     pub fn write(&self, files: &Files, folder: &Path, progress: OnProgress<'_>) -> Result<Written<'_>, Error> {
         Ok(self.write_page(files, folder, progress)?)
+    }
+
+    /// The opcodes that were asked for, under `archs`. A difference shows both its sides even if one was not asked for,
+    /// so those are under `unlisted`.
+    fn instructions(&self, archs: &[Arch], wanted: &dyn Fn(&str) -> bool, comparisons: &Comparisons) -> Result<Value> {
+        let target = |arch: Arch| Target::with_wave(arch, self.proving.wave).unwrap_or(arch.into());
+        let (mut gatherer, mut listed, mut unlisted) = (Gatherer::new()?, Vec::new(), Vec::new());
+        for &arch in Arch::ALL {
+            let is_listed = |opcode: &Opcode| archs.contains(&arch) && spellings(opcode).any(wanted);
+            if archs.contains(&arch) {
+                listed.push(gatherer.architecture(target(arch), &is_listed)?);
+            }
+            if comparisons.involve(arch) {
+                let is_side = |opcode: &Opcode| !is_listed(opcode) && comparisons.mention(arch, opcode);
+                unlisted.push(gatherer.architecture(target(arch), &is_side)?);
+            }
+        }
+        let mut data = gatherer.finish();
+        (data["archs"], data["unlisted"]) = (listed.into(), unlisted.into());
+        Ok(data)
     }
 
     fn write_page(&self, files: &Files, folder: &Path, progress: OnProgress<'_>) -> Result<Written<'_>> {
@@ -112,8 +137,6 @@ impl Contents {
         ensure!(!self.needs_rules || rules > 0, "no rule matches --only");
         let names = self.comparisons.clone().unwrap_or_else(|| generations(&archs));
         let pairs = names.iter().map(|[a, b]| Pair::open(files, a, b)).collect::<Result<Vec<_>, _>>()?;
-        let target = |&arch: &Arch| Target::with_wave(arch, self.proving.wave).unwrap_or(arch.into());
-        let mut data = instructions::gather(archs.iter().map(target), &wanted)?;
         let opcodes = || archs.iter().flat_map(|&arch| waveproof_snapshots::isa(arch).opcodes());
         let names_opcode = |text: &str| opcodes().any(|(_, opcode)| spellings(opcode).any(|name| name.contains(text)));
         if let Some((text, _)) =
@@ -127,14 +150,15 @@ impl Contents {
         let results =
             if rules > 0 { self.proving.run_any(files, &self.rules, progress)? } else { RuleResults::default() };
         ensure!(!self.needs_rules || !results.entries.is_empty(), ProofError::NothingApplies);
-        let compare = |pair: &Pair| {
-            let (found, [a, b]) = (pair.compare(&wanted, self.comparison_timeout, progress)?, pair.names());
-            let findings: Value = found.into_iter().flat_map(|found| found.all).map(finding).collect();
-            anyhow::Ok(json!({"a": a, "b": b, "findings": findings}))
-        };
+        let mut comparisons = Comparisons::default();
+        for pair in pairs.iter().flatten() {
+            let found = pair.compare(&wanted, self.comparison_timeout, progress)?;
+            comparisons.add(pair.names(), found.into_iter().flat_map(|found| found.all));
+        }
+        let mut data = self.instructions(&archs, &wanted, &comparisons)?;
         data["rules"] = rules::gather(&self.rules, &results.entries);
         data["totals"] = json!((rules > 0).then(|| results.to_string()));
-        data["comparisons"] = pairs.iter().flatten().map(compare).collect::<Result<_>>()?;
+        data["comparisons"] = comparisons.documents.into();
         data["version"] = json!(format!("waveproof {}", versions()));
         data["only"] = json!(self.only);
         output.write(page(&data).as_bytes())?;

@@ -1,6 +1,9 @@
 //! What `report` writes, and that a user's text stays text there and in JUnit's XML.
 
+mod pages;
+
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -29,6 +32,25 @@ pub(crate) fn write_report(folder: &Path) -> String {
     std::fs::read_to_string(folder.join("out/index.html")).unwrap()
 }
 
+/// A report without rules.
+pub(crate) fn report(flags: &[&str]) -> String {
+    let folder = TempDir::new().unwrap();
+    ends_with(0, waveproof(folder.path(), &["report", "--out", "a/b", "--no-rules"]).args(flags));
+    std::fs::read_to_string(folder.path().join("a/b/index.html")).unwrap()
+}
+
+/// The report of every instruction of every architecture.
+pub(crate) static WHOLE: LazyLock<String> = LazyLock::new(|| report(&["--no-diffs"]));
+
+/// The items of a list, which may be missing.
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
 /// The page's document, up to the first thing that a browser could take for a tag.
 fn data(page: &str) -> Value {
     let (_, rest) = page.split_once(r#"type="application/json">"#).unwrap();
@@ -54,27 +76,21 @@ fn verdicts_differences_and_a_users_text_arrive_whole() {
 }
 
 #[test]
-fn every_opcode_is_there_with_its_layouts_helpers_and_errata() {
-    let folder = TempDir::new().unwrap();
-    ends_with(0, &mut waveproof(folder.path(), &["report", "--out", "a/b", "--no-rules", "--no-diffs"]));
-    let data = data(&std::fs::read_to_string(folder.path().join("a/b/index.html")).unwrap());
-    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let errata = list(&data["errata"]);
-    assert_eq!(list(&data["archs"]).len(), waveproof::Arch::ALL.len());
-    for (&arch, shown) in waveproof::Arch::ALL.iter().zip(list(&data["archs"])) {
-        let opcodes = list(&shown["opcodes"]);
-        let addresses: std::collections::BTreeSet<_> =
-            opcodes.iter().map(|opcode| format!("{}.{}", opcode["name"], opcode["format"])).collect();
-        assert_eq!(addresses.len(), waveproof::catalog::coverage(arch).opcodes, "{arch}");
-        for opcode in opcodes {
-            let is_in = |table: &Value, name: &Value| table.get(name.as_str().unwrap()).is_some();
-            let is_explained = |name: &Value| {
-                errata.iter().any(|one| one["name"] == *name && list(&one["archs"]).contains(&shown["name"]))
-            };
-            let layouts = list(&opcode["encoding"]);
-            assert!(!layouts.is_empty() && layouts.iter().all(|name| is_in(&shown["layouts"], name)), "{opcode}");
-            assert!(list(&opcode["helpers"]).iter().all(|name| is_in(&data["helpers"], name)), "{opcode}");
-            assert!(list(&opcode["errata"]).iter().all(is_explained), "{opcode}");
+fn a_difference_has_both_sides_whatever_is_listed() {
+    for (archs, listed) in
+        [("--arch=rdna3,rdna4", [0, 6].as_slice()), ("--arch=cdna3,rdna4", &[6, 0]), ("--arch=rdna4", &[6])]
+    {
+        let data = data(&report(&[archs, "--diff", "rdna3", "rdna4", "--only=v_min_num"]));
+        assert_eq!(Vec::from_iter(list(&data["archs"]).iter().map(|arch| list(&arch["opcodes"]).len())), listed);
+        let all = list(&data["archs"]).iter().chain(list(&data["unlisted"])).flat_map(|arch| list(&arch["opcodes"]));
+        let place = |it: &Value| json!([it["arch"], it["name"], format!("{} {}", text(&it["format"]), it["opcode"])]);
+        let (places, findings) = (Vec::from_iter(all.map(place)), list(&data["comparisons"][0]["findings"]));
+        let renamed = Vec::from_iter(findings.iter().filter(|it| it["kind"] == "renamed"));
+        // Three widths in VOP3, and two of them in VOP2.
+        assert_eq!(renamed.len(), 5);
+        for it in renamed {
+            let sides = [json!(["rdna3", it["name"], it["from"]]), json!(["rdna4", it["new_name"], it["to"]])];
+            assert!(sides.iter().all(|side| places.contains(side)), "{it}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The errata as documentation.
 
+use waveproof_semantics::isa::Opcode;
 use waveproof_semantics::{Arch, Doubt, Forbidden};
 
 use super::Sources;
@@ -70,6 +71,13 @@ impl Sources {
                 evidence: rule.texts("evidence").join(" "),
             })
             .collect()
+    }
+
+    /// The names of the errata on general rules whose patterns take in an opcode. No definition lists these, since
+    /// `lift` applies them.
+    pub fn general_errata(&self, arch: Arch, opcode: &Opcode) -> Vec<&str> {
+        let general = self.rules.iter().filter(|rule| matches!(rule.kind, Kind::General));
+        general.filter(|rule| rule.matches(arch, opcode).is_some()).map(|rule| &*rule.declaration.label).collect()
     }
 
     /// The text of `docs/errata.md`.
