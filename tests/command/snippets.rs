@@ -23,8 +23,8 @@ fn a_named_live_out_counts_after_the_end_and_must_be_used() {
 fn code_that_the_run_does_not_reach_counts() {
     let with = |start: &str| ["1", "2"].map(|value| format!("{start}|v_mov_b32 v0, {value}"));
     for (start, reason) in [
-        ("s_swappc_b64 s[30:31], s[4:5]", "there is code after"),
-        ("s_call_b64 s[30:31], elsewhere", "there is code after"),
+        ("s_swappc_b64 s[30:31], s[4:5]", "nothing says what"),
+        ("s_call_b64 s[30:31], elsewhere", "nothing says what"),
         ("s_setpc_b64 s[4:5]", "only an indirect jump can reach"),
         ("f:|s_endpgm|g:", "`g` is a function of its own"),
     ] {

@@ -107,14 +107,14 @@ fn without_a_descriptor_a_kernels_arguments_must_be_where_its_attributes_say() {
 }
 
 #[test]
-fn a_call_is_never_proved_by_what_comes_before_it() {
+fn the_arguments_of_a_call_count() {
     let ir = "define i32 @f(ptr %g, i32 %a) {\n %r = call i32 %g(i32 %a)\n ret i32 %r\n}";
     for call in ["s_swappc_b64 s[30:31], s[0:1]", "s_setpc_b64 s[0:1]"] {
         check(
             ir,
-            &format!("v_mov_b32 v1, 1 | {call}"),
-            &format!("v_mov_b32 v1, 2 | {call}"),
-            "unknown: calls are not modelled",
+            &format!("v_mov_b32 v0, 1 | {call}"),
+            &format!("v_mov_b32 v0, 2 | {call}"),
+            "unknown: the sides differ",
         );
     }
 }

@@ -27,7 +27,8 @@ fn results(ir: &str, code: &str, flags: &str) -> Vec<Value> {
 /// Asserts the verdict on a body for the function `f` of some IR.
 #[track_caller]
 fn check(ir: &str, code: &str, expected: &str) {
-    assert_verdict(&results(ir, &function(ir, code), "--arch gfx1100 --wave 32")[0], expected);
+    let code = format!("s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0) | {code}");
+    assert_verdict(&results(ir, &function(ir, &code), "--arch gfx1100 --wave 32")[0], expected);
 }
 
 /// Asserts the verdicts on a function of [`IR`] after each of some replacements in its code, or in the data after it.
@@ -164,7 +165,7 @@ fn barriers_and_the_memory_model_count() {
         "exchanges",
         &[
             ("v1, 33, v0", "v1, 32, v0", "refuted"),
-            ("s_barrier", "", "refuted"),
+            ("s_barrier", "", "unknown: the sides differ in barrier"),
             ("buffer_gl0_inv", "", "unknown: lacks a `buffer_gl0_inv`"),
         ],
     );

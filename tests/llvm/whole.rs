@@ -24,8 +24,9 @@ fn result<'a>(document: &'a Value, name: &str) -> &'a Value {
 fn data_callees_and_descriptors_are_compared() {
     for (old, new, function, verdict) in [
         (".long\t7 ", ".long\t6 ", "look_up", "unknown: `other`, or something that it refers to, is not the same"),
-        ("v_add_nc_u32_e32 v0, -1, v0", "v_subrev_nc_u32_e32 v0, 1, v0", "calls", "unknown: calls are not modelled"),
-        ("up@rel32", "down@rel32", "calls", "unknown: calls are not modelled"),
+        ("v_add_nc_u32_e32 v0, -1, v0", "v_subrev_nc_u32_e32 v0, 1, v0", "calls", "proved"),
+        ("v_add_nc_u32_e32 v0, -1, v0", "v_add_nc_u32_e32 v0, -2, v0", "calls", "refuted"),
+        ("up@rel32", "down@rel32", "calls", "refuted"),
         ("group_segment_fixed_size 256", "group_segment_fixed_size 4", "exchanges", "unknown: is 256 on the first"),
         (".group_segment_fixed_size: 256", ".group_segment_fixed_size: 4", "exchanges", "unknown: in the metadata"),
         ("next_free_vgpr 3\n", "next_free_vgpr 2\n", "exchanges", "unknown: names v2, and is given only 2"),
@@ -111,7 +112,7 @@ fn each_kernel_runs_in_the_wave_size_of_its_own_descriptor() {
 }
 
 #[test]
-fn inline_assembly_with_operands_is_proved_only_as_the_same_code() {
+fn inline_assembly_must_get_the_same_operands() {
     let ir = "define void @f(i32 inreg %a) {\ncall void asm \"; use $0\", \"s\"(i32 %a)\nret void\n}";
     let code = |register| format!("s_mov_b32 s8, s0|;;#ASMSTART|; use {register}|;;#ASMEND");
     check(ir, &code("s8"), &code("s8"), "proved");

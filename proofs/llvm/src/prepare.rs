@@ -88,6 +88,7 @@ fn doubts(question: &Question, model: &Model, active: Value) -> Doubts {
         return Doubts { reasons, without: None };
     }
     let mut without = question.clone();
+    without.comparison.expects_difference = true;
     for (text, condition) in &model.doubts {
         rule_out(&mut without.comparison, active, text.clone(), *condition);
     }

@@ -111,10 +111,11 @@ impl Prover {
             return Ok((self.vetted(question, report, deadline, object), findings));
         }
         // A difference within the unrolled part is real. At first only tests look for one, since induction comes next.
-        let mut looker = self.clone();
-        looker.rungs.retain(|&rung| schedule != Schedule::FIRST || rung == Rung::Testing);
-        let short = if schedule == Schedule::FIRST { SHORT_LOOK / 8 } else { SHORT_LOOK };
-        Ok(match looker.answer(question, deadline.min(Instant::now() + short))? {
+        let (mut looker, is_expected) = (self.clone(), question.comparison.expects_difference);
+        let is_glance = schedule == Schedule::FIRST && !is_expected;
+        looker.rungs.retain(|&rung| !is_glance || rung == Rung::Testing);
+        let short = deadline.min(Instant::now() + if is_glance { SHORT_LOOK / 8 } else { SHORT_LOOK });
+        Ok(match looker.answer(question, if is_expected { short.max(share(deadline, 10)) } else { short })? {
             (report, found @ Some(_)) => (self.vetted(question, report, deadline, object), found),
             _ => (Report { is_partial: true, ..Report::unknown("") }, None),
         })

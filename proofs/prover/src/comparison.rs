@@ -184,6 +184,8 @@ pub struct Comparison {
     pub stated: Option<Arc<Behaviour>>,
     /// How the sides go round their loops, if not in whichever way settles the question. A stated behaviour needs it.
     pub schedule: Option<Schedule>,
+    /// Whether a difference is likely, and so worth a long look before a loop is tried by induction.
+    pub expects_difference: bool,
     /// Where the stack of a function with a caller starts.
     pub stack: Option<Value>,
     /// Memory that the second side may read even if the first does not.
@@ -227,6 +229,7 @@ impl Comparison {
             symbols: Symbols::default(),
             stated: None,
             schedule: None,
+            expects_difference: false,
             stack: None,
             readable: Vec::new(),
             source_has_no_races: false,

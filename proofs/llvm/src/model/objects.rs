@@ -222,7 +222,9 @@ impl<'t> Evaluator<'_, 't> {
             let (mut sized, open): (Vec<_>, Vec<_>) =
                 all.collect::<Option<Vec<_>>>()?.into_iter().partition(|it| it.1.ty.size() > 0);
             sized.sort_by_key(|(_, it)| std::cmp::Reverse((it.alignment, it.ty.size())));
-            let is_forced = sized.len() <= 1 && open.is_empty() && size == sized.first().map(|it| it.1.ty.size());
+            // Code that does not say how much it has is taken to have no more than it needs.
+            let is_tight = size == sized.first().map(|it| it.1.ty.size()) || size.is_none() && self.setting.is_stated;
+            let is_forced = sized.len() <= 1 && open.is_empty() && is_tight;
             let orders = if (2..=MAX_ORDERED).contains(&sized.len()) { (1..=sized.len()).product() } else { 1 };
             let mut order = if orders > 1 { self.pick("layout", 0, orders) } else { 0 };
             // LLVM gives a variable the alignment of its widest access, up to 16 bytes.

@@ -81,7 +81,7 @@ impl Maker<'_> {
         }
         let (constant, g) = (self.judge.step([head, entry], round, self.zones[0]), &mut *self.judge.g);
         let zero = g.like(head, 0);
-        let grown = g.substitute(&[g.assuming(self.zones[0], back)], &[(head, zero)])[0];
+        let grown = g.substitute(&[written(g, back, head)], &[(head, zero)])[0];
         let is_steady = g.reachable([grown]).iter().all(|part| self.on_entry.iter().all(|(head, _)| head != part));
         [constant, Some(grown).filter(|&it| is_steady && g.as_const(it).is_none())].map(|step| {
             let rounds = g.extract(round, 0, width);
@@ -96,7 +96,7 @@ impl Maker<'_> {
         let neighbours = [(self.beside(it, -1).map(all), Some(all(it))), (Some(all(it)), self.beside(it, 1).map(all))];
         for (pair, low) in neighbours.into_iter().zip([32, 0]) {
             let (Some(lower), Some(upper), g) = (pair.0, pair.1, &mut *self.judge.g) else { continue };
-            let feeding = g.reachable([g.assuming(self.zones[0], upper[2])]);
+            let feeding = g.reachable([written(g, upper[2], upper[0])]);
             if feeding.contains(&lower[0]) && feeding.contains(&upper[0]) {
                 let whole = [0, 1, 2].map(|at| g.concat(upper[at], lower[at]));
                 if let Some(found) = self.wide_progression(whole, [lower[0], upper[0]]) {
@@ -162,8 +162,8 @@ impl Maker<'_> {
             all.push(g.shuffle(it.head, first));
         }
         // Where only half of a register is written, the other half may keep what it had, or be the other side's.
-        let written = *g.node(g.assuming(self.zones[0], it.values[1]));
-        let has_halves = written.op == Op::Concat && written.args().iter().all(|&half| g.width(half) == 16);
+        let new = *g.node(written(g, it.values[1], it.head));
+        let has_halves = new.op == Op::Concat && new.args().iter().all(|&half| g.width(half) == 16);
         let sources = Vec::from_iter(all.iter().copied().filter(|_| has_halves && it.reg.is_some()));
         for source in sources.into_iter().filter(|&source| !is_second || source == it.values[0]) {
             let [own_low, own_high, low, high] =
@@ -327,6 +327,16 @@ impl Maker<'_> {
         let table = self.judge.table(&facts);
         Vec::from_iter(table.into_iter().filter(|(_, column)| column.iter().all(|&holds| holds == 1)).map(|it| it.0))
     }
+}
+
+/// What a round gives a variable in the lanes where it gives it anything.
+fn written(g: &Graph, mut value: Value, head: Value) -> Value {
+    while let (Op::Select, &[_, new, old]) = (g.node(value).op, g.node(value).args())
+        && (old == head || g.node(old).op == Op::Select)
+    {
+        value = new;
+    }
+    value
 }
 
 fn agrees(table: &BTreeMap<Value, Vec<u128>>, values: [Value; 2], conditions: &[Value]) -> bool {

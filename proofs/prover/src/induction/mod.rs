@@ -223,6 +223,11 @@ impl Induction<'_> {
     fn invariants(&mut self) -> Invariants {
         let (mut definitions, mut facts, g) = (self.memories.clone(), Vec::new(), &mut self.g);
         for (number, (pair, guesses)) in self.pairs.iter().zip(&self.guesses).enumerate() {
+            // A count that fits in 32 bits is then plainly the same number as a narrow counter.
+            let (fits, low) = (g.with(Op::Ult, pair.round, 1 << 32), g.extract(pair.round, 0, 32));
+            if guesses.facts().any(|fact| fact == fits) {
+                definitions.push((pair.round, g.zext(low, 64)));
+            }
             for (head, value) in guesses.definitions(g) {
                 definitions.push((head, g.substitute(&[value], &definitions)[0]));
             }

@@ -2,6 +2,8 @@
 
 use crate::expect;
 
+const OPEN_LOOP: &str = "unknown: a loop was not shown to end, and no input that was tried differs within 4 rounds";
+
 #[test]
 fn both_sides_must_leave_by_the_same_exit() {
     expect("refuted: the exit differs", "rdna3", "s_cbranch_scc1 away => s_cbranch_scc0 away");
@@ -27,14 +29,14 @@ fn a_store_happens_only_on_its_path() {
 }
 
 #[test]
-fn a_loop_is_proved_only_if_unrolling_covers_it() {
+fn a_loop_without_a_partner_is_proved_only_if_unrolling_covers_it() {
     let count = "s_mov_b32 s1, 0 ; again: ; s_add_u32 s1, s1, 2 ; s_sub_u32 s0, s0, 1 ; s_cmp_lg_u32 s0, 0 ; s_cbranch_scc1 again";
     let body = |after: &str| format!("dead s0, scc ; {count} => {after}");
     expect("proved", "rdna3", &format!("assume s0 >= 1 && s0 <= 9 ; {}", body("s_lshl_b32 s1, s0, 1")));
     expect("refuted", "rdna3", &body("s_mul_i32 s1, s0, 3"));
     // The sides agree for the first thousand iterations.
     expect("unknown: a loop", "rdna3", &body("s_min_u32 s0, s0, 1000 ; s_lshl_b32 s1, s0, 1"));
-    expect("unknown: a side is too long, or loops", "rdna3", "again: ; s_branch again => s_nop 0");
+    expect(&format!("{OPEN_LOOP}; a side is too long, or loops"), "rdna3", "again: ; s_branch again => s_nop 0");
 }
 
 #[test]
@@ -92,7 +94,7 @@ fn the_emulators_order_of_colliding_lanes_proves_nothing() {
 #[test]
 fn too_many_stores_are_unknown() {
     let fill = "s_mov_b32 s0, 600 ; again: ; ds_store_b128 v0, v[4:7] ; s_sub_u32 s0, s0, 1 ; s_cbranch_scc0 again";
-    expect("unknown: a side stores more than 2048 times", "rdna3", &format!("{fill} => s_nop 0"));
+    expect(&format!("{OPEN_LOOP}; a side stores more than 2048 times"), "rdna3", &format!("{fill} => s_nop 0"));
 }
 
 #[test]

@@ -115,7 +115,7 @@ fn what_the_manuals_leave_open_is_neither_proved_nor_refuted() {
         "v_s_rcp_f32 s0, s1 clamp ; s_mov_b32 s2, 0 => v_s_rcp_f32 s0, s1 clamp ; s_movk_i32 s2, 0",
     );
     expect(
-        "unknown: `image_sample`",
+        "unknown: whether the sides differ depends on what an image instruction",
         "rdna3",
         "image_sample v[0:3], v[4:5], s[0:7], s[8:11] dmask:0xf dim:SQ_RSRC_IMG_2D => s_nop 0",
     );

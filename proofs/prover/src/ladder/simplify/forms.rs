@@ -10,6 +10,8 @@ use super::forward::Forwarder;
 use super::sums::Sums;
 use crate::goal::rebuild;
 
+/// Through how many choices and logical operations a half of 64 bits is followed.
+const HALVING_DEPTH: u32 = 4;
 /// How many of the atomics before one are looked at for its twin.
 const RECENT_ATOMICS: usize = 64;
 
@@ -59,6 +61,11 @@ impl Simplifier {
                 let different = g.ballot(bit);
                 Some(g.with(Op::Eq, different, 0))
             }
+            (Op::Extract(low @ (0 | 32)), &[whole])
+                if node.per_lane && (g.width(value), g.width(whole)) == (32, 64) =>
+            {
+                Some(half_of(g, whole, low.into(), HALVING_DEPTH)).filter(|&half| half != value)
+            }
             // A comparison's result is already within EXEC.
             (Op::And, &[a, b]) if g.width(a) == lanes && masks.is_mask(g, value) => {
                 let bits = [a, b].map(|mask| masks.bit(g, logic, mask, None));
@@ -69,6 +76,22 @@ impl Simplifier {
             }
             _ => None,
         }
+    }
+}
+
+/// A dword of 64 bits, made as a lane makes it: with choices and logic on dwords.
+fn half_of(g: &mut Graph, whole: Value, low: u32, depth: u32) -> Value {
+    let node = *g.node(whole);
+    match (node.op, node.args()) {
+        (Op::And | Op::Or | Op::Xor, &[a, b]) if depth > 0 => {
+            let [a, b] = [a, b].map(|it| half_of(g, it, low, depth - 1));
+            g.binary(node.op, a, b)
+        }
+        (Op::Select, &[condition, a, b]) if depth > 0 => {
+            let [a, b] = [a, b].map(|it| half_of(g, it, low, depth - 1));
+            g.select(condition, a, b)
+        }
+        _ => g.extract(whole, low, 32),
     }
 }
 
