@@ -83,7 +83,7 @@ impl Maker<'_> {
         let zero = g.like(head, 0);
         let grown = g.substitute(&[written(g, back, head)], &[(head, zero)])[0];
         let is_steady = g.reachable([grown]).iter().all(|part| self.on_entry.iter().all(|(head, _)| head != part));
-        [constant, Some(grown).filter(|&it| is_steady && g.as_const(it).is_none())].map(|step| {
+        [constant, Some(grown).filter(|&it| is_steady && can_be_step(g, it) && g.as_const(it).is_none())].map(|step| {
             let rounds = g.extract(round, 0, width);
             let total = g.mul(rounds, step?);
             Some(g.add(entry, total))
@@ -113,7 +113,7 @@ impl Maker<'_> {
         let (constant, g) = (self.judge.step([head, entry], round, running), &mut *self.judge.g);
         let zeros = halves.map(|half| (half, g.like(half, 0)));
         let grown = g.substitute(&[back], &[&self.on_entry[..], &zeros].concat())[0];
-        let guesses = Vec::from_iter(constant.into_iter().chain([grown]).map(|step| {
+        let guesses = Vec::from_iter(constant.into_iter().chain(can_be_step(g, grown).then_some(grown)).map(|step| {
             let total = g.mul(round, step);
             g.add(entry, total)
         }));
@@ -327,6 +327,11 @@ impl Maker<'_> {
         let table = self.judge.table(&facts);
         Vec::from_iter(table.into_iter().filter(|(_, column)| column.iter().all(|&holds| holds == 1)).map(|it| it.0))
     }
+}
+
+/// A copy of an atomic would share the name of its old value with the original, and may end up inside it.
+fn can_be_step(g: &Graph, step: Value) -> bool {
+    g.reachable([step]).iter().all(|&it| !matches!(g.node(it).op, Op::Atomic(_)))
 }
 
 /// What a round gives a variable in the lanes where it gives it anything.

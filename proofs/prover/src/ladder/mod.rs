@@ -10,6 +10,7 @@
 mod attempts;
 mod coefficients;
 mod enumerate;
+mod halves;
 mod merge;
 mod normalise;
 mod propagate;
@@ -265,6 +266,11 @@ impl<'a> Ladder<'a> {
             let time = self.left();
             normalise::normalise(&mut self.goal, time);
             pending = self.pending(Rung::Normalisation)?;
+        }
+        if !pending.is_empty() && self.uses(Rung::Merging) && halves::halve(&mut self.goal) {
+            self.merge(true);
+            self.reached(Rung::Merging);
+            pending = self.pending(Rung::Merging)?;
         }
         // Stores and atomics that are the same on both sides are slow to compare byte by byte, and quick to merge.
         let merge_first = self.goal.has(|op| matches!(op, Op::Store(_) | Op::Atomic(_)));
