@@ -101,6 +101,15 @@ fn memory_after_a_loop_is_not_that_from_before_it() {
 }
 
 #[test]
+fn an_endless_loop_is_not_followed_for_ever() {
+    for body in ["", "%x = load volatile i32, ptr addrspace(1) %p"] {
+        let ir =
+            format!("define void @f(ptr addrspace(1) %p) {{\nbr label %again\nagain:\n{body}\nbr label %again\n}}");
+        check(&ir, "s_nop 0", "unknown: the loops do not pair up");
+    }
+}
+
+#[test]
 fn a_loop_may_be_rotated_peeled_or_unrolled() {
     let ir = |start: &str| {
         format!(

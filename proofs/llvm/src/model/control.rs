@@ -16,6 +16,9 @@ use crate::logic::Logic;
 
 /// The most nodes in a model; a larger one would only keep the solver busy.
 const MAX_NODES: usize = 500_000;
+/// The most instructions that are evaluated. An endless loop may add no node.
+const MAX_STEPS: usize = 100_000;
+const TOO_LARGE: &str = "a function of this size";
 
 #[derive(Clone)]
 pub(super) struct Edge {
@@ -101,10 +104,13 @@ impl<'t> Evaluator<'_, 't> {
     fn block(&mut self, flow: &mut Flow<'_, 't>, number: usize) -> Result<()> {
         let Some(edge) = self.arrivals(flow, number) else { return Ok(()) };
         let (block, mut phis) = (&flow.blocks[number], edge.phis.into_iter());
-        self.path = edge.condition;
+        (self.path, self.steps) = (edge.condition, self.steps + block.instructions.len() + 1);
+        if self.steps > MAX_STEPS {
+            return Err(TOO_LARGE.into());
+        }
         for (position, instruction) in block.instructions.iter().enumerate() {
             if self.g.len() > MAX_NODES {
-                return Err("a function of this size".into());
+                return Err(TOO_LARGE.into());
             }
             self.site = (number, position);
             let (Operation::Phi(ty, _), Some(scalars)) = (&instruction.operation, phis.next()) else {

@@ -154,6 +154,8 @@ struct Evaluator<'a, 't> {
     path: Value,
     /// The block and the position of the instruction at hand.
     site: (usize, usize),
+    /// How many instructions have been evaluated.
+    steps: usize,
     /// The flags of the instruction at hand, with its attributes.
     flags: Attributes<'t>,
     /// What is attached to the instruction at hand.
@@ -194,6 +196,7 @@ pub(crate) fn evaluate<'t>(
         entry,
         behaviour,
         site: (0, 0),
+        steps: 0,
         flags: Attributes::default(),
         metadata: Attributes::default(),
         values: HashMap::new(),

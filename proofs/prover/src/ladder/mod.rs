@@ -228,11 +228,16 @@ impl<'a> Ladder<'a> {
         simplify::simplify(&mut self.goal, until);
     }
 
+    /// The usual forms may bring out more of what the assumptions say.
     fn propagate_and_simplify(&mut self) {
-        let roots = self.goal.roots();
-        let roots = propagate::propagate(&mut self.goal.graph, &self.goal.assumptions, &roots);
-        self.goal.set_roots(&roots);
-        self.simplify();
+        for is_first in [true, false] {
+            let before = self.goal.roots();
+            let roots = propagate::propagate(&mut self.goal.graph, &self.goal.assumptions, &before);
+            if is_first || roots != before {
+                self.goal.set_roots(&roots);
+                self.simplify();
+            }
+        }
     }
 
     fn sweep_and_simplify(&mut self, pending: Vec<Pending>, slice: Duration) -> Climb<Vec<Pending>> {

@@ -12,6 +12,8 @@ use crate::goal::rebuild;
 
 /// Through how many choices and logical operations a half of 64 bits is followed.
 const HALVING_DEPTH: u32 = 4;
+/// Into how many parts the condition of a ballot is taken.
+const MOST_CONJUNCTS: usize = 16;
 /// How many of the atomics before one are looked at for its twin.
 const RECENT_ATOMICS: usize = 64;
 
@@ -58,8 +60,7 @@ impl Simplifier {
             {
                 let different = g.xor(a, b);
                 let bit = masks.bit(g, logic, different, None);
-                let different = g.ballot(bit);
-                Some(g.with(Op::Eq, different, 0))
+                Some(in_no_lane(g, bit))
             }
             (Op::Extract(low @ (0 | 32)), &[whole])
                 if node.per_lane && (g.width(value), g.width(whole)) == (32, 64) =>
@@ -77,6 +78,29 @@ impl Simplifier {
             _ => None,
         }
     }
+}
+
+/// Whether a condition holds in no lane. What is the same in all lanes comes out of the ballot, so that a branch on a
+/// mask meets one on a scalar.
+fn in_no_lane(g: &mut Graph, condition: Value) -> Value {
+    let (mut pending, mut parts) = (vec![condition], [Vec::new(), Vec::new()]);
+    while let Some(part) = pending.pop() {
+        let node = g.node(part);
+        match node.op == Op::And
+            && node.per_lane
+            && parts.iter().map(Vec::len).sum::<usize>() + pending.len() < MOST_CONJUNCTS
+        {
+            true => pending.extend(node.args()),
+            false => parts[usize::from(node.per_lane)].push(part),
+        }
+    }
+    if parts[0].is_empty() {
+        parts[1] = vec![condition];
+    }
+    let [shared, own] = parts.map(|parts| parts.into_iter().fold(g.truth(true), |all, part| g.and(all, part)));
+    let (fails, lanes) = (g.not(shared), g.ballot(own));
+    let is_empty = g.with(Op::Eq, lanes, 0);
+    g.or(fails, is_empty)
 }
 
 /// A dword of 64 bits, made as a lane makes it: with choices and logic on dwords.
