@@ -1,0 +1,24 @@
+; Functions whose code from LLVM 22 does not do what their IR says. See ../findings.md.
+
+define float @scale_by_successor(float %x, float %y) {
+  %next = fadd ninf float %y, 1.0
+  %r = fmul contract float %next, %x
+  ret float %r
+}
+
+define half @narrow_product(float %a, float %b) "denormal-fp-math-f32"="preserve-sign" {
+  %product = fmul float %a, %b
+  %r = fptrunc float %product to half
+  ret half %r
+}
+
+define i32 @pick(i32 %a, i32 %b) {
+entry:
+  %less = icmp ult i32 %a, %b
+  br i1 %less, label %then, label %done
+then:
+  br label %done
+done:
+  %r = phi i32 [ %a, %entry ], [ %b, %then ]
+  ret i32 %r
+}
