@@ -22,3 +22,10 @@ done:
   %r = phi i32 [ %a, %entry ], [ %b, %then ]
   ret i32 %r
 }
+
+define i32 @lowest_bit(i32 %x) {
+  %top = shl i32 %x, 31
+  %spread = ashr i32 %top, 31
+  %r = call i32 @llvm.amdgcn.ubfe.i32(i32 %spread, i32 0, i32 1)
+  ret i32 %r
+}

@@ -173,6 +173,8 @@ impl Worker<'_> {
         (options.terms, options.jobs, options.is_batch) = (terms.clone(), self.threads, true);
         // The code stands in the key for the compiler, so a new compiler costs only what it compiles differently.
         let arguments = (&job.commands.0.arguments, job.commands.1.as_ref().map(|llc| &llc.arguments));
+        let is_shared = |word: &&String| arguments.1.is_some_and(|others| others.contains(word));
+        options.llc = arguments.0.iter().filter(is_shared).cloned().collect();
         let question = (ir.name, &compilation.hashes, arguments, options.arch, wave, terms);
         // An unknown holds only for the limits that it was reached within.
         let key = |cache: &Cache, name: &str, is_limited: bool| {

@@ -246,3 +246,18 @@ fn llc_itself_compiles_what_is_left_of_a_file() {
     assert_eq!(skipped[0], "old its attributes ask for the chip `tahiti`");
     assert_eq!(skipped[2], "shader llc failed: unsupported non-compute shaders with HSA");
 }
+
+#[needs::executable("llc-22")]
+#[test]
+fn what_both_compilers_were_permitted_is_no_difference() {
+    let ir = "define float @f(float %a, float %b) {\n%c = fcmp ule float %a, %b\n%r = select i1 %c, float %a, float %b\nret float %r\n}\n";
+    let folder = suite(&[("a.ll", &format!("{RUN}{ir}"), "g")]);
+    let verdict = |others: &str| {
+        let flags = format!("--llc 'llc-22 -enable-no-nans-fp-math' --against 'llc-22 -global-isel {others}'");
+        listed(
+            &document(folder.path(), &format!("tests {flags} --function f --timeout 300")).1["results"],
+            &["verdict"],
+        )
+    };
+    assert_eq!([verdict("-enable-no-nans-fp-math"), verdict("")], [["proved"], ["refuted"]]);
+}

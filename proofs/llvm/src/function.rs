@@ -38,8 +38,7 @@ impl<'t> Definition<'t> {
         Definition { module, function, triple, flags: Vec::new(), denormals: [None; 2], features: String::new() }
     }
 
-    pub(crate) fn compiled_by(self, run: Option<&'t Run>) -> Self {
-        let Some(run) = run else { return self };
+    pub(crate) fn compiled_by(self, run: &'t Run) -> Self {
         Definition { flags: run.flags(), denormals: run.denormals(), features: run.features(), ..self }
     }
 }

@@ -33,6 +33,8 @@ pub struct Options<'a> {
     /// Whether `only` is a batch of a longer run, not the user's choice. Data is then compared too, and a function may be
     /// missing where it could be without `only`.
     pub is_batch: bool,
+    /// The arguments of `llc` that both sides were compiled with, as far as they are known. Some permit more than the IR.
+    pub llc: Vec<String>,
     /// How many functions to decide at once.
     pub jobs: usize,
     /// Is told how many functions are done, and of how many.
@@ -64,6 +66,7 @@ impl<'a> Options<'a> {
             terms: Terms::default(),
             only: Vec::new(),
             is_batch: false,
+            llc: Vec::new(),
             jobs: 1,
             progress: &|_, _| {},
         }

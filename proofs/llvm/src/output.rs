@@ -97,8 +97,13 @@ pub(crate) fn compare_files(
     let wave =
         waves[0].with(waves[1]).ok_or(Error::Question("the sides were compiled for different wave sizes".into()))?;
     let usual = options.target(Some(arch.name()), wave.size().or(wave_in(&features)))?;
-    let triple =
-        named.map(|(triple, _)| triple).or(given("mtriple")).or(module.and_then(|module| module.triple)).unwrap_or("");
+    let shared = Run::of_command(&options.llc);
+    let run = compilation.unwrap_or(&shared);
+    let triple = named
+        .map(|(triple, _)| triple)
+        .or(run.value("mtriple"))
+        .or(module.and_then(|module| module.triple))
+        .unwrap_or("");
     let read = |target| {
         let distinct = &sides[..2 - usize::from(compilation.is_some())];
         distinct
@@ -141,9 +146,7 @@ pub(crate) fn compare_files(
             || other.is_some() && described(name).is_some();
         let (target, is_open) = (own_target(name)?, !is_said && (wave == Wave::Open || other.is_some()));
         let definition = match (module, defined(name)) {
-            (Some(module), Some(Ok(function))) => {
-                Ok(Some(Definition::new(module, function, triple).compiled_by(compilation)))
-            }
+            (Some(module), Some(Ok(function))) => Ok(Some(Definition::new(module, function, triple).compiled_by(run))),
             (_, Some(Err(what))) => Err(format!("its signature has {what}, which is not modelled")),
             (Some(_), None) => Err("the IR does not define it".to_owned()),
             (None, _) => Ok(None),
