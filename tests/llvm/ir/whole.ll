@@ -48,3 +48,9 @@ define amdgpu_kernel void @exchanges(ptr addrspace(1) %data, float %scale) {
   store float %z, ptr addrspace(1) %p
   ret void
 }
+
+define amdgpu_kernel void @halves(ptr addrspace(1) %out, float %x) {
+  %y = fmul float %x, 0.5
+  store float %y, ptr addrspace(1) %out
+  ret void
+}
