@@ -17,6 +17,8 @@ pub mod catalog;
 pub mod cli;
 #[cfg(feature = "prover")]
 pub mod differences;
+#[cfg(feature = "prover")]
+pub mod discovery;
 pub mod emulator;
 #[cfg(feature = "extract")]
 pub mod extraction;

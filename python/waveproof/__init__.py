@@ -7,6 +7,7 @@ default it is 32 on RDNA and 64 on CDNA.
 from . import _native
 from ._assembly import assemble, disassemble
 from ._commands import Result, command, diff, hazards, optimize, review, run, show, validate
+from ._discovery import discover, suggest
 from ._errors import AssemblyError, CommandError, Error, Fault, Findings, LaunchError, LoadError, ProofError
 from ._kernel import Kernel, Local, Module, Statistics, Value
 from ._proofs import Report, RuleReport, equiv, prove
@@ -38,6 +39,7 @@ __all__ = [
     "command",
     "diff",
     "disassemble",
+    "discover",
     "equiv",
     "execute",
     "hazards",
@@ -46,5 +48,6 @@ __all__ = [
     "review",
     "run",
     "show",
+    "suggest",
     "validate",
 ]

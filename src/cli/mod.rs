@@ -14,6 +14,7 @@ mod asm;
 mod coverage;
 mod diff;
 mod disasm;
+mod discover;
 mod equiv;
 mod exec;
 mod extract;
@@ -81,6 +82,7 @@ enum Command {
         "waveproof prove my.rules",
         "waveproof prove rules/ --arch rdna4,cdna4 --junit results.xml",
         "waveproof prove --only lshl_add --verbose",
+        "waveproof prove my.rules --suggest",
     ])]
     Prove(prove::Args),
     /// Make assembly cheaper with the rule library, and prove the result equal.
@@ -89,6 +91,13 @@ enum Command {
         "waveproof optimize block.s --arch cdna3 --mode default --nan any --rules my.rules",
     ])]
     Optimize(optimize::Args),
+    /// Find rewrites that would make real code cheaper, prove them, and print them as rules.
+    #[command(after_help = examples![
+        "waveproof discover kernel.hsaco",
+        "waveproof discover shaders/ --arch gfx1100 --deadline 600 > found.rules",
+        "waveproof discover llc-output/ --mode default --nan any --rules found.rules --shard 1/4",
+    ])]
+    Discover(discover::Args),
     /// Find missing waits and wait states.
     #[command(after_help = examples![
         "waveproof hazards kernel.hsaco",
@@ -191,6 +200,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Validate(args) => validate::run(args, cli.json),
         Command::Prove(args) => prove::run(args, cli.json),
         Command::Optimize(args) => optimize::run(args, cli.json),
+        Command::Discover(args) => discover::run(args, cli.json),
         Command::Hazards(args) => hazards::run(args, cli.json),
         Command::Exec(args) => exec::run(args, cli.json),
         Command::Run(args) => run::run(args, cli.json),

@@ -25,6 +25,9 @@ pub(super) struct Args {
     /// Show what each proof relies on, and the counterexamples of expected failures.
     #[arg(long, short)]
     verbose: bool,
+    /// For a refuted rule, find an assumption under which it is proved; for a proved one, those that it does not need.
+    #[arg(long)]
+    suggest: bool,
 }
 
 // Which rules to prove, where and how. `report` takes these too.
@@ -81,6 +84,7 @@ impl RuleArgs {
             deadline: self.deadline.map(|deadline| self.start + deadline),
             cache: self.cache.clone().or_else(default_cache).filter(|_| !self.no_cache),
             prover: self.prover.settings(),
+            suggest: false,
         }
     }
 }
@@ -91,7 +95,8 @@ pub(super) fn run(args: Args, json: bool) -> Result<Outcome> {
     if let Some(text) = args.rules.only.iter().find(|text| !rules.matches(text)) {
         bail!("no rule matches --only {text}");
     }
-    let results = args.rules.proving(args.shard).run(&FILES, &rules, &progress())?;
+    let proving = Proving { suggest: args.suggest, ..args.rules.proving(args.shard) };
+    let results = proving.run(&FILES, &rules, &progress())?;
     print_either(json, || results.json(), format_args!("{}\n{results}", results.text(args.verbose)))?;
     if let Some(junit) = junit {
         junit.write(results.junit().as_bytes())?;

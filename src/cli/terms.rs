@@ -6,7 +6,7 @@ use waveproof::proofs::Terms;
 use super::options;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Nan {
+pub(super) enum Nan {
     /// NaNs must have the same bits.
     Exact,
     /// Any NaN equals any other, where both sides compute a float.

@@ -13,9 +13,9 @@ use crate::{Arch, Target, WaveSize};
 const XNACK_BYTE: usize = 49;
 
 /// The functions of one text or code object that run in one wave size.
-pub(super) struct Unit<'a> {
-    pub(super) target: Target,
-    pub(super) functions: Vec<Function>,
+pub(crate) struct Unit<'a> {
+    pub(crate) target: Target,
+    pub(crate) functions: Vec<Function>,
     pub(super) assume: Assume,
     pub(super) image: &'a Image<'a>,
     pub(super) text: Option<&'a str>,
@@ -23,7 +23,7 @@ pub(super) struct Unit<'a> {
 
 type Visit<'v> = dyn FnMut(Unit<'_>) -> Result<(), HazardError> + 'v;
 
-pub(super) fn read(input: &[u8], options: &Options, visit: &mut Visit<'_>) -> Result<(), HazardError> {
+pub(crate) fn read(input: &[u8], options: &Options, visit: &mut Visit<'_>) -> Result<(), HazardError> {
     if is_elf(input) {
         return object(input, options, visit);
     } else if !bundle::is_bundle(input) {

@@ -14,7 +14,7 @@
 //! # Ok::<(), waveproof::hazards::HazardError>(())
 //! ```
 
-mod input;
+pub(crate) mod input;
 mod report;
 
 use waveproof_encoding::codec;

@@ -30,6 +30,7 @@ pub use waveproof_prover::{
 };
 use waveproof_prover::{Program, Prover, Side};
 pub use waveproof_rewrites::batch::Shard;
+pub use waveproof_rewrites::suggest::Suggestion;
 use waveproof_semantics::text::plain;
 
 pub use self::rule_set::RuleSet;

@@ -30,6 +30,13 @@ impl RuleSet {
         Ok(set)
     }
 
+    /// The rules in a text, which messages call `name`.
+    pub fn parse(name: &str, text: &str) -> Result<RuleSet, Error> {
+        let mut set = RuleSet::default();
+        set.add(name.into(), waveproof_semantics::text::plain(text).to_string())?;
+        Ok(set)
+    }
+
     /// Reads files, and the `*.rules` files in folders and in the folders that those have or link to. Each path must
     /// lead to a rule.
     pub fn read(files: &Files, paths: &[PathBuf]) -> Result<RuleSet, Error> {

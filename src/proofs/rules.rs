@@ -11,6 +11,7 @@ use serde_json::Value;
 use waveproof_prover::{Error as ProofError, Prover, Report};
 use waveproof_rewrites::batch::{Batch, Cache, Entry, Shard, Status, Summary, junit, junit_unfinished};
 use waveproof_rewrites::rules;
+use waveproof_rewrites::suggest::Suggestion;
 use waveproof_semantics::text::plain;
 
 use super::{ProverSettings, RuleSet};
@@ -35,11 +36,14 @@ pub struct RuleReport {
     pub expects_refutation: bool,
     /// The answer.
     pub report: Report,
+    /// What can be said of its assumptions, if [`Proving::suggest`] asked for that.
+    pub suggestion: Option<Suggestion>,
 }
 
 impl RuleReport {
-    fn new(Entry { rule, variant, target, report, .. }: Entry<'_>) -> RuleReport {
-        RuleReport { rule: rule.name.clone(), variant, target, expects_refutation: rule.expects_refutation, report }
+    fn new(Entry { rule, variant, target, report, suggestion, .. }: Entry<'_>) -> RuleReport {
+        let (rule, expects_refutation) = (rule.name.clone(), rule.expects_refutation);
+        RuleReport { rule, variant, target, expects_refutation, report, suggestion }
     }
 }
 
@@ -88,6 +92,8 @@ pub struct Proving {
     pub cache: Option<PathBuf>,
     /// The solver and its limits.
     pub prover: ProverSettings,
+    /// Whether to look for an assumption that mends a refuted rule, and for those that a proved one does not need.
+    pub suggest: bool,
 }
 
 /// The command's cache: `$WAVEPROOF_CACHE`, or `waveproof` in the user's cache folder.
@@ -137,7 +143,10 @@ impl Proving {
         (batch.jobs, batch.shard) = (self.jobs.unwrap_or(batch.jobs), self.shard);
         batch.cache = self.cache.as_deref().and_then(open_cache);
         batch.prover.deadline = self.deadline;
-        let entries = batch.run(rules, &|done, total| progress(done, total, "variants"))?;
+        let mut entries = batch.run(rules, &|done, total| progress(done, total, "variants"))?;
+        if self.suggest {
+            batch.suggest(&mut entries, &|done, total| progress(done, total, "suggestions"))?;
+        }
         ensure!(!entries.is_empty() || self.shard.is_none() || batch.applies(rules)?, ProofError::NothingApplies);
         let titled = (1..).zip(&entries).map(|(number, entry)| (format!("{number}-{}", entry.title()), &entry.report));
         self.prover.emit(files, titled)?;

@@ -29,7 +29,10 @@ fn assembly_goes_to_standard_output_and_the_report_to_standard_error() {
         assert!(code == 0 && out == INPUT && report.contains(reason), "{report}");
     }
     let document: Value = serde_json::from_str(&optimize(INPUT, "", &["--live-out", "v4", "--json"]).1).unwrap();
-    assert_eq!((&document["after"], &document["rules"]), (&json!({"slots": 1, "bytes": 8}), &json!(["lshl_add"])));
+    assert_eq!(
+        (&document["after"], &document["rules"]),
+        (&json!({"cycles": 1, "slots": 1, "bytes": 8}), &json!(["lshl_add"]))
+    );
 }
 
 #[test]

@@ -3,9 +3,11 @@
 #![cfg(feature = "cli")]
 
 mod command;
+mod discovery;
 mod hazards;
 mod random;
 mod rewrites;
+mod suggestions;
 
 use waveproof::assembly::assemble;
 use waveproof::emulator::{Reg, Snippet};
@@ -67,10 +69,11 @@ impl Bench {
         let costs = [0, 1].map(|side| {
             let listing = waveproof::assembly::disassemble(self.target, &codes[side]).text;
             let slots = |line: &str| 1 + line.strip_prefix("s_nop ").map_or(0, |idle| idle.parse().unwrap());
-            (listing.lines().filter(|line| !line.ends_with(':')).map(slots).sum(), codes[side].len())
+            let lines = || listing.lines().filter(|line| !line.ends_with(':'));
+            (lines().map(|line| slots(line) * rate(line)).sum(), lines().map(slots).sum(), codes[side].len())
         });
         let story = format!("on {} with {live} live:\n{text}\n=>\n{}\n{result:?}", self.target, result.assembly);
-        assert_eq!(costs, [result.before, result.after].map(|cost| (cost.slots, cost.bytes)), "{story}");
+        assert_eq!(costs, [result.before, result.after].map(|cost| (cost.cycles, cost.slots, cost.bytes)), "{story}");
         assert!(if result.reason.is_some() { result.assembly == text } else { costs[1] < costs[0] }, "{story}");
         let mut compared: Vec<Reg> =
             live.split_terminator(',').flat_map(|name| Reg::named(name, self.target).unwrap()).collect();
@@ -100,6 +103,17 @@ impl Bench {
         snippet.wave.set(Reg::Mode, rng.u64(..) & u64::from(Mode::float_bits(self.target.arch())));
         snippet.run().unwrap();
         snippet
+    }
+}
+
+/// The cycles of an instruction, by its name and `docs/optimizing.md`.
+fn rate(line: &str) -> usize {
+    let name = line.split_whitespace().next().unwrap_or_default();
+    let has = |parts: &[&str]| name.starts_with("v_") && parts.iter().any(|part| name.contains(part));
+    let is_full_product = has(&["mul_lo_u32", "mul_hi_u32", "mul_hi_i32", "64_u32", "64_i32"]) && !has(&["24"]);
+    match is_full_product || has(&["_f64", "rcp", "rsq", "sqrt", "v_exp", "v_log", "v_sin", "v_cos"]) {
+        true => 4,
+        false => 1 + usize::from(has(&["_b64", "_i64", "_u64"]) && !has(&["mov"])),
     }
 }
 

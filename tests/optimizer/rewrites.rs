@@ -118,6 +118,22 @@ fn results_are_encodable() {
 }
 
 #[test]
+fn a_slow_instruction_gives_way_to_two_quick_ones() {
+    let result = Bench::new(Arch::Rdna3).optimize("v1", "v_mul_lo_u32 v1, v0, 10\n");
+    assert_eq!(result.assembly, "v_lshlrev_b32_e32 v1, 1, v0\nv_lshl_add_u32 v1, v0, 3, v1\n");
+    assert_eq!(
+        [result.before, result.after].map(|cost| cost.to_string()),
+        ["1 slot (4 cycles), 8 bytes", "2 slots, 12 bytes"]
+    );
+}
+
+#[test]
+fn two_halves_can_become_one_instruction() {
+    let sum = "v_lshlrev_b64 v[4:5], 2, v[0:1]; v_add_co_u32 v4, vcc, v4, v2; v_addc_co_u32 v5, vcc, v5, v3, vcc";
+    check(Arch::Cdna3, &[("v4,v5", sum, "v_lshl_add_u64 v[4:5], v[0:1], 2, v[2:3]"), ("v4,v5,vcc", sum, "=")]);
+}
+
+#[test]
 fn exec_lanes_and_memory_are_respected() {
     check(
         Arch::Rdna3,

@@ -28,7 +28,7 @@ impl Cache {
         Cache { folder: folder.into(), build: blake3::hash(build) }
     }
 
-    pub(super) fn key(&self, prover: &Prover, rule: &Rule, variant: &Variant, targets: &[Target]) -> String {
+    pub(crate) fn key(&self, prover: &Prover, rule: &Rule, variant: &Variant, targets: &[Target]) -> String {
         // Moving a rule within its file changes nothing.
         let texts = |lines: &[Line]| lines.iter().map(|line| line.text.clone()).collect::<Vec<_>>();
         let lines = [&rule.directives, &rule.before, &rule.after].map(|lines| texts(lines));

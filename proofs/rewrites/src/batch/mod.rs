@@ -15,6 +15,7 @@ pub use junit::{Case, Ending, junit, junit_of, junit_unfinished};
 pub use summary::Summary;
 
 use crate::rules::{Applied, Rule, Variant};
+use crate::suggest::Suggestion;
 use waveproof_prover::{Error, Prover, Report, Verdict, parallel};
 
 const LATE: &str = "the deadline had passed";
@@ -91,6 +92,10 @@ pub struct Entry<'a> {
     pub provisos: Vec<String>,
     /// Whether that came from the cache.
     pub cached: bool,
+    /// What can be said of its assumptions, once [`Batch::suggest`] has been asked.
+    pub suggestion: Option<Suggestion>,
+    /// The variant's position among the rule's.
+    pub(crate) index: usize,
 }
 
 impl Entry<'_> {
@@ -144,9 +149,8 @@ impl Batch {
         // A variant's targets stay together, since most of them have the same goal, which the prover remembers.
         let all = rules.iter().flat_map(|rule| (0..rule.count_variants()).map(move |index| (rule, index)));
         let units: Vec<_> = self.shard.unwrap_or(Shard::WHOLE).of(all).collect();
-        let each = |_, &(rule, index): &(&'a Rule, usize)| {
-            (!self.is_late()).then(|| self.variant(rule, &rule.variant(index), index == 0)).transpose()
-        };
+        let each =
+            |_, &(rule, index): &(&'a Rule, usize)| (!self.is_late()).then(|| self.variant(rule, index)).transpose();
         let mut results = parallel::map(&units, self.jobs.get(), progress, each)?.into_iter();
         let mut entries = Vec::new();
         for own in units.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
@@ -182,10 +186,12 @@ impl Batch {
         let is_named = |target: &&Target| rule.targets.as_ref().is_none_or(|named| named.contains(target));
         let &target = self.targets.iter().find(is_named).filter(|_| count > 0)?;
         let variant = if rule.families.is_empty() { String::new() } else { format!("{count} untried variants") };
-        Some(Entry { rule, variant, target, report: Report::unknown(LATE), provisos: Vec::new(), cached: false })
+        let (report, provisos) = (Report::unknown(LATE), Vec::new());
+        Some(Entry { rule, variant, target, report, provisos, cached: false, suggestion: None, index: 0 })
     }
 
-    fn variant<'a>(&self, rule: &'a Rule, variant: &Variant, is_first: bool) -> Result<Vec<Entry<'a>>, Error> {
+    fn variant<'a>(&self, rule: &'a Rule, index: usize) -> Result<Vec<Entry<'a>>, Error> {
+        let variant = &rule.variant(index);
         let cache = self.cache.as_ref().map(|cache| (cache, cache.key(&self.prover, rule, variant, &self.targets)));
         let known = cache
             .as_ref()
@@ -195,7 +201,7 @@ impl Batch {
         let cached = known.is_some();
         let reports = match known {
             Some(reports) => reports,
-            None => self.prove(rule, variant, is_first)?,
+            None => self.prove(rule, variant, index == 0)?,
         };
         if let Some((cache, key)) = cache.filter(|_| {
             !cached && reports.iter().flatten().all(|(report, _)| !matches!(report.verdict, Verdict::Unknown(_)))
@@ -210,6 +216,8 @@ impl Batch {
                 report,
                 provisos,
                 cached,
+                suggestion: None,
+                index,
             })
         };
         Ok(self.targets.iter().zip(reports).filter_map(entry).collect())

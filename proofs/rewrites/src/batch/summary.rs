@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Entry, Status};
-use waveproof_prover::{Advice, Rung};
+use waveproof_prover::{Advice, Rung, Verdict};
 
 const STATUSES: [(Status, &str, &str); 5] = [
     (Status::Proved, "proved", "proved"),
@@ -47,6 +47,31 @@ fn by_target(variant: &[Entry<'_>]) -> String {
     groups.into_iter().map(line).collect()
 }
 
+/// A line for each assumption that is suggested for a variant, with its targets unless it is for all.
+fn suggestions(variant: &[Entry<'_>]) -> String {
+    let mut groups = BTreeMap::<Option<&str>, Vec<String>>::new();
+    for entry in variant {
+        let is_refuted = matches!(entry.report.verdict, Verdict::Refuted(_));
+        if let Some(suggestion) = entry.suggestion.as_ref().filter(|it| is_refuted || it.assumption.is_some()) {
+            groups.entry(suggestion.assumption.as_deref()).or_default().push(entry.target.to_string());
+        }
+    }
+    let line = |(assumption, targets): (&Option<&str>, &Vec<String>)| {
+        let on = if groups.len() == 1 { String::new() } else { format!(" on {}", targets.join(", ")) };
+        match assumption {
+            Some(assumption) => format!("    proved{on} with: assume {assumption}\n"),
+            None => format!("    no assumption was found that makes it hold{on}\n"),
+        }
+    };
+    groups.iter().map(line).collect()
+}
+
+/// The conditions that every one of a rule's results can do without.
+fn unneeded<'e>(entries: &'e [Entry<'_>]) -> impl Iterator<Item = &'e String> {
+    let of = |entry: &'e Entry<'_>| entry.suggestion.iter().flat_map(|suggestion| &suggestion.unneeded);
+    of(&entries[0]).filter(move |&condition| entries.iter().all(|entry| of(entry).any(|other| other == condition)))
+}
+
 impl<'a> Summary<'a> {
     fn by_rule(&self) -> impl Iterator<Item = &'a [Entry<'a>]> + use<'a> {
         self.entries.chunk_by(|a, b| std::ptr::eq(a.rule, b.rule))
@@ -84,6 +109,7 @@ impl<'a> Summary<'a> {
             if !provisos.is_empty() {
                 let _ = writeln!(text, "  provided that {}", Vec::from_iter(provisos).join("; "));
             }
+            unneeded(entries).for_each(|condition| _ = writeln!(text, "  the proof does not need `{condition}`"));
             for variant in entries
                 .chunk_by(|a, b| a.variant == b.variant)
                 .filter(|variant| verbose || worst(variant) >= Status::Unknown)
@@ -106,6 +132,7 @@ impl<'a> Summary<'a> {
                 if variant.len() > 1 {
                     text += &by_target(variant);
                 }
+                text += &suggestions(variant);
             }
         }
         text
@@ -127,6 +154,12 @@ impl<'a> Summary<'a> {
                     ("cached", json!(entry.cached)),
                 ];
                 keys.extend(more.map(|(key, value)| (key.to_owned(), value)));
+                keys.extend(entry.suggestion.as_ref().map(|suggestion| match entry.report.verdict {
+                    Verdict::Refuted(_) | Verdict::Unknown(_) => {
+                        ("suggestion".to_owned(), json!(suggestion.assumption))
+                    }
+                    _ => ("unneeded".to_owned(), json!(suggestion.unneeded)),
+                }));
             }
             result
         };

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use egg::Id;
 use waveproof_encoding::codec;
+use waveproof_semantics::Arch;
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::isa::Instruction;
 
@@ -56,8 +57,9 @@ impl Operation {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Block {
+    pub(super) arch: Arch,
     pub(super) values: Vec<Held>,
     pub(super) operations: Vec<Rc<Operation>>,
     /// The values that registers hold on entry.
@@ -134,7 +136,9 @@ impl Block {
         let forms = values.forms;
         let form_of = |text| Some(forms.split(&codec(forms.target).parse(text).ok()?)?.form);
         let moves: Vec<FormId> = ["s_mov_b32 s0, s1", "v_mov_b32 v0, v1"].into_iter().filter_map(form_of).collect();
-        let mut builder = Builder { block: Block::default(), values, current: BTreeMap::new(), on_entry };
+        let (held, operations, entries, exits, writable) = Default::default();
+        let block = Block { arch: forms.target.arch(), values: held, operations, entries, exits, writable };
+        let mut builder = Builder { block, values, current: BTreeMap::new(), on_entry };
         let exec = [Reg::EXEC_LO, Reg::EXEC_HI].map(|reg| (reg, builder.read(reg, 0)));
         let (mut segment, mut writable) = (0, BTreeSet::new());
         for (statement, effects) in lines {
@@ -161,7 +165,7 @@ impl Block {
     }
 
     pub(super) fn cost(&self) -> Cost {
-        Cost::of(self.operations.iter().map(|operation| &operation.instruction))
+        Cost::of(self.arch, self.operations.iter().map(|operation| &operation.instruction))
     }
 
     /// An operation with the registers that its values have now.

@@ -88,26 +88,34 @@ impl<'a> Chooser<'a, '_> {
         args
     }
 
-    /// The ways of putting a node in the operation's place. One source that nothing holds may get a new instruction.
+    /// The ways of putting a node in the operation's place. One source may get a new instruction: one that nothing
+    /// holds, or else a constant that the encoding has no room for.
     fn computing(&self, term: &Term, needed: &[ValueId]) -> Vec<Choice<'a>> {
         let Term::Result(form, _, classes) = term else { return Vec::new() };
-        let mut options: Vec<Vec<Arg>> = classes.iter().map(|&class| self.args(class)).collect();
-        let mut start = Choice { block: self.block.clone(), rules: self.values.made_by(term).collect() };
-        let mut at = self.at;
-        if let Some(position) = options.iter().position(Vec::is_empty) {
-            let Some(value) = self.helper(&mut start, classes[position]) else { return Vec::new() };
-            let missing = options.iter_mut().zip(classes).filter(|(_, class)| **class == classes[position]);
-            missing.for_each(|(options, _)| options.push(Arg::Value(value)));
-            at += 1;
-        }
-        let Some(results) = self.results(&mut start.block, *form, classes, needed) else { return Vec::new() };
-        let choice = |args| {
-            let operation = self.encode(&start.block, *form, args, results.clone())?;
-            let mut choice = start.clone();
-            choice.block.operations[at] = operation;
-            Some(choice)
+        let options: Vec<Vec<Arg>> = classes.iter().map(|&class| self.args(class)).collect();
+        let with = |helped: Option<Id>| {
+            let mut start = Choice { block: self.block.clone(), rules: self.values.made_by(term).collect() };
+            let (mut options, at) = (options.clone(), self.at + usize::from(helped.is_some()));
+            if let Some(class) = helped {
+                let value = self.helper(&mut start, class)?;
+                let places = options.iter_mut().zip(classes).filter(|(_, other)| **other == class);
+                places.for_each(|(options, _)| *options = vec![Arg::Value(value)]);
+            }
+            let mut results = self.results(&mut start.block, *form, classes, needed)?;
+            take_over(&mut start.block, at, &mut results, needed);
+            let choice = |args: Vec<Arg>| {
+                results.iter().flatten().all(|&result| !args.contains(&Arg::Value(result))).then_some(())?;
+                let operation = self.encode(&start.block, *form, args, results.clone())?;
+                let mut choice = start.clone();
+                choice.block.operations[at] = operation;
+                Some(choice)
+            };
+            Some(Vec::from_iter(combinations(&options).into_iter().filter_map(choice))).filter(|all| !all.is_empty())
         };
-        combinations(&options).into_iter().filter_map(choice).collect()
+        let lacking = options.iter().position(Vec::is_empty).map(|position| classes[position]);
+        let constants = options.iter().zip(classes).filter(|(args, _)| matches!(args[..], [Arg::Const(_)]));
+        let mut constants = constants.map(|(_, &class)| class).filter(|_| lacking.is_none());
+        with(lacking).or_else(|| constants.find_map(|class| with(Some(class)))).unwrap_or_default()
     }
 
     /// Inserts the shortest instruction that computes a class from values that are there.
@@ -189,6 +197,29 @@ impl<'a> Chooser<'a, '_> {
         let instruction = self.values.forms.join(&block.split(form, &args, &results))?;
         let (segment, origin) = (self.operation().segment, Rc::clone(&self.operation().origin));
         Some(Rc::new(Operation { form: Some(form), args, results, segment, instruction, origin }))
+    }
+}
+
+/// Lets a new operation's spare results stand for the same values that earlier operations put in the same registers,
+/// if nothing reads those in between. That is how two halves come to be computed by one instruction.
+fn take_over(block: &mut Block, at: usize, results: &mut [Option<ValueId>], needed: &[ValueId]) {
+    for spare in results.iter_mut().flatten().filter(|value| !needed.contains(value)) {
+        let Held { class: class @ Some(_), home: home @ (Reg::Vgpr(_) | Reg::Sgpr(_)), .. } = block.values[*spare]
+        else {
+            continue;
+        };
+        let is_same = |value: &ValueId| (block.values[*value].class, block.values[*value].home) == (class, home);
+        let earlier = &mut block.operations[..at];
+        let found =
+            earlier.iter().enumerate().rev().find_map(|(writer, it)| Some((writer, it.writes().find(is_same)?)));
+        if let Some((writer, value)) = found
+            && earlier[writer].form.is_some()
+            && earlier.iter().all(|operation| operation.reads().all(|read| read != value))
+        {
+            let old = Rc::make_mut(&mut earlier[writer]).results.iter_mut().flatten().filter(|old| **old == value);
+            old.for_each(|old| *old = *spare);
+            *spare = value;
+        }
     }
 }
 

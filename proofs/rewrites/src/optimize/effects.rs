@@ -122,7 +122,7 @@ pub(super) struct Live {
 }
 
 impl Live {
-    fn of(registers: impl Iterator<Item = Reg>) -> Live {
+    pub(super) fn of(registers: impl Iterator<Item = Reg>) -> Live {
         let active: BTreeSet<Reg> = registers.collect();
         Live { inactive: active.iter().copied().filter(|reg| matches!(reg, Reg::Vgpr(_))).collect(), active }
     }

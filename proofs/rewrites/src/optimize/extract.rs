@@ -39,22 +39,22 @@ pub(super) fn extract<'a>(
     let mut pruned = best.clone();
     pruned.block.drop_dead_code();
     consider(&mut best, Some(pruned));
-    // Slots come first: a step that only saves bytes can stand in the way of one that saves an instruction.
-    for saves_slot in [true, false, true] {
+    // Cycles come first: a step that only saves bytes can stand in the way of one that saves an instruction.
+    for saves_time in [true, false, true] {
         for _ in 0..MAX_PASSES {
             let (before, mut at) = (best.block.cost(), 0);
             while let Some(operation) = best.block.operations.get(at).cloned() {
                 let (limit, count) = (best.block.cost(), best.block.operations.len());
                 let is_better =
-                    |block: &Block| if saves_slot { block.cost().slots < limit.slots } else { block.cost() < limit };
+                    |block: &Block| if saves_time { block.cost().cycles < limit.cycles } else { block.cost() < limit };
                 if operation.form.is_some() {
                     let step = replace(values, &best.block, at, &[], &is_better);
-                    if !consider(&mut best, step) && saves_slot {
+                    if !consider(&mut best, step) && saves_time {
                         let step = eliminate(values, &best.block, &operation);
                         consider(&mut best, step);
                     }
                 }
-                at = (at + 1).saturating_sub(count - best.block.operations.len());
+                at = (at + 1 + best.block.operations.len()).saturating_sub(count);
             }
             if best.block.cost() == before {
                 break;

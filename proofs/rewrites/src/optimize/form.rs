@@ -6,8 +6,7 @@
 //! ```
 
 use std::cell::RefCell;
-use std::rc::Rc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 use waveproof_encoding::codec;
@@ -32,43 +31,45 @@ static INLINE: LazyLock<[Vec<(u32, u128)>; 2]> =
 
 /// An operation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Form {
+pub(crate) struct Form {
     /// The opcode, as VOP3 if it can be, and the modifiers.
-    pub(super) template: Instruction,
-    /// Constants that do not mean what the same bits in a register would, such as those of 16-bit operands.
-    pub(super) fixed: Vec<(Field, Place)>,
+    pub(crate) template: Instruction,
+    /// Constants that do not mean what the same bits in a register would, such as those of 16-bit floats.
+    pub(crate) fixed: Vec<(Field, Place)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct FormId(usize);
+pub(crate) struct FormId(usize);
 
 /// A dword that an instruction reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Source {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
     Reg(Reg),
     Const(u32),
 }
 
 /// An instruction taken apart, with its dwords in the order that its [`Signature`] gives.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Split {
-    pub(super) form: FormId,
-    pub(super) sources: Vec<Source>,
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Split {
+    pub(crate) form: FormId,
+    pub(crate) sources: Vec<Source>,
     /// `None` stands for `null`.
-    pub(super) results: Vec<Option<Reg>>,
+    pub(crate) results: Vec<Option<Reg>>,
 }
 
 /// The forms that have been met on a target.
-pub(super) struct Forms {
-    pub(super) target: Target,
+pub(crate) struct Forms {
+    pub(crate) target: Target,
     ids: RefCell<FxHashMap<Form, Option<FormId>>>,
-    signatures: RefCell<Vec<Rc<Signature>>>,
+    signatures: RefCell<Vec<Arc<Signature>>>,
 }
 
 /// Whether a constant in this operand is the same as a register that holds its bits.
-fn takes_plain_constants(opcode: &Opcode, template: &Instruction, operand: &Operand) -> bool {
+pub(crate) fn takes_plain_constants(opcode: &Opcode, template: &Instruction, operand: &Operand) -> bool {
     use ValueType::*;
-    matches!(operand.ty, B32 | I32 | U32 | F32 | B64 | I64 | U64 | F64)
+    let is_low = operand.field.source_index().is_some_and(|index| template.get(Field::OpSel) >> index & 1 == 0);
+    (matches!(operand.ty, B32 | I32 | U32 | F32 | B64 | I64 | U64 | F64)
+        || is_low && matches!(operand.ty, B16 | I16 | U16))
         && opcode.format != Format::Vop3p
         && template.variant() != Variant::Sdwa
 }
@@ -105,7 +106,7 @@ fn register_place(reg: Reg) -> Option<Place> {
 }
 
 /// The register so many dwords on from a place.
-pub(super) fn register_at(place: Place, dword: usize) -> Option<Reg> {
+pub(crate) fn register_at(place: Place, dword: usize) -> Option<Reg> {
     match place {
         Place::Scalar(code) => code.checked_add(dword as u8).map(Reg::Sgpr),
         Place::Vector(index) => index.checked_add(dword as u8).map(|index| Reg::Vgpr(index.into())),
@@ -114,7 +115,7 @@ pub(super) fn register_at(place: Place, dword: usize) -> Option<Reg> {
 }
 
 /// The register so many places before or after another.
-pub(super) fn neighbour(reg: Reg, by: isize) -> Option<Reg> {
+pub(crate) fn neighbour(reg: Reg, by: isize) -> Option<Reg> {
     match register_place(reg)? {
         Place::Scalar(code) => code.checked_add_signed(by as i8).map(Reg::Sgpr),
         Place::Vector(index) => index.checked_add_signed(by as i8).map(|index| Reg::Vgpr(index.into())),
@@ -138,7 +139,7 @@ fn with_modifiers(isa: &Isa, id: OpcodeId, of: &Instruction, literal: bool) -> O
 
 impl Form {
     /// The operation under this opcode with these operands. It may be illegal, or have lost a modifier.
-    pub(super) fn place(&self, isa: &Isa, id: OpcodeId, places: &[(Field, Place)]) -> Option<Instruction> {
+    pub(crate) fn place(&self, isa: &Isa, id: OpcodeId, places: &[(Field, Place)]) -> Option<Instruction> {
         let (opcode, places) = (isa.opcode(id), || places.iter().chain(&self.fixed));
         let literal = places().any(|(_, place)| matches!(place, Place::Literal(_)));
         let mut instruction = with_modifiers(isa, id, &self.template, literal)?;
@@ -163,25 +164,25 @@ impl Form {
 }
 
 impl Forms {
-    pub(super) fn new(target: Target) -> Forms {
+    pub(crate) fn new(target: Target) -> Forms {
         Forms { target, ids: RefCell::default(), signatures: RefCell::default() }
     }
 
     /// `None` if the form does more than compute registers from registers, lane by lane.
-    pub(super) fn id(&self, form: Form) -> Option<FormId> {
+    pub(crate) fn id(&self, form: Form) -> Option<FormId> {
         *self.ids.borrow_mut().entry(form).or_insert_with_key(|form| {
             let mut signatures = self.signatures.borrow_mut();
-            signatures.push(Rc::new(Signature::of(self.target, form)?));
+            signatures.push(Arc::new(Signature::of(self.target, form)?));
             Some(FormId(signatures.len() - 1))
         })
     }
 
-    pub(super) fn signature(&self, id: FormId) -> Rc<Signature> {
-        Rc::clone(&self.signatures.borrow()[id.0])
+    pub(crate) fn signature(&self, id: FormId) -> Arc<Signature> {
+        Arc::clone(&self.signatures.borrow()[id.0])
     }
 
     /// `None` for an instruction that must stay as it is.
-    pub(super) fn split(&self, instruction: &Instruction) -> Option<Split> {
+    pub(crate) fn split(&self, instruction: &Instruction) -> Option<Split> {
         use Format::*;
         let (isa, wave) = (codec(self.target).isa(), self.target.wave());
         let opcode = isa.opcode(instruction.opcode());
@@ -235,7 +236,7 @@ impl Forms {
     }
 
     /// The shortest legal instruction that splits into exactly this.
-    pub(super) fn join(&self, split: &Split) -> Option<Instruction> {
+    pub(crate) fn join(&self, split: &Split) -> Option<Instruction> {
         let (codec, signature) = (codec(self.target), self.signature(split.form));
         let (form, mut places) = (&signature.form, Vec::new());
         let opcode = codec.isa().opcode(form.template.opcode());

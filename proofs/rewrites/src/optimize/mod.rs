@@ -13,61 +13,41 @@ mod block;
 mod choices;
 mod effects;
 mod extract;
-mod form;
+pub(crate) mod form;
+mod glance;
 mod listing;
 mod range;
 mod rewrite;
 mod saturate;
-mod signature;
+pub(crate) mod signature;
 mod steps;
 mod waves;
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use waveproof_encoding::codec;
 use waveproof_program::hazards::retime;
 use waveproof_semantics::ir::{Op, Reg};
-use waveproof_semantics::isa::{Class, Field, Instruction};
+use waveproof_semantics::isa::Class;
 use waveproof_semantics::{Mode, Target};
 
 use self::block::Block;
 use self::effects::{Effects, Live, Role};
 use self::form::Forms;
+pub(crate) use self::glance::Glance;
 use self::listing::Listing;
 use self::range::{Formulas, Range};
 use self::rewrite::Rewrite;
 use self::saturate::Values;
 use self::steps::{Context, Steps, compare, describe, or_nop};
 pub use self::waves::optimize;
+pub use crate::cost::Cost;
 use crate::rules::Rule;
 use waveproof_prover::{Comparison, Error, Hazards, Prover, Statement, Verdict};
 
 /// How long the proof of the whole may take before the steps are proved one by one.
 const WHOLE_PROOF: Duration = Duration::from_millis(400);
-
-/// What code costs. Costs compare by slots, and then by bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-#[non_exhaustive]
-pub struct Cost {
-    /// Issue slots: one for each instruction or dual-issue pair, and n + 1 for `s_nop n`.
-    pub slots: usize,
-    /// The size of the code.
-    pub bytes: usize,
-}
-
-impl Cost {
-    fn of<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> Cost {
-        instructions.fold(Cost::default(), |sum, it| Cost { slots: sum.slots + 1, bytes: sum.bytes + it.size() })
-    }
-}
-
-impl fmt::Display for Cost {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} slot{}, {} bytes", self.slots, if self.slots == 1 { "" } else { "s" }, self.bytes)
-    }
-}
 
 /// Cheaper assembly that is proved equal to the input, or the input itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -287,11 +267,6 @@ impl Optimizer {
     }
 
     fn cost(&self, statements: &[Statement]) -> Cost {
-        let isa = codec(self.forms.target).isa();
-        statements.iter().fold(Cost::default(), |sum, Statement { instruction, .. }| {
-            let idle =
-                if isa.opcode(instruction.opcode()).name == "s_nop" { instruction.get(Field::Simm16) & 15 } else { 0 };
-            Cost { slots: sum.slots + 1 + idle as usize, bytes: sum.bytes + instruction.size() }
-        })
+        Cost::of(self.forms.target.arch(), statements.iter().map(|statement| &statement.instruction))
     }
 }

@@ -10,6 +10,7 @@ use waveproof_semantics::{Arch, Mode};
 
 use super::form::{Form, Forms, Source};
 use super::range::Formulas;
+use crate::cost::cycles;
 use crate::rules::{Applied, Instance, Rule};
 use waveproof_prover::{Equality, Error, Program};
 
@@ -45,6 +46,11 @@ impl Pattern {
         if let Pattern::Result { size, .. } = self { *size } else { 0 }
     }
 
+    fn cycles(&self, arch: Arch) -> usize {
+        let Pattern::Result { form, args, .. } = self else { return 0 };
+        cycles(arch, form.template.opcode()) + args.iter().map(|arg| arg.cycles(arch)).sum::<usize>()
+    }
+
     fn reads(&self, reg: Reg) -> bool {
         match self {
             Pattern::Result { args, .. } => args.iter().any(|arg| arg.reads(reg)),
@@ -73,6 +79,9 @@ pub(super) struct Conditions {
 pub(super) struct Rewrite {
     pub(super) from: Rc<Pattern>,
     pub(super) to: Rc<Pattern>,
+    /// The rule's other results that only a match of `from` can rewrite, since their own left sides lack an input.
+    /// The low half of a 64-bit sum is one.
+    pub(super) others: Vec<[Rc<Pattern>; 2]>,
     pub(super) conditions: Rc<Conditions>,
 }
 
@@ -118,13 +127,21 @@ fn derive(forms: &Forms, name: &str, instance: Instance) -> Option<Vec<Rewrite>>
         let parts = comparison.live.iter().filter(|live| live.reg == reg).map(|live| live.bits);
         !comparison.dead.contains(&reg) && parts.reduce(|a, b| a | b).is_none_or(|bits| bits == !0)
     };
-    let rewrite = |(reg, from): (Reg, Rc<Pattern>)| {
+    let sides = |(reg, from): (Reg, Rc<Pattern>)| {
         let to = after.get(&reg).cloned().unwrap_or_else(|| Rc::new(Pattern::Input(reg)));
-        // A rule that makes more operations than it takes would fill the e-graph with what extraction never wants.
-        let is_useful = is_compared(reg) && from != to && to.size() <= from.size() && to.inputs_are_among(&from);
-        is_useful.then(|| Rewrite { from, to, conditions: Rc::clone(&conditions) })
+        (is_compared(reg) && from != to).then_some([from, to])
     };
-    Some(before.into_iter().filter_map(rewrite).collect())
+    let (whole, partial): (Vec<_>, Vec<_>) =
+        before.into_iter().filter_map(sides).partition(|[from, to]| to.inputs_are_among(from));
+    let arch = forms.target.arch();
+    let rewrite = |[from, to]: [Rc<Pattern>; 2]| {
+        let others =
+            partial.iter().filter(|both| both.iter().all(|side| side.inputs_are_among(&from))).cloned().collect();
+        // A rule that makes more work than it takes would fill the e-graph with what extraction never wants.
+        let is_useful = to.size() <= from.size() || to.cycles(arch) < from.cycles(arch);
+        is_useful.then(|| Rewrite { from, to, others, conditions: Rc::clone(&conditions) })
+    };
+    Some(whole.into_iter().filter_map(rewrite).collect())
 }
 
 struct Reader<'a> {

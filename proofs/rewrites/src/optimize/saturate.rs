@@ -252,7 +252,12 @@ impl<'a> Values<'a> {
                 self.redundant_by.entry(term.clone()).or_insert_with(|| found.rules.clone());
             }
         }
-        let merged = self.egraph.union(class, new);
+        let mut merged = self.egraph.union(class, new);
+        for both in &rewrite.others {
+            if let [Some(from), Some(to)] = both.each_ref().map(|side| self.instantiate(side, &found, &bounds)) {
+                merged |= self.egraph.union(from, to);
+            }
+        }
         (merged || self.egraph.nodes().len() > first_new).then_some(())
     }
 

@@ -1,7 +1,7 @@
 //! What an operation reads and writes, learnt from the IR of one specimen of it.
 
 use waveproof_semantics::ir::{Graph, Op, Reg, Value};
-use waveproof_semantics::isa::{Access, Class, Field, Operand, Place, VCC, ValueType};
+use waveproof_semantics::isa::{Access, Class, Field, Instruction, Operand, Place, VCC, ValueType};
 use waveproof_semantics::lift::{State, Symbolic};
 use waveproof_semantics::{Mode, Target};
 
@@ -9,24 +9,27 @@ use super::form::{Form, register_at};
 use super::range::{Formulas, Range};
 
 /// An operand, and which of an operation's sources or results are its dwords.
-pub(super) struct Slot {
-    pub(super) operand: Operand,
-    pub(super) first: usize,
-    pub(super) dwords: usize,
+pub(crate) struct Slot {
+    pub(crate) operand: Operand,
+    pub(crate) first: usize,
+    pub(crate) dwords: usize,
 }
 
 /// An operation's sources are its operands' dwords, then what its result held, then SCC. Its results are its
 /// operands' dwords, then SCC.
-pub(super) struct Signature {
-    pub(super) form: Form,
-    pub(super) sources: Vec<Slot>,
-    pub(super) results: Vec<Slot>,
+pub(crate) struct Signature {
+    pub(crate) form: Form,
+    pub(crate) sources: Vec<Slot>,
+    pub(crate) results: Vec<Slot>,
     /// How many results it reads as well, as an accumulator or a write of half a register does.
-    pub(super) kept: usize,
-    pub(super) reads_scc: bool,
-    pub(super) writes_scc: bool,
-    /// The specimen's register for each source.
-    inputs: Vec<Reg>,
+    pub(crate) kept: usize,
+    pub(crate) reads_scc: bool,
+    pub(crate) writes_scc: bool,
+    /// An instruction of this form whose operands are apart.
+    pub(crate) specimen: Instruction,
+    /// The specimen's register for each source, and for each result.
+    pub(crate) inputs: Vec<Reg>,
+    pub(crate) written: Vec<Reg>,
     /// Each result, in an active lane.
     outputs: Vec<Value>,
     formulas: Formulas,
@@ -45,7 +48,7 @@ fn specimen_place(operand: &Operand, position: usize) -> Option<Place> {
 }
 
 impl Signature {
-    pub(super) fn of(target: Target, form: &Form) -> Option<Signature> {
+    pub(crate) fn of(target: Target, form: &Form) -> Option<Signature> {
         let semantics = waveproof_snapshots::semantics(target.arch());
         let (isa, mut graph) = (semantics.isa(), Graph::new(target.wave()));
         let (mut sources, mut results, mut inputs, mut written) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -94,11 +97,28 @@ impl Signature {
             op => op != Op::Shuffle,
         });
         let form = form.clone();
-        is_local.then_some(Signature { form, sources, results, kept, reads_scc, writes_scc, inputs, outputs, formulas })
+        is_local.then_some(Signature {
+            form,
+            sources,
+            results,
+            kept,
+            reads_scc,
+            writes_scc,
+            specimen,
+            inputs,
+            written,
+            outputs,
+            formulas,
+        })
+    }
+
+    /// Whether a lane's results do not depend on which lane it is.
+    pub(crate) fn is_lanewise(&self) -> bool {
+        self.formulas.ops().all(|op| op != Op::LaneId)
     }
 
     /// The source that a result is a copy of.
-    pub(super) fn copied(&self, result: usize) -> Option<usize> {
+    pub(crate) fn copied(&self, result: usize) -> Option<usize> {
         let op = self.formulas.graph.node(self.outputs[result]).op;
         self.inputs.iter().position(|&reg| op == Op::Input(reg))
     }
@@ -109,11 +129,11 @@ impl Signature {
         self.formulas.bounds(source)[self.outputs[result].index()]
     }
 
-    pub(super) fn source_count(&self) -> usize {
+    pub(crate) fn source_count(&self) -> usize {
         self.inputs.len()
     }
 
-    pub(super) fn result_count(&self) -> usize {
+    pub(crate) fn result_count(&self) -> usize {
         self.outputs.len()
     }
 }

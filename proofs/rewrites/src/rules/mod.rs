@@ -8,6 +8,7 @@
 //! In the trees, placeholders get registers and constants get stand-ins. The real assembler reads the result; only then
 //! do constants and variable modifiers become symbolic parts of the instructions.
 
+mod assumptions;
 mod bind;
 mod case;
 mod constants;
