@@ -20,6 +20,7 @@ pub const LIBRARY: &[(&str, &str)] = files!(
     "operands.rules",
     "memory.rules",
     "selection.rules",
+    "discovered.rules",
     "findings.rules"
 );
 
