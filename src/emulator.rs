@@ -23,7 +23,9 @@
 //! ```
 
 pub use waveproof_concrete_exec::{
-    AllocationError, Buffer, Cause, Device, Executor, Fault, Finding, FindingKind, Findings, Kernel, Launch,
-    LaunchError, LoadError, Module, NearestBuffer, Progress, RawKernel, Site, Snippet, Statistics, Wave,
+    AccessProfile, AllocationError, Buffer, Cause, Device, Executor, Fault, Finding, FindingKind, Findings, Kernel,
+    Launch, LaunchError, LoadError, Module, NearestBuffer, Profile, Progress, RawKernel, Resources, Selection, Site,
+    Snippet, Statistics, Stop, Stream, Variable, Wave, Writers,
 };
+pub use waveproof_program::{KernelArgument, SourceLine};
 pub use waveproof_semantics::ir::Reg;

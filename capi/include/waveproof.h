@@ -1,13 +1,15 @@
 /* Runs AMD GPU kernels on the CPU. Link with -lwaveproof_c.
  *
- * UNSAFE: a kernel's global addresses are addresses of this process, and nothing checks them. A kernel that strays
- * corrupts or ends the process, as C code would. LDS, scratch and the PC are checked.
+ * A kernel's global addresses are addresses of this process. waveproof_run checks them against the memory that it is
+ * given. The other two functions are given none, and are UNSAFE: a kernel that strays corrupts or ends the process, as C
+ * code would. LDS, scratch and the PC are always checked.
  *
  * Every function may be called from any thread, and leaves the floating-point environment as it found it.
  */
 #ifndef WAVEPROOF_H
 #define WAVEPROOF_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -40,12 +42,22 @@ typedef struct waveproof_dispatch {
     uint32_t rsrc2;             /* COMPUTE_PGM_RSRC2, for which ids a wave gets, and in which SGPRs */
     uint32_t lds_bytes;
     uint32_t scratch_bytes;     /* for each lane */
-    uint64_t budget;            /* instructions for each workgroup; 0 for WAVEPROOF_BUDGET, or else a few seconds */
+    uint64_t budget;            /* instructions for each workgroup; 0 for WAVEPROOF_BUDGET, or else ten minutes */
     uint32_t threads;           /* 0 for WAVEPROOF_THREADS, or else 1 */
     uint32_t reserved;          /* 0 */
 } waveproof_dispatch;
 
-/* Runs a kernel to its end, and returns one of the codes above. */
+/* Bytes that a kernel may read and write. */
+typedef struct waveproof_memory {
+    void *start;
+    size_t bytes;
+} waveproof_memory;
+
+/* Runs a kernel to its end, and returns one of the codes above. An access outside the `count` parts of `memory` is a
+ * fault. They must include the kernel's arguments, and any constants around its code. They may overlap. */
+int32_t waveproof_run(const waveproof_dispatch *dispatch, const waveproof_memory *memory, size_t count);
+
+/* The same without any check of global addresses. */
 int32_t waveproof_run_unchecked(const waveproof_dispatch *dispatch);
 
 /* remu's interface: wave32 RDNA3 code on a grid of gx * gy * gz workgroups of lx * ly * lz work-items.

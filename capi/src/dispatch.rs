@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 use std::ffi::{CStr, c_char};
 use std::fmt::Display;
-use std::str::FromStr;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use waveproof::emulator::{Device, Kernel, Launch, LaunchError, RawKernel};
 use waveproof::{Arch, Target};
+
+use crate::with_environment;
 
 const MAX_USER_SGPRS: u32 = 32;
 const RSRC1_STANDARD: u32 = 0x00af_0000;
@@ -20,8 +22,23 @@ pub(crate) enum Failure {
     Findings(String),
 }
 
-fn invalid(why: impl Display) -> Failure {
+pub(crate) fn invalid(why: impl Display) -> Failure {
     Failure::Invalid(why.to_string())
+}
+
+/// The header's `waveproof_memory`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Memory {
+    start: *mut u8,
+    bytes: usize,
+}
+
+impl Memory {
+    fn addresses(&self) -> Range<u64> {
+        let start = self.start.expose_provenance() as u64;
+        start..start.saturating_add(self.bytes as u64)
+    }
 }
 
 /// The header's `waveproof_dispatch`.
@@ -89,9 +106,11 @@ impl Dispatch {
         }
     }
 
+    /// Runs it on this memory, or on all there is.
+    ///
     /// # Safety
-    /// As for [`waveproof_run_unchecked`](crate::waveproof_run_unchecked).
-    pub(crate) unsafe fn run(&self) -> Result<(), Failure> {
+    /// As for [`waveproof_run`](crate::waveproof_run), or without `memory` as for its unchecked form.
+    pub(crate) unsafe fn run(&self, memory: Option<&[Memory]>) -> Result<(), Failure> {
         let mistakes = [
             (self.arch.is_null(), "arch is null"),
             (self.code.is_null() || self.code_bytes == 0, "there is no code"),
@@ -120,31 +139,21 @@ impl Dispatch {
         // SAFETY: it is not null, so it points at that many bytes. The reference ends before the kernel starts.
         let kernel = kernel(target, unsafe { std::slice::from_raw_parts(self.code, self.code_bytes as usize) }, &raw);
 
-        let threads = setting(self.threads, "WAVEPROOF_THREADS")?.unwrap_or(1);
-        let mut launch = Launch::new(self.workgroups, self.workgroup_size).threads(threads as usize);
-        if let Some(budget) = setting(self.budget, "WAVEPROOF_BUDGET")?.filter(|&budget| budget > 0) {
-            launch = launch.budget(budget);
-        }
-        launch = setting(0, "WAVEPROOF_SEED")?.into_iter().fold(launch, Launch::seed);
-        launch = launch.sanitize(setting(0u32, "WAVEPROOF_SANITIZE")?.is_some_and(|level| level > 0));
-        // SAFETY: the caller vouches for the kernel's accesses.
-        match unsafe { Device::with_host_addresses() }.launch(&kernel, &launch) {
+        let mut launch =
+            with_environment(Launch::new(self.workgroups, self.workgroup_size).threads(1)).map_err(invalid)?;
+        launch = if self.threads > 0 { launch.threads(self.threads as usize) } else { launch };
+        launch = if self.budget > 0 { launch.budget(self.budget) } else { launch };
+        // SAFETY: without a list of memory, the caller vouches for the kernel's accesses.
+        let mut device = if memory.is_some() { Device::new() } else { unsafe { Device::with_host_addresses() } };
+        // SAFETY: with one, the caller vouches for that.
+        unsafe { device.lend(memory.into_iter().flatten().map(Memory::addresses)) };
+        match device.launch(&kernel, &launch) {
             Ok(_) => Ok(()),
             Err(LaunchError::Fault(fault)) => Err(Failure::Fault(fault.to_string())),
             Err(LaunchError::Findings(findings)) => Err(Failure::Findings(findings.to_string())),
             Err(error) => Err(invalid(error)),
         }
     }
-}
-
-/// A field, or an environment variable if the field is 0.
-fn setting<T: FromStr + Default + PartialEq>(field: T, variable: &str) -> Result<Option<T>, Failure> {
-    if field != T::default() {
-        return Ok(Some(field));
-    }
-    let Some(text) = std::env::var_os(variable).filter(|text| !text.is_empty()) else { return Ok(None) };
-    let text = text.to_string_lossy();
-    text.trim().parse().map(Some).map_err(|_| invalid(format!("{variable} must be a whole number, not `{text}`")))
 }
 
 /// The kernel for this code. Clients put new code at old addresses, so the bytes are compared too.

@@ -1,6 +1,7 @@
-//! The functions of `include/waveproof.h`, which documents them. Kernels here reach the host's memory unchecked.
+//! The functions of `include/waveproof.h`, which documents them.
 
 mod dispatch;
+mod environment;
 mod floats;
 
 use std::cell::RefCell;
@@ -8,8 +9,9 @@ use std::ffi::{CString, c_char};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use dispatch::Dispatch;
-use dispatch::Failure;
+pub use dispatch::{Dispatch, Memory};
+use dispatch::{Failure, invalid};
+pub use environment::with_environment;
 pub use floats::with_default_floats;
 
 thread_local! {
@@ -33,7 +35,25 @@ fn boundary(work: impl FnOnce() -> Result<(), Failure>) -> i32 {
     code
 }
 
-/// Runs a kernel to its end.
+/// Runs a kernel to its end. It reaches `count` parts of the process's memory, and nothing else.
+///
+/// # Safety
+/// `dispatch`, `memory` and the pointers in them are null or valid as the header describes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn waveproof_run(dispatch: *const Dispatch, memory: *const Memory, count: usize) -> i32 {
+    boundary(|| {
+        let memory = match count {
+            0 => &[],
+            _ if memory.is_null() => return Err(invalid("the memory is null")),
+            // SAFETY: it is not null, so it points at that many.
+            _ => unsafe { std::slice::from_raw_parts(memory, count) },
+        };
+        // SAFETY: the caller's promises are those that these two ask for.
+        unsafe { Dispatch::read(dispatch)?.run(Some(memory)) }
+    })
+}
+
+/// Runs a kernel to its end, on any memory of the process.
 ///
 /// # Safety
 /// `dispatch` and the pointers in it are null or valid as the header describes, and the kernel accesses only memory
@@ -41,7 +61,7 @@ fn boundary(work: impl FnOnce() -> Result<(), Failure>) -> i32 {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn waveproof_run_unchecked(dispatch: *const Dispatch) -> i32 {
     // SAFETY: the caller's promises are those that these two ask for.
-    boundary(|| unsafe { Dispatch::read(dispatch)?.run() })
+    boundary(|| unsafe { Dispatch::read(dispatch)?.run(None) })
 }
 
 /// remu's one function.
@@ -65,7 +85,7 @@ pub unsafe extern "C" fn run_asm(
     let user_sgprs = [args as u32, (args >> 32) as u32];
     let dispatch = Dispatch::like_remu(code.cast(), code_bytes, [gx, gy, gz], [lx, ly, lz], &user_sgprs);
     // SAFETY: the caller vouches for the code and for what it does, and the other pointers are to live values.
-    let status = boundary(|| unsafe { dispatch.run() });
+    let status = boundary(|| unsafe { dispatch.run(None) });
     if status != 0 {
         _ = LAST_ERROR.try_with(|last| writeln!(std::io::stderr(), "waveproof: {}", last.borrow().to_string_lossy()));
     }

@@ -68,7 +68,10 @@ static void mode_and_pc(const char *arch, const char *path) {
 #endif
     assert(out[0] == 2 && out[1] == 0xc0ffee && out[126] == 2 && out[128] == 0xffffffff);
     dispatch.rsrc1 &= ~(3u << 16);
-    expect(waveproof_run_unchecked(&dispatch), WAVEPROOF_OK, "");
+    waveproof_memory memory[] = {{out, 127 * sizeof *out}, {code, sizeof *code}, {out + 100, 28 * sizeof *out}};
+    expect(waveproof_run(&dispatch, memory, 2), WAVEPROOF_FAULT, "out of bounds");
+    expect(waveproof_run(&dispatch, NULL, 1), WAVEPROOF_INVALID, "the memory is null");
+    expect(waveproof_run(&dispatch, memory, 3), WAVEPROOF_OK, "");
     assert(out[0] == 0);
 }
 

@@ -1,6 +1,8 @@
 //! Buffers that kernels can read and write.
 
 use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
@@ -61,7 +63,11 @@ impl Memory<'_> {
 #[derive(Debug, Default)]
 pub struct Device<'a> {
     pub(crate) buffers: Vec<Memory<'a>>,
+    /// In order, and without overlaps.
+    pub(crate) lent: Arc<Vec<Range<u64>>>,
     pub(crate) host: bool,
+    /// How many instructions have run on it, which is what its clocks show.
+    pub(crate) clock: u64,
 }
 
 impl<'a> Device<'a> {
@@ -82,7 +88,24 @@ impl<'a> Device<'a> {
     /// Nothing checks those addresses. Every kernel that is launched must access only memory of this process that is
     /// valid for that access, and that no Rust reference points to meanwhile.
     pub unsafe fn with_host_addresses() -> Self {
-        Device { buffers: Vec::new(), host: true }
+        Device { host: true, ..Device::default() }
+    }
+
+    /// Lets kernels reach these parts of this process's memory, by their own addresses, in the place of any that were
+    /// lent before. An access outside them is a fault as ever.
+    ///
+    /// # Safety
+    /// During every later launch, all those bytes must be valid to read and to write, and no Rust reference may point
+    /// to them.
+    pub unsafe fn lend(&mut self, addresses: impl IntoIterator<Item = Range<u64>>) {
+        let mut ranges: Vec<_> = addresses.into_iter().filter(|range| !range.is_empty()).collect();
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.dedup_by(|next, range| {
+            let overlaps = next.start < range.end;
+            range.end = if overlaps { range.end.max(next.end) } else { range.end };
+            overlaps
+        });
+        self.lent = ranges.into();
     }
 
     fn add<T>(

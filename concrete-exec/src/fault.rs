@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-use waveproof_encoding::codec;
+use waveproof_program::SourceLine;
 use waveproof_semantics::ir::Space;
 use waveproof_semantics::lift::LiftError;
 use waveproof_semantics::{Forbidden, Target};
 
 use crate::executor::Code;
-use crate::memory::Global;
+use crate::memory::HEAP;
 use crate::reference::{BadAccess, StepError};
+use crate::site::write_source;
 
 /// The buffer that a bad address is closest to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +50,38 @@ pub enum Cause {
     Deadlock,
     /// The workgroup has used up its budget of instructions.
     BudgetExhausted,
+    /// Every workgroup that runs has come back to a state that it was in, and so has memory.
+    #[non_exhaustive]
+    Endless {
+        /// How many workgroups have not started, because too many others wait.
+        unstarted: u64,
+    },
+    /// The wave has trapped, as it does when an assertion fails.
+    #[non_exhaustive]
+    Trapped {
+        /// The first thing that its workgroup printed on standard error.
+        message: Option<String>,
+    },
+    /// The kernel needs something of a runtime that this one lacks. The text says what.
+    Unsupported(String),
+}
+
+impl Cause {
+    /// Says which memory a bad access was close to. `sizes` are of LDS and scratch, and `global` searches the rest.
+    pub(crate) fn placed(mut self, sizes: [u64; 2], global: impl FnOnce(u64) -> Option<NearestBuffer>) -> Cause {
+        if let Cause::OutOfBounds { space, address, nearest, .. } = &mut self {
+            let whole = |name: &str, bytes| Some(NearestBuffer { name: name.into(), address: 0, bytes });
+            *nearest = match Space::ALL.into_iter().find(|known| known.name() == *space) {
+                Some(Space::Lds) => whole("the workgroup's LDS", sizes[0]),
+                Some(Space::Scratch) => whole("the lane's scratch", sizes[1]),
+                _ if *address >> 32 == HEAP.into() => {
+                    return Cause::Unsupported("`malloc` and `new` are not supported in a kernel".into());
+                }
+                _ => global(*address),
+            };
+        }
+        self
+    }
 }
 
 impl From<BadAccess> for Cause {
@@ -109,7 +142,20 @@ impl fmt::Display for Cause {
             Cause::Deadlock => {
                 f.write_str("this barrier cannot complete: a wave waits without every other having signalled")
             }
-            Cause::BudgetExhausted => f.write_str("the instruction budget is exhausted; is this an endless loop?"),
+            Cause::BudgetExhausted => f.write_str(
+                "the instruction budget is exhausted; if this is no endless loop, raise it with --budget, `budget` or \
+                 WAVEPROOF_BUDGET",
+            ),
+            Cause::Endless { unstarted: 0 } => {
+                f.write_str("an endless loop: the registers and memory are again as they were, and nothing else runs")
+            }
+            Cause::Endless { unstarted } => write!(
+                f,
+                "an endless wait: more workgroups wait than a GPU would hold, so the other {unstarted} cannot start"
+            ),
+            Cause::Trapped { message: None } => f.write_str("the kernel trapped"),
+            Cause::Trapped { message: Some(message) } => write!(f, "the kernel trapped: {message}"),
+            Cause::Unsupported(what) => f.write_str(what),
         }
     }
 }
@@ -126,6 +172,8 @@ pub struct Fault {
     pub address: u64,
     /// The instruction, if the bytes there are one.
     pub disassembly: Option<String>,
+    /// Its line, then each call that it was inlined at. There are none unless it was compiled with `-g`.
+    pub source: Vec<SourceLine>,
     /// The workgroup's position in the grid.
     pub workgroup: [u32; 3],
     /// The wave's number in its workgroup.
@@ -133,30 +181,14 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// A fault of the first wave of the first workgroup, for the caller to place. `sizes` are of LDS and scratch.
-    pub(crate) fn new(
-        mut cause: Cause,
-        pc: u64,
-        code: &Code,
-        target: Target,
-        global: &Global,
-        sizes: [u64; 2],
-    ) -> Fault {
-        if let Cause::OutOfBounds { space, address, nearest, .. } = &mut cause {
-            let whole = |name: &str, bytes| Some(NearestBuffer { name: name.into(), address: 0, bytes });
-            *nearest = match Space::ALL.into_iter().find(|known| known.name() == *space) {
-                Some(Space::Lds) => whole("the workgroup's LDS", sizes[0]),
-                Some(Space::Scratch) => whole("the lane's scratch", sizes[1]),
-                _ => global.nearest(*address),
-            };
-        }
-        let isa = waveproof_snapshots::isa(target.arch());
-        let disassembly = code.fetch(isa, pc).ok().map(|instruction| codec(target).print(&instruction));
+    /// A fault of the first wave of the first workgroup, for the caller to place.
+    pub(crate) fn new(cause: Cause, pc: u64, code: &Code, target: Target) -> Fault {
         Fault {
             cause,
             kernel: String::new(),
             address: pc.wrapping_sub(code.base),
-            disassembly,
+            disassembly: code.disassembly(target, pc),
+            source: code.source(pc),
             workgroup: [0; 3],
             wave: 0,
         }
@@ -167,6 +199,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n  at {:#x}", self.cause, self.address)?;
         self.disassembly.iter().try_for_each(|text| write!(f, ": {text}"))?;
+        write_source(f, &self.source, "  ")?;
         let [x, y, z] = self.workgroup;
         if self.kernel.is_empty() {
             Ok(())

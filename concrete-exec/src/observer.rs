@@ -1,4 +1,4 @@
-//! What compiled code tells the sanitizer as it runs.
+//! What running code tells the sanitizer, or whoever else listens.
 
 use std::ops::Range;
 
@@ -14,6 +14,8 @@ pub(crate) const SHADOW_SCRATCH: u32 = 0xdead_5c70;
 pub enum Event<'a> {
     /// It is about to run so many instructions in a row, from this address on.
     Block { pc: u64, instructions: u32 },
+    /// The same for a listener. Only the last of them may access memory, and those on vectors all have this EXEC.
+    Run { pc: u64, instructions: u32, exec: u64 },
     /// It is about to access LDS or global memory.
     Access(Seen<'a>),
     /// An instruction has met bits that nothing wrote. There is no lane if they are in a scalar.

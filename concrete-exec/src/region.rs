@@ -5,11 +5,14 @@
 //! written and cannot reach outside the region.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 /// A run of host bytes that outlives every use of this value.
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
     pub(crate) start: *mut u8,
+    /// Only the offsets from `first` up to `len` are in it. Memory that the host lends starts within its 4 GiB.
+    pub(crate) first: usize,
     pub(crate) len: usize,
 }
 
@@ -19,15 +22,20 @@ unsafe impl Send for Region {}
 unsafe impl Sync for Region {}
 
 impl Region {
-    pub(crate) const EMPTY: Region = Region { start: std::ptr::null_mut(), len: 0 };
+    pub(crate) const EMPTY: Region = Region { start: std::ptr::null_mut(), first: 0, len: 0 };
 
     /// The caller keeps the bytes alive, and away from other code, for as long as it uses the region.
     pub(crate) fn of(bytes: &mut [u8]) -> Region {
-        Region { start: bytes.as_mut_ptr(), len: bytes.len() }
+        Region { start: bytes.as_mut_ptr(), first: 0, len: bytes.len() }
     }
 
     fn at(self, offset: u64, bytes: u8) -> Option<*mut u8> {
-        (offset.checked_add(bytes.into())? <= self.len as u64).then(|| self.start.wrapping_add(offset as usize))
+        let is_inside = offset >= self.first as u64 && offset.checked_add(bytes.into())? <= self.len as u64;
+        is_inside.then(|| self.start.wrapping_add(offset as usize))
+    }
+
+    pub(crate) fn to_vec(self) -> Vec<u8> {
+        (self.first..self.len).filter_map(|offset| self.load(offset as u64, 1)).map(|byte| byte as u8).collect()
     }
 
     pub(crate) fn load(self, offset: u64, bytes: u8) -> Option<u64> {
@@ -55,6 +63,21 @@ impl Region {
             }
         }
         Some(())
+    }
+
+    /// Replaces a dword of which only the first bytes are in the region. An atomic on a byte or a half is compiled to
+    /// that. The other bytes read as zeros, and must be left so.
+    #[cold]
+    pub(crate) fn update_last(self, offset: u64, new: &mut dyn FnMut(u64) -> u64) -> Option<u64> {
+        /// The host has no atomic of three bytes, and may not touch the fourth.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _lock = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let count =
+            (self.len as u64).checked_sub(offset).filter(|count| (1..4).contains(count) && offset.is_multiple_of(4))?;
+        let old = (0..count).map(|byte| Some(self.load(offset + byte, 1)? << (8 * byte))).sum::<Option<u64>>()?;
+        let new = Some(new(old) & u64::from(u32::MAX)).filter(|new| new >> (8 * count) == 0)?;
+        let mut changed = (0..count).filter(|byte| (old ^ new) >> (8 * byte) & 0xff != 0);
+        changed.try_for_each(|byte| self.store(offset + byte, 1, new >> (8 * byte))).map(|()| old)
     }
 
     /// Replaces a dword or two atomically. As on the hardware, they must be aligned.

@@ -6,14 +6,16 @@ use waveproof_semantics::Target;
 use waveproof_semantics::definition::Control;
 use waveproof_semantics::ir::Reg;
 
-use crate::executor::{Code, Engine, Meter, Stepper, Tracer};
-use crate::fast::FastEngine;
-use crate::launch::DEFAULT_BUDGET;
+use crate::executor::{Code, Engine, Meter, Stepper};
+use crate::fast::{FastEngine, Flavor};
+use crate::inspect::{Inspector, Tracer};
 use crate::memory::{Global, Scratch, Storage, View, set_apertures};
-use crate::{Cause, Executor, Fault, Wave};
+use crate::{Cause, Executor, Fault, Selection, Wave};
 
 /// The size of LDS, and of each lane's scratch.
 const MEMORY_BYTES: u32 = 64 << 10;
+/// The default budget, in units of roughly a nanosecond of the emulator's time.
+const DEFAULT_BUDGET: i64 = 2_000_000_000;
 /// How much of the budget is used between two looks at the flag that stops a run.
 const SLICE: i64 = 200_000;
 
@@ -33,6 +35,8 @@ pub struct Snippet {
     lds: Storage,
     scratch: Scratch,
     ended: bool,
+    /// How many instructions it has run, which is what its clocks show.
+    clock: u64,
 }
 
 impl Snippet {
@@ -45,15 +49,11 @@ impl Snippet {
             wave,
             executor: Executor::default(),
             budget: None,
-            code: Code {
-                base: 0,
-                bytes: code.to_vec().into(),
-                text: std::iter::once(0..code.len()).collect(),
-                open_ended: true,
-            },
+            code: Code::bare(0, code),
             lds: Storage::copy_of(&[0; MEMORY_BYTES as usize]),
             scratch: Scratch { bytes: Vec::new(), limit: MEMORY_BYTES, lanes: target.wave().lanes() },
             ended: code.is_empty(),
+            clock: 0,
         }
     }
 
@@ -70,7 +70,7 @@ impl Snippet {
     /// Executes one instruction, unless the wave has ended.
     pub fn step(&mut self) -> Result<(), Box<Fault>> {
         let mut stepper = Stepper::new(self.wave.target(), self.code.clone(), None);
-        self.advance(&mut stepper, &mut Meter { left: 1, weighted: false, instructions: 0, turn: u64::MAX })
+        self.advance(&mut stepper, &mut Meter::new(1, false, u64::MAX, self.clock))
     }
 
     /// Runs to the end, and tells how many instructions that took.
@@ -83,23 +83,24 @@ impl Snippet {
         if self.executor == Executor::Reference {
             return self.interpret(None, stop);
         }
-        let mut engine = FastEngine::new(self.wave.target(), self.code.clone(), false);
+        let mut engine = FastEngine::new(self.wave.target(), self.code.clone(), Flavor::Plain);
         engine.portable = self.executor == Executor::Portable;
         self.finish(&mut engine, stop)
     }
 
     /// Runs to the end on the reference interpreter, and gives `line` each instruction with what it changed.
     pub fn trace(&mut self, mut line: impl FnMut(&str)) -> Result<u64, Box<Fault>> {
-        self.interpret(Some(&mut line), &AtomicBool::new(false))
+        let (code, everything) = (self.code.clone(), Selection::all());
+        self.interpret(Some(&mut Tracer::new(&code, &everything, &mut line)), &AtomicBool::new(false))
     }
 
-    fn interpret(&mut self, tracer: Option<Tracer<'_>>, stop: &AtomicBool) -> Result<u64, Box<Fault>> {
+    fn interpret(&mut self, tracer: Option<&mut dyn Inspector>, stop: &AtomicBool) -> Result<u64, Box<Fault>> {
         self.finish(&mut Stepper::new(self.wave.target(), self.code.clone(), tracer), stop)
     }
 
     fn finish(&mut self, engine: &mut dyn Engine, stop: &AtomicBool) -> Result<u64, Box<Fault>> {
         let left = self.budget.map_or(DEFAULT_BUDGET, |instructions| instructions.min(i64::MAX as u64) as i64);
-        let mut meter = Meter { left, weighted: self.budget.is_none(), instructions: 0, turn: u64::MAX };
+        let mut meter = Meter::new(left, self.budget.is_none(), u64::MAX, self.clock);
         while !self.ended && !stop.load(Ordering::Relaxed) {
             if meter.left <= 0 {
                 return Err(self.fault(self.wave.get(Reg::Pc, 0), Cause::BudgetExhausted));
@@ -108,22 +109,24 @@ impl Snippet {
             meter.left -= held_back;
             self.advance(engine, &mut meter)?;
             meter.left += held_back;
-            meter.charge(0, 100);
+            meter.charge(0, 0, 100);
         }
         Ok(meter.instructions)
     }
 
     fn advance(&mut self, engine: &mut dyn Engine, meter: &mut Meter) -> Result<(), Box<Fault>> {
         if !self.ended {
-            let mut view = View { global: &Global::default(), lds: &mut self.lds, scratch: &mut self.scratch };
+            let global = Global::default();
+            let mut view = View::new(&global, &mut self.lds, &mut self.scratch);
             let control =
                 engine.run(&mut self.wave, &mut view, meter, true).map_err(|(pc, cause)| self.fault(pc, cause))?;
+            self.clock = meter.clock + meter.instructions;
             self.ended = control == Some(Control::End) || self.code.ends_at(self.wave.get(Reg::Pc, 0));
         }
         Ok(())
     }
 
     fn fault(&self, pc: u64, cause: Cause) -> Box<Fault> {
-        Box::new(Fault::new(cause, pc, &self.code, self.wave.target(), &Global::default(), [MEMORY_BYTES.into(); 2]))
+        Box::new(Fault::new(cause.placed([MEMORY_BYTES.into(); 2], |_| None), pc, &self.code, self.wave.target()))
     }
 }

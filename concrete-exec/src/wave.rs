@@ -29,7 +29,7 @@ pub(crate) fn uniform_index(reg: Reg) -> Option<usize> {
 }
 
 /// The registers of one wave.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wave {
     target: Target,
     pub(crate) uniforms: [u32; UNIFORMS],

@@ -23,6 +23,8 @@ pub struct Member<'a> {
     pub chip: String,
     /// The code object.
     pub bytes: Cow<'a, [u8]>,
+    /// Which of the file's bundles it is in. A library has one for each of its source files.
+    pub bundle: usize,
 }
 
 /// A little-endian number from the front of the bytes.
@@ -54,7 +56,7 @@ fn decompress(whole: &[u8], budget: u64) -> Result<(Vec<u8>, usize), ReadError> 
 }
 
 /// The members of a plain bundle that are for a GPU, and the bundle's length.
-fn entries(bundle: &[u8]) -> Result<(Vec<Member<'_>>, usize), ReadError> {
+fn entries(bundle: &[u8], position: usize) -> Result<(Vec<Member<'_>>, usize), ReadError> {
     let mut header = bundle.strip_prefix(PLAIN).ok_or_else(|| damaged("it holds no offload bundle"))?;
     let (mut members, mut end) = (Vec::new(), PLAIN.len());
     for _ in 0..number(&mut header, 8)? {
@@ -63,7 +65,8 @@ fn entries(bundle: &[u8]) -> Result<(Vec<Member<'_>>, usize), ReadError> {
         let (name, code) = (header.split_off(..length), bundle.get(offset..).and_then(|rest| rest.get(..size)));
         let (name, code) = name.zip(code).ok_or_else(|| damaged("its bundle is cut short"))?;
         let name = String::from_utf8_lossy(name);
-        members.extend(name.find("gfx").map(|start| Member { chip: name[start..].to_owned(), bytes: code.into() }));
+        let member = |start: usize| Member { chip: name[start..].to_owned(), bytes: code.into(), bundle: position };
+        members.extend(name.find("gfx").map(member));
         end = end.max(offset + size);
     }
     Ok((members, end))
@@ -82,16 +85,17 @@ pub fn is_bundle(bytes: &[u8]) -> bool {
 pub fn members(bytes: &[u8]) -> Result<Vec<Member<'_>>, ReadError> {
     let (mut rest, mut all, mut budget) = (embedded(bytes).unwrap_or(bytes), Vec::new(), MAX_UNPACKED_BYTES);
     loop {
+        let position = all.last().map_or(0, |last: &Member<'_>| last.bundle + 1);
         let length = if rest.starts_with(COMPRESSED) {
             let (unpacked, length) = decompress(rest, budget)?;
-            for Member { chip, bytes } in entries(&unpacked)?.0 {
+            for Member { chip, bytes, bundle } in entries(&unpacked, position)?.0 {
                 let left = budget.checked_sub(bytes.len() as u64);
                 budget = left.ok_or(ReadError::TooLarge("the bundle unpacks to"))?;
-                all.push(Member { chip, bytes: bytes.into_owned().into() });
+                all.push(Member { chip, bytes: bytes.into_owned().into(), bundle });
             }
             length
         } else {
-            let (members, length) = entries(rest)?;
+            let (members, length) = entries(rest, position)?;
             all.extend(members);
             length
         };

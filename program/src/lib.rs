@@ -19,6 +19,8 @@ mod elf;
 mod flow;
 pub mod hazards;
 mod image;
+mod interface;
+mod lines;
 mod link;
 mod metadata;
 mod print;
@@ -31,6 +33,8 @@ pub use descriptor::{Allocated, Descriptor, Needs, SystemSgpr, UserSgpr, mode_of
 pub use elf::{ReadError, is_elf};
 pub use flow::{Transfer, transfer};
 pub use image::{Binding, Image, Origin, Place, Relocation, Section, SectionKind, Symbol, SymbolKind};
+pub use interface::{Interface, KernelArgument, KernelKind, plain_name, signature};
+pub use lines::{Lines, SourceLine};
 pub use link::Linked;
 pub use metadata::Parameter;
 pub use setup::{Room, Setup};

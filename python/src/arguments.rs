@@ -28,6 +28,9 @@ pub(crate) struct Arguments(Vec<Argument>);
 /// The copy of a read-only array: its position among the arguments, where it is, and what it held.
 pub(crate) struct Copied<'a>(usize, Buffer<u8>, &'a [u8]);
 
+/// Where the writable arrays are: each span's addresses in the host, and its first address for the kernel.
+pub(crate) type Spans = Vec<(Range<u64>, u64)>;
+
 impl Copied<'_> {
     /// Its position, if the kernel has changed it.
     pub(crate) fn changed(&self, device: &Device<'_>) -> Option<usize> {
@@ -86,7 +89,7 @@ impl Arguments {
         &'a mut self,
         device: &mut Device<'a>,
         mut launch: Launch,
-    ) -> Result<(Launch, Vec<Copied<'a>>), AllocationError> {
+    ) -> Result<(Launch, Vec<Copied<'a>>, Spans), AllocationError> {
         let (mut attached, mut copies) = (Vec::new(), Vec::new());
         for span in self.spans() {
             let start = std::ptr::with_exposed_provenance_mut::<u8>(span.start);
@@ -103,7 +106,7 @@ impl Arguments {
                     let start = addresses(array).start;
                     match attached.iter().find(|(_, span)| span.contains(&start)) {
                         Some((buffer, span)) if span.start == start => launch.buffer(*buffer),
-                        Some((buffer, span)) => launch.value(buffer.address() + (start - span.start) as u64),
+                        Some((buffer, span)) => launch.pointer(buffer.address() + (start - span.start) as u64),
                         None => {
                             // SAFETY: we hold these bytes, and they are outside every writable span.
                             let bytes =
@@ -116,6 +119,7 @@ impl Arguments {
                 }
             };
         }
-        Ok((launch, copies))
+        let spans = attached.iter().map(|(buffer, span)| (span.start as u64..span.end as u64, buffer.address()));
+        Ok((launch, copies, spans.collect()))
     }
 }

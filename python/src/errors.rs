@@ -5,7 +5,7 @@ use std::fmt::Display;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use waveproof::assembly::AssemblyError;
-use waveproof::emulator::{Cause, Fault, Findings};
+use waveproof::emulator::{Cause, Fault, Findings, SourceLine};
 use waveproof::launch::finding_json;
 
 pub(crate) fn bad_value(why: impl Display) -> PyErr {
@@ -36,6 +36,11 @@ pub(crate) fn assembly(py: Python<'_>, error: &AssemblyError) -> PyErr {
     })
 }
 
+/// Each as its file and its line.
+pub(crate) fn lines(source: &[SourceLine]) -> Vec<(String, u32)> {
+    source.iter().map(|place| (place.file.clone(), place.line)).collect()
+}
+
 pub(crate) fn fault(py: Python<'_>, fault: &Fault) -> PyErr {
     let (kind, lane) = match fault.cause {
         Cause::OutOfBounds { lane, .. } => (Some("out_of_bounds"), lane),
@@ -43,12 +48,16 @@ pub(crate) fn fault(py: Python<'_>, fault: &Fault) -> PyErr {
         Cause::OutsideCode => (Some("outside_code"), None),
         Cause::Deadlock => (Some("deadlock"), None),
         Cause::BudgetExhausted => (Some("budget_exhausted"), None),
+        Cause::Endless { .. } => (Some("endless"), None),
+        Cause::Trapped { .. } => (Some("trapped"), None),
+        Cause::Unsupported(_) => (Some("unsupported"), None),
         _ => (None, None),
     };
     with_attributes(py, "Fault", fault, |exception| {
         exception.setattr("kind", kind)?;
         exception.setattr("address", fault.address)?;
         exception.setattr("instruction", fault.disassembly.as_deref())?;
+        exception.setattr("source", lines(&fault.source))?;
         exception.setattr("workgroup", <(u32, u32, u32)>::from(fault.workgroup))?;
         exception.setattr("wave", fault.wave)?;
         exception.setattr("lane", lane)

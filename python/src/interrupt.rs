@@ -16,7 +16,17 @@ pub(crate) fn interruptible<T: Send>(
     work: impl FnOnce() -> T + Send,
     cancel: impl FnOnce() + Send,
 ) -> PyResult<T> {
-    py.detach(|| {
+    attended(py, work, cancel, |_| Ok(()))
+}
+
+/// The same, where this thread also calls `attend` now and then, and once more at the end.
+pub(crate) fn attended<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> T + Send,
+    cancel: impl FnOnce() + Send,
+    attend: impl Fn(Python<'_>) -> PyResult<()> + Sync,
+) -> PyResult<T> {
+    let result = py.detach(|| {
         thread::scope(|scope| {
             let (working, ended) = channel::<()>();
             let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
@@ -24,12 +34,13 @@ pub(crate) fn interruptible<T: Send>(
                 waveproof_c::with_default_floats(work)
             })?;
             while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-                if let Some(Err(exception)) = Python::try_attach(|py| py.check_signals()) {
+                if let Some(Err(exception)) = Python::try_attach(|py| py.check_signals().and_then(|()| attend(py))) {
                     cancel();
                     return Err(exception);
                 }
             }
             Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })
-    })
+    });
+    result.and_then(|result| attend(py).map(|()| result))
 }

@@ -2,8 +2,10 @@
 
 mod arguments;
 mod errors;
+mod inspect;
 mod interrupt;
 mod kernel;
+mod module;
 mod proofs;
 mod wave;
 
@@ -27,6 +29,13 @@ fn targets(arch: Option<&str>) -> PyResult<Vec<(&'static str, u32)>> {
     let arch = arch.map(str::parse::<Arch>).transpose().map_err(bad_value)?;
     let wanted = Target::all().filter(|target| arch.is_none_or(|arch| arch == target.arch()));
     Ok(wanted.map(|target| (target.arch().name(), target.wave().lanes())).collect())
+}
+
+/// For an architecture or a chip: the usual chip of the architecture, its wave size, and its bytes of LDS.
+#[pyfunction]
+fn chip(arch: &str) -> PyResult<(&'static str, u32, u32)> {
+    let arch: Arch = arch.parse().map_err(bad_value)?;
+    Ok((arch.chips()[0], arch.wave_sizes()[0].lanes(), arch.lds_bytes()))
 }
 
 #[pyfunction]
@@ -54,12 +63,14 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("Z3_VERSION", waveproof_smt::z3_version())?;
     module.add_class::<kernel::Kernel>()?;
+    module.add_class::<module::Module>()?;
+    module.add_class::<inspect::Writers>()?;
     module.add_class::<wave::Wave>()?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(targets, module)?)?;
     module.add_function(wrap_pyfunction!(assemble, module)?)?;
     module.add_function(wrap_pyfunction!(disassemble, module)?)?;
-    module.add_function(wrap_pyfunction!(kernel::load, module)?)?;
+    module.add_function(wrap_pyfunction!(chip, module)?)?;
     module.add_function(wrap_pyfunction!(proofs::equiv, module)?)?;
     module.add_function(wrap_pyfunction!(proofs::prove, module)?)
 }

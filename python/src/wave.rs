@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use waveproof::Mode;
-use waveproof::emulator::{Reg, Snippet};
+use waveproof::emulator::{self, Reg, Snippet};
 
 use crate::errors::{self, bad_value};
 use crate::interrupt::interruptible;
@@ -14,6 +14,13 @@ use crate::interrupt::interruptible;
 pub(crate) struct Wave(Snippet);
 
 impl Wave {
+    /// A copy of a kernel's wave, which has no code to run.
+    pub(crate) fn copy_of(wave: &emulator::Wave) -> Wave {
+        let mut snippet = Snippet::new(wave.target(), &[]);
+        snippet.wave = wave.clone();
+        Wave(snippet)
+    }
+
     fn registers(&self, name: &str) -> PyResult<Vec<Reg>> {
         let target = self.0.wave.target();
         let registers = Reg::named(name.trim(), target).filter(|registers| registers.len() <= 4);

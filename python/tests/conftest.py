@@ -11,9 +11,9 @@ def clang(tmp_path):
     if not shutil.which("clang-22"):
         (pytest.fail if "CI" in os.environ else pytest.skip)("clang-22 is not installed")
 
-    def compile_source(source, chip="gfx1100", name="kernel"):
+    def compile_source(source, chip="gfx1100", name="kernel", flags=()):
         (tmp_path / f"{name}.cl").write_text(source)
-        flags = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={chip}", "-nogpulib", "-O2", "-c"]
+        flags = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={chip}", "-nogpulib", "-O2", "-c", *flags]
         subprocess.run(["clang-22", *flags, f"{name}.cl"], cwd=tmp_path, check=True)
         return tmp_path / f"{name}.o"
 

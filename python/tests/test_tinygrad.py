@@ -19,7 +19,8 @@ print((Tensor([1.0, 2, 3]) * 2).sum().item(), waveproof.tinygrad.install().launc
 """
 
 
-def run(emulator, arch, text, arguments):
+def run(emulator, arch, text, arguments, *mapped):
+    emulator.valid_mem_ranges = {(array.ctypes.data, array.nbytes) for array in mapped}
     code = wp.assemble(arch, text)
     memory = ctypes.create_string_buffer(code)
     return emulator.run_asm(ctypes.addressof(memory), len(code), 1, 1, 1, 64, 1, 1, arguments)
@@ -31,10 +32,10 @@ def run(emulator, arch, text, arguments):
 def test_the_emulator_takes_the_mocks_settings(name, arch, store):
     emulator, out = Emulator(), np.zeros(64, np.uint32)
     emulator.arch, emulator.user_data = name, [7, 0, out.ctypes.data & 0xFFFFFFFF, out.ctypes.data >> 32]
-    assert (
-        run(emulator, arch, f"v_lshlrev_b32 v0, 2, v0\nv_or_b32 v1, s0, v0\nglobal_store_{store} v0, v1, s[2:3]", 0)
-        == 0
-    )
+    text = f"v_lshlrev_b32 v0, 2, v0\nv_or_b32 v1, s0, v0\nglobal_store_{store} v0, v1, s[2:3]"
+    with pytest.raises(wp.Fault, match=r"offset 252 of the memory at .* \(252 bytes\)"):
+        run(emulator, arch, text, 0, out[:63])
+    assert out[63] == 0 and run(emulator, arch, text, 0, out) == 0
     assert (out == np.arange(64) * 4 | 7).all()
 
 
@@ -47,10 +48,10 @@ def test_the_environment_turns_the_sanitizer_on(monkeypatch):
     out = np.zeros(64, np.uint32)
     unwritten = "v_lshlrev_b32 v0, 2, v0\nglobal_store_b32 v0, v7, s[0:1]"
     monkeypatch.setenv("WAVEPROOF_SANITIZE", "0")
-    assert run(Emulator(), "rdna3", unwritten, out.ctypes.data) == 0
+    assert run(Emulator(), "rdna3", unwritten, out.ctypes.data, out) == 0
     monkeypatch.setenv("WAVEPROOF_SANITIZE", "1")
     with pytest.raises(wp.Findings, match=r"uninitialised: .* from v7"):
-        run(Emulator(), "rdna3", unwritten, out.ctypes.data)
+        run(Emulator(), "rdna3", unwritten, out.ctypes.data, out)
 
 
 def switch(folder, device, *arguments):

@@ -8,7 +8,18 @@ from . import _native
 from ._assembly import assemble, disassemble
 from ._commands import Result, command, diff, hazards, optimize, review, run, show, validate
 from ._discovery import discover, suggest
-from ._errors import AssemblyError, CommandError, Error, Fault, Findings, LaunchError, LoadError, ProofError
+from ._errors import (
+    AssemblyError,
+    CommandError,
+    Error,
+    Fault,
+    Findings,
+    LaunchError,
+    LoadError,
+    ProofError,
+    TypeWarning,
+)
+from ._inspect import Debugger, Site, Stop, Watch
 from ._kernel import Kernel, Local, Module, Statistics, Value
 from ._proofs import Report, RuleReport, equiv, prove
 from ._wave import Wave, execute
@@ -20,6 +31,7 @@ __all__ = [
     "Z3_VERSION",
     "AssemblyError",
     "CommandError",
+    "Debugger",
     "Error",
     "Fault",
     "Findings",
@@ -32,8 +44,12 @@ __all__ = [
     "Report",
     "Result",
     "RuleReport",
+    "Site",
     "Statistics",
+    "Stop",
+    "TypeWarning",
     "Value",
+    "Watch",
     "Wave",
     "assemble",
     "command",

@@ -25,6 +25,10 @@ class LaunchError(Error, ValueError):
     """The grid or the arguments do not fit the kernel. Nothing has run."""
 
 
+class TypeWarning(UserWarning):
+    """An array or a scalar is not of the type that the kernel's metadata names. The launch goes ahead."""
+
+
 class ProofError(Error, ValueError):
     """The question cannot be asked: its text is wrong, or any answer would be vacuous."""
 
@@ -36,13 +40,15 @@ class CommandError(Error, ValueError):
 class Fault(Error):
     """Guest code faulted. Arrays hold what it had written by then.
 
-    `kind` is `out_of_bounds`, `undefined`, `outside_code`, `deadlock` or `budget_exhausted`. `address` and
-    `instruction` are those of the instruction. Under tinygrad there is only the message.
+    `kind` is `out_of_bounds`, `undefined`, `outside_code`, `deadlock`, `trapped`, `endless`, `budget_exhausted` or
+    `unsupported`. `address` and `instruction` are those of the instruction. `source` has its file and line, then those
+    of each call that it was inlined at. Under tinygrad there is only the message.
     """
 
     kind: str | None = None
     address: int | None = None
     instruction: str | None = None
+    source: Sequence[tuple[str, int]] = ()
     workgroup: tuple[int, int, int] | None = None
     wave: int | None = None
     lane: int | None = None

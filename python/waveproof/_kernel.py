@@ -6,17 +6,20 @@ import ctypes
 import operator
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, SupportsIndex, TypeAlias
 
-from . import _native
+from . import _inspect, _native, _types
 from ._assembly import Bytes, as_bytes, machine_code
-from ._errors import LaunchError, LoadError
+from ._errors import LaunchError, TypeWarning
 
 Size: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+# The size of some LDS, bytes with their alignment, or an array.
+Passed: TypeAlias = int | tuple[bytes, int] | memoryview
 
 
 @dataclass(frozen=True)
@@ -43,16 +46,27 @@ class Statistics:
 
 
 @dataclass(frozen=True)
-class _Settings:
+class Settings:
+    """What the extension module is told about a launch."""
+
     grid: list[int]
     workgroup: list[int]
-    in_work_items: bool
-    dynamic_lds: int
-    stack_bytes: int | None
-    threads: int
-    budget: int | None
-    seed: int | None
-    sanitize: bool
+    in_work_items: bool = False
+    dynamic_lds: int = 0
+    stack_bytes: int | None = None
+    threads: int = 0
+    budget: int | None = None
+    seed: int | None = None
+    sanitize: bool = False
+    # Whether WAVEPROOF_BUDGET and its like have the last word.
+    from_environment: bool = False
+    names: Sequence[str] = ()
+    # Memory of this process that the kernel may reach by its own addresses. Whoever lends it keeps it alive.
+    lent: Sequence[tuple[int, int]] = ()
+
+    @staticmethod
+    def of(grid: Size, workgroup: Size, **others: Any) -> Settings:
+        return Settings(_sides("the grid", grid), _sides("the workgroup", workgroup), **others)
 
 
 def _count(name: str, value: SupportsIndex, bits: int = 32) -> int:
@@ -69,8 +83,7 @@ def _sides(name: str, size: Size) -> list[int]:
     return [*sides, 1, 1][:3]
 
 
-def _argument(position: int, given: Any) -> int | tuple[bytes, int] | memoryview:
-    """The size of some LDS, bytes with their alignment, or an array."""
+def _argument(position: int, given: Any) -> Passed:
     name = f"argument {position}"
     if isinstance(given, Local):
         return _count(name, given.bytes)
@@ -136,10 +149,11 @@ class Kernel:
 
         An array is passed as a pointer to its own memory, and None as a null pointer. Scalars of NumPy or ctypes,
         ctypes structures and `Value` are passed by value. `threads` is 0 for one on each core. A workgroup may
-        execute about `budget` instructions, or by default work for a few seconds. A `seed` lets waves take turns in
-        another order. With `sanitize`, races, missing waits and uses of unwritten values raise `Findings`.
+        execute about `budget` instructions, or by default work until it repeats itself or for ten minutes. A `seed`
+        lets waves take turns in another order. With `sanitize`, races, missing waits and uses of unwritten values raise
+        `Findings`. An array or a scalar of another type than the kernel's gives a `TypeWarning`.
         """
-        settings = _Settings(
+        settings = Settings(
             _sides("the grid", grid),
             _sides("the workgroup", workgroup),
             bool(in_work_items),
@@ -150,18 +164,34 @@ class Kernel:
             None if seed is None else _count("seed", seed, 64),
             bool(sanitize),
         )
-        return Statistics(*self._kernel.launch(settings, [_argument(*pair) for pair in enumerate(arguments)]))
+        passed = [_argument(*pair) for pair in enumerate(arguments)]
+        types = self._kernel.types()
+        for position, pair in enumerate(zip(types, arguments, strict=True) if len(types) == len(arguments) else ()):
+            if wrong := _types.mismatch(*pair):
+                warnings.warn(f"argument {position} of `{self.name}` {wrong}", TypeWarning, stacklevel=2)
+        return self._run(settings, passed, arguments)
+
+    def _run(self, settings: Settings, arguments: Sequence[Passed], owners: object) -> Statistics:
+        """Launches under the eyes of this thread's watch or debugger. `owners` keep the arrays' memory alive."""
+        __tracebackhide__ = True
+        watch, debugger = _inspect.watch.get(), _inspect.debugger.get()
+        stops = None if debugger is None else debugger.attach(self._kernel)
+        workgroups, instructions, writers = self._kernel.launch(settings, arguments, watch is not None, stops)
+        if watch is not None and writers is not None:
+            watch.add(writers, owners)
+        return Statistics(workgroups, instructions)
 
 
 class Module:
-    """A code object or an offload bundle, from a path or from bytes. Index it by a kernel's name.
+    """A code object, an offload bundle or a library with HIP code, from a path or from bytes.
 
-    `arch` picks the code from a bundle that has several architectures'.
+    Index it by a kernel's symbol, or by its name in C++. `arch` picks the code for a chip or an architecture.
     """
 
     def __init__(self, source: str | os.PathLike[str] | Bytes, *, arch: str | None = None) -> None:
         data = Path(source).read_bytes() if isinstance(source, str | os.PathLike) else as_bytes(source)
-        self.arch, kernels = _native.load(data, arch)
+        self._module = _native.Module(data, arch)
+        self.arch, kernels = self._module.describe()
         self.kernels: Mapping[str, Kernel] = MappingProxyType({kernel.name: kernel for kernel in map(Kernel, kernels)})
 
     def __repr__(self) -> str:
@@ -171,6 +201,12 @@ class Module:
         return iter(self.kernels)
 
     def __getitem__(self, name: str) -> Kernel:
-        if name not in self.kernels:
-            raise LoadError(f"there is no kernel `{name}`; the code object has: {', '.join(self.kernels)}")
-        return self.kernels[name]
+        return self.kernels[self._module.symbol(name)]
+
+    def read(self, variable: str) -> bytes:
+        """The bytes of a variable, such as one that HIP marks `__device__`."""
+        return self._module.read(variable)
+
+    def write(self, variable: str, data: Any) -> None:
+        """Gives a variable the bytes of an array, of a scalar of NumPy or ctypes, or of any other buffer."""
+        self._module.write(variable, memoryview(data).tobytes())

@@ -9,17 +9,19 @@ From a checkout of tinygrad, with DEV set to a mock AMD device such as MOCKKFD+A
 
 With WAVEPROOF_SANITIZE=1 in the environment, a kernel with a race or a missing wait raises `waveproof.Findings`.
 
-This is unsafe, as tinygrad's own emulator is: kernels get addresses of this process, and nothing checks them.
+A kernel reaches the memory that the mock driver has mapped, and anything else is a `waveproof.Fault`.
 """
 
 from __future__ import annotations
 
+import array
 import ctypes
 import importlib
+import itertools
 import os
 import runpy
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +67,8 @@ class Emulator:
     rsrc2 = 0x19C
     scratch_size = 0
     user_data: Sequence[int] = ()
+    # The start and the size of each mapping.
+    valid_mem_ranges: Collection[tuple[int, int]] = ()
 
     def __init__(self) -> None:
         self.launches = 0
@@ -93,7 +97,9 @@ class Emulator:
             scratch_bytes=self.scratch_size,
         )
         self.launches += 1
-        if status := self._library.waveproof_run_unchecked(ctypes.byref(dispatch)):
+        memory = array.array("Q", itertools.chain.from_iterable(self.valid_mem_ranges))
+        start, count = ctypes.c_void_p(memory.buffer_info()[0]), ctypes.c_size_t(len(memory) // 2)
+        if status := self._library.waveproof_run(ctypes.byref(dispatch), start, count):
             raise {1: LaunchError, 2: Fault, 4: Findings}.get(status, Error)(
                 self._library.waveproof_last_error().decode()
             )

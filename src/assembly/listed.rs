@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use waveproof_encoding::{AsmError, Listing, Problem, Span, codec, parse_hex};
-use waveproof_program::{Image, is_elf};
+use waveproof_program::{Image, bundle, is_elf};
 
 use crate::{Arch, Error, Target, WaveSize};
 
@@ -26,14 +26,35 @@ impl From<Listing> for Listed {
 }
 
 impl Listed {
-    /// Whether the bytes start as a code object does.
+    /// Whether the bytes start as a code object or an offload bundle does.
     pub fn is_object(bytes: &[u8]) -> bool {
-        is_elf(bytes)
+        is_elf(bytes) || bundle::is_bundle(bytes)
     }
 
     /// A code object with its symbols, data and metadata. It names its own architecture, which must be `arch` if that
     /// is given. The wave size is `wave`, or else that of its first kernel.
+    ///
+    /// Of bundles it gives each code object in turn that is for `arch`, or else for any supported chip.
     pub fn of_object(bytes: &[u8], arch: Option<Arch>, wave: Option<WaveSize>) -> Result<Listed, Error> {
+        if !bundle::is_bundle(bytes) {
+            return Listed::of_elf(bytes, arch, wave);
+        }
+        let (members, mut all) = (bundle::members(bytes).map_err(Error::new)?, Listed::default());
+        let is_wanted = |chip: &str| chip.parse().is_ok_and(|own: Arch| arch.is_none_or(|wanted| wanted == own));
+        for member in members.iter().filter(|member| is_wanted(&member.chip)) {
+            let Listed { text, undecoded, .. } = Listed::of_elf(&member.bytes, arch, wave)?;
+            all.text += &format!("// bundle {}, for {}\n{text}", member.bundle, member.chip.escape_debug());
+            all.undecoded.extend(undecoded);
+        }
+        if all.text.is_empty() {
+            let found = Vec::from_iter(members.iter().map(|member| member.chip.as_str())).join(", ");
+            let wanted = arch.map_or("a supported chip", Arch::name);
+            return Err(Error::new(format!("it has no code for {wanted}; it has code for: {found}")));
+        }
+        Ok(all)
+    }
+
+    fn of_elf(bytes: &[u8], arch: Option<Arch>, wave: Option<WaveSize>) -> Result<Listed, Error> {
         let object = Image::read(bytes).map_err(Error::new)?;
         if let Some(arch) = arch.filter(|&arch| arch != object.arch) {
             return Err(Error::new(format!("it is for {}, not {arch}; leave --arch out", object.arch)));

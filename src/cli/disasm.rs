@@ -12,7 +12,7 @@ use super::{Reported, report_errors};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Machine code or an ELF code object.
+    /// Machine code, an ELF code object, or a bundle or a library with some.
     #[arg(default_value = "-")]
     file: PathBuf,
     /// rdna3, rdna3.5, rdna4, cdna3, cdna4, or an LLVM name such as gfx1100. An ELF file names its own.

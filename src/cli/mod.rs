@@ -19,6 +19,7 @@ mod equiv;
 mod exec;
 mod extract;
 mod hazards;
+mod kernels;
 mod optimize;
 mod options;
 mod prove;
@@ -113,6 +114,8 @@ enum Command {
     Exec(exec::Args),
     /// Launch a kernel from a code object, and check its buffers.
     Run(run::Args),
+    /// List the chips, kernels, arguments and resources in a code object or a library.
+    Kernels(kernels::Args),
     /// Check that the emulator and Z3 agree on every primitive and ALU instruction.
     #[command(after_help = examples!["waveproof selfcheck --arch rdna4 --sample 20"])]
     Selfcheck(selfcheck::Args),
@@ -204,6 +207,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Hazards(args) => hazards::run(args, cli.json),
         Command::Exec(args) => exec::run(args, cli.json),
         Command::Run(args) => run::run(args, cli.json),
+        Command::Kernels(args) => kernels::run(args, cli.json),
         Command::Selfcheck(args) => selfcheck::run(args, cli.json),
         Command::Show(args) => show::run(args, cli.json),
         Command::Diff(args) => diff::run(args, cli.json),

@@ -59,7 +59,8 @@ pub(super) struct EmulatorArgs {
     /// Print each instruction with what it changed, on standard error.
     #[arg(long)]
     pub(super) trace: bool,
-    /// Stop a workgroup after about N instructions [default: after a few seconds' work].
+    /// Stop a workgroup after about N instructions [default: a kernel when it repeats itself or after ten minutes,
+    /// and a snippet after a few seconds].
     #[arg(long, value_name = "N")]
     pub(super) budget: Option<u64>,
 }

@@ -28,6 +28,8 @@ pub(super) struct Contents {
     pub(super) stack_bytes: Option<u32>,
     #[serde(default)]
     pub(super) args: Vec<Argument>,
+    #[serde(default)]
+    pub(super) variables: Vec<BufferArgument>,
     #[serde(flatten)]
     others: BTreeMap<String, Value>,
 }
@@ -56,7 +58,10 @@ pub(super) enum Argument {
 pub(super) struct BufferArgument {
     #[serde(rename = "type")]
     pub(super) element: Element,
+    /// A variable's. An argument has none.
+    pub(super) name: Option<String>,
     pub(super) bytes: Option<u64>,
+    pub(super) shape: Option<Vec<u32>>,
     pub(super) input: Option<PathBuf>,
     pub(super) expected: Option<PathBuf>,
     pub(super) rtol: Option<f64>,
@@ -131,16 +136,16 @@ pub(super) fn extent(key: &str, sizes: &[u32]) -> Result<[u32; 3]> {
     Ok([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1)))
 }
 
-/// The elements of a raw or a `.npy` file, in little-endian bytes.
-pub(super) fn contents(path: &Path, bytes: Vec<u8>, element: Element) -> Result<Vec<u8>> {
+/// The elements of a raw or a `.npy` file, in little-endian bytes, and their shape if it has one.
+pub(super) fn contents(path: &Path, bytes: Vec<u8>, element: Element) -> Result<(Vec<u8>, Option<Vec<u64>>)> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
         ensure!(!bytes.starts_with(b"\x93NUMPY"), "{} looks like NumPy's format; name it `.npy`", path.display());
-        return Ok(bytes);
+        return Ok((bytes, None));
     }
     npy(&bytes, element).with_context(|| path.display().to_string())
 }
 
-fn npy(mut bytes: &[u8], element: Element) -> Result<Vec<u8>> {
+fn npy(mut bytes: &[u8], element: Element) -> Result<(Vec<u8>, Option<Vec<u64>>)> {
     // npyz allocates whatever length the header claims, and takes exponential time over nested brackets.
     let length = if bytes.get(6) == Some(&1) { bytes.get(8..10) } else { bytes.get(8..12) }.unwrap_or_default();
     let count = length.iter().rev().fold(0, |count, &byte| count << 8 | usize::from(byte));
@@ -164,5 +169,5 @@ fn npy(mut bytes: &[u8], element: Element) -> Result<Vec<u8>> {
     if code.starts_with('>') {
         bytes.chunks_mut(element.size()).for_each(<[u8]>::reverse);
     }
-    Ok(bytes)
+    Ok((bytes, Some(header.shape().to_vec())))
 }

@@ -11,7 +11,7 @@
 //! let file = LaunchFile::read(&files, Path::new("launch.json"))?;
 //! let kernel = file.kernel(&files.read(Path::new("saxpy.o"))?, None)?;
 //! let mut job = file.prepare(&files)?;
-//! job.device.launch(&kernel, &job.launch)?;
+//! job.run(&kernel, |device, launch| device.launch(&kernel, launch))?;
 //! assert!(job.check().iter().all(|check| check.matches()));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -21,16 +21,22 @@ mod check;
 mod element;
 mod file;
 mod findings;
+mod job;
+mod listing;
+mod profile;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use self::arguments::{Arguments, Placed};
-pub use self::check::Check;
+use self::arguments::Arguments;
+pub use self::check::{Check, Writer};
 use self::file::Contents;
-pub use self::findings::finding_json;
-use crate::emulator::{Device, Kernel, Launch, Module};
+pub use self::findings::{finding_json, site_json};
+pub use self::job::Job;
+pub use self::listing::Listing;
+pub use self::profile::{profile_json, profile_text};
+use crate::emulator::{Device, Kernel, LoadError, Module};
 use crate::files::{Files, label};
 use crate::{Arch, Error};
 
@@ -40,15 +46,6 @@ pub struct LaunchFile {
     /// Where the files that it names are.
     folder: PathBuf,
     contents: Contents,
-}
-
-/// A launch whose buffers are on a device.
-pub struct Job {
-    /// The device.
-    pub device: Device<'static>,
-    /// The grid and the arguments.
-    pub launch: Launch,
-    buffers: Vec<Placed>,
 }
 
 impl LaunchFile {
@@ -70,18 +67,34 @@ impl LaunchFile {
 
     /// Its kernel in a code object or a bundle. From a bundle, that is the code for `arch`, or else for its `mcpu`.
     pub fn kernel(&self, object: &[u8], arch: Option<Arch>) -> Result<Kernel, Error> {
-        let wanted = self.contents.mcpu.as_deref().map(str::parse::<Arch>).transpose().map_err(Error::new)?;
-        let module = match (arch, wanted) {
-            (Some(arch), _) => Module::load_for(object, arch),
-            // The target comes from the code, so one launch file serves every target.
-            (None, Some(arch)) => Module::load(object).or_else(|_| Module::load_for(object, arch)),
+        self.kernel_for_chip(object, arch.map(Arch::name))
+    }
+
+    /// Like [`LaunchFile::kernel`], but takes the name of a chip too, as [`Module::load_for_chip`] does.
+    pub fn kernel_for_chip(&self, object: &[u8], chip: Option<&str>) -> Result<Kernel, Error> {
+        let mcpu = self.contents.mcpu.as_deref();
+        let wanted = mcpu.map(str::parse::<Arch>).transpose().map_err(Error::new)?;
+        let module = match (chip, mcpu) {
+            // Of an architecture's chips, the file's is the one that is meant.
+            (Some(chip), Some(mcpu)) if wanted.is_some_and(|arch| arch.name() == chip) => {
+                Module::load_for_chip(object, mcpu)
+            }
+            (Some(chip), _) => Module::load_for_chip(object, chip),
+            // If the code is for one other architecture, that counts, so one launch file serves every target.
+            (None, Some(mcpu)) => Module::load_for_chip(object, mcpu).or_else(|error| match error {
+                LoadError::Architecture { .. } => Module::load(object).map_err(|_| error),
+                _ => Err(error),
+            }),
             (None, None) => Module::load(object),
         };
         let module = module.map_err(Error::new)?;
         match (&self.contents.kernel, module.kernels()) {
             (Some(name), _) => module.kernel(name).cloned().map_err(Error::new),
             (None, [only]) => Ok(only.clone()),
-            (None, all) => Err(Error::new(format!("it has {} kernels, and the launch file names none", all.len()))),
+            (None, all) => Err(Error::new(format!(
+                "it has {} kernels, and the launch file names none; `waveproof kernels` lists them",
+                all.len()
+            ))),
         }
     }
 
@@ -94,18 +107,10 @@ impl LaunchFile {
     pub fn prepare_with(&self, read: &dyn Fn(&Path) -> Result<Vec<u8>, Error>) -> Result<Job, Error> {
         let mut arguments = Arguments { read, device: Device::new(), buffers: Vec::new() };
         let launch = arguments.launch(&self.contents).with_context(|| self.name.clone())?;
+        // The inputs are kept for a second run, which only a difference calls for.
+        if arguments.buffers.iter().all(|placed| placed.expected.is_none()) {
+            arguments.buffers.iter_mut().for_each(|placed| placed.input = None);
+        }
         Ok(Job { device: arguments.device, launch, buffers: arguments.buffers })
-    }
-}
-
-impl Job {
-    /// Each buffer's name, such as `arg2` or `arg2.1` for a field of a struct, with what it holds now.
-    pub fn buffers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.buffers.iter().map(|placed| (placed.name.as_str(), self.device.read(placed.buffer)))
-    }
-
-    /// How each buffer that has an `expected` file compares with it.
-    pub fn check(&self) -> Vec<Check> {
-        self.buffers.iter().filter_map(|placed| Check::of(placed, self.device.read(placed.buffer))).collect()
     }
 }

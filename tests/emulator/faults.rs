@@ -58,7 +58,8 @@ fn other_faults_have_their_causes() {
     assert_eq!(fault(Arch::Rdna3, "again: s_branch again").cause, Cause::BudgetExhausted);
     assert_eq!(fault(Arch::Rdna4, "s_barrier_wait -1\ns_endpgm").cause, Cause::Deadlock);
     assert_eq!(fault(Arch::Rdna3, "s_setpc_b64 s[20:21]").cause, Cause::OutsideCode);
-    assert!(matches!(fault(Arch::Rdna3, "s_nop 0\ns_trap 2").cause, Cause::Undefined(why) if why.contains("s_trap")));
+    assert!(matches!(fault(Arch::Rdna3, "s_nop 0\ns_trap 2").cause, Cause::Trapped { message: None, .. }));
+    assert!(matches!(fault(Arch::Rdna3, "s_sethalt 1").cause, Cause::Undefined(why) if why.contains("s_sethalt")));
 }
 
 #[test]

@@ -5,9 +5,11 @@ mod compiled;
 mod executors;
 mod faults;
 mod generated;
+mod inspect;
 mod memory;
 mod races;
 mod recorded;
+mod runtime;
 mod sanitizer;
 #[cfg(feature = "cli")]
 mod silicon;

@@ -38,7 +38,8 @@ impl Survey {
     #[inline(always)]
     pub(super) fn offsets(&self, distance: i64, bytes: u32) -> Option<Range<u64>> {
         let [first, last] = [self.least, self.greatest].map(|offset| i64::from(offset).wrapping_add(distance));
-        let fits = first >= 0 && last >= 0 && last as u64 + u64::from(bytes) <= self.region.len as u64;
+        let fits =
+            first >= self.region.first as i64 && last >= 0 && last as u64 + u64::from(bytes) <= self.region.len as u64;
         fits.then(|| first as u64..last as u64 + u64::from(bytes))
     }
 
@@ -81,7 +82,7 @@ pub(super) fn survey<const N: usize>(
         if let (true, Ok(greatest)) =
             (strays == [0; 8], u32::try_from(u64::from(first) + (8 * N as u64 - 1) * u64::from(stride)))
         {
-            let region = outside.region(space, high).unwrap_or(Region::EMPTY);
+            let region = outside.region(space, u64::from(high) << 32 | u64::from(first)).unwrap_or(Region::EMPTY);
             return Survey { region, least: first, greatest, stride: Some(stride), every_lane };
         }
     } else {
@@ -96,10 +97,11 @@ pub(super) fn survey<const N: usize>(
         strays =
             zip([strays, frame.arg(op, HIGH, chunk), on], |strays, other, on| strays | (other ^ high) & all(on != 0));
     }
-    let region = outside.region(space, high).filter(|_| strays == [0; 8]).unwrap_or(Region::EMPTY);
+    let least = least.into_iter().fold(u32::MAX, u32::min);
+    let region = outside.region(space, u64::from(high) << 32 | u64::from(least));
     Survey {
-        region,
-        least: least.into_iter().fold(u32::MAX, u32::min),
+        region: region.filter(|_| strays == [0; 8]).unwrap_or(Region::EMPTY),
+        least,
         greatest: greatest.into_iter().fold(0, u32::max),
         stride: None,
         every_lane,
@@ -157,7 +159,9 @@ pub(super) fn load<const N: usize>(
         (None, _) => {
             let mut loaded = [[0; 8]; N];
             by_lane(frame, op, transfer, &mut |lane, address| {
-                loaded.as_flattened_mut()[lane as usize] = outside.load(transfer.access, lane, address)? as u32;
+                let value = outside.load(transfer.access, lane, address);
+                let value = value.or_else(|| outside.load_beyond(transfer.access, address, transfer.piece))?;
+                loaded.as_flattened_mut()[lane as usize] = value as u32;
                 Some(())
             })?;
             frame.fill(op, |chunk| if op.per_lane { loaded[chunk] } else { [loaded[0][0]; 8] });

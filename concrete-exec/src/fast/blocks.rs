@@ -14,7 +14,9 @@ use super::program::{Probe, Program, Slot};
 use super::registers::Registers;
 use super::shadow::Shadowing;
 use crate::executor::{Code, Engine, Meter, Trap};
-use crate::reference::Environment;
+use crate::observer::Event;
+use crate::reference::{Environment, Piece};
+use crate::runtime::{Request, polls};
 use crate::{Cause, Wave};
 
 /// A longer run of instructions is split, which bounds the temporaries.
@@ -22,6 +24,16 @@ const MAX_INSTRUCTIONS: u32 = 200;
 const MAX_NODES: usize = 20_000;
 /// Code that keeps changing MODE could otherwise compile without end.
 const MAX_BLOCKS: usize = 1 << 16;
+
+/// Who an executor compiles its blocks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flavor {
+    Plain,
+    /// Blocks follow unwritten bits, and report each access.
+    Sanitized,
+    /// Each block is announced, and ends with its first access, so that a listener knows whose that is.
+    Tapped,
+}
 
 /// What a block is compiled for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -34,6 +46,9 @@ struct Key {
 struct Block {
     program: Program,
     instructions: u32,
+    polls: u32,
+    /// A trap or a clock comes next, which is no part of the block.
+    request: Option<Request>,
     /// The address after its last instruction.
     end: u64,
     control: Option<Control>,
@@ -46,8 +61,7 @@ pub(crate) struct FastEngine {
     target: Target,
     code: Code,
     pub(crate) portable: bool,
-    /// Whether blocks are compiled for the sanitizer.
-    sanitizes: bool,
+    flavor: Flavor,
     arena: Arena,
     registers: Registers,
     /// The slots of the two halves of the PC, of MODE, and of the two halves of EXEC.
@@ -57,7 +71,7 @@ pub(crate) struct FastEngine {
 }
 
 impl FastEngine {
-    pub(crate) fn new(target: Target, code: Code, sanitizes: bool) -> FastEngine {
+    pub(crate) fn new(target: Target, code: Code, flavor: Flavor) -> FastEngine {
         let mut arena = Arena::new(target.wave().lanes());
         let mut registers = Registers::new();
         let steering =
@@ -69,7 +83,7 @@ impl FastEngine {
             target,
             code,
             portable: false,
-            sanitizes,
+            flavor,
             arena,
             registers,
             steering,
@@ -83,6 +97,12 @@ impl FastEngine {
         let dword = |index: usize| self.arena.uniform(self.steering[index]);
         let exec = if N == 4 { dword(3) } else { dword(3) & dword(4) };
         Key { pc: u64::from(dword(1)) << 32 | u64::from(dword(0)), mode: dword(2), every_lane: exec == u32::MAX }
+    }
+
+    #[inline(never)]
+    fn announce<const N: usize>(&self, pc: u64, instructions: u32, outside: &mut dyn Environment) {
+        let [low, high] = [3, 4].map(|index| u64::from(self.arena.uniform(self.steering[index])));
+        outside.observe(&Event::Run { pc, instructions, exec: if N == 4 { low } else { high << 32 | low } });
     }
 
     /// Finds or compiles a block, and remembers it as a successor of the previous one.
@@ -115,7 +135,8 @@ impl FastEngine {
         let entry = state.clone();
         let (mut pc, mut instructions, mut control) = (key.pc, 0, None);
         let (mut last, mut exec_writer) = (key.pc, None);
-        let mut accesses: FxHashMap<Value, u64> = FxHashMap::default();
+        let (mut poll_count, mut request) = (0, None);
+        let mut accesses: FxHashMap<Value, (u64, Piece)> = FxHashMap::default();
         let mut checks = FxHashMap::default();
         while control.is_none() && instructions < MAX_INSTRUCTIONS && graph.len() < MAX_NODES {
             if self.code.ends_at(pc) {
@@ -128,6 +149,10 @@ impl FastEngine {
                 Err(cause) if instructions == 0 => return Err(cause),
                 Err(_) => break,
             };
+            request = Request::of(self.target, &instruction);
+            if request.is_some() {
+                break;
+            }
             // Vector instructions after a write of EXEC get a block that knows whether it is full.
             let format = self.semantics.isa().opcode(instruction.opcode()).format;
             if exec_writer.is_some() && !format.is_scalar_alu() && format != Format::Smem {
@@ -138,11 +163,15 @@ impl FastEngine {
                 Err(error) if instructions == 0 => return Err(error.into()),
                 Err(_) => break,
             };
-            step.accesses.iter().for_each(|&access| _ = accesses.entry(access).or_insert(pc));
+            let others = step.accesses.iter().map(|&access| (access, Piece::default()));
+            for (access, piece) in Piece::of(&graph, &step.accesses).into_iter().chain(others) {
+                accesses.entry(access).or_insert((pc, piece));
+            }
+            poll_count += u32::from(polls(self.semantics.isa(), &instruction));
             step.forbidden.iter().for_each(|&(row, condition)| _ = checks.entry(condition).or_insert((pc, row)));
             (last, exec_writer) = (pc, step.writes.iter().any(|reg| exec.contains(reg)).then_some(pc).or(exec_writer));
             (pc, instructions, control) = (pc + instruction.size() as u64, instructions + 1, step.control);
-            if step.jumps || step.writes.contains(&Reg::Mode) {
+            if step.jumps || step.writes.contains(&Reg::Mode) || self.flavor == Flavor::Tapped && !accesses.is_empty() {
                 break;
             }
         }
@@ -152,13 +181,14 @@ impl FastEngine {
         let (roots, lane_id) = (results.iter().map(|&(_, value)| value).chain(accesses.keys().copied()), arena.lane_id);
         let mut leaf =
             |value| if let Op::Input(reg) = graph.node(value).op { registers.slots(reg, arena) } else { Vec::new() };
-        let pc_of = |access| accesses.get(&access).copied().unwrap_or(key.pc);
-        let mut lowering = Lowering::new(&graph, roots, lane_id, &mut leaf, &pc_of, &checks);
+        let origin = |access| accesses.get(&access).copied().unwrap_or((key.pc, Piece::default()));
+        let mut lowering =
+            Lowering::new(&graph, roots, lane_id, &mut leaf, &origin, &checks, self.flavor == Flavor::Tapped);
         let placed = results
             .iter()
             .flat_map(|&(reg, value)| lowering.planes(value).iter().copied().zip(registers.slots(reg, arena)));
         let mut placed: Vec<_> = placed.collect();
-        if self.sanitizes {
+        if self.flavor == Flavor::Sanitized {
             let (steering, block) = (self.steering, Probe::Block { pc: key.pc, instructions });
             let mut slot_of = |slot| if steering.contains(&slot) { None } else { registers.shadow(slot, arena) };
             let writer = |slot| exec_writer.filter(|_| steering[3..].contains(&slot)).unwrap_or(last);
@@ -167,6 +197,8 @@ impl FastEngine {
         Ok(Block {
             program: lowering.e.schedule(arena, &placed),
             instructions,
+            polls: poll_count,
+            request,
             end: pc,
             control,
             successors: [None; 2],
@@ -208,13 +240,20 @@ impl Job for Run<'_> {
                 }
             };
             let block = &engine.blocks[number];
-            if meter.left <= 0 && block.instructions > 0 {
+            if meter.left <= 0 && (block.instructions > 0 || block.request.is_some()) {
                 break None;
+            } else if engine.flavor == Flavor::Tapped {
+                engine.announce::<N>(key.pc, block.instructions, outside);
             }
             execute::<N>(&block.program, &mut engine.arena, outside)?;
-            meter.charge(block.instructions, block.program.weight + TRANSITION_WEIGHT);
+            meter.charge(block.instructions, block.polls, block.program.weight + TRANSITION_WEIGHT);
             if block.control.is_some() {
                 break block.control;
+            } else if let Some(request) = block.request {
+                engine.announce::<N>(block.end, 1, outside);
+                engine.registers.save::<N>(&engine.arena, wave);
+                meter.charge(1, 0, TRANSITION_WEIGHT);
+                return request.answer(wave, meter).map(|()| None).map_err(|cause| (block.end, cause));
             }
             (previous, successors, end) = (Some(number), block.successors, block.end);
         };

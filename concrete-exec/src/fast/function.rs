@@ -37,8 +37,9 @@ impl Function {
             needed,
             lane_id,
             &mut |leaf| leaves.entry(leaf).or_insert(slots(leaf)).clone(),
-            &|_| 0,
+            &|_| Default::default(),
             &FxHashMap::default(),
+            false,
         );
         let roots: FxHashMap<Value, Vec<Slot>> = roots.iter().map(|&root| (root, slots(root))).collect();
         let placed =

@@ -5,6 +5,7 @@ use waveproof_semantics::ir::{Access, Graph, Node, Op, Space, Value, sign_extend
 
 use super::emit::{Emitter, Plane};
 use super::program::{Check, Kind, Slot, Step, Transfer, WideKind};
+use crate::reference::Piece;
 
 /// A value's planes, lowest first. Bits above the value's width are 0.
 pub(super) type Planes = Vec<Plane>;
@@ -14,22 +15,26 @@ pub(super) struct Lowering<'a> {
     pub(super) e: Emitter,
     planes: Vec<Planes>,
     lane_id: Slot,
+    /// Whether each lane makes its own load even if all have one address, for a listener to hear of.
+    is_tapped: bool,
     surveyed: FxHashMap<(Space, [Plane; 3]), u32>,
 }
 
 impl<'a> Lowering<'a> {
-    /// Lowers the roots and all that they need. `leaf` gives the slots of an input, and `pc_of` the address of the
-    /// instruction that makes an access. `checks` has the conditions on which the wave stops, which are roots too.
+    /// Lowers the roots and all that they need. `leaf` gives the slots of an input, and `origin` the address of the
+    /// instruction that makes an access, with its place among that one's loads. `checks` has the conditions on which
+    /// the wave stops, which are roots too.
     pub(super) fn new(
         graph: &'a Graph,
         roots: impl IntoIterator<Item = Value>,
         lane_id: Slot,
         leaf: &mut dyn FnMut(Value) -> Vec<Slot>,
-        pc_of: &dyn Fn(Value) -> u64,
+        origin: &dyn Fn(Value) -> (u64, Piece),
         checks: &FxHashMap<Value, Check>,
+        is_tapped: bool,
     ) -> Self {
         let (planes, surveyed) = (vec![Vec::new(); graph.len()], FxHashMap::default());
-        let mut lowering = Lowering { graph, e: Emitter::default(), planes, lane_id, surveyed };
+        let mut lowering = Lowering { graph, e: Emitter::default(), planes, lane_id, is_tapped, surveyed };
         for value in graph.reachable(roots.into_iter().chain(checks.keys().copied())) {
             let node = graph.node(value);
             lowering.planes[value.index()] = match node.op {
@@ -38,8 +43,8 @@ impl<'a> Lowering<'a> {
                     planes.resize(node.ty.width().div_ceil(32) as usize, lowering.e.constant(0));
                     planes
                 }
-                Op::Load(access) | Op::Store(access) => lowering.transfer(node, access, pc_of(value)),
-                Op::Atomic(access) => lowering.atomic(node, access, pc_of(value)),
+                Op::Load(access) | Op::Store(access) => lowering.transfer(node, access, origin(value)),
+                Op::Atomic(access) => lowering.atomic(node, access, origin(value).0),
                 _ => lowering.compute(node),
             };
             // A condition is an earlier node than the accesses of its instruction, so it is checked before them.
@@ -106,7 +111,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// A load or a store, as one operation for each dword. Accesses that differ by constants share one survey.
-    fn transfer(&mut self, node: &Node, access: Access, pc: u64) -> Planes {
+    fn transfer(&mut self, node: &Node, access: Access, (pc, piece): (u64, Piece)) -> Planes {
         let address = self.graph.node(node.args()[1]);
         let (base, offset) = match (address.op, address.args()) {
             (Op::Add, &[base, offset]) if let Some(offset) = self.graph.as_const(offset) => {
@@ -118,7 +123,7 @@ impl<'a> Lowering<'a> {
         let place = [self.planes(base)[0], high, self.planes(node.args()[2])[0]];
         let stored = node.args().get(3).map(|&value| self.planes(value).to_vec());
         // Lanes that agree on the address get the same value, except from scratch.
-        let varies = self.e.varies(&place) || access.space == Space::Scratch;
+        let varies = self.e.varies(&place) || access.space == Space::Scratch || self.is_tapped && access.per_lane;
         let survey = *self.surveyed.entry((access.space, place)).or_insert_with(|| {
             self.e.effect(Kind::Survey, &place, self.e.surveys.len() as u32, varies);
             self.e.surveys.push(access.space);
@@ -129,7 +134,8 @@ impl<'a> Lowering<'a> {
             let (access, offset) =
                 (Access { bytes: access.bytes.min(4), ..access }, offset.wrapping_add(4 * i64::from(dword)));
             let number = self.e.transfers.len() as u32;
-            self.e.transfers.push(Transfer { access, offset, survey, pc });
+            let piece = Piece { before: piece.before + 4 * u16::from(dword), ..piece };
+            self.e.transfers.push(Transfer { access, offset, survey, pc, piece });
             match &stored {
                 Some(planes) => self.e.effect(
                     Kind::Store,

@@ -25,5 +25,5 @@ mod schedule;
 mod shadow;
 mod wide;
 
-pub(crate) use blocks::FastEngine;
+pub(crate) use blocks::{FastEngine, Flavor};
 pub use function::Function;

@@ -4,6 +4,7 @@ use waveproof_semantics::Forbidden;
 use waveproof_semantics::ir::{Access, Op, Type};
 
 use crate::observer::{Shape, Usage};
+use crate::reference::Piece;
 
 /// An operation on dwords, in every lane or once. Truth values are 0 or 1, and shift counts saturate as in the IR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -125,6 +126,7 @@ pub(super) struct Transfer {
     pub(super) survey: u32,
     /// The address of the instruction.
     pub(super) pc: u64,
+    pub(super) piece: Piece,
 }
 
 /// The address of an instruction, and a forbidden form that it may meet.

@@ -231,7 +231,7 @@ impl<'a> Shadowing<'a> {
     fn transfer(&mut self, pending: Pending, args: &[Plane], result: Option<Plane>) {
         let (transfer, place, value) =
             (self.e.transfers[pending.extra as usize], [args[0], args[1], args[2]], args.get(3));
-        let Transfer { access: Access { space, bytes, per_lane }, offset, survey, pc } = transfer;
+        let Transfer { access: Access { space, bytes, per_lane }, offset, survey, pc, .. } = transfer;
         let deed = if value.is_some() { Deed::Store } else { Deed::Load };
         let shape = Shape { pc, space, deed, bytes: bytes.into(), offset, per_lane };
         let shadowed = self.announce(shape, place, Some(survey), value.copied());
@@ -276,6 +276,7 @@ impl<'a> Shadowing<'a> {
                     offset: 4 * index,
                     survey,
                     pc,
+                    piece: Default::default(),
                 };
                 let old = wide.args.len();
                 let keeps_old = update == old || steps.iter().any(|step| step.args.contains(&old));

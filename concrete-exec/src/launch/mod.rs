@@ -1,6 +1,10 @@
 //! Runs a kernel over a grid.
 
+mod grid;
+mod limits;
 mod plan;
+mod progress;
+mod runner;
 mod settings;
 mod workgroup;
 
@@ -8,37 +12,21 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 pub(crate) use plan::Plan;
+pub use progress::Progress;
+use progress::Ticker;
+pub(crate) use runner::Monitor;
+use runner::Runner;
 pub use settings::Launch;
 use settings::{Argument, Grid};
-use workgroup::Workgroup;
+use waveproof_program::KernelKind;
 
-use crate::executor::{Engine, Stepper, Tracer};
-use crate::memory::{FIRST_BUFFER, Global, Storage};
+use crate::memory::{Global, Storage};
+use crate::module::Loaded;
 use crate::sanitizer::Sanitizer;
-use crate::{Device, Executor, Fault, Findings, Kernel, Region};
+use crate::{Device, Fault, Findings, Kernel, Module, Region};
 
-/// The default budget of a workgroup, in units of roughly a nanosecond of the emulator's time.
-pub(crate) const DEFAULT_BUDGET: i64 = 2_000_000_000;
-
-/// Lets another thread watch and stop a launch.
-#[derive(Debug, Default)]
-pub struct Progress {
-    done: AtomicU64,
-    total: AtomicU64,
-    cancelled: AtomicBool,
-}
-
-impl Progress {
-    /// How many workgroups have ended, and how many there are.
-    pub fn workgroups(&self) -> (u64, u64) {
-        (self.done.load(Ordering::Relaxed), self.total.load(Ordering::Relaxed))
-    }
-
-    /// Makes the launch end soon, with [`LaunchError::Cancelled`].
-    pub fn cancel(&self) {
-        self.cancelled.store(true, Ordering::Relaxed);
-    }
-}
+/// The default budget of a workgroup, in units of roughly a nanosecond of the emulator's time. That is ten minutes.
+const DEFAULT_BUDGET: i64 = 600_000_000_000;
 
 /// What a launch did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,125 +65,140 @@ pub enum LaunchError {
 /// What the threads of a launch share.
 struct Shared<'a> {
     kernel: &'a Kernel,
+    launch: &'a Launch,
     plan: &'a Plan,
     global: &'a Global,
     progress: &'a Progress,
+    ticker: Option<Ticker<'a>>,
+    /// What the clocks show at the start.
+    clock: u64,
     next: AtomicU64,
     /// How many workgroups a thread takes at once.
     batch: u64,
-    instructions: AtomicU64,
+    pool: Mutex<grid::Pool>,
     failed: AtomicBool,
     fault: Mutex<Option<Box<Fault>>>,
 }
 
 impl Shared<'_> {
     fn stopped(&self) -> bool {
-        self.failed.load(Ordering::Relaxed) || self.progress.cancelled.load(Ordering::Relaxed)
+        self.failed.load(Ordering::Relaxed) || self.progress.is_cancelled()
     }
 
-    fn work(&self, engine: &mut dyn Engine, sanitizer: Option<&mut Sanitizer<'_>>) {
-        let mut workgroup = Workgroup::new(self, sanitizer);
-        while !self.stopped() {
-            let first = self.next.fetch_add(self.batch, Ordering::Relaxed).min(self.plan.count);
-            let batch = first..(first + self.batch).min(self.plan.count);
-            if batch.is_empty() {
-                break;
-            }
-            if let Err(fault) = batch.clone().try_for_each(|number| workgroup.run(number, engine)) {
-                self.failed.store(true, Ordering::Relaxed);
-                self.fault.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(fault);
-            }
-            self.progress.done.fetch_add(batch.end - batch.start, Ordering::Relaxed);
-        }
-        self.instructions.fetch_add(workgroup.instructions, Ordering::Relaxed);
-    }
-
-    fn work_with(&self, executor: Executor, tracer: Option<Tracer<'_>>, sanitizer: Option<&mut Sanitizer<'_>>) {
-        let Kernel { loaded, target, .. } = self.kernel;
-        if sanitizer.is_none() && (executor == Executor::Reference || tracer.is_some()) {
-            return self.work(&mut Stepper::new(*target, loaded.code.clone(), tracer), None);
-        }
-        loaded.with_engine((*target, sanitizer.is_some()), |engine| {
-            engine.portable = executor != Executor::Fast;
-            self.work(engine, sanitizer)
-        })
+    fn work(&self, monitor: Monitor<'_, '_>) {
+        Runner::with(self.kernel, self.launch.executor, monitor, |runner| grid::work(self, runner))
     }
 }
 
 impl Device<'_> {
-    /// Runs a kernel to its end.
+    /// Runs a kernel to its end. The first launch from a code object runs its constructors beforehand.
     pub fn launch(&mut self, kernel: &Kernel, launch: &Launch) -> Result<Statistics, LaunchError> {
-        self.run(kernel, launch, None)
+        self.run(kernel, launch, Monitor::Nobody)
     }
 
-    /// Runs a kernel on one thread of the reference interpreter, and gives `line` each instruction and its effect.
-    pub fn trace(
+    /// Runs a module's constructors, unless they have run. Do that before you touch its variables. `settings` says how
+    /// to run them and where they print; its grid and its arguments do not count.
+    pub fn construct(&mut self, module: &Module, settings: &Launch) -> Result<(), LaunchError> {
+        module.objects().try_for_each(|loaded| self.run_hook(loaded, KernelKind::Init, settings))
+    }
+
+    /// Runs a module's destructors, if its constructors have run.
+    pub fn destruct(&mut self, module: &Module, settings: &Launch) -> Result<(), LaunchError> {
+        module.objects().try_for_each(|loaded| self.run_hook(loaded, KernelKind::Fini, settings))
+    }
+
+    fn run_hook(
+        &mut self,
+        loaded: &std::sync::Arc<Loaded>,
+        kind: KernelKind,
+        settings: &Launch,
+    ) -> Result<(), LaunchError> {
+        let mut is_constructed = loaded.is_constructed.lock().unwrap_or_else(PoisonError::into_inner);
+        if *is_constructed != (kind == KernelKind::Init) {
+            for kernel in Loaded::kernels(loaded).filter(|kernel| kernel.interface.kind == kind) {
+                let launch = settings.of_one_work_item();
+                let plan = Plan::new(&kernel, &launch).map_err(LaunchError::Invalid)?;
+                self.execute(&kernel, &launch, &plan, Monitor::Nobody)?;
+            }
+            *is_constructed = kind == KernelKind::Init;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn run(
         &mut self,
         kernel: &Kernel,
         launch: &Launch,
-        mut line: impl FnMut(&str),
+        monitor: Monitor<'_, '_>,
     ) -> Result<Statistics, LaunchError> {
-        self.run(kernel, launch, Some(&mut line))
-    }
-
-    fn run(&mut self, kernel: &Kernel, launch: &Launch, tracer: Option<Tracer<'_>>) -> Result<Statistics, LaunchError> {
-        if launch.sanitize && tracer.is_some() {
-            return Err(LaunchError::Invalid("a launch cannot be traced and sanitized at once".into()));
+        if launch.sanitize && !matches!(monitor, Monitor::Nobody) {
+            return Err(LaunchError::Invalid("a launch cannot be sanitized while it is traced or watched".into()));
         }
         let plan = Plan::new(kernel, launch).map_err(LaunchError::Invalid)?;
-        let mut image = kernel.loaded.memory.lock().unwrap_or_else(PoisonError::into_inner);
+        self.run_hook(&kernel.loaded, KernelKind::Init, launch)?;
+        self.execute(kernel, launch, &plan, monitor)
+    }
+
+    fn execute(
+        &mut self,
+        kernel: &Kernel,
+        launch: &Launch,
+        plan: &Plan,
+        monitor: Monitor<'_, '_>,
+    ) -> Result<Statistics, LaunchError> {
+        let mut image = kernel.loaded.memory();
         let (mut kernarg, mut packet) = (Storage::copy_of(&plan.kernarg), Storage::copy_of(&plan.packet));
-        let own = [image.bytes_mut(), kernarg.bytes_mut(), packet.bytes_mut()];
-        let regions = own
-            .into_iter()
-            .chain(self.buffers.iter_mut().map(|memory| memory.bytes_mut()))
-            .map(Region::of)
-            .collect::<Vec<_>>();
-        let name = |slot: u32| match launch
-            .arguments
-            .iter()
-            .position(|argument| matches!(argument, Argument::Pointer(at) if at >> 32 == slot.into()))
-        {
-            Some(position) => format!("argument {position}"),
-            None => format!("buffer {}", slot - FIRST_BUFFER),
+        let (slot, in_host) = image.places();
+        let own = [slot, kernarg.bytes_mut(), packet.bytes_mut()];
+        let regions = own.into_iter().chain(self.buffers.iter_mut().map(|memory| memory.bytes_mut())).map(Region::of);
+        let global = Global {
+            regions: regions.collect(),
+            lent: self.lent.clone(),
+            image: in_host,
+            host: self.host,
+            has_services: !kernel.interface.hidden.is_empty(),
         };
-        let names = ["the code object", "the kernel's arguments", "the dispatch packet"].map(String::from);
-        let names = names.into_iter().chain((FIRST_BUFFER..).map(name)).take(regions.len()).collect();
-        let (global, progress) =
-            (Global { regions, names, host: self.host }, launch.progress.clone().unwrap_or_default());
+        let progress = launch.progress.clone().unwrap_or_default();
         progress.total.store(plan.count, Ordering::Relaxed);
         progress.done.store(0, Ordering::Relaxed);
+        progress.instructions.store(0, Ordering::Relaxed);
         let threads = match launch.threads {
-            _ if tracer.is_some() || launch.sanitize || plan.count <= 1 => 1,
+            _ if !matches!(monitor, Monitor::Nobody) || launch.sanitize || plan.count <= 1 => 1,
             0 => std::thread::available_parallelism().map_or(1, usize::from),
             threads => threads.min(1024),
         };
-        let (next, instructions, failed, fault) = Default::default();
-        let batch = (plan.count / (threads as u64 * 64)).clamp(1, 64);
+        let (next, pool, failed, fault) = Default::default();
         let shared = Shared {
             kernel,
-            plan: &plan,
+            launch,
+            plan,
             global: &global,
             progress: &progress,
+            ticker: launch.limit_setting.map(|setting| Ticker::new(kernel.plain_name(), setting)),
+            clock: self.clock,
             next,
-            batch,
-            instructions,
+            batch: (plan.count / (threads as u64 * 64)).clamp(1, 64),
+            pool,
             failed,
             fault,
         };
-        let mut sanitizer = launch.sanitize.then(|| Sanitizer::new(kernel, &plan, &global));
+        let mut sanitizer = launch.sanitize.then(|| Sanitizer::new(kernel, plan, &global, launch.pointers(kernel)));
         std::thread::scope(|scope| {
             for _ in 1..plan.count.min(threads as u64) {
                 // If the host refuses another thread, the others do its share.
-                _ = std::thread::Builder::new().spawn_scoped(scope, || shared.work_with(launch.executor, None, None));
+                _ = std::thread::Builder::new().spawn_scoped(scope, || shared.work(Monitor::Nobody));
             }
-            shared.work_with(launch.executor, tracer, sanitizer.as_mut());
+            match &mut sanitizer {
+                Some(sanitizer) => shared.work(Monitor::Sanitizer(sanitizer)),
+                None => shared.work(monitor),
+            }
         });
+        self.clock += progress.instructions();
         let end = match shared.fault.into_inner().unwrap_or_else(PoisonError::into_inner) {
             Some(fault) => Err(fault),
-            None if progress.cancelled.load(Ordering::Relaxed) => return Err(LaunchError::Cancelled),
+            None if progress.is_cancelled() => return Err(LaunchError::Cancelled),
             None if sanitizer.as_ref().is_some_and(Sanitizer::is_full) => return Err(LaunchError::TooLarge),
-            None => Ok(Statistics { workgroups: plan.count, instructions: shared.instructions.into_inner() }),
+            None => Ok(Statistics { workgroups: plan.count, instructions: progress.instructions() }),
         };
         match sanitizer.map(Sanitizer::finish).filter(|(list, _)| !list.is_empty()) {
             Some((list, is_cut)) => {

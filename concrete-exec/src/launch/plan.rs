@@ -1,22 +1,25 @@
 //! Checks a launch against its kernel, and works out what every wave starts with, as LLVM's AMDGPU ABI specifies.
 
-use waveproof_program::{SystemSgpr, system_sgprs};
+use waveproof_program::{KernelArgument, SystemSgpr, system_sgprs};
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::{Feature, Target};
 
 use super::{Argument, Grid, Launch};
-use crate::memory::{KERNARG, PACKET, PRIVATE_APERTURE, SHARED_APERTURE, address_of, set_apertures};
-use crate::module::{Parameter, Preset};
+use crate::memory::{HEAP, HOSTCALL, KERNARG, PACKET, PRINTF_BUFFER, PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::memory::{address_of, set_apertures};
+use crate::module::Preset;
 use crate::{Kernel, Wave};
 
-const MAX_WORKGROUP: u64 = 1024;
+const MAX_WORKGROUP: u64 = Kernel::MAX_WORKGROUP as u64;
 const MAX_SCRATCH_BYTES: u64 = 1 << 20;
 const MAX_KERNARG_BYTES: usize = 4 << 20;
 /// The queue lies behind the dispatch packet. A kernel reads only the apertures from it.
 const QUEUE: usize = 64;
+/// Behind that is what the device library needs for a barrier of the whole grid.
+const GRID_SYNC: usize = QUEUE + 256;
 
 pub(crate) struct Plan {
-    pub(super) workgroups: [u32; 3],
+    pub(crate) workgroups: [u32; 3],
     pub(super) count: u64,
     work_items: [u32; 3],
     size: [u32; 3],
@@ -37,7 +40,7 @@ fn put(bytes: &mut Vec<u8>, offset: usize, value: &[u8]) {
 }
 
 impl Plan {
-    pub(super) fn new(kernel: &Kernel, launch: &Launch) -> Result<Plan, String> {
+    pub(crate) fn new(kernel: &Kernel, launch: &Launch) -> Result<Plan, String> {
         let (size, descriptor) = (launch.workgroup, &kernel.descriptor);
         if !(1..=MAX_WORKGROUP).contains(&size.iter().fold(1u64, |product, &side| product.saturating_mul(side.into())))
         {
@@ -59,6 +62,7 @@ impl Plan {
         if kernel.target.arch().has(Feature::ArchitectedIds) && workgroups[1].max(workgroups[2]) > 1 << 16 {
             return Err(format!("{} has at most 65536 workgroups along y and z", kernel.target.arch()));
         }
+        super::limits::check(kernel, size, work_items)?;
         let scratch =
             u64::from(descriptor.scratch_bytes) + if descriptor.dynamic_stack { launch.stack_bytes.into() } else { 0 };
         if scratch > MAX_SCRATCH_BYTES {
@@ -89,13 +93,12 @@ impl Plan {
     }
 
     fn pass_arguments(&mut self, kernel: &Kernel, launch: &Launch) -> Result<(), String> {
-        let (hidden, explicit): (Vec<&Parameter>, Vec<&Parameter>) =
-            kernel.parameters.iter().flatten().partition(|parameter| parameter.kind.starts_with("hidden_"));
+        let (hidden, explicit) = (&kernel.interface.hidden, kernel.arguments());
         // Metadata that was written by hand often lists no arguments.
         if !explicit.is_empty() && explicit.len() != launch.arguments.len() {
             return Err(format!(
                 "`{}` takes {} arguments, and {} were given",
-                kernel.name,
+                kernel.plain_name(),
                 explicit.len(),
                 launch.arguments.len()
             ));
@@ -107,16 +110,17 @@ impl Plan {
                 Argument::Pointer(address) => (address.to_le_bytes().to_vec(), 8),
                 Argument::Value { bytes, align } => (bytes.clone(), *align),
                 Argument::Local(bytes) => {
-                    let start = lds.next_multiple_of(16);
+                    let align = explicit.get(position).and_then(|argument| argument.pointee_align);
+                    let start = lds.next_multiple_of(align.unwrap_or(1).max(16).into());
                     lds = start + u64::from(*bytes);
                     ((start as u32).to_le_bytes().to_vec(), 4)
                 }
             };
             let offset = match explicit.get(position) {
-                Some(Parameter { size, kind, .. }) if *size != bytes.len() => {
+                Some(KernelArgument { size, kind, .. }) if *size != bytes.len() => {
                     return Err(format!(
                         "argument {position} of `{}` has {size} bytes ({kind}), and {} were given",
-                        kernel.name,
+                        kernel.plain_name(),
                         bytes.len()
                     ));
                 }
@@ -145,7 +149,7 @@ impl Plan {
         self.work_items.iter().rposition(|&side| side > 1).unwrap_or(0) as u16 + 1
     }
 
-    /// A hidden argument. Those that point at services of a runtime, such as printf, are null.
+    /// A hidden argument. Those for a kernel that launches others are null.
     fn hidden(&self, kind: &str, dynamic_lds: u64) -> u64 {
         let along = kind
             .rsplit_once('_')
@@ -159,6 +163,10 @@ impl Plan {
             ("shared_base", _) => SHARED_APERTURE.into(),
             ("private_base", _) => PRIVATE_APERTURE.into(),
             ("queue_ptr", _) => address_of(PACKET) + QUEUE as u64,
+            ("multigrid_sync_arg", _) => address_of(PACKET) + GRID_SYNC as u64,
+            ("hostcall_buffer", _) => address_of(HOSTCALL),
+            ("printf_buffer", _) => address_of(PRINTF_BUFFER),
+            ("heap_v1", _) => address_of(HEAP),
             _ => 0,
         }
     }
@@ -166,12 +174,17 @@ impl Plan {
     fn fill_packet(&mut self) {
         const KERNEL_DISPATCH: u16 = 2;
         let [x, y, z] = self.size.map(|side| side as u16);
-        let mut packet = vec![0; QUEUE + 256];
+        let mut packet = vec![0; GRID_SYNC + 48];
         put(&mut packet, 0, bytemuck::cast_slice(&[KERNEL_DISPATCH, self.dimensions(), x, y, z]));
         put(&mut packet, 12, bytemuck::cast_slice(&self.work_items));
         put(&mut packet, 24, bytemuck::cast_slice(&[self.scratch_bytes, self.lds_bytes]));
         put(&mut packet, 40, &address_of(KERNARG).to_le_bytes());
         put(&mut packet, QUEUE + 0x40, bytemuck::cast_slice(&[SHARED_APERTURE, PRIVATE_APERTURE]));
+        // There is one grid. Its work-items and its workgroups are counted on either side of the barrier's two dwords.
+        let work_items = self.work_items.iter().fold(1u64, |product, &side| product.wrapping_mul(side.into()));
+        put(&mut packet, GRID_SYNC + 12, &1u32.to_le_bytes());
+        put(&mut packet, GRID_SYNC + 24, &work_items.to_le_bytes());
+        put(&mut packet, GRID_SYNC + 40, &(self.count as u32).to_le_bytes());
         self.packet = packet;
     }
 
@@ -196,6 +209,11 @@ impl Plan {
 
     pub(crate) fn target(&self) -> Target {
         self.template.target()
+    }
+
+    /// How many waves a whole workgroup has.
+    pub(crate) fn waves(&self) -> u32 {
+        self.size.iter().product::<u32>().div_ceil(self.target().wave().lanes())
     }
 
     /// A workgroup's position and its size, which is smaller at the far edges of a grid of work-items.

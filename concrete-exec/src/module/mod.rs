@@ -1,20 +1,23 @@
 //! Code objects, loaded and ready to launch.
 
+mod choice;
 mod descriptor;
+mod kernel;
+mod loaded;
+mod source;
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ops::Range;
+use std::sync::Arc;
 
+use choice::Wanted;
 pub use descriptor::RawKernel;
 pub(crate) use descriptor::{Descriptor, Preset};
-pub(crate) use waveproof_program::Parameter;
-use waveproof_program::{Image, Place, ReadError, bundle};
-use waveproof_semantics::{Arch, Target};
-
-use crate::executor::Code;
-use crate::fast::FastEngine;
-use crate::memory::{IMAGE, Storage, address_of};
+pub use kernel::{Kernel, Resources};
+pub(crate) use loaded::Loaded;
+pub(crate) use source::Source;
+use waveproof_program::{Image, KernelKind, ReadError, bundle, plain_name, signature};
+use waveproof_semantics::Arch;
 
 /// Why a file is no code object that can run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,6 +49,24 @@ pub enum LoadError {
         /// The kernels that it has.
         known: Vec<String>,
     },
+    /// Several kernels go by this name.
+    #[error("`{name}` may be any of: {}", candidates.join("; "))]
+    #[non_exhaustive]
+    Ambiguous {
+        /// What was asked for.
+        name: String,
+        /// Their signatures, each of which names one.
+        candidates: Vec<String>,
+    },
+    /// It has no variable of this name.
+    #[error("there is no variable `{name}`; the code object has: {}", known.join(", "))]
+    #[non_exhaustive]
+    NoVariable {
+        /// What was asked for.
+        name: String,
+        /// The variables that it has.
+        known: Vec<String>,
+    },
 }
 
 fn malformed(cause: impl fmt::Display) -> LoadError {
@@ -59,149 +80,102 @@ fn unreadable(error: ReadError) -> LoadError {
     }
 }
 
-/// What an executor compiles for: a target, with or without the sanitizer.
-type Build = (Target, bool);
-
-/// What a module's kernels share.
-pub(crate) struct Loaded {
-    pub(crate) code: Code,
-    /// The image as guest code sees it. Its variables keep their values from one launch to the next.
-    pub(crate) memory: Mutex<Storage>,
-    /// Executors that are not in use, with the blocks that they have compiled.
-    engines: Mutex<Vec<(Build, Box<FastEngine>)>>,
-}
-
-impl Loaded {
-    fn new(base: u64, mut bytes: Vec<u8>, text: Vec<std::ops::Range<usize>>, open_ended: bool) -> Arc<Loaded> {
-        // An image may be very large, and has grown by doubling.
-        bytes.shrink_to_fit();
-        let memory = Mutex::new(Storage::copy_of(&bytes));
-        Arc::new(Loaded {
-            code: Code { base, bytes: bytes.into(), text, open_ended },
-            memory,
-            engines: Mutex::default(),
-        })
-    }
-
-    /// Lends an executor, which keeps what it compiles for later launches.
-    pub(crate) fn with_engine<T>(
-        &self,
-        build @ (target, sanitizes): Build,
-        work: impl FnOnce(&mut FastEngine) -> T,
-    ) -> T {
-        let idle = || self.engines.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = idle().extract_if(.., |(other, _)| *other == build).next();
-        let (_, mut engine) =
-            known.unwrap_or_else(|| (build, Box::new(FastEngine::new(target, self.code.clone(), sanitizes))));
-        let result = work(&mut engine);
-        idle().push((build, engine));
-        result
-    }
-}
-
-/// One kernel of a [`Module`].
+/// A variable of a [`Module`], such as one that HIP marks `__device__`. It keeps its value between launches.
 #[derive(Clone)]
-pub struct Kernel {
-    pub(crate) name: String,
-    pub(crate) target: Target,
-    pub(crate) loaded: Arc<Loaded>,
-    pub(crate) descriptor: Descriptor,
-    /// Its arguments, hidden ones included, if the code object has metadata.
-    pub(crate) parameters: Option<Vec<Parameter>>,
+pub struct Variable {
+    loaded: Arc<Loaded>,
+    offsets: Range<usize>,
 }
 
-impl Kernel {
-    /// Its symbol.
-    pub fn name(&self) -> &str {
-        &self.name
+impl Variable {
+    /// Its addresses for guest code.
+    pub fn addresses(&self) -> Range<u64> {
+        self.loaded.code.base + self.offsets.start as u64..self.loaded.code.base + self.offsets.end as u64
     }
 
-    /// Its architecture and wave size.
-    pub fn target(&self) -> Target {
-        self.target
-    }
-
-    /// A kernel that is only machine code, with what a descriptor would say given beside it.
-    pub fn from_code(target: impl Into<Target>, code: &[u8], raw: &RawKernel) -> Kernel {
-        Kernel::from_code_at(target, address_of(IMAGE), code, raw)
-    }
-
-    /// Like [`Kernel::from_code`], but the PC starts at this address. On a device with host addresses, give the
-    /// code's own, so that it finds the constants that lie around it.
-    pub fn from_code_at(target: impl Into<Target>, address: u64, code: &[u8], raw: &RawKernel) -> Kernel {
-        let (target, loaded) =
-            (target.into(), Loaded::new(address, code.to_vec(), std::iter::once(0..code.len()).collect(), true));
-        Kernel {
-            name: "<code>".into(),
-            target,
-            loaded,
-            descriptor: Descriptor::raw(target.arch(), raw),
-            parameters: None,
-        }
-    }
-
-    /// The same code with other settings. It shares what has been compiled.
-    pub fn with_settings(&self, raw: &RawKernel) -> Kernel {
-        let descriptor = Descriptor { entry: self.descriptor.entry, ..Descriptor::raw(self.target.arch(), raw) };
-        Kernel { descriptor, ..self.clone() }
+    /// Lends its bytes, once no kernel of its code object is running.
+    pub fn with_bytes<T>(&self, work: impl FnOnce(&mut [u8]) -> T) -> T {
+        work(&mut self.loaded.memory().bytes_mut()[self.offsets.clone()])
     }
 }
 
-impl fmt::Debug for Kernel {
+impl fmt::Debug for Variable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Kernel").field("name", &self.name).field("target", &self.target).finish_non_exhaustive()
+        f.debug_tuple("Variable").field(&self.addresses()).finish()
     }
 }
 
-/// A code object.
-#[derive(Clone, Debug)]
+/// The code of a file for one chip. That is one code object, or in a library one for each source file.
+#[derive(Clone)]
 pub struct Module {
     arch: Arch,
+    objects: Vec<Arc<Loaded>>,
     kernels: Vec<Kernel>,
 }
 
 impl Module {
-    /// Loads a linked or a relocatable ELF code object, or clang's offload bundle of them, compressed or not, by
-    /// itself or inside a host object. A bundle must have code for exactly one supported architecture.
+    /// Loads a linked or a relocatable ELF code object, or clang's offload bundles of them, compressed or not, by
+    /// themselves or inside a host object, library or program. Bundles must have code for exactly one supported
+    /// architecture.
     pub fn load(bytes: &[u8]) -> Result<Module, LoadError> {
-        Module::load_any(bytes, None)
+        Module::load_any(bytes, None, false)
     }
 
     /// Like [`Module::load`], but takes this architecture's code from a bundle, and refuses any other's.
     pub fn load_for(bytes: &[u8], arch: Arch) -> Result<Module, LoadError> {
-        Module::load_any(bytes, Some(arch))
+        Module::load_any(bytes, Some(Wanted { arch, name: arch.name() }), false)
     }
 
-    fn load_any(bytes: &[u8], wanted: Option<Arch>) -> Result<Module, LoadError> {
-        if !bundle::is_bundle(bytes) {
-            return Module::load_elf(bytes, wanted);
-        }
-        let members = bundle::members(bytes).map_err(unreadable)?;
-        let supported = members.iter().filter_map(|member| Some((member.chip.parse::<Arch>().ok()?, member)));
-        let fitting: Vec<_> = supported.filter(|&(arch, _)| wanted.is_none_or(|wanted| wanted == arch)).collect();
-        match fitting.first().filter(|(first, _)| fitting.iter().all(|(arch, _)| arch == first)) {
-            Some((_, member)) => Module::load_elf(&member.bytes, wanted),
-            None => Err(LoadError::Architecture { wanted, found: members.iter().map(|it| it.chip.clone()).collect() }),
-        }
+    /// Like [`Module::load_for`], for a chip such as `gfx1102`. It prefers the code for that very chip, then generic
+    /// code that runs on it, and then that for another chip of its architecture.
+    pub fn load_for_chip(bytes: &[u8], chip: &str) -> Result<Module, LoadError> {
+        Module::load_any(bytes, Some(Module::wanted(chip)?), false)
     }
 
-    fn load_elf(bytes: &[u8], wanted: Option<Arch>) -> Result<Module, LoadError> {
-        let image = Image::read(bytes).map_err(unreadable)?;
-        let (arch, linked) = (image.arch, image.link(address_of(IMAGE)).map_err(unreadable)?);
-        if wanted.is_some_and(|wanted| wanted != arch) {
-            return Err(LoadError::Architecture { wanted, found: vec![arch.to_string()] });
-        }
-        let offset = |place| if let Place::In(section, offset) = place { linked.offset(section, offset) } else { None };
-        let descriptors: BTreeMap<&str, _> =
-            image.kernels().map(|(name, symbol)| (name, offset(symbol.place))).collect();
-        let mut parameters = image.parameters().map_err(unreadable)?;
-        let loaded = Loaded::new(address_of(IMAGE), linked.bytes, linked.code, false);
-        let kernel = |(name, offset): (&str, Option<u64>)| {
-            let (descriptor, wave) = Descriptor::read(arch, &loaded.code.bytes, offset.unwrap_or(u64::MAX))?;
-            let (target, parameters) = (Target::new(arch, wave).map_err(malformed)?, parameters.remove(name));
-            Ok(Kernel { name: name.into(), target, loaded: loaded.clone(), descriptor, parameters })
+    /// Like [`Module::load_for_chip`], but guest code knows the module's variables by their addresses in this process.
+    /// So those of several modules can be [lent](crate::Device::lend) to one device.
+    pub fn load_in_host(bytes: &[u8], chip: &str) -> Result<Module, LoadError> {
+        Module::load_any(bytes, Some(Module::wanted(chip)?), true)
+    }
+
+    fn wanted(name: &str) -> Result<Wanted<'_>, LoadError> {
+        let arch = name.parse::<Arch>().map_err(|error| LoadError::Malformed(error.to_string()))?;
+        Ok(Wanted { arch, name })
+    }
+
+    fn load_any(bytes: &[u8], wanted: Option<Wanted<'_>>, in_host: bool) -> Result<Module, LoadError> {
+        let load = |object: &[u8], wanted: Option<Wanted<'_>>| {
+            let mut image = Image::read(object).map_err(unreadable)?;
+            if let Some(wanted) = wanted.filter(|wanted| wanted.arch != image.arch) {
+                let found = vec![image.arch.to_string()];
+                let error = LoadError::Architecture { wanted: Some(wanted.arch), found };
+                // Generic code runs as the chip that was asked for.
+                image.arch = image.chip().and_then(|chip| wanted.rank(chip)).map(|_| wanted.arch).ok_or(error)?;
+            }
+            Ok((image.arch, Loaded::of_image(image, object, in_host)?))
         };
-        Ok(Module { arch, kernels: descriptors.into_iter().map(kernel).collect::<Result<_, _>>()? })
+        let (arch, objects) = if bundle::is_bundle(bytes) {
+            let members = bundle::members(bytes).map_err(unreadable)?;
+            let (chip, chosen) = choice::choose(&members, wanted)?;
+            let objects = chosen.iter().map(|member| Ok(load(&member.bytes, Some(chip))?.1));
+            (chip.arch, objects.collect::<Result<_, LoadError>>()?)
+        } else {
+            load(bytes, wanted).map(|(arch, object)| (arch, vec![object]))?
+        };
+        Ok(Module::new(arch, objects))
+    }
+
+    fn new(arch: Arch, objects: Vec<Arc<Loaded>>) -> Module {
+        let all = objects.iter().flat_map(Loaded::kernels);
+        let mut kernels: Vec<Kernel> = all.filter(|kernel| kernel.interface.kind == KernelKind::Normal).collect();
+        // Each file that uses a template has a copy of it.
+        kernels.sort_by(|a, b| a.name.cmp(&b.name));
+        kernels.dedup_by(|a, b| a.name == b.name);
+        Module { arch, objects, kernels }
+    }
+
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Arc<Loaded>> {
+        self.objects.iter()
     }
 
     /// The architecture that it was compiled for.
@@ -209,17 +183,60 @@ impl Module {
         self.arch
     }
 
-    /// Its kernels, by name.
+    /// Its kernels, by symbol.
     pub fn kernels(&self) -> &[Kernel] {
         &self.kernels
     }
 
-    /// The kernel with this symbol.
+    /// The kernel with this symbol. A C++ kernel also goes by as much of its name as tells it from the others:
+    /// `blas::scale<float>(float*, int)`, `blas::scale<float>`, `blas::scale` or `scale`. Spaces there do not count.
     pub fn kernel(&self, name: &str) -> Result<&Kernel, LoadError> {
-        let known = || self.kernels.iter().map(|kernel| kernel.name.clone()).collect();
-        self.kernels
-            .iter()
-            .find(|kernel| kernel.name == name)
-            .ok_or_else(|| LoadError::NoKernel { name: name.into(), known: known() })
+        fn stem(kernel: &Kernel) -> &str {
+            kernel.plain_name.split('<').next().unwrap_or_default()
+        }
+        let is_it = |text: &str| text.replace(' ', "") == name.replace(' ', "");
+        let tests: [&dyn Fn(&Kernel) -> bool; 4] = [
+            &|kernel| kernel.name == name,
+            &|kernel| is_it(&kernel.plain_name) || name.contains('(') && is_it(&signature(&kernel.name)),
+            &|kernel| is_it(stem(kernel)),
+            &|kernel| {
+                kernel.plain_name.rmatch_indices("::").any(|(at, _)| {
+                    let rest = &kernel.plain_name[at + 2..];
+                    at < stem(kernel).len() && (is_it(rest) || is_it(&stem(kernel)[at + 2..]))
+                })
+            },
+        ];
+        let found = |test: &&dyn Fn(&Kernel) -> bool| Vec::from_iter(self.kernels.iter().filter(|it| test(it)));
+        match tests.iter().map(found).find(|found| !found.is_empty()).as_deref() {
+            Some(&[only]) => Ok(only),
+            Some(several) => {
+                let candidates = several.iter().map(|kernel| signature(&kernel.name)).collect();
+                Err(LoadError::Ambiguous { name: name.into(), candidates })
+            }
+            None => {
+                let known = self.kernels.iter().map(|kernel| kernel.plain_name.clone()).collect();
+                Err(LoadError::NoKernel { name: name.into(), known })
+            }
+        }
+    }
+
+    /// The variable with this symbol, or with this name in C++.
+    pub fn variable(&self, name: &str) -> Result<Variable, LoadError> {
+        let all = || self.objects.iter().flat_map(|loaded| loaded.variables.iter().map(move |entry| (loaded, entry)));
+        let found = all().find(|(_, (symbol, _))| *symbol == name);
+        let found = found.or_else(|| all().find(|(_, (symbol, _))| plain_name(symbol) == name));
+        found.map(|(loaded, (_, offsets))| Variable { loaded: loaded.clone(), offsets: offsets.clone() }).ok_or_else(
+            || {
+                // Names with two underscores are the compiler's own.
+                let known = all().map(|(_, (symbol, _))| plain_name(symbol)).filter(|name| !name.starts_with("__"));
+                LoadError::NoVariable { name: name.into(), known: known.collect() }
+            },
+        )
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("arch", &self.arch).field("kernels", &self.kernels).finish_non_exhaustive()
     }
 }

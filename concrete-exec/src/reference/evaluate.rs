@@ -2,7 +2,7 @@
 
 use waveproof_semantics::ir::{Access, Graph, Op, Value, mask};
 
-use super::{BadAccess, Environment};
+use super::{BadAccess, Environment, Piece};
 use crate::Wave;
 
 /// The values of the nodes that were evaluated.
@@ -34,8 +34,19 @@ pub fn evaluate(
     wave: &Wave,
     outside: &mut dyn Environment,
 ) -> Result<Values, BadAccess> {
+    evaluate_instruction(graph, order, &[], wave, outside)
+}
+
+/// The same for one instruction, whose loads are known to be these pieces.
+pub(super) fn evaluate_instruction(
+    graph: &Graph,
+    order: &[Value],
+    pieces: &[(Value, Piece)],
+    wave: &Wave,
+    outside: &mut dyn Environment,
+) -> Result<Values, BadAccess> {
     let mut evaluation =
-        Evaluation { graph, wave, values: Values { places: vec![(0, 0); graph.len()], bits: vec![0] } };
+        Evaluation { graph, pieces, wave, values: Values { places: vec![(0, 0); graph.len()], bits: vec![0] } };
     for &value in order {
         let node = graph.node(value);
         let every_lane = node.per_lane || matches!(node.op, Op::Store(access) if access.per_lane);
@@ -50,6 +61,7 @@ pub fn evaluate(
 
 struct Evaluation<'a> {
     graph: &'a Graph,
+    pieces: &'a [(Value, Piece)],
     wave: &'a Wave,
     values: Values,
 }
@@ -70,7 +82,13 @@ impl Evaluation<'_> {
             Op::Ballot => (0..lanes).map(|other| self.values.get(node.args()[0], other) << other).sum(),
             Op::Shuffle => self.values.get(node.args()[0], args[1] as u32 % lanes),
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) if !enabled => 0,
-            Op::Load(access) => accessed(access, outside.load(access, lane, address))?.into(),
+            Op::Load(access) => {
+                let loaded = outside.load(access, lane, address).or_else(|| {
+                    let &(_, piece) = self.pieces.iter().find(|&&(load, _)| load == value)?;
+                    outside.load_beyond(access, address, piece)
+                });
+                accessed(access, loaded)?.into()
+            }
             Op::Store(access) => {
                 accessed(access, outside.store(access, lane, address, args[3] as u64).map(|()| 0))?.into()
             }

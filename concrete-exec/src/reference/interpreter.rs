@@ -9,7 +9,8 @@ use waveproof_semantics::isa::Instruction;
 use waveproof_semantics::lift::{LiftError, State};
 use waveproof_semantics::{Forbidden, Semantics, WaveSize};
 
-use super::{BadAccess, Environment, evaluate};
+use super::evaluate::evaluate_instruction;
+use super::{BadAccess, Environment, Piece, evaluate};
 use crate::Wave;
 
 /// Why an instruction did not complete. The wave's registers are as they were before it.
@@ -31,6 +32,7 @@ pub enum StepError {
 struct Lifted {
     graph: Graph,
     order: Vec<Value>,
+    pieces: Vec<(Value, Piece)>,
     writes: Vec<(Reg, Value)>,
     control: Option<Control>,
     /// The forbidden forms that it may meet, and the nodes of their conditions in an order of evaluation.
@@ -64,11 +66,12 @@ impl<'a> Interpreter<'a> {
                 let (mut graph, mut state) = (Graph::new(size), State::default());
                 state.set(Reg::Mode, graph.int(32, mode.into()));
                 let step = self.semantics.lift(&mut graph, &mut state, instruction)?;
+                let pieces = Piece::of(&graph, &step.accesses);
                 let order = graph.reachable(state.iter().map(|(_, value)| value).chain(step.accesses));
                 let writes = state.iter().filter(|(reg, _)| !matches!(reg, Reg::Memory(_))).collect();
                 let conditions = graph.reachable(step.forbidden.iter().map(|&(_, condition)| condition));
                 let (control, forbidden) = (step.control, step.forbidden);
-                entry.insert(Lifted { graph, order, writes, control, forbidden, conditions })
+                entry.insert(Lifted { graph, order, pieces, writes, control, forbidden, conditions })
             }
         };
         if !lifted.forbidden.is_empty() && outside.refuses_forbidden_forms() {
@@ -78,7 +81,7 @@ impl<'a> Interpreter<'a> {
                 return Err(StepError::Forbidden(row));
             }
         }
-        let values = evaluate(&lifted.graph, &lifted.order, wave, outside)?;
+        let values = evaluate_instruction(&lifted.graph, &lifted.order, &lifted.pieces, wave, outside)?;
         for &(reg, value) in &lifted.writes {
             wave.set_lanes(reg, |lane| values.get(value, lane) as u64);
         }

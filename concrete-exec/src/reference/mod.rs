@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 pub use evaluate::{Values, evaluate};
 pub use interpreter::{Interpreter, StepError};
-use waveproof_semantics::ir::{Access, Approx, FloatFormat, Op, Space};
+use waveproof_semantics::ir::{Access, Approx, FloatFormat, Graph, Op, Space, Value};
 
 use crate::Region;
 use crate::observer::Event;
@@ -24,10 +24,39 @@ pub struct BadAccess {
     pub address: u64,
 }
 
+/// Where an access lies within all that its instruction loads for a lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Piece {
+    /// How many bytes come before it.
+    pub(crate) before: u16,
+    pub(crate) total: u16,
+}
+
+impl Piece {
+    /// The loads from global memory among the accesses of one instruction.
+    pub(crate) fn of(graph: &Graph, accesses: &[Value]) -> Vec<(Value, Piece)> {
+        let loads = accesses.iter().filter_map(|&value| match graph.node(value).op {
+            Op::Load(access) if access.space == Space::Global => Some((value, u16::from(access.bytes))),
+            _ => None,
+        });
+        let (total, mut next) = (loads.clone().map(|(_, bytes)| bytes).sum(), 0);
+        let piece = |(value, bytes)| {
+            next += bytes;
+            (value, Piece { before: next - bytes, total })
+        };
+        loads.map(piece).collect()
+    }
+}
+
 /// Everything that an evaluation takes from outside the wave's registers.
 pub trait Environment {
     /// The bytes at an address, or `None` if it is out of bounds.
     fn load(&mut self, access: Access, lane: u32, address: u64) -> Option<u64>;
+
+    /// The bytes for a load that is out of bounds, if it may pass as part of a wider one that starts within them.
+    fn load_beyond(&mut self, _access: Access, _address: u64, _piece: Piece) -> Option<u64> {
+        None
+    }
 
     /// Writes the low bytes of a value, or gives `None` if the address is out of bounds.
     fn store(&mut self, access: Access, lane: u32, address: u64, value: u64) -> Option<()>;
@@ -38,8 +67,8 @@ pub trait Environment {
         self.store(access, lane, address, new(old)).map(|()| old)
     }
 
-    /// The host memory behind the addresses with this high half, if the fast executor may use it directly.
-    fn region(&mut self, _space: Space, _high: u32) -> Option<Region> {
+    /// The host memory around an address, by the low halves of addresses, if the fast executor may use it directly.
+    fn region(&mut self, _space: Space, _address: u64) -> Option<Region> {
         None
     }
 
@@ -53,7 +82,7 @@ pub trait Environment {
         false
     }
 
-    /// Takes a report from code that was compiled for the sanitizer.
+    /// Takes a report from code that is being watched.
     #[doc(hidden)]
     fn observe(&mut self, _event: &Event<'_>) {}
 
@@ -85,25 +114,5 @@ impl Environment for SparseMemory {
     fn store(&mut self, access: Access, lane: u32, address: u64, value: u64) -> Option<()> {
         self.bytes.extend(keys(access, lane, address).zip(value.to_le_bytes()));
         Some(())
-    }
-}
-
-/// Passes accesses on, and notes what is stored.
-pub(crate) struct Recorder<'a> {
-    pub(crate) inner: &'a mut dyn Environment,
-    pub(crate) stores: Vec<(Space, u64, u64)>,
-}
-
-impl Environment for Recorder<'_> {
-    fn refuses_forbidden_forms(&self) -> bool {
-        self.inner.refuses_forbidden_forms()
-    }
-
-    fn load(&mut self, access: Access, lane: u32, address: u64) -> Option<u64> {
-        self.inner.load(access, lane, address)
-    }
-
-    fn store(&mut self, access: Access, lane: u32, address: u64, value: u64) -> Option<()> {
-        self.inner.store(access, lane, address, value).map(|()| self.stores.push((access.space, address, value)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Fault;
+use crate::{Fault, Site};
 
 /// The kind of a [`Finding`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,24 +30,6 @@ impl FindingKind {
     }
 }
 
-/// One instruction, as one wave ran it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Site {
-    /// Its part in the finding, such as `store` or `likely source`.
-    pub role: &'static str,
-    /// Its address, as a disassembly of the code object shows it.
-    pub address: u64,
-    /// The instruction.
-    pub disassembly: String,
-    /// The workgroup's position in the grid.
-    pub workgroup: [u32; 3],
-    /// The wave's number in its workgroup.
-    pub wave: u32,
-    /// The lane, unless the whole wave is meant.
-    pub lane: Option<u32>,
-}
-
 /// A mistake in a kernel that need not show in its results.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -63,11 +45,7 @@ pub struct Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.kind.name(), self.message)?;
-        for Site { role, address, disassembly, workgroup: [x, y, z], wave, lane } in &self.sites {
-            write!(f, "\n  {role} at {address:#x}: {disassembly}\n    in workgroup ({x}, {y}, {z}), wave {wave}")?;
-            lane.iter().try_for_each(|lane| write!(f, ", lane {lane}"))?;
-        }
-        Ok(())
+        self.sites.iter().try_for_each(|site| write!(f, "\n  {site}"))
     }
 }
 

@@ -6,7 +6,7 @@ use super::Sanitizer;
 use crate::Region;
 use crate::memory::View;
 use crate::observer::{Event, SHADOW_LDS, SHADOW_SCRATCH};
-use crate::reference::Environment;
+use crate::reference::{Environment, Piece};
 
 pub(crate) struct Watched<'a, 'b> {
     pub(crate) view: View<'a>,
@@ -29,7 +29,7 @@ fn shadowed(access: Access, address: u64) -> Option<(Access, u64, u64)> {
 impl Watched<'_, '_> {
     fn shadows(&mut self) -> View<'_> {
         let Sanitizer { shadow_lds, waves, running, .. } = self.sanitizer;
-        View { global: self.view.global, lds: shadow_lds, scratch: &mut waves[*running].shadow_scratch }
+        View::new(self.view.global, shadow_lds, &mut waves[*running].shadow_scratch)
     }
 }
 
@@ -45,6 +45,10 @@ impl Environment for Watched<'_, '_> {
         }
     }
 
+    fn load_beyond(&mut self, access: Access, address: u64, piece: Piece) -> Option<u64> {
+        self.view.load_beyond(access, address, piece)
+    }
+
     fn store(&mut self, access: Access, lane: u32, address: u64, value: u64) -> Option<()> {
         match shadowed(access, address) {
             Some((access, address, flipped)) => self.shadows().store(access, lane, address, value ^ flipped),
@@ -56,11 +60,11 @@ impl Environment for Watched<'_, '_> {
         self.view.update(access, lane, address, new)
     }
 
-    fn region(&mut self, space: Space, high: u32) -> Option<Region> {
-        match high {
+    fn region(&mut self, space: Space, address: u64) -> Option<Region> {
+        match (address >> 32) as u32 {
             SHADOW_LDS => Some(Region::of(self.sanitizer.shadow_lds.bytes_mut())),
             SHADOW_SCRATCH => None,
-            _ => self.view.region(space, high),
+            _ => self.view.region(space, address),
         }
     }
 

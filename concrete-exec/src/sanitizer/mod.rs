@@ -16,7 +16,7 @@ mod writes;
 
 use std::rc::Rc;
 
-pub use finding::{Finding, FindingKind, Findings, Site};
+pub use finding::{Finding, FindingKind, Findings};
 pub(crate) use memory::Watched;
 use order::{Clock, MAX_PHASE, MAX_SITES, MAX_WAVES};
 use paths::{Paths, State};
@@ -29,7 +29,7 @@ use waveproof_semantics::{RegSet, Run};
 use writes::Writes;
 
 use crate::launch::Plan;
-use crate::memory::{Global, Scratch, Storage, View};
+use crate::memory::{Global, Pointer, Scratch, Storage, View, is_service};
 use crate::observer::{Deed, Event, Seen, Usage, each_lane};
 use crate::{Kernel, Wave};
 
@@ -50,9 +50,17 @@ struct Watch {
     writes: Writes,
 }
 
+/// What is kept of a workgroup while it waits for others.
+struct Aside {
+    waves: Vec<Watch>,
+    shadow_lds: Storage,
+    acquired: u64,
+}
+
 pub(crate) struct Sanitizer<'a> {
     plan: &'a Plan,
     global: &'a Global,
+    pointers: Vec<Pointer>,
     report: Report<'a>,
     paths: Paths,
     races: Races,
@@ -67,12 +75,15 @@ pub(crate) struct Sanitizer<'a> {
     shadow_lds: Storage,
     waves: Vec<Watch>,
     running: usize,
+    aside: FxHashMap<u64, Aside>,
+    /// The instruction that made the last access, if that was to the memory through which a wave prints.
+    printing: Option<u64>,
     /// The latest phase that any wave has reached.
     phase: u64,
 }
 
 impl<'a> Sanitizer<'a> {
-    pub(crate) fn new(kernel: &'a Kernel, plan: &'a Plan, global: &'a Global) -> Self {
+    pub(crate) fn new(kernel: &'a Kernel, plan: &'a Plan, global: &'a Global, pointers: Vec<Pointer>) -> Self {
         let (target, code) = (kernel.target, &kernel.loaded.code);
         let (mut written, mut written_at_start) = (RegSet::default(), Wave::unwritten(target));
         for reg in plan.inputs(kernel) {
@@ -82,7 +93,8 @@ impl<'a> Sanitizer<'a> {
         Sanitizer {
             plan,
             global,
-            report: Report::new(waveproof_encoding::codec(target), code),
+            pointers,
+            report: Report::new(target, code),
             paths: Paths::new(target, code.clone(), kernel.descriptor.allocated, written),
             races: Races::new(plan.lds_bytes),
             numbers: FxHashMap::default(),
@@ -92,6 +104,8 @@ impl<'a> Sanitizer<'a> {
             shadow_lds: Storage::copy_of(&vec![0; plan.lds_bytes as usize]),
             waves: Vec::new(),
             running: 0,
+            aside: FxHashMap::default(),
+            printing: None,
             phase: 0,
         }
     }
@@ -106,11 +120,35 @@ impl<'a> Sanitizer<'a> {
         self.phase >= MAX_PHASE || self.sites.len() >= MAX_SITES || self.races.global.is_full()
     }
 
-    /// Starts the next workgroup, and gives its waves their shadow registers.
-    pub(crate) fn begin_workgroup<'w>(&mut self, position: [u32; 3], waves: impl Iterator<Item = &'w mut Wave>) {
+    fn switch_to(&mut self, workgroup: u64) {
         self.phase += 1;
-        self.races.history.begin_workgroup(self.phase);
-        self.report.running.0 = position;
+        self.races.history.switch_to(workgroup, self.phase);
+        self.report.running.0 = self.plan.workgroup(workgroup).0;
+    }
+
+    /// The running workgroup gives way to others.
+    pub(crate) fn set_aside(&mut self) {
+        let (waves, history) = (std::mem::take(&mut self.waves), &self.races.history);
+        let aside = Aside { waves, shadow_lds: self.shadow_lds.clone(), acquired: history.acquired };
+        self.aside.insert(history.running(), aside);
+    }
+
+    /// A workgroup that gave way goes on, in phases that come after all others.
+    pub(crate) fn take_up(&mut self, workgroup: u64) {
+        let Some(Aside { waves, shadow_lds, acquired }) = self.aside.remove(&workgroup) else { return };
+        self.switch_to(workgroup);
+        (self.waves, self.shadow_lds, self.races.history.acquired) = (waves, shadow_lds, acquired);
+        let (start, earliest) = (self.phase, self.waves.iter().map(|watch| watch.clock.horizon).min().unwrap_or(0));
+        for Watch { clock, .. } in &mut self.waves {
+            (clock.start, clock.horizon, clock.phase) =
+                (start, start + clock.horizon - earliest, start + clock.phase - earliest);
+            self.phase = self.phase.max(clock.phase);
+        }
+    }
+
+    /// Starts the next workgroup, and gives its waves their shadow registers.
+    pub(crate) fn begin_workgroup<'w>(&mut self, workgroup: u64, waves: impl Iterator<Item = &'w mut Wave>) {
+        self.switch_to(workgroup);
         self.shadow_lds.bytes_mut().fill(u8::MAX);
         self.waves.clear();
         for (wave, number) in waves.zip(0..MAX_WAVES as u32) {
@@ -175,7 +213,16 @@ impl<'a> Sanitizer<'a> {
                 (watch.blocks, watch.block) = (watch.blocks + 1, pc);
                 self.paths.advance(&mut watch.path, (pc, instructions), &mut self.report);
             }
-            Event::Access(ref seen) => self.access(seen, memory),
+            Event::Run { .. } => {}
+            Event::Access(ref seen) => {
+                let is_printing = self.global.has_services && is_service(seen.address(seen.lanes.trailing_zeros()));
+                self.printing = is_printing.then_some(seen.shape.pc);
+                if !is_printing {
+                    self.access(seen, memory)
+                }
+            }
+            // The device library sends all the words of a packet, whether a call has so many or not.
+            Event::Unwritten { pc, usage: Usage::Store, .. } if self.printing == Some(pc) => {}
             Event::Unwritten { pc, lane, usage } => self.unwritten(Spot { lane, ..Spot::of("used", pc) }, usage),
         }
     }
@@ -230,16 +277,19 @@ impl<'a> Sanitizer<'a> {
     fn report_race(&mut self, Race { space, address, earlier, later }: Race) {
         let [first, second] = [earlier, later].map(|stamp| {
             let (pc, per_lane) = self.sites[stamp.site()];
-            let who = Some((self.plan.workgroup(self.races.history.workgroup(stamp) as u64).0, stamp.wave()));
+            let who = Some((self.plan.workgroup(self.races.history.workgroup(stamp)).0, stamp.wave()));
             Spot { role: self.races.roles[stamp.site()].name(), pc, who, lane: per_lane.then(|| stamp.lane()) }
         });
         self.report.add(FindingKind::Race, &[first, second], || {
-            let place =
-                match self.global.nearest(address).filter(|near| address.wrapping_sub(near.address) < near.bytes) {
-                    _ if space == Space::Lds => format!("LDS at {address:#x}"),
-                    Some(near) => format!("byte {} of {}", address - near.address, near.name),
-                    None => format!("global memory at {address:#x}"),
-                };
+            let place = match self
+                .global
+                .nearest(address, &self.pointers)
+                .filter(|near| address.wrapping_sub(near.address) < near.bytes)
+            {
+                _ if space == Space::Lds => format!("LDS at {address:#x}"),
+                Some(near) => format!("byte {} of {}", address - near.address, near.name),
+                None => format!("global memory at {address:#x}"),
+            };
             let workgroups = [first, second].map(|spot| spot.who.map(|(workgroup, _)| workgroup));
             match () {
                 _ if first.who == second.who => format!("two lanes of one store write different values to {place}"),

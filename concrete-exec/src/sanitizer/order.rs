@@ -91,23 +91,27 @@ impl Clock {
 /// The workgroups that have started, and what they have released.
 #[derive(Default)]
 pub(super) struct History {
-    /// Each one's first phase, by its number.
-    starts: Vec<u64>,
+    /// Each phase in which one started or was taken up again, with its number.
+    starts: Vec<(u64, u64)>,
     /// By a workgroup's number: the last phase in which it released, and each wave's tick when it last did so then.
-    released: FxHashMap<usize, (u64, [Option<u8>; MAX_WAVES])>,
+    released: FxHashMap<u64, (u64, [Option<u8>; MAX_WAVES])>,
     /// The most that a wave of the running workgroup has acquired, which it may pass on to the others.
     pub(super) acquired: u64,
 }
 
 impl History {
-    pub(super) fn begin_workgroup(&mut self, phase: u64) {
-        self.starts.push(phase);
+    pub(super) fn switch_to(&mut self, workgroup: u64, phase: u64) {
+        self.starts.push((phase, workgroup));
         self.acquired = 0;
     }
 
     /// The number of the workgroup that made an access.
-    pub(super) fn workgroup(&self, stamp: Stamp) -> usize {
-        self.starts.partition_point(|&start| start <= stamp.phase()).saturating_sub(1)
+    pub(super) fn workgroup(&self, stamp: Stamp) -> u64 {
+        self.starts[self.starts.partition_point(|&(start, _)| start <= stamp.phase()).saturating_sub(1)].1
+    }
+
+    pub(super) fn running(&self) -> u64 {
+        self.starts.last().map_or(0, |&(_, workgroup)| workgroup)
     }
 
     /// Notes that all that is ordered before an access may now be acquired.
@@ -120,8 +124,12 @@ impl History {
         *tick = (*tick).max((stamp.phase() == *phase).then(|| stamp.tick()));
     }
 
-    /// Whether a wave is ordered after an access by way of atomics or flags.
+    /// Whether a wave is ordered after an access by way of atomics or flags. What its own workgroup did before it last
+    /// gave way to others counts as ordered too.
     pub(super) fn has_passed_on(&self, earlier: Stamp, to: &Clock) -> bool {
+        if earlier.phase() < to.start && self.workgroup(earlier) == self.running() {
+            return true;
+        }
         let covers = |(phase, ticks): &(u64, [Option<u8>; MAX_WAVES])| {
             (earlier.phase(), Some(earlier.tick())) <= (*phase, ticks[earlier.wave() as usize])
         };

@@ -2,15 +2,14 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_encoding::Codec;
+use waveproof_semantics::Target;
 
-use super::{Finding, FindingKind, Site};
+use super::{Finding, FindingKind};
 use crate::executor::Code;
+use crate::site::{Site, Who};
 
 /// One mistake in a loop that has been unrolled can be hundreds of findings.
 const MAX_FINDINGS: usize = 100;
-
-/// A workgroup's position, and a wave's number in it.
-pub(super) type Who = ([u32; 3], u32);
 
 /// A [`Site`] before it is put into words.
 #[derive(Clone, Copy)]
@@ -31,6 +30,7 @@ impl Spot {
 
 pub(super) struct Report<'a> {
     pub(super) codec: &'static Codec<'static>,
+    target: Target,
     pub(super) code: &'a Code,
     pub(super) running: Who,
     pub(super) findings: Vec<Finding>,
@@ -39,9 +39,9 @@ pub(super) struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub(super) fn new(codec: &'static Codec<'static>, code: &'a Code) -> Self {
+    pub(super) fn new(target: Target, code: &'a Code) -> Self {
         let (running, findings, is_cut, known) = Default::default();
-        Report { codec, code, running, findings, is_cut, known }
+        Report { codec: waveproof_encoding::codec(target), target, code, running, findings, is_cut, known }
     }
 
     /// Adds a finding, unless there is one for the same instructions. The last spot is where it shows.
@@ -58,10 +58,9 @@ impl<'a> Report<'a> {
         } else if self.findings.len() == MAX_FINDINGS {
             return self.is_cut = true;
         }
-        let site = |&Spot { role, pc, who, lane }: &Spot| {
-            let (instruction, (workgroup, wave)) = (self.code.fetch(self.codec.isa(), pc), who.unwrap_or(self.running));
-            let disassembly = instruction.map(|instruction| self.codec.print(&instruction)).unwrap_or_default();
-            Site { role, address: pc.wrapping_sub(self.code.base), disassembly, workgroup, wave, lane }
+        let site = |&Spot { role, pc, who, lane }: &Spot| Site {
+            lane,
+            ..Site::new(role, self.code, self.target, pc, who.unwrap_or(self.running))
         };
         self.findings.push(Finding { kind, message: message(), sites: spots.iter().map(site).collect() });
     }

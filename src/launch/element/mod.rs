@@ -94,13 +94,30 @@ impl Element {
         }
     }
 
-    pub(super) fn show(self, bytes: &[u8]) -> String {
+    fn integer(self, bytes: &[u8]) -> i128 {
         let unused = 64 - 8 * bytes.len();
+        if self.kind() == 'i' { ((bits(bytes) << unused) as i64 >> unused).into() } else { bits(bytes).into() }
+    }
+
+    pub(super) fn show(self, bytes: &[u8]) -> String {
         match self.float(bytes) {
             Some(float) if self == Element::F64 => format!("{float:?} ({:#x})", bits(bytes)),
             Some(float) => format!("{:?} ({:#x})", float as f32, bits(bytes)),
-            None if self.kind() == 'i' => ((bits(bytes) << unused) as i64 >> unused).to_string(),
-            None => bits(bytes).to_string(),
+            None => self.integer(bytes).to_string(),
+        }
+    }
+
+    /// How far apart two elements are. If either is a NaN, that is a positive NaN.
+    pub(super) fn distance(self, a: &[u8], b: &[u8]) -> f64 {
+        let floats = self.float(a).zip(self.float(b));
+        floats.map_or_else(|| (self.integer(a) - self.integer(b)) as f64, |(a, b)| a - b).abs()
+    }
+
+    pub(super) fn show_distance(self, distance: f64) -> String {
+        match self.kind() {
+            'f' if self == Element::F64 => format!("{distance:?}"),
+            'f' => format!("{:?}", distance as f32),
+            _ => distance.to_string(),
         }
     }
 
