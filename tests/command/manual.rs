@@ -103,7 +103,8 @@ fn the_readmes_program_runs() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     for (path, page) in pages() {
-        let links = page.split("](").skip(1).filter_map(|rest| rest.split_once(')')).map(|(link, _)| link);
+        let prose: String = page.split("\n```").step_by(2).collect();
+        let links = prose.split("](").skip(1).filter_map(|rest| rest.split_once(')')).map(|(link, _)| link);
         for link in links.filter(|link| !link.contains("://")) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
