@@ -116,7 +116,8 @@ fn commands(codec: &Codec<'_>, instructions: &[Instruction], folder: &Path) -> R
         seconds(|| if command.status()?.success() { Ok(()) } else { Err(format!("{program} failed").into()) })
     };
     let chip = format!("-mcpu={}", arch.chips()[0]);
-    let features = if arch.is_cdna() { "-mattr=" } else { "-mattr=+real-true16" };
+    let features =
+        if !arch.has(waveproof_semantics::Feature::HalfRegisters) { "-mattr=" } else { "-mattr=+real-true16" };
     for (ours, theirs) in [
         (&["asm", "input.s"][..], ["-filetype=obj", "input.s"]),
         (&["disasm", "input.hex", "--hex"], ["--disassemble", "input.hex"]),

@@ -1,4 +1,4 @@
-//! The methods of AMD's instructions. One that every architecture knows by the same name or alias, with the same
+//! The methods of AMD's instructions. One that each of [`CORE`] knows by the same name or alias, with the same
 //! types, goes on the shared builder, and any other on its architecture's.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,6 +8,9 @@ use waveproof_semantics::isa::{Access, Class, Field, Format, Isa, Opcode, Opcode
 use waveproof_semantics::{Arch, Feature};
 
 use crate::{File, calls};
+
+/// The architectures whose common instructions make up the shared builder. With all twelve, few would be left.
+const CORE: [Arch; 5] = [Arch::Rdna3, Arch::Rdna35, Arch::Rdna4, Arch::Cdna3, Arch::Cdna4];
 
 /// One mnemonic of one architecture.
 pub(crate) struct Method {
@@ -30,7 +33,7 @@ pub(crate) fn visible(opcode: &Opcode) -> impl Iterator<Item = &Operand> {
 fn class(isa: &Isa, opcode: &Opcode, operand: &Operand) -> String {
     let [narrow, dwords] = [operand.wave32_bits, operand.bits].map(|bits| bits.div_ceil(32));
     let halved = operand.bits == 16 && opcode.has(Trait::True16);
-    let data = if isa.arch().has(Feature::Agprs) { "Av" } else { "V" };
+    let data = if isa.arch().has(Feature::UnifiedAgprs) { "Av" } else { "V" };
     let sized = match operand.class {
         _ if operand.ty == ValueType::Mask => return "Lanes".into(),
         Class::Source | Class::NoLiteral if halved => return "Any16".into(),
@@ -50,7 +53,7 @@ fn class(isa: &Isa, opcode: &Opcode, operand: &Operand) -> String {
         Class::Source | Class::NoLiteral => "Any",
         Class::ScalarSource | Class::ScalarOrInline | Class::M0OrInline | Class::SmemOffset => "Scalar",
         Class::Sgpr | Class::SgprData | Class::Null => "S",
-        Class::SgprOrOff => "SOrOff",
+        Class::SgprOrOff | Class::OptionalSgpr | Class::FlatBase => "SOrOff",
         Class::Vgpr => "V",
         Class::Agpr => "A",
         Class::Av => "Av",
@@ -85,7 +88,7 @@ fn code(isa: &Isa, opcode: &Opcode) -> String {
         }
     }
     let kind = match opcode.format {
-        Format::Vopd => "Plain",
+        Format::Vopd | Format::Vopd3 => "Plain",
         format if format.is_scalar_alu() => "Plain",
         format if format.is_vector_alu() => "Alu",
         _ => "Memory",
@@ -142,22 +145,25 @@ fn everywhere<'a>(all: &'a [BTreeMap<&str, Method>], name: &str) -> Option<Vec<&
 }
 
 pub(crate) fn generate() -> Vec<File> {
-    let all = Vec::from_iter(Arch::ALL.iter().map(|&arch| methods(waveproof_snapshots::isa(arch))));
-    let names: BTreeSet<&str> = all.iter().flat_map(|methods| methods.keys().copied()).collect();
-    let shared: BTreeMap<&str, String> =
-        names.into_iter().filter_map(|name| Some((name, documented(name, &everywhere(&all, name)?)))).collect();
+    let core = CORE.map(|arch| methods(waveproof_snapshots::isa(arch)));
+    let names: BTreeSet<&str> = core.iter().flat_map(|methods| methods.keys().copied()).collect();
+    let shared: BTreeMap<&str, Vec<&Method>> =
+        names.into_iter().filter_map(|name| Some((name, everywhere(&core, name)?))).collect();
     let (mut files, mut tests) = (Vec::new(), String::new());
-    for (arch, methods) in Arch::ALL.iter().zip(&all) {
+    for &arch in Arch::ALL {
         let module = &arch.name().replace('.', "_");
         if std::env::var_os(format!("CARGO_FEATURE_{}", module.to_uppercase())).is_none() {
             continue;
         }
-        let own = methods.iter().filter(|(name, _)| !shared.contains_key(*name));
+        let methods = methods(waveproof_snapshots::isa(arch));
+        let own =
+            methods.iter().filter(|(name, method)| shared.get(*name).is_none_or(|each| each[0].code != method.code));
         let own: String = own.map(|(name, method)| documented(name, &[method])).collect();
         files.push((format!("{module}.rs"), format!("impl Builder {{\n{own}}}")));
-        tests += &calls::test(*arch, module, methods.values());
+        tests += &calls::test(arch, module, methods.values());
     }
-    files.push(("amd.rs".into(), format!("impl Builder {{\n{}}}", shared.into_values().collect::<String>())));
+    let shared: String = shared.iter().map(|(name, each)| documented(name, each)).collect();
+    files.push(("amd.rs".into(), format!("impl Builder {{\n{shared}}}")));
     files.push(("amd_calls.rs".into(), tests));
     files
 }

@@ -24,6 +24,10 @@ fn image(opcode: &Opcode) -> (u32, u32) {
     (if compares { 3 } else { 1 }, if opcode.has(Trait::Msaa) { 6 } else { 0 })
 }
 
+fn has_field(method: &Method, field: Field) -> bool {
+    method.isa.instruction(method.id, Variant::Plain).is_some_and(|it| it.field(field).is_some())
+}
+
 fn operand(method: &Method, operand: &Operand, index: usize) -> Both {
     let (isa, opcode) = (method.isa, method.isa.opcode(method.id));
     let is_wide = isa.arch().wave_sizes()[0].lanes() == 64;
@@ -34,6 +38,11 @@ fn operand(method: &Method, operand: &Operand, index: usize) -> Both {
         Class::Label => both("here", "-1"),
         Class::ExportTarget => both("\"pos0\"", "pos0"),
         Class::Attribute => both("\"attr3.y\"", "attr3.y"),
+        Class::Parameter => both("\"p20\"", "p20"),
+        Class::Literal if operand.bits == 64 => both("1.5", "1.5"),
+        Class::Returned if opcode.has(Trait::NeverReturns) => both("OFF", ""),
+        Class::ScratchAddress if !has_field(method, Field::Sve) => both("OFF", "off"),
+        Class::OptionalSgpr | Class::FlatBase => registers('s', scalar, dwords),
         Class::OptionalNumber => both("", ""),
         Class::Null => both("NULL", "null"),
         Class::M0OrInline => both("M0", "m0"),
@@ -64,17 +73,21 @@ fn operand(method: &Method, operand: &Operand, index: usize) -> Both {
 }
 
 /// The modifiers that an opcode cannot do without.
-fn modifiers(opcode: &Opcode) -> Vec<Both> {
+fn modifiers(method: &Method) -> Vec<Both> {
+    let (opcode, has_dim) = (method.isa.opcode(method.id), has_field(method, Field::Dim));
     let mut all = Vec::new();
     if opcode.takes(Field::Dmask) {
         let (mask, dimension) = image(opcode);
         let (rust, text) = if dimension == 0 { ("D1", "1D") } else { ("D2Msaa", "2D_MSAA") };
-        all.push((format!(".dmask({mask}).dim(Dim::{rust})"), format!(" dmask:{mask} dim:SQ_RSRC_IMG_{text}")));
+        all.push((format!(".dmask({mask})"), format!(" dmask:{mask}")));
+        all.extend(has_dim.then(|| (format!(".dim(Dim::{rust})"), format!(" dim:SQ_RSRC_IMG_{text}"))));
     }
     all.extend(opcode.fixed.contains(&(Field::Gds, 1)).then(|| both(".gds()", " gds")));
+    all.extend(opcode.has(Trait::LdsFirst).then(|| both(".lds()", " lds")));
     let gives_result = opcode.operands.iter().any(|operand| operand.class == Class::Returned);
-    if gives_result || opcode.has(Trait::AlwaysReturns) {
-        let bit = [(Field::Th, " th:TH_ATOMIC_RETURN"), (Field::Sc1, " sc0"), (Field::Glc, " glc")];
+    if gives_result && !opcode.has(Trait::NeverReturns) || opcode.has(Trait::AlwaysReturns) {
+        let scoped = if method.isa.arch().has(Feature::ScratchBuffer) { " glc" } else { " sc0" };
+        let bit = [(Field::Th, " th:TH_ATOMIC_RETURN"), (Field::Sc1, scoped), (Field::Glc, " glc")];
         let (_, text) = bit.into_iter().find(|(field, _)| opcode.takes(*field)).expect("a return bit");
         all.push(both(if gives_result { "" } else { ".returning()" }, text));
     }
@@ -85,15 +98,17 @@ fn call(method: &Method) -> String {
     let opcode = method.isa.opcode(method.id);
     let (arguments, operands): (Vec<_>, Vec<_>) =
         visible(opcode).enumerate().map(|(index, each)| operand(method, each, index)).unzip();
-    let (chain, modifiers): (String, String) = modifiers(opcode).into_iter().unzip();
-    let (name, operands) = (opcode.mnemonic(), operands.join(", "));
+    let (chain, modifiers): (String, String) = modifiers(method).into_iter().unzip();
+    let (name, operands) = (opcode.mnemonic(), operands.join(", ").trim_start_matches(", ").to_owned());
     let operands = if opcode.format == Format::Exp { operands.replacen(',', "", 1) } else { operands };
     let avoids_bug =
         method.isa.arch().has(Feature::ShortByteConversionBug) && matches!(name, "v_cvt_f32_fp8" | "v_cvt_f32_bf8");
     let suffix = if avoids_bug { "_e64" } else { "" };
     let (mut rust, mut text) =
         (format!("b.{name}({}){chain};", arguments.join(", ")), format!("{name}{suffix} {operands}{modifiers}"));
-    if opcode.format == Format::Vopd {
+    if opcode.has(Trait::OnlyX) {
+        (rust, text) = (format!("{rust} b.v_dual_mov_b32(v(5), v(7));"), format!("{text} :: v_dual_mov_b32 v5, v7"));
+    } else if opcode.format.is_dual() {
         (rust, text) = (format!("b.v_dual_mov_b32(v(5), v(7)); {rust}"), format!("v_dual_mov_b32 v5, v7 :: {text}"));
     } else if arguments.iter().any(|argument| argument == "here") {
         rust = format!("let here = b.label(); b.bind(here); {rust}");

@@ -32,7 +32,7 @@ macro_rules! architecture {
             pub struct Builder(crate::amd::Builder);
 
             impl Builder {
-                /// An empty builder for the usual wave size: 32 on RDNA and 64 on CDNA.
+                /// An empty builder for the usual wave size: 32 where the chip has it, or else 64.
                 pub fn new() -> Self {
                     Builder(crate::amd::Builder::new(Arch::$arch))
                 }
@@ -70,3 +70,10 @@ architecture!(rdna3_5, "rdna3-5", Rdna35, "RDNA3.5", wave64);
 architecture!(rdna4, "rdna4", Rdna4, "RDNA4", wave64);
 architecture!(cdna3, "cdna3", Cdna3, "CDNA3");
 architecture!(cdna4, "cdna4", Cdna4, "CDNA4");
+architecture!(gcn5, "gcn5", Gcn5, "GCN5");
+architecture!(gfx906, "gfx906", Gfx906, "Vega 7nm");
+architecture!(cdna1, "cdna1", Cdna1, "CDNA1");
+architecture!(cdna2, "cdna2", Cdna2, "CDNA2");
+architecture!(rdna1, "rdna1", Rdna1, "RDNA1", wave64);
+architecture!(rdna2, "rdna2", Rdna2, "RDNA2", wave64);
+architecture!(cdna5, "cdna5", Cdna5, "CDNA5");

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use waveproof_builder::amd::*;
 use waveproof_encoding::{Codec, parse_hex};
-use waveproof_semantics::{Arch, Target};
+use waveproof_semantics::{Arch, Feature, Target};
 
 /// A mnemonic, a line of assembly, and the call that should give the same bytes.
 type Call<B> = (&'static str, &'static str, fn(&B));
@@ -18,7 +18,7 @@ type Call<B> = (&'static str, &'static str, fn(&B));
 fn llvm(arch: Arch, lines: &[&str]) -> Vec<Option<Vec<u8>>> {
     let mut command = Command::new("llvm-mc-22");
     command.args(["-triple=amdgcn", "-show-encoding", &format!("-mcpu={}", arch.chips()[0])]);
-    command.args((!arch.is_cdna()).then_some("-mattr=+real-true16"));
+    command.args(arch.has(Feature::HalfRegisters).then_some("-mattr=+real-true16"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let source: String = lines.iter().enumerate().map(|(index, line)| format!("line_{index}:\n{line}\n")).collect();
     child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
@@ -44,7 +44,10 @@ fn check<B: Default + Deref<Target = Builder>>(arch: Arch, calls: &[Call<B>]) {
         call(&builder);
         let built = builder.finish().map(|code| code.bytes().to_vec()).map_err(|error| error.message);
         let assembled = waveproof_program::assemble(&codec, line).map_err(|error| error.to_string());
-        let reference = from_llvm[index].as_ref();
+        // LLVM lacks two of Vega's opcodes, and RDNA1's usual chip some that its others have.
+        let lacking: &[&str] = if arch == Arch::Rdna1 { &["v_dot", "_bvh", "_msaa"] } else { &["h_pck"] };
+        let is_lacking = lacking.iter().any(|part| line.contains(part));
+        let reference = from_llvm[index].as_ref().or(assembled.as_ref().ok().filter(|_| is_lacking));
         if built.is_err() || built != assembled || reference != built.as_ref().ok() {
             wrong.push(format!("{line}: built {built:x?}, assembled {assembled:x?}, LLVM {reference:x?}"));
         }

@@ -30,7 +30,7 @@ enum {
 /* What a driver would put in the dispatch registers. Start from zeros. */
 typedef struct waveproof_dispatch {
     uint32_t struct_bytes;      /* sizeof(waveproof_dispatch), so that the struct can grow */
-    uint32_t wave_size;         /* 32 or 64; 0 for 32 on RDNA and 64 on CDNA */
+    uint32_t wave_size;         /* 32 or 64; 0 for 32 on RDNA and CDNA5, else 64 */
     const char *arch;           /* such as "rdna4" or "gfx950" */
     const void *code;           /* the first instruction; the PC is this very address */
     const uint32_t *user_sgprs; /* the values of s0 and up */

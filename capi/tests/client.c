@@ -89,7 +89,7 @@ static void failures(const char *endless) {
     expect(waveproof_run_unchecked(NULL), WAVEPROOF_INVALID, "the dispatch is null");
     REFUSED(struct_bytes = 8, "struct_bytes is 8");
     REFUSED(arch = NULL, "arch is null");
-    REFUSED(arch = "gfx90a", "`gfx90a` is not supported");
+    REFUSED(arch = "gfx803", "`gfx803` is not supported");
     REFUSED(wave_size = 32, "cdna4 has no wave32");
     REFUSED(user_sgprs = NULL, "user_sgprs is null");
     REFUSED(user_sgpr_count = 33, "more than 32");

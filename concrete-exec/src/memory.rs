@@ -36,7 +36,9 @@ pub(crate) fn is_service(address: u64) -> bool {
 
 pub(crate) fn set_apertures(wave: &mut Wave) {
     wave.set(Reg::Hw(HwReg::SharedAperture), SHARED_APERTURE.into());
-    wave.set(Reg::Hw(HwReg::PrivateAperture), PRIVATE_APERTURE.into());
+    // Where scratch has global addresses, only the six highest bits tell them from others.
+    let is_global = wave.target().arch().has(waveproof_semantics::Feature::GlobalScratch);
+    wave.set(Reg::Hw(HwReg::PrivateAperture), if is_global { 1 << 29 } else { PRIVATE_APERTURE.into() });
 }
 
 /// Zeroed bytes that are aligned for any atomic.

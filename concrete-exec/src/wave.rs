@@ -8,10 +8,12 @@ const SCC: usize = 128;
 const MODE: usize = 129;
 const PC: usize = 130;
 const HARDWARE: usize = 132;
-const NUMBERED: usize = HARDWARE + 3;
+const SCRATCH_BUFFER: usize = HARDWARE + 3;
+const SCRATCH_BASE: usize = SCRATCH_BUFFER + 4;
+const NUMBERED: usize = SCRATCH_BASE + 2;
 /// How many dwords of uniform state there are.
 pub(crate) const UNIFORMS: usize = NUMBERED + 64;
-pub(crate) const VGPRS: usize = 512;
+pub(crate) const VGPRS: usize = 1024;
 
 /// A uniform register's place in the table of them.
 pub(crate) fn uniform_index(reg: Reg) -> Option<usize> {
@@ -23,6 +25,8 @@ pub(crate) fn uniform_index(reg: Reg) -> Option<usize> {
         Reg::Hw(HwReg::SharedAperture) => HARDWARE,
         Reg::Hw(HwReg::PrivateAperture) => HARDWARE + 1,
         Reg::Hw(HwReg::FirstAtBarrier) => HARDWARE + 2,
+        Reg::Hw(HwReg::ScratchBuffer(dword)) => SCRATCH_BUFFER + usize::from(dword) % 4,
+        Reg::Hw(HwReg::ScratchBase(dword)) => SCRATCH_BASE + usize::from(dword) % 2,
         Reg::Hw(HwReg::Numbered(id)) => NUMBERED + usize::from(id) % 64,
         _ => return None,
     })

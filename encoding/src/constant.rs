@@ -49,6 +49,8 @@ fn width(ty: ValueType) -> u32 {
 pub(crate) struct Encodings {
     pub(crate) inline: Option<u8>,
     pub(crate) literal: Result<u32, Problem>,
+    /// A literal of two dwords, and whether it is preferred to one of one dword.
+    pub(crate) long: Option<(u64, bool)>,
 }
 
 fn inline(value: i64, bits: u64, float: Float) -> Option<u8> {
@@ -117,7 +119,12 @@ pub(crate) fn encodings(number: Number, ty: ValueType, abs: bool, neg: bool) -> 
         }
         _ => (inline((value as i32).into(), u64::from(value as u32), float), Ok(value as u32)),
     };
-    Ok(Encodings { inline, literal })
+    let long = (width == 64).then(|| match number {
+        _ if ty != ValueType::F64 => (value as u64, !(0..1 << 31).contains(&value)),
+        Number::Integer(_) if fits(value, 32) => (value as u64, false),
+        _ => (value as u64, value as u32 != 0 || literal.is_err()),
+    });
+    Ok(Encodings { inline, literal, long })
 }
 
 pub(crate) fn print_inline(text: &mut String, code: u8, ty: ValueType, as_llvm: bool) {
@@ -157,5 +164,17 @@ pub(crate) fn print_literal(text: &mut String, literal: u32, ty: ValueType, as_l
         print_inline(text, code, ty, as_llvm);
     } else {
         text.hex(literal_bits(literal, ty));
+    }
+}
+
+pub(crate) fn print_long_literal(text: &mut String, literal: u64, ty: ValueType) {
+    match inline(literal as i64, literal, Float::Double) {
+        _ if literal >> 32 == 0 => *text += &format!("lit64({literal:#x})"),
+        Some(code) => print_inline(text, code, ty, false),
+        // Without `lit64`, a small negative number would be the high half of an f64.
+        None if ty == ValueType::F64 && i32::try_from(literal as i64).is_ok() => {
+            *text += &format!("lit64({literal:#x})")
+        }
+        None => *text += &format!("{literal:#x}"),
     }
 }

@@ -48,14 +48,19 @@ impl Codec<'_> {
         let is_odd = |operand: &Operand| matches!(operand.class, Class::Attribute | Class::GprIdx);
         let has_wide_literal =
             instruction.get(Field::Literal) > 0xffff && opcode.operands.iter().any(|it| it.bits == 16);
+        let is_compressed = instruction.get(Field::Compr) != 0;
         if symbol.is_some()
-            || instruction.get(Field::OpSel) == 0 && !has_wide_literal && !opcode.operands.iter().any(is_odd)
+            || instruction.get(Field::OpSel) == 0
+                && !has_wide_literal
+                && !is_compressed
+                && !opcode.operands.iter().any(is_odd)
         {
             return;
         }
         let heeded = instruction.get(Field::OpSel) & opcode.modifier_mask(Field::OpSel);
         let is_faithful = |again: Instruction| {
             heeded & !again.get(Field::OpSel) == 0
+                && again.get(Field::Enable) == instruction.get(Field::Enable)
                 && (heeded == 0 || again.get(Field::Literal) == instruction.get(Field::Literal))
         };
         let mut bytes = Vec::new();

@@ -1,5 +1,6 @@
 //! Register names, both ways.
 
+use waveproof_semantics::Feature;
 use waveproof_semantics::isa::{CodeKind, Half, Location, Place};
 
 use crate::syntax::{Cursor, Text};
@@ -80,7 +81,9 @@ impl Codec<'_> {
             "ttmp" => (self.scalar_file(CodeKind::Ttmp), Place::Scalar),
             _ => ((0, u8::MAX), Place::Acc),
         };
-        let exists = 0 <= first && first <= last && last <= i64::from(top - base) && last - first < LONGEST_TUPLE;
+        // A tuple may run on into the next bank.
+        let in_file = if prefix == "v" && self.isa.arch().has(Feature::VgprBanks) { first } else { last };
+        let exists = 0 <= first && first <= last && in_file <= i64::from(top - base) && last - first < LONGEST_TUPLE;
         if !exists || (!suffix.is_empty() && (prefix != "v" || first != last)) {
             return Err(Problem::NoSuchRegister.at(cursor.since(start)));
         }
@@ -117,7 +120,8 @@ impl Codec<'_> {
             }
             Place::Scalar(code) | Place::Special(code) => {
                 let name = self.isa.code_name(code).unwrap_or("?");
-                return text.push_str(name.strip_suffix("_lo").filter(|_| location.dwords > 1).unwrap_or(name));
+                let is_pair = location.dwords > 1 && location.place == Place::Scalar(code);
+                return text.push_str(name.strip_suffix("_lo").filter(|_| is_pair).unwrap_or(name));
             }
             Place::Null => return text.push_str("null"),
             Place::Off => return text.push_str("off"),

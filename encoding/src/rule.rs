@@ -47,6 +47,9 @@ pub enum Rule {
     /// A 64-bit operation has a DPP control that moves 32 bits.
     #[error("a 64-bit operation takes no DPP control but row_newbcast")]
     WideDpp,
+    /// A source straight from LDS stands where the hardware cannot take it.
+    #[error("`lds_direct` cannot be the source of a reversed operation, or go with DPP or SDWA")]
+    LdsDirect,
     /// Dual issue needs wave32.
     #[error("dual issue exists only in wave32")]
     DualWave,
@@ -79,7 +82,7 @@ fn describe(class: Class) -> &'static str {
         Class::NoLiteral => "a VGPR, a scalar register or an inline constant",
         Class::ScalarSource => "a scalar register or a constant",
         Class::ScalarOrInline => "a scalar register or an inline constant",
-        Class::Sgpr | Class::SmemOffset => "a scalar register",
+        Class::Sgpr | Class::SmemOffset | Class::OptionalSgpr | Class::FlatBase => "a scalar register",
         Class::SgprData => "a scalar register other than M0 and EXEC",
         Class::SgprOrOff => "a scalar register or `off`",
         Class::M0OrInline => "M0 or an inline constant",
@@ -116,12 +119,7 @@ impl Illegal {
 
     /// The same, said of the second half of a dual-issue pair.
     pub(crate) fn in_second_half(self) -> Self {
-        let field = self.field.map(|field| match field {
-            Field::Dst => Field::DstY,
-            Field::Src0 => Field::Src0Y,
-            Field::Src1 => Field::Src1Y,
-            other => other,
-        });
+        let field = self.field.map(|field| Field::OF_HALVES.iter().find(|it| it[0] == field).map_or(field, |it| it[1]));
         Illegal { field, ..self }
     }
 }

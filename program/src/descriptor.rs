@@ -74,13 +74,15 @@ const FIELDS: [Field; 41] = [
     ("trap_handler", RSRC2 + 6, 1, Role::Same),
 ];
 /// The fields that only the chips with a feature have.
-const FEATURE_FIELDS: [(Feature, Field); 8] = [
-    (Feature::Agprs, ("accum_blocks", RSRC3, 6, Role::Room)),
-    (Feature::Agprs, ("tg_split", RSRC3 + 16, 1, Role::Same)),
+const FEATURE_FIELDS: [(Feature, Field); 10] = [
+    (Feature::UnifiedAgprs, ("accum_blocks", RSRC3, 6, Role::Room)),
+    (Feature::UnifiedAgprs, ("tg_split", RSRC3 + 16, 1, Role::Same)),
     (Feature::SharedVgprs, ("shared_vgpr_count", RSRC3, 4, Role::Same)),
     (Feature::SharedVgprs, ("inst_pref_size", RSRC3 + 4, 6, Role::Layout)),
     (Feature::RoundRobinScheduling, ("round_robin_scheduling", RSRC1 + 21, 1, Role::Same)),
     (Feature::RoundRobinScheduling, ("inst_pref_size", RSRC3 + 4, 8, Role::Layout)),
+    (Feature::ScratchBuffer, ("system_sgpr_private_segment_wavefront_offset", RSRC2, 1, Role::Room)),
+    (Feature::Clusters, ("named_barrier_count", RSRC3 + 14, 3, Role::Same)),
     (Feature::IeeeMode, ("dx10_clamp", RSRC1 + 21, 1, Role::Mode)),
     (Feature::IeeeMode, ("ieee_mode", RSRC1 + 23, 1, Role::Mode)),
 ];
@@ -88,19 +90,34 @@ const FEATURE_FIELDS: [(Feature, Field); 8] = [
 /// What an assembler sets to something other than 0 unless a directive says otherwise.
 const DEFAULTS: [(&str, u64); 4] =
     [("system_sgpr_workgroup_id_x", 1), ("float_denorm_mode_16_64", 3), ("dx10_clamp", 1), ("ieee_mode", 1)];
-/// More of those, for chips with workgroup processors.
-const PROCESSOR_DEFAULTS: [(&str, u64); 3] =
-    [("workgroup_processor_mode", 1), ("memory_ordered", 1), ("forward_progress", 1)];
+/// More of those, each for the chips with a feature.
+const FEATURE_DEFAULTS: [(Feature, &str); 3] = [
+    (Feature::WorkgroupProcessors, "workgroup_processor_mode"),
+    (Feature::NullRegister, "memory_ordered"),
+    (Feature::NullRegister, "forward_progress"),
+];
 
 /// Code that has its arguments preloaded starts this far in, behind a prologue for firmware that cannot do that.
 const PRELOAD_PROLOGUE: u64 = 256;
-/// Chips that count SGPRs keep VCC and two other pairs at the top of a wave's SGPRs.
-pub(crate) const RESERVED_SGPRS: u32 = 6;
+
+/// How many SGPRs a chip that counts them keeps at the top of a wave's, if the wave uses VCC, the XNACK mask and the
+/// base of scratch. They lie in that order from the top, and the base is always there unless a kernel sets it up.
+pub fn reserved_sgprs(arch: Arch, [vcc, xnack, scratch]: [bool; 3]) -> u32 {
+    2 * [vcc, xnack, scratch || !arch.has(Feature::ScratchBuffer)]
+        .iter()
+        .rposition(|&it| it)
+        .map_or(0, |at| at as u32 + 1)
+}
+
+/// The numbered SGPRs in so many blocks, for code that needs no more reserved ones than any.
+pub(crate) fn numbered_sgprs(arch: Arch, blocks: u32) -> u32 {
+    8 * blocks - reserved_sgprs(arch, [false; 3])
+}
 
 /// What a run of the first SGPRs holds on entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UserSgpr {
-    /// A buffer resource for scratch, which no supported chip uses.
+    /// A buffer resource for the scratch of all waves, on the chips whose kernels set it up.
     ScratchBuffer,
     /// The address of the dispatch packet.
     DispatchPacket,
@@ -110,7 +127,7 @@ pub enum UserSgpr {
     Kernarg,
     /// The number of the dispatch.
     DispatchId,
-    /// The base of scratch, which no supported chip uses.
+    /// The base of the same.
     ScratchBase,
     /// The size of a lane's scratch.
     ScratchSize,
@@ -138,7 +155,7 @@ pub fn mode_of_rsrc1(rsrc1: u32) -> Mode {
 
 /// How many VGPRs one step of a register count stands for.
 pub(crate) fn vgpr_granule(arch: Arch, wave: WaveSize) -> u32 {
-    if wave == WaveSize::W32 { 8 } else { arch.row().vgpr_granule }
+    if wave == WaveSize::W32 && arch.wave_sizes().len() > 1 { 8 } else { arch.row().vgpr_granule }
 }
 
 /// What the hardware puts in a wave's SGPRs after the user's.
@@ -157,11 +174,18 @@ pub fn system_sgprs(rsrc2: u32) -> impl Iterator<Item = (u8, SystemSgpr)> {
     ((rsrc2 >> 1 & 31) as u8..).zip(enabled.map(|(input, _)| input))
 }
 
+/// The SGPR after those, which has the distance to the wave's own scratch on the chips whose kernels set that up.
+pub fn scratch_offset_sgpr(arch: Arch, rsrc2: u32) -> Option<u8> {
+    let number = (rsrc2 >> 1 & 31) as u8 + system_sgprs(rsrc2).count() as u8;
+    (arch.has(Feature::ScratchBuffer) && rsrc2 & 1 != 0).then_some(number)
+}
+
 /// The registers that each wave of a kernel gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocated {
-    vgprs: u32,
-    agprs: u32,
+    pub(crate) vgprs: u32,
+    /// There are none on a chip without such a file, where the VGPRs take their numbers.
+    pub(crate) agprs: Option<u32>,
     /// On some chips a wave has all of them.
     sgprs: Option<u32>,
 }
@@ -173,8 +197,10 @@ impl Allocated {
         const NUMBERED_SGPRS: u8 = 102;
         let (number, count, file) = match reg {
             Reg::Sgpr(code @ ..NUMBERED_SGPRS) => (code.into(), self.sgprs?, "SGPRs"),
-            Reg::Vgpr(index @ ..Reg::FIRST_ACC) => (index, self.vgprs, "VGPRs"),
-            Reg::Vgpr(index) => (index - Reg::FIRST_ACC, self.agprs, "AGPRs"),
+            Reg::Vgpr(index @ Reg::FIRST_ACC..) if let Some(agprs) = self.agprs => {
+                (index - Reg::FIRST_ACC, agprs, "AGPRs")
+            }
+            Reg::Vgpr(index) => (index, self.vgprs, "VGPRs"),
             _ => return None,
         };
         (u32::from(number) >= count).then_some((count, file))
@@ -201,8 +227,11 @@ pub struct Needs {
 impl Needs {
     /// The vector and the scalar registers as the hardware counts them: with the AGPRs, and with those that it keeps.
     pub fn counts(self, arch: Arch) -> [u32; 2] {
-        let vectors = if self.agprs > 0 { self.vgprs.next_multiple_of(4) + self.agprs } else { self.vgprs };
-        [vectors, self.sgprs + if arch.has(Feature::CountedSgprs) { RESERVED_SGPRS } else { 2 }]
+        let vectors = match self.agprs > 0 && arch.has(Feature::UnifiedAgprs) {
+            true => self.vgprs.next_multiple_of(4) + self.agprs,
+            false => self.vgprs.max(self.agprs),
+        };
+        [vectors, self.sgprs + if arch.has(Feature::CountedSgprs) { reserved_sgprs(arch, [true; 3]) } else { 2 }]
     }
 }
 
@@ -227,8 +256,8 @@ impl Descriptor {
     /// What an `.amdhsa_kernel` block without directives stands for.
     pub(crate) fn usual(target: Target) -> Descriptor {
         let mut descriptor = Descriptor { arch: target.arch(), bytes: [0; Descriptor::SIZE] };
-        let more = PROCESSOR_DEFAULTS.iter().filter(|_| target.arch().has(Feature::WorkgroupProcessors));
-        DEFAULTS.iter().chain(more).for_each(|&(name, value)| _ = descriptor.set(name, value));
+        let more = FEATURE_DEFAULTS.into_iter().filter(|it| target.arch().has(it.0)).map(|it| (it.1, 1));
+        DEFAULTS.into_iter().chain(more).for_each(|(name, value)| _ = descriptor.set(name, value));
         descriptor.set("wavefront_size32", (target.wave() == WaveSize::W32).into());
         descriptor
     }
@@ -277,9 +306,11 @@ impl Descriptor {
     pub fn allocated(&self) -> Allocated {
         let blocks = |name| self.get(name) as u32 + 1;
         let vectors = blocks("vgpr_blocks") * vgpr_granule(self.arch, self.wave());
-        let vgprs = if self.arch.has(Feature::Agprs) { vectors.min(4 * blocks("accum_blocks")) } else { vectors };
+        let is_unified = self.arch.has(Feature::UnifiedAgprs);
+        let vgprs = if is_unified { vectors.min(4 * blocks("accum_blocks")) } else { vectors };
+        let agprs = self.arch.has(Feature::Agprs).then_some(if is_unified { vectors - vgprs } else { vectors });
         let sgprs = self.arch.has(Feature::CountedSgprs).then(|| 8 * blocks("sgpr_blocks"));
-        Allocated { vgprs, agprs: vectors - vgprs, sgprs }
+        Allocated { vgprs, agprs, sgprs }
     }
 
     /// A field by the name of its directive, without `.amdhsa_`. It is 0 if the chip lacks it.

@@ -28,10 +28,10 @@ pub fn transfer(isa: &Isa, instruction: &Instruction, offset: u64) -> Transfer {
     }
     let distance = instruction.size() as i64 + 4 * i64::from(instruction.get(Field::Simm16) as i16);
     let target = opcode.operands.iter().any(|it| it.class == Class::Label).then(|| offset as i64 + distance);
-    match (opcode.name.as_str(), target) {
+    match (opcode.usual_name(), target) {
         ("s_branch", Some(target)) => Transfer::Jump(target),
         ("s_call_b64" | "s_swappc_b64" | "s_cbranch_g_fork" | "s_cbranch_join", _) => Transfer::Call(target),
-        ("s_setpc_b64" | "s_rfe_b64" | "s_rfe_restore_b64", _) => Transfer::Indirect,
+        ("s_setpc_b64" | "s_rfe_b64" | "s_rfe_restore_b64" | "s_add_pc_i64", _) => Transfer::Indirect,
         (name, _) if name.starts_with("s_endpgm") || name == "s_code_end" => Transfer::End,
         (_, Some(target)) => Transfer::Branch(target),
         (_, None) => Transfer::Next,

@@ -29,7 +29,10 @@ mod text;
 mod wave;
 
 pub use contents::{Contents, Datum, Digest, Function, PcUse, Placed, Plain, Reference};
-pub use descriptor::{Allocated, Descriptor, Needs, SystemSgpr, UserSgpr, mode_of_rsrc1, system_sgprs};
+pub use descriptor::{
+    Allocated, Descriptor, Needs, SystemSgpr, UserSgpr, mode_of_rsrc1, reserved_sgprs, scratch_offset_sgpr,
+    system_sgprs,
+};
 pub use elf::{ReadError, is_elf};
 pub use flow::{Transfer, transfer};
 pub use image::{Binding, Image, Origin, Place, Relocation, Section, SectionKind, Symbol, SymbolKind};

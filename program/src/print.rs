@@ -5,7 +5,6 @@ use std::fmt::Write;
 
 use waveproof_encoding::syntax::{Fixup, is_word_byte};
 use waveproof_encoding::{Codec, Listing};
-use waveproof_semantics::isa::Field;
 
 use crate::contents::all_references;
 use crate::{Binding, Image, Place, Reference, Section, SectionKind, SymbolKind, transfer};
@@ -99,7 +98,7 @@ impl Printer<'_> {
             let (at, next) = (offset as u64, (offset + decoded.map_or(4, |it| it.size())).min(end) as u64);
             let fits = |&(&place, reference): &(&u64, &Reference)| match (reference.fixup, decoded) {
                 (Fixup::Branch, Ok(_)) => place == at,
-                (fixup, Ok(it)) => it.field(Field::Literal).is_some() && place + 4 == next && fixup.size() == 4,
+                (fixup, Ok(it)) => place + it.literal_size() as u64 == next && fixup.size() <= it.literal_size(),
                 _ => false,
             };
             let reference = self.references.range(at..next).next();

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use waveproof_semantics::{Arch, Feature, Mode, WaveSize};
 
 use crate::contents::parts::Part;
-use crate::descriptor::{RESERVED_SGPRS, Role, vgpr_granule};
+use crate::descriptor::{Role, numbered_sgprs, vgpr_granule};
 use crate::image::Subject;
 use crate::{
     Binding, Descriptor, Image, Origin, Parameter, Place, SectionKind, SymbolKind, UserSgpr, metadata, mode_of_rsrc1,
@@ -75,7 +75,7 @@ pub struct Room {
     pub vgprs: Option<u32>,
     /// AGPRs.
     pub agprs: Option<u32>,
-    /// Numbered SGPRs.
+    /// Numbered SGPRs, with those that are reserved only if the code uses them.
     pub sgprs: Option<u32>,
     /// Bytes of scratch in each lane.
     pub scratch: Option<u32>,
@@ -153,15 +153,10 @@ impl Setup {
 
     fn describe(&mut self, arch: Arch, descriptor: Descriptor) {
         self.rsrc2 = Some(descriptor.rsrc2());
-        let vgprs = (descriptor.get("vgpr_blocks") + 1) * u64::from(vgpr_granule(arch, descriptor.wave()));
-        limit(&mut self.room.vgprs, vgprs);
-        if arch.has(Feature::Agprs) {
-            let first_agpr = 4 * (descriptor.get("accum_blocks") + 1);
-            limit(&mut self.room.vgprs, first_agpr);
-            limit(&mut self.room.agprs, vgprs.saturating_sub(first_agpr));
-        }
+        limit(&mut self.room.vgprs, descriptor.allocated().vgprs.into());
+        descriptor.allocated().agprs.into_iter().for_each(|agprs| limit(&mut self.room.agprs, agprs.into()));
         if arch.has(Feature::CountedSgprs) {
-            limit(&mut self.room.sgprs, 8 * (descriptor.get("sgpr_blocks") + 1) - u64::from(RESERVED_SGPRS));
+            limit(&mut self.room.sgprs, numbered_sgprs(arch, descriptor.get("sgpr_blocks") as u32 + 1).into());
         }
         let scratch = descriptor.get("private_segment_fixed_size");
         limit(&mut self.room.scratch, scratch * descriptor.get("enable_private_segment"));
@@ -178,7 +173,7 @@ impl Setup {
         if STAGES.iter().any(|&(_, first)| first == number) {
             limit(&mut self.room.vgprs, u64::from(((value & 0x3f) + 1) * vgpr_granule(arch, wave)));
             if arch.has(Feature::CountedSgprs) {
-                limit(&mut self.room.sgprs, u64::from(8 * ((value >> 6 & 0xf) + 1) - RESERVED_SGPRS));
+                limit(&mut self.room.sgprs, numbered_sgprs(arch, (value >> 6 & 0xf) + 1).into());
             }
             value &= !COUNTS;
             if value != 0 {

@@ -14,8 +14,8 @@ def test_assembly_errors():
     with pytest.raises(wp.AssemblyError, match="is called `v_add_u32`") as caught:
         wp.assemble("cdna3", "s_nop 0\n  v_add_nc_u32 v0, v1, v2")
     assert (caught.value.line, caught.value.column) == (2, 3)
-    with pytest.raises(ValueError, match="`gfx90a` is not supported"):
-        wp.assemble("gfx90a", "s_nop 0")
+    with pytest.raises(ValueError, match="`gfx803` is not supported"):
+        wp.assemble("gfx803", "s_nop 0")
     with pytest.raises(ValueError, match="cdna3 has no wave32"):
         wp.assemble("cdna3", "s_nop 0", wave=32)
     with pytest.raises(TypeError, match="bytes-like"):

@@ -1,7 +1,7 @@
 """Executable, provable semantics for AMD GPU assembly.
 
 An `arch` is `rdna3`, `rdna3.5`, `rdna4`, `cdna3` or `cdna4`, or a chip such as `gfx1100`. A `wave` is 32 or 64; by
-default it is 32 on RDNA and 64 on CDNA.
+default it is 32 on RDNA and CDNA5, and 64 on the others.
 """
 
 from . import _native

@@ -9,10 +9,10 @@ use crate::definition::{Action, Body, Builtin, Control, Flag, Named, Storage};
 use crate::ir::{Op, Reg};
 use crate::isa::{Access, Class, Field, Format, Half, Instruction, Opcode, OpcodeId, Operand, Place, Trait};
 use crate::isa::{ValueType, Variant};
-use crate::{Run, Semantics, WaveSize};
+use crate::{Feature, Run, Semantics, WaveSize};
 
 /// The most touches that an instruction has: those of a dual-issue pair, or of an image instruction.
-const MAX_TOUCHES: usize = 13;
+const MAX_TOUCHES: usize = 14;
 /// The value of `DstSel` that writes a whole register, and that of `DstUnused` that keeps the rest of one.
 const SDWA_DWORD: u32 = 6;
 const SDWA_PRESERVE: u32 = 2;
@@ -82,8 +82,8 @@ impl Effects {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Implicit {
     /// A bit for each [`Named`].
-    reads: u16,
-    writes: u16,
+    reads: u32,
+    writes: u32,
     computes_registers: bool,
     sets_hardware_register: bool,
     crosses_lanes: bool,
@@ -93,8 +93,8 @@ pub(crate) struct Implicit {
     control: Option<Control>,
 }
 
-fn bit(named: Named) -> u16 {
-    1 << named as u16
+fn bit(named: Named) -> u32 {
+    1 << named as u32
 }
 
 impl Semantics<'_> {
@@ -113,6 +113,9 @@ impl Semantics<'_> {
         } else if instruction.get(Field::Gds) | instruction.get(Field::Row) != 0 {
             implicit.reads |= bit(Named::M0);
         }
+        if !self.isa().arch().has(Feature::ScratchBuffer) {
+            implicit.reads &= !bit(Named::ScratchIsSetUp);
+        }
         let sets_mode = implicit.sets_hardware_register && instruction.get(Field::Simm16) & 0x3f == HWREG_MODE;
         implicit.writes |= if sets_mode { bit(Named::Mode) } else { 0 };
         let mask = (wave.lanes() / 32) as u8;
@@ -122,6 +125,7 @@ impl Semantics<'_> {
             (Named::Scc, Reg::Scc, 1),
             (Named::M0, Reg::m0(self.isa().arch()), 1),
             (Named::Mode, Reg::Mode, 1),
+            (Named::ScratchIsSetUp, Reg::flat_scratch(self.isa().arch())[0], 2),
         ] {
             let (reads, writes) = (implicit.reads & bit(named) != 0, implicit.writes & bit(named) != 0);
             if reads || writes {
@@ -136,6 +140,8 @@ impl Semantics<'_> {
         // A matrix product or a load computes the numbers of its own operands. A fork has a stack in SGPRs.
         let is_scalar = self.isa().opcode(instruction.opcode()).format.is_scalar_alu();
         effects.is_indexed |= implicit.computes_registers && (is_scalar || implicit.reads & bit(Named::M0) != 0);
+        // The resource of such an image, and not the instruction, says how many address registers it has.
+        effects.is_indexed |= instruction.field(Field::Da).is_some();
         effects.crosses_lanes =
             implicit.crosses_lanes || matches!(instruction.variant(), Variant::Dpp16 | Variant::Dpp8);
         effects.control = implicit.control;
@@ -254,4 +260,5 @@ fn keeps_bits(instruction: &Instruction, operand: &Operand, implicit: &Implicit)
 /// Whether an opcode that has no definition may take M0 with it.
 fn may_read_m0(opcode: &Opcode) -> bool {
     matches!(opcode.format, Format::Ds | Format::Ldsdir | Format::Sopp | Format::Sop1)
+        || matches!(opcode.format, Format::Vintrp | Format::VintrpLong)
 }

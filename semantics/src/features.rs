@@ -1,4 +1,4 @@
-//! The named properties that set chips apart. `chips.rs` says which chips have each.
+//! The named properties that set chips apart. `chips/rows.rs` says which chips have each.
 
 use crate::isa::named_enum;
 
@@ -25,6 +25,12 @@ named_enum! {
         IndexReachesVcc = "index_reaches_vcc",
         /// The registers before VCC hold the base of scratch and the XNACK mask.
         ScratchBaseRegisters = "scratch_base_registers",
+        /// A wave may not write those.
+        ReadOnlyScratchBase = "read_only_scratch_base",
+        /// A kernel adds its wave's offset to the base of scratch itself, and to a buffer resource that reaches it.
+        ScratchBuffer = "scratch_buffer",
+        /// A flat address in scratch holds the lane's number, and so means the same in every wave.
+        GlobalScratch = "global_scratch",
         /// The registers of a scratch address are signed, and their sum wraps.
         SignedScratchOffsets = "signed_scratch_offsets",
         /// A flat address in the LDS aperture keeps only 17 bits.
@@ -45,10 +51,20 @@ named_enum! {
         NegativeScratchOffsetBug = "negative_scratch_offset_bug",
         /// The short encoding of the conversion of one 8-bit float is unreliable without SDWA.
         ShortByteConversionBug = "short_byte_conversion_bug",
+        /// A scratch address with a vector register cannot have a negative offset that is no multiple of 4.
+        UnalignedScratchOffsetBug = "unaligned_scratch_offset_bug",
+        /// A flat access that reaches global memory ignores its offset.
+        FlatOffsetBug = "flat_offset_bug",
+        /// A branch cannot skip exactly 63 dwords.
+        BranchOffsetBug = "branch_offset_bug",
 
         // Registers.
-        /// There is a second file of vector registers, which shares its storage with the VGPRs.
+        /// There is a second file of vector registers.
         Agprs = "agprs",
+        /// That file shares its storage with the VGPRs.
+        UnifiedAgprs = "unified_agprs",
+        /// MODE holds two more bits of the number of each vector operand.
+        VgprBanks = "vgpr_banks",
         /// A tuple of vector registers starts at an even number.
         AlignedVectors = "aligned_vectors",
         /// A 16-bit operand can name either half of a VGPR.
@@ -65,22 +81,46 @@ named_enum! {
         Sdwa = "sdwa",
         /// DPP has wave shifts and row broadcasts, and not `row_xmask`.
         WaveDpp = "wave_dpp",
+        /// DPP can give every lane of a row the value of one.
+        RowShare = "row_share",
         /// Some 16-bit instructions also have an older form, whose name has `legacy`.
         LegacyHalfOpcodes = "legacy_half_opcodes",
+        /// Packed math on pairs of f32 takes one dword of a scalar source, for both halves.
+        ScalarPairsRepeat = "scalar_pairs_repeat",
         /// `s_max` sets SCC when its sources are equal.
         MaximumTieSetsScc = "maximum_tie_sets_scc",
         /// The LDS permutes reach across all 64 lanes of a wave.
         FullWavePermute = "full_wave_permute",
         /// The 8-bit floats have a bias one higher than OCP's, no infinity, and a NaN in the place of -0.
         FnuzFloats = "fnuz_floats",
+        /// A stochastic conversion with a scale takes 16 bits of its seed for each element.
+        ShortSeeds = "short_seeds",
+        /// A conversion with a scale does not limit an infinity, even with FP16_OVFL.
+        ScaledInfinityIsNan = "scaled_infinity_is_nan",
         /// Matrix products run on matrix cores (MFMA), which take no `neg` modifiers.
         MatrixCores = "matrix_cores",
+        /// Matrix products of 16-bit floats flush denormals in their sources and their results.
+        NarrowProductsFlush = "narrow_products_flush",
+        /// The manual does not say what matrix products do with denormals.
+        UnsettledMatrixDenormals = "unsettled_matrix_denormals",
         /// A wave holds each element of a matrix once, and packs 16-bit accumulators.
         CompactMatrices = "compact_matrices",
 
         // Memory.
         /// A buffer resource has GCN's layout: a data and a number format, one bit for swizzling, one range check.
         GcnBufferResource = "gcn_buffer_resource",
+        /// Nothing confirms what the range check of a raw buffer counts.
+        UnsettledRawRange = "unsettled_raw_range",
+        /// A buffer resource has seven bits of format, as the packed data formats go with every number format.
+        EveryPackedFormat = "every_packed_format",
+        /// A buffer resource has a base of 57 bits and a size of 45, and no format.
+        WideBufferBase = "wide_buffer_base",
+        /// The vector offset beside a scalar base is signed, and the offsets of a scalar load may sum to less than 0.
+        SignedGlobalOffsets = "signed_global_offsets",
+        /// An f32 atomic addition in global memory flushes denormals.
+        FlushingCacheAdder = "flushing_cache_adder",
+        /// `dlc` makes a load miss a cache that other waves do not share. Otherwise it is a hint.
+        CoherentDlc = "coherent_dlc",
         /// A buffer resource can scale its stride.
         ScaledBufferStride = "scaled_buffer_stride",
         /// A buffer resource without a format still counts as bound.
@@ -97,6 +137,10 @@ named_enum! {
         // Launches.
         /// A wave finds its workgroup's ids in trap temporaries, with 16 bits each for y and z.
         ArchitectedIds = "architected_ids",
+        /// Those ids are its cluster's, and another trap temporary has the workgroup's place in the cluster.
+        Clusters = "clusters",
+        /// A work-item's three ids are in three VGPRs. Otherwise they are packed into one.
+        SeparateIds = "separate_ids",
         /// A kernel asks for its SGPRs, among which are VCC and two reserved pairs. Otherwise every wave has all.
         CountedSgprs = "counted_sgprs",
         /// A workgroup may span two compute units. The descriptor also has bits for ordering and forward progress.
@@ -105,7 +149,9 @@ named_enum! {
         SharedVgprs = "shared_vgprs",
         /// A descriptor can ask for round-robin scheduling, and for a longer prefetch of its code.
         RoundRobinScheduling = "round_robin_scheduling",
-        /// A code object says whether it runs with XNACK and with ECC.
-        XnackAndEcc = "xnack_and_ecc",
+        /// Memory instructions can be replayed after a page fault. A code object says whether it runs so.
+        Xnack = "xnack",
+        /// Registers can have error-correcting codes. A code object says whether it runs so.
+        Ecc = "ecc",
     }
 }

@@ -56,9 +56,14 @@ doubts! {
     IndexedAddend = "indexed_addend": "which bit of M0 indexes the addend of `v_fmamk_f32`", "That of the third source";
     InactiveSwap = "inactive_swap": "what a swap of lanes does while some lanes are inactive", "It swaps them too";
     MatrixCopy = "matrix_copy": "which copy of A and B a matrix product reads on RDNA3", "That of the result's 16 lanes";
-    SparseLayout = "sparse_layout": "the layout of A in CDNA4's double-depth sparse products", "By analogy with the others";
+    SparseLayout = "sparse_layout": "the layout of A in CDNA4's double-depth sparse products, and of CDNA5's indices", "By analogy with the others";
     TransposeLayout = "transpose_layout":
-        "the layout of RDNA4's transposing loads, and of CDNA4's for 4 and 6 bits", "By analogy with the others";
+        "the layout of the transposing loads of RDNA4 and CDNA5, and of CDNA4's for 4 and 6 bits", "By analogy with the others";
+    MatrixReuse = "matrix_reuse": "what a matrix product gives that claims to reuse A or B", "It reads its registers";
+    ScaleLanes = "scale_lanes": "which lane and byte hold the scale of a widening conversion on CDNA5", "As its chapter says";
+    NegativeScale = "negative_scale": "what a negative value becomes in the unsigned format E5M3", "Its magnitude";
+    Bf16Mode = "bf16_mode": "whether arithmetic on bf16 obeys MODE on CDNA5", "It keeps denormals and rounds to nearest";
+    BarrierWidth = "barrier_width": "how many bits of a barrier in LDS count the arrivals", "29";
     HalfLoadClears = "half_load_clears":
         "whether CDNA's 16-bit loads clear the other half, as they do with ECC", "They keep it";
     EqualOffsets = "equal_offsets": "which data an LDS access with two equal offsets stores on RDNA", "The second";
@@ -69,6 +74,10 @@ doubts! {
         "whether a flat float atomic that reaches LDS flushes as MODE says, before RDNA4", "As in global memory";
     CacheAdderDenormals = "cache_adder_denormals":
         "whether CDNA's f32 atomic addition in global memory flushes denormals", "It keeps them";
+    RawRange = "raw_range":
+        "whether the range check of a raw buffer counts the scalar offset and the last byte, before CDNA3", "It does";
+    MatrixDenormals = "matrix_denormals": "whether CDNA1's matrix products flush denormals", "They keep them";
+    SecondAddress = "second_address": "how an LDS access with two addresses takes the distance from the first", "Signed";
     ScalarBufferSize = "scalar_buffer_size": "whether the stride counts in the size of a scalar buffer on CDNA", "It does";
     FormatSaturation = "format_saturation": "whether a formatted store saturates an integer", "It does";
     FormatRounding = "format_rounding": "how a formatted store rounds to a narrow float", "To nearest";
@@ -115,7 +124,7 @@ forbidden! {
     SadOverlap = "sad_overlap": "the result of a quad sum of differences overlaps a source",
         "LLVM's early-clobber constraints";
     ConversionOverlap = "conversion_overlap":
-        "the result of a conversion of 32 elements, or of a stochastic one to a pair of fp4, overlaps a source",
+        "the result of a conversion of 8 or more elements, or of a stochastic one to a pair of fp4, overlaps a source",
         "LLVM's early-clobber constraints, and its pull request 117822";
     MatrixOverlap = "matrix_overlap":
         "the result of a matrix product that takes several passes overlaps A, B, the indices or a part of C",
@@ -139,11 +148,13 @@ forbidden! {
     ExecWrittenTwice = "exec_written_twice": "a `wrexec` instruction has EXEC as its result", "The manuals, on bit-wise instructions";
     MisalignedScalars = "misaligned_scalars": "a tuple of scalar registers is not aligned",
         "The manuals, on the alignment of SGPRs";
-    ScratchBaseWritten = "scratch_base_written" if ScratchBaseRegisters: "`flat_scratch` or `xnack_mask` is written",
+    ScratchBaseWritten = "scratch_base_written" if ReadOnlyScratchBase: "`flat_scratch` or `xnack_mask` is written",
         "LLVM's AMDGPUUsage: with architected flat scratch the base is read-only";
     OddIndex = "odd_index": "a 64-bit relative scalar move has an odd index, on CDNA", "The CDNA manuals, on bit-wise instructions";
     PartialTranspose = "partial_transpose": "a transposing load runs while only some lanes are active",
         "The RDNA4 manual, 11.6.2; the CDNA4 manual, 11.4";
+    LaneGroup = "lane_group": "the width of a group of lanes is no power of two up to the size of the wave",
+        "The entries of `v_permlane_bcast_b32` and its kin";
     MisalignedCounter = "misaligned_counter": "the offset of `ds_append` or `ds_consume` is no multiple of 4",
         "The Notes of those instructions";
     MisalignedLaneBase = "misaligned_lane_base": "M0 is no multiple of 4 in an LDS access that adds the lane's number",
@@ -162,6 +173,18 @@ forbidden! {
         "LLVM's `hasFlatScratchSVSSwizzleBug`";
     NegativeScratchOffset = "negative_scratch_offset" if NegativeScratchOffsetBug:
         "a scratch address has a scalar register and a negative offset", "LLVM's `negative-scratch-offset-bug`";
+    UnalignedScratchOffset = "unaligned_scratch_offset" if UnalignedScratchOffsetBug:
+        "a scratch address has a vector register and a negative offset that is no multiple of 4",
+        "LLVM's `negative-unaligned-scratch-offset-bug`";
+    ScratchNotSetUp = "scratch_not_set_up" if ScratchBuffer:
+        "scratch is used while `flat_scratch` is not the wave's own base, or with a scalar offset that is no whole \
+        dword of every lane", "LLVM's AMDGPUUsage, on the kernel prolog";
+    FormattedScratch = "formatted_scratch" if ScratchBuffer: "a formatted access uses the buffer resource of scratch",
+        "Not modelled: no compiler does so";
+    ForeignScratch = "foreign_scratch" if GlobalScratch: "a flat address is in the scratch of another lane",
+        "Not modelled: LLVM's AMDGPUUsage makes such memory private to a lane";
+    FlatOffset = "flat_offset" if FlatOffsetBug: "a flat access has an offset", "LLVM's `flat-segment-offset-bug`";
+    BranchOffset = "branch_offset" if BranchOffsetBug: "a branch skips exactly 63 dwords", "LLVM's `offset-3f-bug`";
 }
 
 impl Forbidden {
@@ -169,6 +192,7 @@ impl Forbidden {
     pub(crate) fn misleads_address(self) -> bool {
         use Forbidden::*;
         matches!(self, NegativeScratchAddress | ScratchAddressWraps | ScratchSwizzle | NegativeScratchOffset)
+            || matches!(self, UnalignedScratchOffset | ScratchNotSetUp | ForeignScratch)
     }
 
     /// The row in a sentence, for a message.

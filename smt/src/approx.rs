@@ -49,7 +49,7 @@ impl<'t> Functions<'t> {
             Approx::Rcp => result.sign.equals(x.sign) & !result.nan(),
             Approx::Rsq | Approx::Sqrt | Approx::Exp2 => !result.sign & !result.nan(),
             Approx::Log2 => !result.nan(),
-            Approx::Sin | Approx::Cos | Approx::Mac => self.terms.truth(true),
+            Approx::Sin | Approx::Cos | Approx::Tanh | Approx::Mac => self.terms.truth(true),
         };
         if let (Some(reference), Some(bound)) = (reference, function.error_bound(format)) {
             // The reference is itself rounded, and steps are half as long below a power of two.

@@ -19,7 +19,7 @@ pub struct Manual {
     pub source: SourceKind,
     /// The field tables of the microcode chapter, in its order.
     pub formats: Vec<FormatTable>,
-    /// What each value of a source operand field selects, in ascending order.
+    /// What each value of a source operand field selects, in ascending order. Empty if the field table does not say.
     pub operand_codes: Vec<OperandCode>,
     /// The rows of the microcode chapter's opcode tables, without those marked as reserved.
     pub opcodes: Vec<OpcodeRow>,
@@ -204,6 +204,8 @@ pub enum NotesOrigin {
 pub enum BlockOrigin {
     /// It stands under the entry's heading, or the entry has none in the manual either.
     Printed,
+    /// The entry is a row of a table, whose text has untyped statements among its prose. That text is its description.
+    Untyped,
     /// The conversion misplaced or garbled it, and the reader mended it from the same file.
     Mended,
     /// The conversion lost it. The lines are those of the same operation in another format of this manual.

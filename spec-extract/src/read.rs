@@ -22,7 +22,7 @@ pub enum ReadError {
     #[error("this is not one of AMD's ISA reference guides: its first page has no such title")]
     NotAManual,
     /// The guide is for an architecture that waveproof does not model.
-    #[error("this is the guide to {0}; waveproof reads those to RDNA3, RDNA3.5, RDNA4, CDNA3 (MI300) and CDNA4")]
+    #[error("this is the guide to {0}; waveproof reads those to Vega, RDNA1 to RDNA4, and CDNA1 to CDNA5")]
     UnsupportedArch(String),
     /// A part that every guide has is not there.
     #[error("{0} is missing; the file may be cut short")]

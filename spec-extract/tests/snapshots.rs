@@ -77,6 +77,23 @@ fn cdna4() {
 
 #[needs::env(WAVEPROOF_DATA)]
 #[test]
+fn cdna5() {
+    check(Arch::Cdna5, "cdna5.md");
+}
+
+#[needs::env(WAVEPROOF_DATA)]
+#[test]
+fn those_with_untyped_pseudocode() {
+    check(Arch::Gcn5, "vega.md");
+    check(Arch::Gfx906, "vega7.md");
+    check(Arch::Cdna1, "cdna1.md");
+    check(Arch::Cdna2, "cdna2.md");
+    check(Arch::Rdna1, "rdna1.md");
+    check(Arch::Rdna2, "rdna2.md");
+}
+
+#[needs::env(WAVEPROOF_DATA)]
+#[test]
 fn bifrost() {
     let bytes = needs::bytes("bifrost/ISA.xml");
     let description = waveproof_bifrost::xml::read(&bytes).unwrap_or_else(|error| panic!("{error}"));
@@ -85,7 +102,21 @@ fn bifrost() {
     assert!(&description.table == waveproof_bifrost::table(), "the snapshots lose something");
 }
 
-const MANUALS: [&str; 6] = ["rdna3.pdf", "rdna3.5.pdf", "rdna3.5.md", "rdna4.md", "cdna3.md", "cdna4.md"];
+const MANUALS: [&str; 13] = [
+    "rdna3.pdf",
+    "rdna3.5.pdf",
+    "rdna3.5.md",
+    "rdna4.md",
+    "cdna3.md",
+    "cdna4.md",
+    "cdna5.md",
+    "vega.md",
+    "vega7.md",
+    "cdna1.md",
+    "cdna2.md",
+    "rdna1.md",
+    "rdna2.md",
+];
 
 #[needs::env(WAVEPROOF_DATA)]
 #[test]

@@ -28,12 +28,16 @@ fn literal_for(operand: &Operand) -> u32 {
 }
 
 /// An instruction whose operands are all of their class, and the same on every architecture. It may break a rule that
-/// ties them together. An opcode that can only be the second half of a dual-issue pair gets a move as the first.
+/// ties them together. An opcode that can only be one half of a dual-issue pair gets a move as the other.
 pub(crate) fn specimen(isa: &Isa, id: OpcodeId, variant: Variant) -> Option<Instruction> {
     let mut instruction = isa.specimen(id, variant).or_else(|| {
-        let first = isa.named("v_dual_mov_b32").next()?;
-        let mut pair = isa.pair(first, id, variant)?;
-        isa.specimen(first, variant)?.fields().for_each(|(field, value)| _ = pair.set(field, value));
+        let other = isa.named("v_dual_mov_b32").find(|&it| isa.opcode(it).format == isa.opcode(id).format)?;
+        let is_first = isa.opcode(id).has(Trait::OnlyX);
+        let mut pair = if is_first { isa.pair(id, other, variant) } else { isa.pair(other, id, variant) }?;
+        isa.specimen(other, variant)?.fields().for_each(|(field, value)| _ = pair.set(field, value));
+        for (field, number) in [(Field::Src1, 64), (Field::Src2, 96)] {
+            _ = is_first && isa.opcode(id).operand(field).is_some() && pair.set(field, FIRST_VGPR + number);
+        }
         Some(pair)
     })?;
     for (position, operand) in (0..).zip(&isa.opcode(id).operands) {
@@ -54,7 +58,9 @@ fn complete(instruction: &mut Instruction, opcode: &Opcode) {
     let control =
         [(Field::DppCtrl, ROW_SHIFT), (Field::RowMask, 15), (Field::BankMask, 15), (Field::LaneSel, REVERSED)];
     let addresses = [(Field::Addr1, 96), (Field::Addr2, 104), (Field::Addr3, 112), (Field::Addr4, 120)];
-    let scales = [(Field::ScaleA, FIRST_VGPR + 128), (Field::ScaleB, FIRST_VGPR + 129)];
+    // The tensor instructions have SGPRs in those fields.
+    let addresses = addresses.into_iter().filter(|_| opcode.format != Format::Tensor);
+    let scales = [(Field::ScaleA, FIRST_VGPR + 128), (Field::ScaleB, FIRST_VGPR + 130)];
     let graphics = [(Field::Dmask, 1), (Field::Dim, FLAT), (Field::Enable, 15)]
         .into_iter()
         .filter(|&(field, _)| opcode.takes(field));
@@ -91,7 +97,7 @@ fn make_legal(codec: &Codec<'_>, mut instruction: Instruction) -> Option<Instruc
 
 /// The codec in which an opcode's examples are written: the target's, except that dual issue needs wave32.
 pub(crate) fn codec_for(target: Target, id: OpcodeId) -> &'static Codec<'static> {
-    let is_dual = codec(target).isa().opcode(id).format == Format::Vopd;
+    let is_dual = codec(target).isa().opcode(id).format.is_dual();
     codec(if is_dual { Target::with_wave(target.arch(), Some(WaveSize::W32)).unwrap_or(target) } else { target })
 }
 

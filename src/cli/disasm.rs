@@ -15,10 +15,10 @@ pub(super) struct Args {
     /// Machine code, an ELF code object, or a bundle or a library with some.
     #[arg(default_value = "-")]
     file: PathBuf,
-    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, or an LLVM name such as gfx1100. An ELF file names its own.
+    /// An architecture such as rdna3 or cdna2, or an LLVM name such as gfx1100. An ELF file names its own.
     #[arg(long, value_name = "A")]
     arch: Option<Arch>,
-    /// Lanes in a wave [default: that of an ELF file's first kernel, or 32 on RDNA and 64 on CDNA].
+    /// Lanes in a wave [default: that of an ELF file's first kernel, or the smaller that the chip has].
     #[arg(long, value_name = "32|64")]
     wave: Option<WaveSize>,
     /// Read one instruction a line, as hex digits in memory order.

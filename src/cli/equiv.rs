@@ -29,7 +29,7 @@ pub(super) struct Args {
     before: PathBuf,
     /// What replaces it.
     after: PathBuf,
-    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, or an LLVM name such as gfx1100. LLVM's own files usually name it.
+    /// An architecture such as rdna3 or cdna2, or an LLVM name such as gfx1100. LLVM's own files usually name it.
     #[arg(long, value_name = "A")]
     arch: Option<Arch>,
     /// Lanes in a wave [default: what the code shows; if nothing does, a proof must hold for both].

@@ -14,10 +14,10 @@ pub(super) struct Args {
     /// Assembly, a listing, a code object or a bundle.
     #[arg(default_value = "-")]
     file: PathBuf,
-    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, or an LLVM name such as gfx1100 [default: what the file names].
+    /// An architecture such as rdna3 or cdna2, or an LLVM name such as gfx1100 [default: what the file names].
     #[arg(long, value_name = "A")]
     arch: Option<Arch>,
-    /// Lanes in a wave [default: what the file shows, or else 32 on RDNA and 64 on CDNA].
+    /// Lanes in a wave [default: what the file shows, or else the smaller that the chip has].
     #[arg(long, value_name = "32|64")]
     wave: Option<WaveSize>,
     /// Print the mended assembly, and the findings on standard error.

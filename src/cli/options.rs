@@ -25,10 +25,10 @@ impl FromStr for AnyArch {
 
 #[derive(clap::Args)]
 pub(super) struct TargetArgs {
-    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, or an LLVM name such as gfx1100.
+    /// An architecture such as rdna3 or cdna2, or an LLVM name such as gfx1100.
     #[arg(long, value_name = "A")]
     pub(super) arch: Arch,
-    /// Lanes in a wave [default: 32 on RDNA, 64 on CDNA].
+    /// Lanes in a wave [default: 32 where the chip has it, or else 64].
     #[arg(long, value_name = "32|64")]
     pub(super) wave: Option<WaveSize>,
 }

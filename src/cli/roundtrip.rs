@@ -11,7 +11,7 @@ use super::streams::print_either;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, an LLVM name such as gfx1100, or bifrost.
+    /// An architecture such as rdna3 or cdna2, an LLVM name such as gfx1100, or bifrost.
     #[arg(long, value_name = "A")]
     arch: AnyArch,
     /// The time limit of each query.

@@ -12,10 +12,10 @@ use super::streams::print_either;
 pub(super) struct Args {
     /// A mnemonic, with or without _e32 or _e64. With --dot, a whole instruction will do too.
     name: String,
-    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, an LLVM name such as gfx1100, or bifrost.
+    /// An architecture such as rdna3 or cdna2, an LLVM name such as gfx1100, or bifrost.
     #[arg(long, value_name = "A")]
     arch: AnyArch,
-    /// Lanes in a wave [default: 32 on RDNA, 64 on CDNA].
+    /// Lanes in a wave [default: 32 where the chip has it, or else 64].
     #[arg(long, value_name = "32|64")]
     wave: Option<WaveSize>,
     /// Draw what the instruction computes, in Graphviz's language.

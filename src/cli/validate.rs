@@ -33,7 +33,7 @@ pub(super) struct Args {
     /// Give up on one run of llc after this long.
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = proving::seconds)]
     llc_timeout: Duration,
-    /// rdna3, rdna3.5, rdna4, cdna3, cdna4, or an LLVM name such as gfx1100. LLVM's own files usually name it.
+    /// An architecture such as rdna3 or cdna2, or an LLVM name such as gfx1100. LLVM's own files usually name it.
     #[arg(long, value_name = "A")]
     arch: Option<Arch>,
     /// Lanes in a wave [default: what the code shows].

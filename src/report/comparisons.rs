@@ -8,10 +8,14 @@ use waveproof_semantics::isa::Opcode;
 use crate::Arch;
 use crate::differences::{Difference, Kind, place};
 
-/// Each architecture with the one before it in its family. If there are only two, they are compared in any case.
+/// Each architecture with the nearest of its ancestors that is there. If there are only two, they are compared in any case.
 pub(super) fn generations(archs: &[Arch]) -> Vec<[String; 2]> {
-    let neighbours = archs.windows(2).filter(|pair| archs.len() == 2 || pair[0].row().family == pair[1].row().family);
-    neighbours.map(|pair| [pair[0], pair[1]].map(|arch| arch.to_string())).collect()
+    let with_ancestor = |&arch: &Arch| {
+        let mut ancestors = std::iter::successors(arch.row().parent, |it| it.row().parent);
+        Some([ancestors.find(|it| archs.contains(it))?, arch])
+    };
+    let pairs = if let &[a, b] = archs { vec![[a, b]] } else { archs.iter().filter_map(with_ancestor).collect() };
+    pairs.into_iter().map(|pair| pair.map(|arch| arch.to_string())).collect()
 }
 
 /// The comparisons so far, and the opcodes that they speak of.

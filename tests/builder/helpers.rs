@@ -122,7 +122,7 @@ fn constants_are_loaded() {
             let text = format!("s_mov_b32 s0, {low}; s_mov_b32 s1, {high}; v_mov_b32 v0, {low}; v_mov_b32 v1, {high}");
             proofs.prove(&text, |b| _ = (b.load_constant(sgprs::<2>(0), wide), b.load_constant(vgprs::<2>(0), wide)));
         }
-        if proofs.target.arch().is_cdna() {
+        if proofs.target.arch().has(waveproof_semantics::Feature::UnifiedAgprs) {
             proofs.prove(&format!("s_mov_b32 s20, {value}; v_accvgpr_write_b32 a0, s20"), |b| _ = b.copy(a(0), value));
         }
         previous = value;
@@ -182,7 +182,11 @@ macro_rules! each {
 
 fn sums(proofs: &Proofs, a: impl In<Word>, b: impl In<Word>, [a_text, b_text]: [&str; 2]) {
     let sources = format!("v_mov_b32 v20, {a_text}; v_mov_b32 v21, {b_text}");
-    let chained = if proofs.target.arch().is_cdna() { ["addc_co", "subb_co"] } else { ["add_co_ci", "sub_co_ci"] };
+    let chained = if proofs.target.arch().row().generation == "gfx9" {
+        ["addc_co", "subb_co"]
+    } else {
+        ["add_co_ci", "sub_co_ci"]
+    };
     let (out, carry) = (proofs.mask(4), proofs.mask(6));
     let prove = |last: String, build: &dyn Fn(&Builder)| _ = proofs.prove(&format!("{sources}; {last}"), build);
     prove("v_add_u32 v0, v20, v21".into(), &|builder| _ = builder.add(v(0), a, b));
@@ -226,7 +230,7 @@ fn copies_may_overlap_and_values_become_uniform() {
             proofs.prove(&copy("s", "v_mov_b32 v"), |b| _ = b.copy(vgprs::<3>(to), sgprs::<3>(from)));
             proofs.prove(&copy("s", "s_mov_b32 s"), |b| _ = b.uniform(sgprs::<3>(to), sgprs::<3>(from)));
             proofs.prove(&copy("v", "v_readfirstlane_b32 s"), |b| _ = b.uniform(sgprs::<3>(to), vgprs::<3>(from)));
-            if proofs.target.arch().is_cdna() {
+            if proofs.target.arch().has(waveproof_semantics::Feature::UnifiedAgprs) {
                 proofs.prove(&copy("a", "v_accvgpr_mov_b32 a"), |b| _ = b.copy(agprs::<3>(to), agprs::<3>(from)));
                 proofs.prove(&copy("a", "v_accvgpr_read_b32 v"), |b| _ = b.copy(vgprs::<3>(to), agprs::<3>(from)));
                 proofs.prove(&copy("s", "v_accvgpr_write_b32 a"), |b| _ = b.copy(agprs::<3>(to), sgprs::<3>(from)));

@@ -68,13 +68,18 @@ fn the_descriptor_is_the_one_that_llvm_makes() {
     for target in Target::all() {
         let (b, arch) = (Builder::new(target), target.arch());
         b.copy(v(20), s(40));
-        let specific = match arch.is_cdna() {
+        let specific = match arch.has(waveproof_semantics::Feature::UnifiedAgprs) {
             true => (b.copy(a(9), 0), "next_free_vgpr 34\naccum_offset 24".to_owned()).1,
+            false if arch.wave_sizes().len() == 1 => "next_free_vgpr 21".to_owned(),
             false => format!("next_free_vgpr 21\nwavefront_size32 {}", 64 / target.wave().lanes() - 1),
         };
         let settings = "group_segment_fixed_size 512\nprivate_segment_fixed_size 8\nenable_private_segment 1\n\
             kernarg_size 16\nuser_sgpr_kernarg_segment_ptr 1\nsystem_sgpr_workgroup_id_y 1\n\
             system_sgpr_workgroup_id_z 1\nsystem_vgpr_workitem_id 2\nfloat_denorm_mode_32 3\nnext_free_sgpr 41";
+        let mut settings = settings.to_owned();
+        if arch.has(waveproof_semantics::Feature::ScratchBuffer) {
+            settings = settings.replace("enable_private_segment", "system_sgpr_private_segment_wavefront_offset");
+        }
         let directives: String =
             settings.lines().chain(specific.lines()).map(|line| format!(".amdhsa_{line}\n")).collect();
         let source = format!(".globl k\nk:\n.rodata\n.amdhsa_kernel k\n{directives}.end_amdhsa_kernel\n");

@@ -18,14 +18,14 @@ fn diff(a: &str, b: &str, name: &str) -> (i32, Value) {
 fn show_gives_the_encoding_and_the_meaning() {
     let (code, text) = waveproof(&["show", "V_ADD_F32", "--arch", "GFX1100"]);
     assert!(code == 0 && text.contains("vop2 opcode 3") && text.contains("fadd"), "{text}");
-    let (code, text) = waveproof(&["show", "v_add_f32", "--arch", "gfx90a"]);
-    assert!(code == 2 && text.contains("gfx90a"), "{text}");
+    let (code, text) = waveproof(&["show", "v_add_f32", "--arch", "gfx803"]);
+    assert!(code == 2 && text.contains("gfx803"), "{text}");
 }
 
 #[test]
 fn coverage_accounts_for_every_opcode() {
     let document: Value = serde_json::from_str(&waveproof(&["coverage", "--json"]).1).unwrap();
-    assert_eq!(document.as_object().unwrap().len(), 5);
+    assert_eq!(document.as_object().unwrap().len(), 12);
     for counts in document.as_object().unwrap().values() {
         let count = |key: &str| counts[key].as_u64().unwrap();
         assert_eq!(count("defined") + count("out_of_scope"), count("opcodes"));

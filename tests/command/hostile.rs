@@ -54,7 +54,7 @@ fn a_file_that_is_cut_short() {
 
 #[test]
 fn an_endless_loop() {
-    is_refused("exec input --arch rdna3", "again: s_branch again", "is this an endless loop?");
+    is_refused("exec input --arch rdna3", "again: s_branch again", "if this is no endless loop, raise it");
 }
 
 #[test]

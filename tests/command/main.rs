@@ -8,6 +8,7 @@ mod hazards;
 mod hostile;
 mod manners;
 mod manual;
+mod older;
 mod proving;
 mod released;
 mod report;

@@ -6,6 +6,7 @@ mod executors;
 mod faults;
 mod generated;
 mod inspect;
+mod matrices;
 mod memory;
 mod races;
 mod recorded;
@@ -49,8 +50,8 @@ fn clang(flags: &str, source: &str) -> Vec<u8> {
 const OPENCL: &str = "-x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -nogpulib -ffp-contract=off \
     -cl-fp32-correctly-rounded-divide-sqrt";
 
-/// Each architecture with each wave size that it has.
-const CHIPS: [&str; 8] = [
+/// Each architecture, and from RDNA2 on both wave sizes.
+const CHIPS: [&str; 16] = [
     "-mcpu=gfx1100",
     "-mcpu=gfx1100 -mwavefrontsize64",
     "-mcpu=gfx1150",
@@ -59,6 +60,14 @@ const CHIPS: [&str; 8] = [
     "-mcpu=gfx1201 -mwavefrontsize64",
     "-mcpu=gfx942",
     "-mcpu=gfx950",
+    "-mcpu=gfx900",
+    "-mcpu=gfx906",
+    "-mcpu=gfx908",
+    "-mcpu=gfx90a",
+    "-mcpu=gfx1010",
+    "-mcpu=gfx1030",
+    "-mcpu=gfx1030 -mwavefrontsize64",
+    "-mcpu=gfx1250",
 ];
 
 /// Well-mixed bits, the same for the same number.

@@ -22,7 +22,7 @@ fn instructions(target: Target) -> Vec<Instruction> {
 
 /// The instruction between code that fills the registers of a specimen from the buffer, and code that writes them back.
 fn program(target: Target, mut instruction: Instruction, exec: u64) -> Vec<u8> {
-    let (isa, is_cdna) = (waveproof_snapshots::isa(target.arch()), target.arch().is_cdna());
+    let (isa, is_gfx9) = (waveproof_snapshots::isa(target.arch()), target.arch().row().generation == "gfx9");
     let format = isa.opcode(instruction.opcode()).format;
     // Atomics return their old value.
     if isa.opcode(instruction.opcode()).takes(Field::Th) || isa.opcode(instruction.opcode()).takes(Field::Glc) {
@@ -34,11 +34,15 @@ fn program(target: Target, mut instruction: Instruction, exec: u64) -> Vec<u8> {
     // Lanes collide, and some fall outside the range of the buffer's descriptor.
     before += "v_and_b32 v32, 0x3f0, v32\ns_mov_b32 s64, 16\n";
     for first in [16, 48] {
-        let flags = if is_cdna { 0x2_7fac } else { 0x3101_6fac };
+        let flags = if is_gfx9 { 0x2_7fac } else { 0x3101_6fac };
         let words = ["s0".into(), "s1".into(), "900".into(), flags.to_string()].into_iter().zip(first..);
         before.extend(words.map(|(word, sgpr)| format!("s_mov_b32 s{sgpr}, {word}\n")));
     }
     before += match format {
+        // The older chips take one register, and not both.
+        Format::Scratch if instruction.field(Field::Sve).is_none() => {
+            "s_mov_b32 s48, 32\nscratch_store_dwordx4 off, v[96:99], s48 offset:4\n"
+        }
         Format::Scratch => "s_mov_b32 s48, 32\nscratch_store_dwordx4 v32, v[96:99], s48 offset:4\n",
         // The buffer has 4 GiB of addresses to itself.
         Format::Flat => "v_or_b32 v32, s0, v32\nv_mov_b32 v33, s1\n",
@@ -47,6 +51,9 @@ fn program(target: Target, mut instruction: Instruction, exec: u64) -> Vec<u8> {
     before += &format!("s_mov_b32 exec_lo, {:#x}\ns_mov_b32 exec_hi, {:#x}\n", exec as u32, exec >> 32);
     let mut after = format!("s_mov_b32 exec_lo, -1\ns_mov_b32 exec_hi, {:#x}\n", target.wave().full_mask() >> 32);
     match format {
+        Format::Scratch if instruction.field(Field::Sve).is_none() => {
+            after += "scratch_load_dwordx4 v[96:99], off, s48 offset:8\n"
+        }
         Format::Scratch => after += "scratch_load_dwordx4 v[96:99], v32, s48 offset:8\n",
         Format::Smem => after.extend((0..16).map(|lane| format!("v_writelane_b32 v96, s{}, {lane}\n", 32 + lane))),
         _ => {}
@@ -64,7 +71,7 @@ fn each_instruction_gives_the_same_memory_and_registers() {
     for (first, target) in Target::all().enumerate() {
         for (instruction, seed) in instructions(target).into_iter().zip(0u64..).skip(first % step).step_by(step) {
             let needs_every_lane =
-                waveproof_snapshots::isa(target.arch()).opcode(instruction.opcode()).name.contains("_tr_");
+                waveproof_snapshots::isa(target.arch()).opcode(instruction.opcode()).name.contains("_tr");
             let exec = if seed % 3 == 0 || needs_every_lane { u64::MAX } else { mix(seed) } & target.wave().full_mask();
             let (code, words) =
                 (program(target, instruction, exec), (0..WORDS).map(|at| mix(seed * WORDS + at) as u32));

@@ -29,7 +29,7 @@ fn a_shared_prefix_covers_its_run_lines_and_lists_those_for_other_chips() {
     let archs: Vec<_> =
         document["results"].as_array().unwrap().iter().map(|result| result["arch"].as_str().unwrap()).collect();
     assert_eq!((code, archs), (0, vec!["rdna3", "rdna3", "cdna3", "cdna3"]));
-    assert!(document["skipped"][0]["reason"].as_str().unwrap().contains("`gfx900` is not supported"));
+    assert!(document["skipped"][0]["reason"].as_str().unwrap().contains("`gfx803` is not supported"));
 }
 
 #[test]
@@ -57,9 +57,9 @@ fn two_prefixes_of_one_test_can_be_compared() {
 #[test]
 fn nothing_to_compare_is_an_error() {
     let files = [("old.ll", TEST), ("new.ll", TEST)];
-    assert_refused(&files, "", "new.ll has GCN, GFX11, GFX9, GFX942");
+    assert_refused(&files, "", "new.ll has GCN, GFX11, GFX8, GFX942");
     assert_refused(&files, "--check-prefixes GFX12", "must name a prefix of an llc RUN line");
-    assert_refused(&files, "--check-prefixes GFX9", "`gfx900` is not supported");
+    assert_refused(&files, "--check-prefixes GFX8", "`gfx803` is not supported");
     assert_refused(&files, "--check-prefixes GFX11 --arch gfx942", "it is for rdna3, not cdna3");
     let bare: String = TEST.lines().filter(|line| !line.starts_with("; G")).map(|line| format!("{line}\n")).collect();
     assert_refused(&[files[0], ("new.ll", &bare)], "--check-prefixes GFX11", "no function can be compared");

@@ -121,9 +121,14 @@ fn all_registers() -> impl Iterator<Item = Reg> {
     (0..32).map(Reg::Vgpr).chain((0..32).map(Reg::Sgpr)).chain([Reg::VCC_LO, Reg::VCC_HI, Reg::Scc])
 }
 
-/// Instructions between semicolons, with RDNA's names changed for CDNA.
+/// Instructions between semicolons, with RDNA's names changed for older chips.
 fn code(target: Target, text: &str) -> String {
     let text: String = text.split(';').map(|line| format!("{}\n", line.trim())).collect();
-    let renames = [("_nc_u32", "_u32"), ("ds_store", "ds_write"), ("ds_load", "ds_read"), ("add_co_ci", "addc_co")];
-    renames.iter().filter(|_| target.arch().is_cdna()).fold(text, |text, (old, new)| text.replace(old, new))
+    let renames = [("ds_store", "ds_write"), ("ds_load", "ds_read"), ("_nc_u32", "_u32"), ("add_co_ci", "addc_co")];
+    let count = match target.arch().row().generation {
+        "gfx9" => 4,
+        "gfx10" => 2,
+        _ => 0,
+    };
+    renames[..count].iter().fold(text, |text, (old, new)| text.replace(old, new))
 }

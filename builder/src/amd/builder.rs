@@ -61,7 +61,8 @@ pub(super) struct State {
     pub(super) plans: usize,
 }
 
-/// Builds code for one target, with the instructions that are alike on every architecture and the helpers.
+/// Builds code for one target, with the instructions that are alike on RDNA3 to RDNA4, CDNA3 and CDNA4,
+/// and the helpers. On another architecture, one that it lacks is an error when the code is finished.
 ///
 /// The builder of each architecture dereferences to this, so a function that takes a `&Builder` serves them all. Every
 /// method takes `&self`, so that calls can be nested.

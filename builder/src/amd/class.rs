@@ -193,6 +193,7 @@ also! {
     [] Matrix<4, 8>: reads (Vgpr<4>, Vgpr<8>) writes (Vgpr<4>, Vgpr<8>);
     [] MatrixOrConstant<2, 4>: reads (Vgpr<2>, Vgpr<4>);
     [] MatrixOrConstant<4, 8>: reads (Vgpr<4>, Vgpr<8>);
+    [const N: u8] MatrixOrConstant<N, N>: reads (Vgpr<N>);
     [const N: u8] Tuple: reads (Vgpr<N>) writes (Vgpr<N>);
     [const N: u8] AvTuple: reads (Vgpr<N>, Agpr<N>);
     [const N: u8] ImageAddress: reads (Vgpr<N>);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use waveproof_encoding::codec;
 use waveproof_semantics::Target;
-use waveproof_semantics::isa::{Format, Instruction};
+use waveproof_semantics::isa::Instruction;
 
 use super::allocate::Allocation;
 use super::builder::{Entry, Step};
@@ -50,7 +50,7 @@ impl Builder {
             false => Err(ErrorKind::Foreign.at(caller, "the label belongs to another builder")),
         };
         let is_half =
-            |step: &Step| codec.opcode_named(step.name).is_some_and(|id| codec.isa().opcode(id).format == Format::Vopd);
+            |step: &Step| codec.opcode_named(step.name).is_some_and(|id| codec.isa().opcode(id).format.is_dual());
         let (mut lines, mut labels) = (Vec::new(), BTreeMap::new());
         let mut entries = entries.into_iter();
         while let Some(&(ref entry, caller)) = entries.next() {

@@ -10,8 +10,8 @@ use super::Code;
 
 /// The numbers of AMD's HSA ABI, of its version for code objects of version 5, and of the note with the metadata.
 const HSA: (u8, u8, u32) = (64, 3, 32);
-/// The flags for code that runs with XNACK and with ECC either on or off.
-const ANY_XNACK_AND_ECC: u32 = 0x500;
+/// The flags for code that runs with XNACK, and with ECC, either on or off.
+const ANY_SETTING: [(Feature, u32); 2] = [(Feature::Xnack, 0x100), (Feature::Ecc, 0x400)];
 
 /// The SGPRs that a kernel starts with: the address of its arguments, then its workgroup's x, y and z.
 const INITIAL_SGPRS: u32 = 5;
@@ -152,7 +152,7 @@ impl Code {
         writer.reserve_shstrtab()?;
         writer.reserve_section_headers();
 
-        let settings = if arch.has(Feature::XnackAndEcc) { ANY_XNACK_AND_ECC } else { 0 };
+        let settings = ANY_SETTING.iter().filter(|it| arch.has(it.0)).map(|it| it.1).sum::<u32>();
         writer.write_file_header(&FileHeader {
             os_abi: elf::OsAbi(HSA.0),
             abi_version: HSA.1,

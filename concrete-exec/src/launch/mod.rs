@@ -5,6 +5,7 @@ mod limits;
 mod plan;
 mod progress;
 mod runner;
+mod scratch;
 mod settings;
 mod workgroup;
 

@@ -1,6 +1,6 @@
 //! Checks a launch against its kernel, and works out what every wave starts with, as LLVM's AMDGPU ABI specifies.
 
-use waveproof_program::{KernelArgument, SystemSgpr, system_sgprs};
+use waveproof_program::{KernelArgument, SystemSgpr, scratch_offset_sgpr, system_sgprs};
 use waveproof_semantics::ir::Reg;
 use waveproof_semantics::{Feature, Target};
 
@@ -196,6 +196,8 @@ impl Plan {
             Preset::Queue => pointer(address_of(PACKET) + QUEUE as u64),
             Preset::Kernarg => pointer(address_of(KERNARG)),
             Preset::ScratchSize => vec![self.scratch_bytes],
+            Preset::ScratchBuffer => super::scratch::resource(super::scratch::BASE).into(),
+            Preset::ScratchBase => pointer(super::scratch::BASE),
             Preset::Preloaded(index) => {
                 vec![self.kernarg.as_chunks::<4>().0.get(index).map_or(0, |dword| u32::from_le_bytes(*dword))]
             }
@@ -205,6 +207,9 @@ impl Plan {
         self.template.set(Reg::Mode, kernel.descriptor.mode.into());
         self.template.set(Reg::Pc, kernel.loaded.code.base.wrapping_add(kernel.descriptor.entry));
         set_apertures(&mut self.template);
+        if let Some(code) = scratch_offset_sgpr(kernel.target.arch(), self.rsrc2) {
+            super::scratch::give_offset(&mut self.template, code);
+        }
     }
 
     pub(crate) fn target(&self) -> Target {
@@ -223,7 +228,12 @@ impl Plan {
         (position, [0, 1, 2].map(|axis| self.size[axis].min(self.work_items[axis] - position[axis] * self.size[axis])))
     }
 
-    /// What `v0` holds for each work-item of a workgroup of this size.
+    /// How many VGPRs hold the work-item's ids.
+    fn id_registers(&self) -> u16 {
+        if self.target().arch().has(Feature::SeparateIds) { (self.rsrc2 >> 11 & 3).min(2) as u16 + 1 } else { 1 }
+    }
+
+    /// The packed ids of each work-item of a workgroup of this size.
     pub(super) fn work_item_ids(&self, [x, y, z]: [u32; 3]) -> Vec<u32> {
         let wanted = u32::MAX >> (22 - 10 * (self.rsrc2 >> 11 & 3).min(2));
         (0..x * y * z).map(|item| ((item % x) | (item / x % y) << 10 | (item / x / y) << 20) & wanted).collect()
@@ -233,12 +243,15 @@ impl Plan {
     pub(crate) fn inputs(&self, kernel: &Kernel) -> impl Iterator<Item = Reg> {
         let dwords = |preset: &Preset| match *preset {
             Preset::Zeros(count) => count,
-            Preset::DispatchPacket | Preset::Queue | Preset::Kernarg => 2,
+            Preset::ScratchBuffer => 4,
+            Preset::DispatchPacket | Preset::Queue | Preset::Kernarg | Preset::ScratchBase => 2,
             Preset::ScratchSize | Preset::Preloaded(_) | Preset::Value(_) => 1,
         };
         let user = 0..kernel.descriptor.user_sgprs.iter().map(dwords).fold(0, u8::saturating_add).min(32);
-        let sgprs = user.chain(system_sgprs(self.rsrc2).map(|(code, _)| code)).map(Reg::Sgpr);
-        sgprs.chain((0..16).map(Reg::ttmp)).chain([Reg::Vgpr(0), Reg::EXEC_LO, Reg::EXEC_HI, Reg::Mode])
+        let system = system_sgprs(self.rsrc2).map(|(code, _)| code);
+        let sgprs = user.chain(system).chain(scratch_offset_sgpr(kernel.target.arch(), self.rsrc2)).map(Reg::Sgpr);
+        let vgprs = (0..self.id_registers()).map(Reg::Vgpr);
+        sgprs.chain(vgprs).chain((0..16).map(Reg::ttmp)).chain([Reg::EXEC_LO, Reg::EXEC_HI, Reg::Mode])
     }
 
     /// Gives wave `number` of `count` its initial state. `ids` has an element for each of its work-items.
@@ -246,6 +259,9 @@ impl Plan {
         wave.reset_to(&self.template);
         wave.set_exec(u64::MAX >> (64 - ids.len()));
         wave.vgpr_mut(0)[..ids.len()].copy_from_slice(ids);
+        for axis in (0..self.id_registers()).filter(|_| self.id_registers() > 1) {
+            wave.vgpr_mut(axis).iter_mut().zip(ids).for_each(|(lane, packed)| *lane = packed >> (10 * axis) & 0x3ff);
+        }
         let info = u32::from(number == 0) << 31 | number << 20 | count;
         for (code, input) in system_sgprs(self.rsrc2) {
             let value = if let SystemSgpr::WorkgroupId(axis) = input { [x, y, z][axis] } else { info };

@@ -8,12 +8,15 @@ use super::{LoadError, malformed};
 /// What a user SGPR, or a run of them, is set to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Preset {
-    /// Something that no supported target uses, or that has no counterpart here.
+    /// Something that has no counterpart here.
     Zeros(u8),
     DispatchPacket,
     Queue,
     Kernarg,
     ScratchSize,
+    /// A buffer resource for the scratch of all waves, and the address of the same.
+    ScratchBuffer,
+    ScratchBase,
     /// This dword of the kernel's arguments.
     Preloaded(usize),
     Value(u32),
@@ -75,7 +78,9 @@ impl Descriptor {
             UserSgpr::Kernarg => Preset::Kernarg,
             UserSgpr::ScratchSize => Preset::ScratchSize,
             UserSgpr::Preloaded(index) => Preset::Preloaded(index),
-            UserSgpr::ScratchBuffer | UserSgpr::DispatchId | UserSgpr::ScratchBase => Preset::Zeros(input.dwords()),
+            UserSgpr::ScratchBuffer => Preset::ScratchBuffer,
+            UserSgpr::ScratchBase => Preset::ScratchBase,
+            UserSgpr::DispatchId => Preset::Zeros(input.dwords()),
         };
         let descriptor = Descriptor {
             entry: offset.wrapping_add(read.get("entry")).wrapping_add(read.prologue()),

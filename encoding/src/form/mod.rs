@@ -28,7 +28,7 @@ impl Codec<'_> {
         forms[instruction.opcode().index() * count + instruction.variant() as usize].get_or_init(|| {
             let opcode = self.isa.opcode(instruction.opcode());
             let blank = self.isa.instruction(instruction.opcode(), instruction.variant());
-            let blank = blank.filter(|_| opcode.format != Format::Vopd);
+            let blank = blank.filter(|_| !opcode.format.is_dual());
             let spare = |blank: Instruction| -> Vec<_> {
                 let bits = |(field, value)| {
                     Some((field, spare_bits(opcode, &blank, field)))
@@ -49,7 +49,7 @@ impl Codec<'_> {
 fn wrapper(opcode: &Opcode, instruction: &Instruction, field: Field) -> (Field, u32) {
     match (opcode.format, field) {
         _ if opcode.has(Trait::TruthTable) => (field, 0),
-        (Format::Vop3p, _) if !opcode.has(Trait::Mix) => (field, 0),
+        (Format::Vop3p | Format::WmmaScaled | Format::WmmaScaled16, _) if !opcode.has(Trait::Mix) => (field, 0),
         (Format::Vop3p, Field::Abs) => (Field::NegHi, heeded(opcode, instruction, Field::NegHi)),
         _ => (field, heeded(opcode, instruction, field)),
     }
@@ -65,6 +65,8 @@ fn spare_bits(opcode: &Opcode, instruction: &Instruction, field: Field) -> u32 {
         (Format::Vop2, Field::Dst | Field::Src0 | Field::Src1) => unused,
         (Format::Smem, Field::Offset | Field::Data0) if opcode.takes(field) => unused,
         (Format::Smem, _) => 0,
+        // ACO names the register again whose other lanes are kept.
+        (Format::Vop3, Field::Src2) if opcode.name == "v_writelane_b32" => 0,
         // An unused source is either s0 or the constant 0.
         (Format::Vop3 | Format::Vop3sd | Format::Vop3p, Field::Src0 | Field::Src1 | Field::Src2) => unused & !0x80,
         (_, Field::OpSelHi) if opcode.operand(Field::Src2).is_none() => unused & 3,
@@ -72,6 +74,8 @@ fn spare_bits(opcode: &Opcode, instruction: &Instruction, field: Field) -> u32 {
         (_, Field::Clamp | Field::Omod | Field::Blgp | Field::Offset | Field::Saddr | Field::Offen | Field::Idxen) => {
             unused
         }
+        (Format::Tensor, _) => unused,
+        (Format::VintrpLong, Field::High | Field::Src2) => unused,
         (_, Field::Tfe | Field::Lds | Field::D16 | Field::Dmask | Field::R128) => unused,
         _ => 0,
     }

@@ -21,6 +21,10 @@ pub(crate) enum Style {
     Bits,
     /// `name:NAME`, always printed, with a prefix that may be left out and a default.
     Choice(&'static str, &'static [&'static str], u32),
+    /// Like that, left out when it is 0.
+    Named(&'static str, &'static [&'static str]),
+    /// `name` for one bit of the field, given by its mask.
+    Bit(u32),
     /// `name:n` for a run of bits of the field, given by its mask.
     Part(u32),
     /// `bound_ctrl:1`, which `bound_ctrl:0` also means.
@@ -54,17 +58,33 @@ const UNUSED: Style = Style::Choice("", &["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_P
 const DIMENSIONS: Style =
     Style::Choice("SQ_RSRC_IMG_", &["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"], 0);
 
+const MATRIX_FORMAT: Style = Style::Named("MATRIX_FMT_", &["FP8", "BF8", "FP6", "BF6", "FP4"]);
+const SCALE_ROW: Style = Style::Named("MATRIX_SCALE_", &["ROW0", "ROW1"]);
+const SCALE_FORMAT: Style = Style::Named("MATRIX_SCALE_FMT_", &["E8", "E5M3", "E4M3"]);
+
 const VECTOR: &[Modifier] = &[
+    flag("high", Field::High),
+    Modifier("scale_sel", Field::OpSel, Style::Part(15), Some(Trait::ScaleSel)),
     Modifier("bitop3", Field::Neg, Style::TruthTable, Some(Trait::TruthTable)),
-    Modifier("byte_sel", Field::OpSel, Style::ByteSel, Some(Trait::ByteSel)),
     Modifier("bound_ctrl", Field::OpSel, Style::Part(2), Some(Trait::SwapControls)),
     Modifier("fi", Field::OpSel, Style::Part(1), Some(Trait::SwapControls)),
     of("op_sel", Field::OpSel, Style::Bits),
+    Modifier("byte_sel", Field::OpSel, Style::ByteSel, Some(Trait::ByteSel)),
     flag("clamp", Field::Clamp),
     of("mul", Field::Omod, Style::Omod),
 ];
 const PACKED: &[Modifier] = &[
     Modifier("index_key", Field::OpSel, Style::Part(3), Some(Trait::IndexKey)),
+    Modifier("matrix_a_fmt", Field::OpSel, MATRIX_FORMAT, Some(Trait::MatrixFormats)),
+    Modifier("matrix_b_fmt", Field::OpSelHi, MATRIX_FORMAT, Some(Trait::MatrixFormats)),
+    of("matrix_a_scale", Field::ScaleRowA, SCALE_ROW),
+    of("matrix_b_scale", Field::ScaleRowB, SCALE_ROW),
+    of("matrix_a_scale_fmt", Field::ScaleFormatA, SCALE_FORMAT),
+    of("matrix_b_scale_fmt", Field::ScaleFormatB, SCALE_FORMAT),
+    of("matrix_a_reuse", Field::Reuse, Style::Bit(1)),
+    of("matrix_b_reuse", Field::Reuse, Style::Bit(2)),
+    Modifier("matrix_a_reuse", Field::OpSel, Style::Bit(4), Some(Trait::MatrixReuse)),
+    Modifier("matrix_b_reuse", Field::OpSelHi, Style::Bit(4), Some(Trait::MatrixReuse)),
     of("op_sel", Field::OpSel, Style::Bits),
     of("op_sel_hi", Field::OpSelHi, Style::Bits),
     of("neg_lo", Field::Neg, Style::Bits),
@@ -112,6 +132,7 @@ const ADDRESSING: &[Modifier] = &[
     flag("offen", Field::Offen),
     of("offset", Field::Offset, Style::Offset),
     flag("scale_offset", Field::ScaleOffset),
+    Modifier("lds", Field::Lds, Style::Flag, Some(Trait::LdsFirst)),
 ];
 const IMAGE: &[Modifier] =
     &[of("dmask", Field::Dmask, Style::Hex), of("dim", Field::Dim, DIMENSIONS), flag("unorm", Field::Unorm)];
@@ -130,9 +151,12 @@ const DATA: &[Modifier] = &[
     flag("a16", Field::A16),
     flag("tfe", Field::Tfe),
     flag("lwe", Field::Lwe),
+    flag("da", Field::Da),
     flag("d16", Field::D16),
 ];
-const EXPORT: &[Modifier] = &[flag("done", Field::Done), flag("row_en", Field::Row)];
+const EXPORT: &[Modifier] =
+    &[flag("done", Field::Done), flag("compr", Field::Compr), flag("vm", Field::Vm), flag("row_en", Field::Row)];
+const DUAL: &[Modifier] = &[Modifier("bitop3", Field::Src2, Style::Part(0xff), Some(Trait::DualTruthTable))];
 
 fn tables(format: Format, variant: Variant) -> [&'static [Modifier]; 3] {
     let extension = match variant {
@@ -142,13 +166,15 @@ fn tables(format: Format, variant: Variant) -> [&'static [Modifier]; 3] {
         _ => &[],
     };
     match format {
-        Format::Vop3 | Format::Vop3sd => [VECTOR, extension, &[]],
+        Format::Vop3 | Format::Vop3sd | Format::VintrpLong => [VECTOR, extension, &[]],
         _ if variant == Variant::Sdwa => [VECTOR, extension, &[]],
-        Format::Vop3p => [PACKED, extension, &[]],
+        Format::Vop3p | Format::WmmaScaled | Format::WmmaScaled16 => [PACKED, extension, &[]],
+        Format::Vopd3 => [DUAL, &[], &[]],
+        Format::Tensor => [CACHE, &[], &[]],
         Format::Mai | Format::MaiScaled => [MATRIX, &[], &[]],
         Format::Vinterp | Format::Ldsdir => [INTERPOLATION, &[], &[]],
         Format::Ds => [LOCAL, &[], &[]],
-        Format::Smem | Format::Flat | Format::Global | Format::Scratch => [ADDRESSING, CACHE, &[]],
+        Format::Smem | Format::Flat | Format::Global | Format::Scratch => [ADDRESSING, CACHE, DATA],
         Format::Mubuf | Format::Mtbuf => [ADDRESSING, CACHE, DATA],
         Format::Mimg | Format::Vsample => [IMAGE, CACHE, DATA],
         Format::Exp => [EXPORT, &[], &[]],
@@ -161,10 +187,17 @@ pub(crate) fn applicable<'a>(
     opcode: &'a Opcode,
     instruction: &'a Instruction,
 ) -> impl Iterator<Item = (Modifier, u32)> + 'a {
-    let mut taken = None;
+    let mut taken = Vec::new();
     tables(opcode.format, instruction.variant()).into_iter().flatten().filter_map(move |&modifier| {
         let Modifier(_, field, style, needs) = modifier;
-        let mask = heeded(opcode, instruction, field);
+        // The bits that do not pick a byte may still pick halves.
+        let bytes = if opcode.operand(Field::Src1).is_some() { 0b1100 } else { 0b11 };
+        let mask = heeded(opcode, instruction, field)
+            & match style {
+                Style::ByteSel => bytes,
+                Style::Bits if field == Field::OpSel && opcode.has(Trait::ByteSel) => !bytes,
+                _ => u32::MAX,
+            };
         let elsewhere = match (style, field) {
             (Style::Bits, Field::Neg | Field::NegHi) => opcode.has(Trait::Mix),
             (Style::Omod, _) => opcode.has(Trait::TruthTable),
@@ -172,10 +205,10 @@ pub(crate) fn applicable<'a>(
             (Style::Offset, _) => opcode.operand(Field::Offset).is_some(),
             _ => false,
         };
-        // A spelling for a trait comes just before the usual one, which it replaces.
-        let applies = mask != 0 && !elsewhere && needs.map_or(taken != Some(field), |needs| opcode.has(needs));
-        if applies && needs.is_some() {
-            taken = Some(field);
+        // A spelling for a trait comes before the usual one, which it replaces.
+        let applies = mask != 0 && !elsewhere && needs.map_or(!taken.contains(&field), |needs| opcode.has(needs));
+        if applies && needs.is_some() && style != Style::ByteSel {
+            taken.push(field);
         }
         applies.then_some((modifier, mask))
     })
@@ -189,7 +222,8 @@ pub(crate) fn elements(opcode: &Opcode, variant: Variant, mask: u32) -> impl Ite
     // A compare's mask has no halves, but LLVM lists it all the same, except under DPP.
     let lists_mask =
         variant <= Variant::Literal && opcode.operand(Field::Dst).is_some_and(|result| result.class == Class::Sgpr);
-    let with_result = (opcode.format.is_vop3() && (mask & 8 != 0 || lists_mask)) || opcode.format == Format::Vinterp;
+    let with_result = (opcode.format.is_vop3() && (mask & 8 != 0 || lists_mask || opcode.has(Trait::ByteSel)))
+        || opcode.format == Format::Vinterp;
     let count = if opcode.format.is_vop3() && !with_result { 0 } else { sources };
     let tied = opcode.operands.iter().any(|operand| operand.class == Class::Tied);
     // An accumulator's half is the result's.
@@ -210,20 +244,22 @@ impl Codec<'_> {
 
     /// The field of a modifier whose value has no name.
     pub(crate) fn nameless_modifier(&self, instruction: &Instruction) -> Option<Field> {
-        if !matches!(instruction.variant(), Variant::Sdwa | Variant::Dpp16) {
+        let has_formats =
+            instruction.get(Field::OpSel) | instruction.get(Field::OpSelHi) > 4 || instruction.size() == 16;
+        if !matches!(instruction.variant(), Variant::Sdwa | Variant::Dpp16) && !has_formats {
             return None;
         }
         let nameless = |&(Modifier(_, field, style, _), _): &(Modifier, u32)| match style {
-            Style::Choice(_, names, _) => instruction.get(field) as usize >= names.len(),
+            Style::Choice(_, names, _) | Style::Named(_, names) => instruction.get(field) as usize >= names.len(),
             Style::DppCtrl => !dpp::is_control(instruction.get(field), self.dialect),
             _ => false,
         };
         self.form(instruction).modifiers.iter().copied().find(nameless).map(|(modifier, _)| modifier.1)
     }
 
-    /// The largest value of a run of `OpSel`'s bits. An index has twice as many parts in wave64 as in wave32.
-    pub(crate) fn largest_part(&self, opcode: &Opcode, part: u32) -> u32 {
-        let largest = (part & opcode.modifier_mask(Field::OpSel)) >> part.trailing_zeros();
+    /// The largest value of a run of a field's bits. An index has twice as many parts in wave64 as in wave32.
+    pub(crate) fn largest_part(&self, opcode: &Opcode, field: Field, part: u32) -> u32 {
+        let largest = (part & opcode.modifier_mask(field)) >> part.trailing_zeros();
         if opcode.has(Trait::IndexKey) && self.wave.lanes() == 32 { largest >> 1 } else { largest }
     }
 }

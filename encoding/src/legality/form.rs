@@ -1,11 +1,13 @@
 //! Whether each operand and modifier of an instruction means something.
 
+use waveproof_semantics::Feature;
 use waveproof_semantics::isa::{
     Class, CodeKind, EXEC, Field, Format, Instruction, Location, Opcode, Operand, Place, Trait, Variant,
 };
 
 use super::{Illegal, Rule, require};
-use crate::{Codec, symbolic};
+use crate::Codec;
+use crate::symbolic::names;
 
 /// An operand with the class that it has in a variant. Neither SDWA nor DPP leaves room for a literal; SDWA lets both
 /// sources be scalar, and DPP moves a VGPR.
@@ -27,24 +29,35 @@ impl Codec<'_> {
         let class = operand.class;
         let any = matches!(class, Source | NoLiteral);
         let scalar_source = any || matches!(class, ScalarSource | ScalarOrInline);
-        let scalar = scalar_source || matches!(class, Sgpr | SgprOrOff | SmemOffset | Null | Vcc | HiddenVcc | Exec);
+        let scalar = scalar_source
+            || class.is_optional()
+            || matches!(class, Sgpr | SgprOrOff | SmemOffset | Null | Vcc | HiddenVcc | Exec);
         let is_m0 = |code| self.isa.code_name(code) == Some("m0");
         match place {
             Place::Scalar(code) if class == SgprData => code < EXEC && !is_m0(code),
             Place::Scalar(code) if class == M0OrInline => is_m0(code),
             Place::Scalar(_) => scalar,
             Place::Null => (scalar && operand.bits <= 64) || class == SgprData,
+            Place::Special(code) if self.is_lds_direct(code) => {
+                (any || class == Vgpr) && operand.field == Field::Src0 && operand.bits <= 32
+            }
             Place::Special(_) => scalar_source || (class == Sgpr && operand.bits <= 64),
             Place::Inline(_) => scalar_source || matches!(class, M0OrInline | VgprOrInline | AvOrInline),
-            Place::Literal(_) => class.takes_literal() || operand.field == Field::Literal,
+            Place::Literal(_) | Place::LongLiteral => class.takes_literal() || operand.field == Field::Literal,
             Place::Vector(_) => any || !(scalar || matches!(class, SgprData | M0OrInline | Agpr | Literal)),
             Place::Acc(_) => {
-                let data = matches!(class, BufferData | Returned) && self.dialect.aligned_vectors;
+                let data =
+                    matches!(class, BufferData | Returned | ImageData) && self.isa.arch().has(Feature::UnifiedAgprs);
                 data || matches!(class, Agpr | Av | AvOrInline | AvByFormat)
             }
             Place::Off | Place::Immediate(_) => true,
             Place::Reserved(_) => false,
         }
+    }
+
+    /// Whether a source code reads LDS at the address in M0.
+    pub(super) fn is_lds_direct(&self, code: u8) -> bool {
+        code == 254 && self.isa.code_kind(code) == CodeKind::Special
     }
 
     /// Whether an instruction has a text.
@@ -68,12 +81,24 @@ impl Codec<'_> {
         }
         match opcode.format {
             Format::Exp => {
-                let known = symbolic::is_export_target(instruction.get(Field::Target));
+                let known = names::export_target(instruction.get(Field::Target), self.dialect).is_some();
                 require(known, Field::Target, Rule::Class(Class::ExportTarget))
             }
+            _ if opcode.operand(Field::Src1).is_some_and(|operand| operand.class == Class::Parameter) => require(
+                names::parameter(instruction.get(Field::Src1)).is_some(),
+                Field::Src1,
+                Rule::Class(Class::Parameter),
+            ),
             Format::Mimg | Format::Vsample => {
                 let runs = self.isa.image_address(instruction);
-                require(instruction.variant() != Variant::Nsa || runs.len() > 1, Field::Addr, Rule::ImageAddress)?;
+                let has_all =
+                    runs.iter().all(|run| run.1 == 1) || self.isa.layout(Format::Mimg, Variant::LongNsa).is_none();
+                let fits = match instruction.variant() {
+                    Variant::Nsa => runs.len() > 1 && has_all,
+                    Variant::LongNsa => runs.len() > 5 && has_all,
+                    _ => true,
+                };
+                require(fits, Field::Addr, Rule::ImageAddress)?;
                 // LLVM has no sampling with four coordinates and more unless it has gradients, and no gather of three registers.
                 let samples = opcode.operand(Field::Ssamp).is_some();
                 let long = runs.iter().map(|run| run.1).sum::<u8>() > 4;
@@ -93,8 +118,14 @@ impl Codec<'_> {
         let (first, last, alignment) = match place {
             _ if dwords <= 1 => return Ok(()),
             Place::Vector(first) | Place::Acc(first) => {
-                let aligned = self.dialect.aligned_vectors && !(opcode.has(Trait::Unaligned) && dwords == 3);
-                (first, u8::MAX, 1 + u8::from(aligned))
+                let aligned =
+                    self.isa.arch().has(Feature::AlignedVectors) && !(opcode.has(Trait::Unaligned) && dwords == 3);
+                // Where a tuple may run on into the next bank, only its alignment counts.
+                (
+                    if self.isa.arch().has(Feature::VgprBanks) { first % 2 } else { first },
+                    u8::MAX,
+                    1 + u8::from(aligned),
+                )
             }
             Place::Scalar(first) => match self.isa.code_kind(first) {
                 CodeKind::Register if self.isa.code_name(first).is_some_and(|name| name.ends_with("_lo")) => {

@@ -18,6 +18,11 @@ impl Codec<'_> {
         if opcode.has(Trait::AlwaysReturns) {
             require(self.isa.returns(instruction), Field::Glc, Rule::Needs(Field::Glc))?;
         }
+        require(
+            !opcode.has(Trait::NeverReturns) || !self.isa.returns(instruction),
+            Field::Glc,
+            Rule::Modifier(Field::Glc),
+        )?;
         if let Some(operand) = opcode.operands.iter().find(|operand| operand.class == Class::Null) {
             require(get(operand.field) == self.isa.off_code(), operand.field, Rule::Class(Class::Null))?;
         }

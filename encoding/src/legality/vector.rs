@@ -1,7 +1,7 @@
 //! The rules of the vector ALU: the constant bus, DPP, overlaps and dual issue.
 
-use waveproof_semantics::WaveSize;
 use waveproof_semantics::isa::{Access, Class, Field, Format, Instruction, Location, Opcode, Place, Trait, Variant};
+use waveproof_semantics::{Feature, WaveSize};
 
 use super::{Illegal, Rule, require};
 use crate::Codec;
@@ -48,6 +48,14 @@ impl Codec<'_> {
         }
         self.read_scalars(&mut bus, instruction)?;
         let locate = |field| opcode.operand(field).map(|operand| self.isa.place(instruction, operand, self.wave));
+        if matches!(locate(Field::Src0), Some(Location { place: Place::Special(code), .. }) if self.is_lds_direct(code))
+        {
+            let reaches = !opcode.has(Trait::Reversed) && instruction.variant().is_plain_or_literal();
+            require(reaches, Field::Src0, Rule::LdsDirect)?;
+        }
+        if !self.dialect.scalars_to_agprs && opcode.operand(Field::Dst).is_some_and(|it| it.class == Class::Agpr) {
+            require(bus.count == 0, Field::Src0, Rule::Class(Class::VgprOrInline))?;
+        }
         if matches!(instruction.variant(), Variant::Dpp16 | Variant::Dpp8) {
             let is_vgpr = locate(Field::Src1).is_none_or(|source| matches!(source.place, Place::Vector(_)));
             require(
@@ -57,6 +65,7 @@ impl Codec<'_> {
             )?;
             let wide = locate(Field::Src0).is_some_and(|source| source.dwords > 1)
                 || locate(Field::Dst)
+                    .filter(|_| self.isa.arch().has(Feature::RowShare))
                     .is_some_and(|result| result.dwords > 1 && matches!(result.place, Place::Vector(_)));
             require(!wide || instruction.get(Field::DppCtrl) & !15 == ROW_SHARE, Field::DppCtrl, Rule::WideDpp)?;
         }
@@ -88,7 +97,10 @@ impl Codec<'_> {
                 match place {
                     Place::Scalar(_)
                         if opcode.has(Trait::LaneAccess) && operand.field == Field::Src1 && place == m0() => {}
-                    Place::Scalar(_) | Place::Literal(_) => bus.read((place, dwords), operand.field)?,
+                    Place::Special(code) if self.is_lds_direct(code) => {}
+                    Place::Scalar(_) | Place::Literal(_) | Place::LongLiteral => {
+                        bus.read((place, dwords), operand.field)?
+                    }
                     Place::Special(_) => bus.read((place, 1), operand.field)?,
                     _ => {}
                 }
@@ -100,17 +112,24 @@ impl Codec<'_> {
     /// The halves share three read ports. The first two reach one of four banks each, and the third one of two.
     fn check_banks(&self, x: &Instruction, y: &Instruction) -> Result<(), Illegal> {
         let ports = |half: &Instruction| {
-            let sources = self.isa.opcode(half.opcode()).operands.iter().skip(1);
-            sources.map(|operand| (operand.field, self.isa.place(half, operand, self.wave).place)).collect::<Vec<_>>()
+            let operands = self.isa.opcode(half.opcode()).operands.iter();
+            operands.map(|operand| (operand.field, self.isa.place(half, operand, self.wave))).collect::<Vec<_>>()
         };
+        let has_three = self.isa.opcode(x.opcode()).format == Format::Vopd3;
         let (x, y) = (ports(x), ports(y));
-        if self.dialect.free_dual_moves && x.len() == 1 && y.len() == 1 {
+        require(!overlap(x[0].1, y[0].1), Field::Dst, Rule::Overlap)?;
+        if self.dialect.free_dual_moves && x.len() == 2 && y.len() == 2 {
             return Ok(());
         }
-        for ((&(_, a), &(field, b)), banks) in x.iter().zip(&y).zip([4, 4, 2]) {
+        for ((&(_, a), &(field, b)), banks) in x.iter().zip(&y).skip(1).zip([4, 4, if has_three { 4 } else { 2 }]) {
+            let (is_same, a, b) = (a == b, a.place, b.place);
             let clash = matches!((a, b), (Place::Vector(a), Place::Vector(b)) if a % banks == b % banks);
-            let shared = self.dialect.shared_dual_sources && a == b && banks == 4;
-            require(!clash || shared, if field == Field::Src2 { Field::Dst } else { field }, Rule::DualBank)?;
+            let shared = self.dialect.shared_dual_sources && is_same && banks == 4;
+            require(
+                !clash || shared,
+                if field == Field::Src2 && !has_three { Field::Dst } else { field },
+                Rule::DualBank,
+            )?;
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ use waveproof_semantics::isa::{
     Class, Field, Format, Half, Instruction, Location, OpcodeId, Operand, Place, Trait, ValueType, Variant,
 };
 
-use super::memory::ADDRESS_FIELDS;
 use super::mnemonic::SUFFIXES;
 use super::operand::Wrapping;
 use super::{Draft, immediate};
@@ -118,18 +117,24 @@ impl Codec<'_> {
 
     /// The dual-issue pair with these halves.
     pub fn compose_pair(&self, first: &Parts<'_>, second: &Parts<'_>) -> Result<Instruction, Misfit> {
-        let [x, y] = [first, second].map(|parts| {
-            let halves = self.isa.pair(first.opcode, parts.opcode, Variant::Plain).and_then(|pair| pair.halves());
-            let blank = halves.ok_or(Illegal::whole(Rule::DualOpcode))?[1];
-            let mut draft = Draft::new(self, blank, Cursor::new("", 0), 0);
-            draft.fill(parts).map(|()| draft)
-        });
-        let (x, y) = (x?, y?);
-        if (x.instruction.get(Field::Dst) ^ y.instruction.get(Field::Dst)) & 1 == 0 {
-            return Err(Illegal::at(Field::DstY, Rule::DualParity).into());
+        let as_opcodes = |ids: [OpcodeId; 2]| {
+            let [x, y] = [(first, ids[0]), (second, ids[1])].map(|(parts, id)| {
+                let blank = self.isa.half(id).ok_or(Illegal::whole(Rule::DualOpcode))?;
+                let mut draft = Draft::new(self, blank, Cursor::new("", 0), 0);
+                draft.fill(parts).map(|()| draft)
+            });
+            let (x, y) = (x?, y?);
+            let pair = x.join(y).map_err(|error| match error.problem {
+                Problem::Illegal(Rule::DualParity) => Illegal::at(Field::DstY, Rule::DualParity).into(),
+                _ => misfit(error),
+            })?;
+            Ok(self.check(&pair.instruction).map(|()| pair.instruction)?)
+        };
+        let mut outcome = Err(Illegal::whole(Rule::DualOpcode).into());
+        for ids in self.dual_forms([first.opcode, second.opcode]) {
+            outcome = outcome.or_else(|_: Misfit| as_opcodes(ids));
         }
-        let pair = x.join(y).map_err(misfit)?.instruction;
-        Ok(self.check(&pair).map(|()| pair)?)
+        outcome
     }
 }
 
@@ -221,13 +226,14 @@ impl<'t> Draft<'_, 't> {
             (Number::Integer(value), ValueType::B64 | ValueType::U64) => u32::try_from(value).is_ok(),
             _ => true,
         };
-        let is_literal = self.put_constant(operand, number, wrapping, (false, false))?;
-        if is_literal && !fits { Err(Problem::Unrepresentable("a 32-bit literal")) } else { Ok(()) }
+        let is_literal = self.put_constant(operand, number, wrapping, (None, false))?;
+        let is_long = self.literal.is_some_and(|(_, variant)| variant == Variant::LongLiteral);
+        if is_literal && !fits && !is_long { Err(Problem::Unrepresentable("a 32-bit literal")) } else { Ok(()) }
     }
 
     fn given_address(&mut self, runs: &[Location]) -> Result<(), Problem> {
-        let placed = |(index, run): (usize, &Location)| match (run.place, ADDRESS_FIELDS.get(index)) {
-            (Place::Vector(first), Some(&field)) => self.instruction.set(field, first.into()),
+        let placed = |(index, run): (usize, &Location)| match run.place {
+            Place::Vector(first) => self.put_address(index, first),
             _ => false,
         };
         if runs.is_empty() || !runs.iter().enumerate().all(placed) {

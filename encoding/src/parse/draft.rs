@@ -12,7 +12,7 @@ use crate::syntax::{Cursor, Value};
 use crate::{AsmError, Codec, Illegal, Problem, Rule, Span};
 
 /// The most operands and modifiers whose places in the text are kept.
-const SPANS: usize = 12;
+const SPANS: usize = 14;
 /// The most operands that an opcode has.
 const OPERANDS: usize = 6;
 
@@ -22,7 +22,8 @@ pub(super) struct Draft<'c, 't> {
     pub(super) form: &'c Form,
     pub(super) instruction: Instruction,
     pub(super) cursor: Cursor<'t>,
-    pub(super) literal: Option<u32>,
+    /// Its literal, and the variant that has one of that length.
+    pub(super) literal: Option<(u64, Variant)>,
     /// The address in its literal or its branch, which a linker fills in.
     pub(super) linked: Option<Value>,
     /// Whether `op_sel:[...]` was written.
@@ -102,7 +103,7 @@ impl<'c, 't> Draft<'c, 't> {
             }
             let start = self.cursor.start();
             self.written[index] = if self.is_left_out(operand) {
-                Some(Location { place: Place::Off, dwords: 0, half: None })
+                Some(self.off(operand))
             } else {
                 self.operand(operand).inspect_err(|_| self.steps += usize::from(self.cursor.start() > start))?
             };
@@ -112,7 +113,7 @@ impl<'c, 't> Draft<'c, 't> {
                 self.cursor.eat(b',');
             }
         }
-        if self.opcode.format != Format::Vopd {
+        if !self.opcode.format.is_dual() || self.opcode.has(Trait::DualTruthTable) {
             self.modifiers()?;
             self.steps += 2;
         }
@@ -122,18 +123,19 @@ impl<'c, 't> Draft<'c, 't> {
     /// What is left to do once every operand and modifier has set its fields.
     pub(super) fn complete(&mut self) -> Result<(), AsmError> {
         self.attach_literal()?;
+        self.settle_memory_fields()?;
         self.compare()
     }
 
     fn attach_literal(&mut self) -> Result<(), AsmError> {
-        let Some(literal) = self.literal.filter(|_| self.opcode.format != Format::Vopd) else { return Ok(()) };
-        let long = self.codec.isa.instruction(self.instruction.opcode(), Variant::Literal);
+        let Some((literal, variant)) = self.literal.filter(|_| !self.opcode.format.is_dual()) else { return Ok(()) };
+        let long = self.codec.isa.instruction(self.instruction.opcode(), variant);
         let long = long.filter(|_| self.instruction.variant() == Variant::Plain);
         let mut long = long.ok_or_else(|| self.blame(Illegal::at(Field::Literal, Rule::NoLiteral)))?;
         for (field, _) in &self.codec.isa.layout_of(&self.instruction).fields {
             long.set(*field, self.instruction.get(*field));
         }
-        long.set(Field::Literal, literal);
+        long.set_literal(literal);
         self.instruction = long;
         Ok(())
     }
@@ -181,7 +183,12 @@ impl<'c, 't> Draft<'c, 't> {
 
     /// Makes one instruction of the halves of a dual-issue pair.
     pub(super) fn join(mut self, y: Draft<'c, 't>) -> Result<Self, AsmError> {
-        for (field, renamed) in [(Field::Dst, Field::DstY), (Field::Src0, Field::Src0Y), (Field::Src1, Field::Src1Y)] {
+        let (x_result, y_result) = (self.instruction.get(Field::Dst), y.instruction.get(Field::Dst));
+        let has_parity = self.opcode.format == Format::Vopd;
+        if has_parity && (x_result ^ y_result) & 1 == 0 {
+            return Err(y.blame(Illegal::at(Field::Dst, Rule::DualParity)));
+        }
+        for [field, renamed] in Field::OF_HALVES {
             self.note_span(renamed, y.span_of(field));
         }
         self.cursor = y.cursor;
@@ -189,17 +196,15 @@ impl<'c, 't> Draft<'c, 't> {
             return Err(y.blame(Illegal::at(Field::Literal, Rule::OneLiteral)));
         }
         self.linked = self.linked.or(y.linked);
-        let literal = self.literal.or(y.literal);
-        let variant = if literal.is_some() { Variant::Literal } else { Variant::Plain };
+        let (literal, variant) = self.literal.or(y.literal).unwrap_or((0, Variant::Plain));
         let pair = self.codec.isa.pair(self.instruction.opcode(), y.instruction.opcode(), variant);
         let mut pair = pair.ok_or_else(|| self.blame(Illegal::whole(Rule::DualOpcode)))?;
-        for (field, other) in [(Field::Src0, Field::Src0Y), (Field::Src1, Field::Src1Y)] {
+        for [field, other] in Field::OF_HALVES {
             pair.set(field, self.instruction.get(field));
             pair.set(other, y.instruction.get(field));
         }
-        pair.set(Field::Dst, self.instruction.get(Field::Dst));
-        pair.set(Field::DstY, y.instruction.get(Field::Dst) & !1);
-        pair.set(Field::Literal, literal.unwrap_or(0));
+        pair.set(Field::DstY, y_result & !u32::from(has_parity));
+        pair.set_literal(literal);
         self.instruction = pair;
         Ok(self)
     }

@@ -31,10 +31,11 @@ impl Draft<'_, '_> {
             Style::Offset => self.put_offset(value)?,
             Style::Bits if value & !i64::from(mask) != 0 => return Err(Problem::Illegal(Rule::Modifier(field))),
             Style::Bits => self.set_bits(field, mask, value as u32),
-            Style::Part(part) => {
-                self.set_bits(field, part, up_to(self.codec.largest_part(self.opcode, part))? << part.trailing_zeros());
+            Style::Part(part) | Style::Bit(part) => {
+                let largest = self.codec.largest_part(self.opcode, field, part);
+                self.set_bits(field, part, up_to(largest)? << part.trailing_zeros());
             }
-            Style::ByteSel => self.set(field, byte_select(up_to(3)?, mask) << mask.trailing_zeros()),
+            Style::ByteSel => self.set_bits(field, mask, byte_select(up_to(3)?, mask) << mask.trailing_zeros()),
             Style::TruthTable => {
                 let table = up_to(255)?;
                 self.set(field, table & 7);

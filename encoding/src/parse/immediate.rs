@@ -35,14 +35,19 @@ pub(super) fn parse_immediate(draft: &mut Draft<'_, '_>, operand: &Operand) -> R
         Class::OptionalNumber if cursor.at_end() => 0,
         Class::Label => branch(cursor, &mut draft.linked)?,
         Class::Waitcnt if is_call => counters::parse(cursor, dialect.waitcnt)?,
-        Class::Depctr if is_call => counters::parse(cursor, counters::DEPENDENCIES)?,
+        Class::Depctr if is_call => counters::parse(cursor, dialect.dependencies)?,
         Class::DelayAlu if is_call => counters::parse_delay(cursor)?,
         Class::Hwreg if cursor.eat_call("hwreg") => names::parse_hardware_register(cursor, dialect)?,
         Class::Hwreg if cursor.eat(b'{') => names::parse_hardware_fields(cursor)?,
         Class::Sendmsg if cursor.eat_call("sendmsg") => message::parse(cursor, dialect)?,
         Class::GprIdx if cursor.eat_call("gpr_idx") => names::parse_index_mode(cursor)?,
         Class::GprIdx => cursor.integer_in(0, 15)?,
-        Class::ExportTarget => names::parse_export_target(cursor)?,
+        Class::ExportTarget => names::parse_export_target(cursor, dialect)?,
+        Class::Parameter => {
+            let parameter = names::parse_parameter(cursor)?;
+            draft.set_bits(operand.field, 0xff, parameter);
+            return Ok(());
+        }
         Class::Attribute => {
             let (attribute, channel) = names::parse_attribute(cursor)?;
             draft.instruction.set(Field::AttrChan, channel);

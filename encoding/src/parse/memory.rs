@@ -1,36 +1,63 @@
 //! Operands of memory instructions that have a syntax of their own.
 
-use waveproof_semantics::isa::{Class, Field, Format, Location, Operand, Place, Trait};
+use waveproof_semantics::isa::{Class, Field, Format, Location, NO_SCRATCH_REGISTERS, Operand, Place, Trait};
 
 use super::Draft;
-use crate::{AsmError, Problem, Rule};
+use crate::{AsmError, Illegal, Problem, Rule};
 
-pub(super) const ADDRESS_FIELDS: [Field; 5] = [Field::Addr, Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4];
+const ADDRESS_FIELDS: [Field; 5] = [Field::Addr, Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4];
 
 impl Draft<'_, '_> {
-    /// Whether the text leaves out the result of an atomic, or the data of a load into LDS.
+    /// Whether the text leaves out the result of an atomic, the data of a load into LDS, or an optional register.
     pub(super) fn is_left_out(&self, operand: &Operand) -> bool {
-        let optional =
-            operand.class == Class::Returned || (operand.class == Class::BufferData && self.opcode.takes(Field::Lds));
-        if !optional {
-            return false;
-        }
-        let (mut ahead, mut count) = (self.cursor, 0);
-        while ahead.eat_word("off") || matches!(self.codec.register(&mut ahead), Ok(Some(_))) {
-            count += 1;
-            ahead.eat(b',');
-        }
+        let mut ahead = self.cursor;
         match operand.class {
-            Class::Returned => count < self.opcode.operands.len(),
-            _ => ahead.rest().split([' ', '\t', ',']).any(|word| word == "lds"),
+            Class::Returned => {
+                let mut vectors = 0;
+                while let Ok(Some(Location { place: Place::Vector(_) | Place::Acc(_), .. })) =
+                    self.codec.register(&mut ahead)
+                {
+                    vectors += 1;
+                    ahead.eat(b',');
+                }
+                vectors < 3
+            }
+            Class::BufferData if self.opcode.takes(Field::Lds) => {
+                ahead.rest().split([' ', '\t', ',']).any(|word| word == "lds")
+            }
+            class => class.is_optional() && matches!(self.codec.register(&mut ahead), Ok(None)),
         }
     }
 
     pub(super) fn off(&mut self, operand: &Operand) -> Location {
-        if operand.class == Class::SgprOrOff {
+        if operand.class == Class::SgprOrOff || operand.class.is_optional() {
             self.set(operand.field, self.codec.isa.off_code());
         }
         Location { place: Place::Off, dwords: 0, half: None }
+    }
+
+    /// Sets the fields that follow from several operands and modifiers together.
+    pub(super) fn settle_memory_fields(&mut self) -> Result<(), AsmError> {
+        let get = |field| self.instruction.get(field);
+        if get(Field::Compr) != 0 {
+            // Each source is written twice, and only its first mention counts.
+            let (enabled, second) = (get(Field::Enable) & 5, get(Field::Src2));
+            [(Field::Enable, enabled * 3), (Field::Src1, second), (Field::Src2, 0), (Field::Src3, 0)]
+                .into_iter()
+                .for_each(|(field, value)| self.set(field, value));
+            (self.written[2], self.written[4]) = (None, None);
+        } else if self.opcode.format == Format::Scratch && self.instruction.field(Field::Sve).is_none() {
+            let unused = self.opcode.operands.iter().zip(self.written).filter(|(operand, written)| {
+                matches!(operand.field, Field::Addr | Field::Saddr) && written.is_some_and(|it| it.place == Place::Off)
+            });
+            if unused.count() == 2 {
+                if !self.codec.dialect.bare_scratch_offset {
+                    return Err(self.blame(Illegal::at(Field::Addr, Rule::Class(Class::Vgpr))));
+                }
+                self.set(Field::Saddr, NO_SCRATCH_REGISTERS);
+            }
+        }
+        Ok(())
     }
 
     /// A register, a number, or nothing for 0. After a register, `offset:` may give a number too.
@@ -116,13 +143,13 @@ impl Draft<'_, '_> {
     /// One tuple of VGPRs, or a list of them in brackets.
     pub(super) fn image_address(&mut self) -> Result<(), AsmError> {
         let listed = self.cursor.eat(b'[');
-        for field in ADDRESS_FIELDS {
+        for index in 0.. {
             let start = self.cursor.start();
             let register = self.codec.register(&mut self.cursor)?;
             let Some(run @ Location { place: Place::Vector(first), half: None, .. }) = register else {
                 return Err(self.cursor.expected_since(start, "VGPRs"));
             };
-            if !self.instruction.set(field, first.into()) {
+            if !self.put_address(index, first) {
                 return Err(Problem::Illegal(Rule::ImageAddress).at(self.cursor.since(start)));
             }
             self.address.push(run);
@@ -133,6 +160,17 @@ impl Draft<'_, '_> {
         if listed { self.cursor.expect(b']', "`]`") } else { Ok(()) }
     }
 
+    /// Sets the first register of a run of an image's address. False if this form has no such run.
+    pub(super) fn put_address(&mut self, index: usize, first: u8) -> bool {
+        match (ADDRESS_FIELDS.get(index), self.instruction.field(Field::MoreAddrs)) {
+            (Some(&field), _) => self.instruction.set(field, first.into()),
+            (None, Some(others)) if index < ADDRESS_FIELDS.len() + 4 => self
+                .instruction
+                .set(Field::MoreAddrs, others | u32::from(first) << (8 * (index - ADDRESS_FIELDS.len()))),
+            _ => false,
+        }
+    }
+
     pub(super) fn compare_address(&self) -> Result<(), AsmError> {
         let Some(last) = self.address.last() else { return Ok(()) };
         let needed = self.codec.isa.image_address(&self.instruction);
@@ -140,7 +178,9 @@ impl Draft<'_, '_> {
             // Older assemblers had no tuples of five to seven registers, so eight may stand for them.
             let padded =
                 written == last && written.dwords == 8 && (5..8).contains(&dwords) && !self.opcode.has(Trait::Ray);
-            written.dwords == dwords || padded
+            // Without `dim`, the resource decides how many more there are.
+            let open = self.instruction.field(Field::Da).is_some() && (dwords..=16).contains(&written.dwords);
+            written.dwords == dwords || padded || open
         };
         if needed.len() == self.address.len() && self.address.iter().zip(&needed).all(fits) {
             return Ok(());

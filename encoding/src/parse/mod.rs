@@ -13,7 +13,7 @@ mod mnemonic;
 mod modifiers;
 mod operand;
 
-use waveproof_semantics::isa::{Class, Field, Format, Instruction, OpcodeId, Trait, Variant};
+use waveproof_semantics::isa::{Class, Format, Instruction, OpcodeId, Variant};
 
 use compose::within;
 pub use compose::{Argument, Given, Misfit, Parts};
@@ -58,8 +58,8 @@ impl Codec<'_> {
             Ok(()) => Ok((draft.instruction, draft.linked)),
             Err(illegal) => Err(draft.blame(illegal)),
         };
-        if opcode.format == Format::Vopd {
-            return finish(self.pair(id, cursor, start)?);
+        if opcode.format.is_dual() {
+            return self.pair(id, cursor, start, finish);
         }
         let mut best: Option<(usize, AsmError)> = None;
         for &variant in suffix.variants {
@@ -101,30 +101,54 @@ impl Codec<'_> {
         }
     }
 
-    /// Reads a dual-issue pair, whose first mnemonic has been taken. Each half is read as if it were the first.
-    fn pair<'t>(&self, first: OpcodeId, cursor: Cursor<'t>, start: usize) -> Result<Draft<'_, 't>, AsmError> {
+    /// The opcodes that two halves have in each format that has both, the shorter format first.
+    fn dual_forms(&self, ids: [OpcodeId; 2]) -> impl Iterator<Item = [OpcodeId; 2]> {
+        [Format::Vopd, Format::Vopd3].into_iter().filter_map(move |format| {
+            let there = |id| {
+                Some(id).into_iter().chain(self.isa.other_dual(id)).find(|&it| self.isa.opcode(it).format == format)
+            };
+            let (x, y) = (there(ids[0])?, there(ids[1])?);
+            self.isa.pair(x, y, Variant::Plain).map(|_| [x, y])
+        })
+    }
+
+    /// Reads a dual-issue pair, whose first mnemonic has been taken.
+    fn pair<'t, T>(
+        &self,
+        first: OpcodeId,
+        cursor: Cursor<'t>,
+        start: usize,
+        finish: impl Fn(Draft<'_, 't>) -> Result<T, AsmError>,
+    ) -> Result<T, AsmError> {
+        let misplaced = |span| Problem::Illegal(Rule::DualOpcode).at(span);
         let half = |id, cursor: Cursor<'t>, start| {
-            let halves = self.isa.pair(first, id, Variant::Plain).and_then(|pair| pair.halves());
-            let blank = halves.ok_or_else(|| Problem::Illegal(Rule::DualOpcode).at(cursor.since(start)))?[1];
+            let blank = self.isa.half(id).ok_or_else(|| misplaced(cursor.since(start)))?;
             let mut draft = Draft::new(self, blank, cursor, start);
             draft.read(false).map(|()| draft)
         };
-        if self.isa.opcode(first).has(Trait::OnlyY) {
-            return Err(Problem::Illegal(Rule::DualOpcode).at(cursor.since(start)));
+        let unpaired = |at: Cursor<'_>| at.expected("`::` and the second instruction of the pair");
+        if self.dual_forms([first, self.isa.numbered(Format::Vopd, 0).unwrap_or(first)]).next().is_none() {
+            return Err(misplaced(cursor.since(start)));
         }
-        let x = half(first, cursor, start)?;
-        let mut cursor = x.cursor;
-        if !(cursor.eat(b':') && cursor.eat_attached(":")) {
-            return Err(cursor.expected("`::` and the second instruction of the pair"));
+        let Some(length) = cursor.rest().find("::") else { return Err(unpaired(half(first, cursor, start)?.cursor)) };
+        let mut after = cursor;
+        after.skip(length + 2);
+        let second_start = after.start();
+        let (second, _) = self.mnemonic(&mut after)?;
+        let mut outcome = Err(misplaced(after.since(second_start)));
+        for (tried, [x, y]) in self.dual_forms([first, second]).enumerate() {
+            outcome = outcome.or_else(|earlier| {
+                let x = half(x, cursor, start);
+                let x = x.and_then(|x| if x.cursor.rest().starts_with("::") { Ok(x) } else { Err(unpaired(x.cursor)) });
+                let pair = x.and_then(|x| match half(y, after, second_start)? {
+                    y if y.cursor.at_end() => x.join(y),
+                    y => Err(Problem::Unexpected.at(y.cursor.token())),
+                });
+                // If the text is in the short format's notation, that format's complaint is the one to report.
+                pair.map_err(|error| if tried > 0 && error.span.start < earlier.span.start { earlier } else { error })
+                    .and_then(&finish)
+            });
         }
-        let second_start = cursor.start();
-        let (second, _) = self.mnemonic(&mut cursor)?;
-        let y = half(second, cursor, second_start)?;
-        if !y.cursor.at_end() {
-            return Err(Problem::Unexpected.at(y.cursor.token()));
-        } else if (x.instruction.get(Field::Dst) ^ y.instruction.get(Field::Dst)) & 1 == 0 {
-            return Err(Problem::Illegal(Rule::DualParity).at(y.span_of(Field::Dst)));
-        }
-        x.join(y)
+        outcome
     }
 }

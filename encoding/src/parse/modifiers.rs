@@ -69,7 +69,7 @@ impl Draft<'_, '_> {
     }
 
     fn modifier(&mut self, word: &str, Modifier(name, field, style, _): Modifier, mask: u32) -> Result<(), AsmError> {
-        if !matches!(style, Style::Flag | Style::DppCtrl) {
+        if !matches!(style, Style::Flag | Style::Bit(_) | Style::DppCtrl) {
             self.cursor.expect(b':', "`:` and a value")?;
         }
         let stored = self.codec.isa.layout_of(&self.instruction).placement(field).map_or(0, |at| at.mask());
@@ -82,11 +82,13 @@ impl Draft<'_, '_> {
             }
             Style::BoundCtrl => cursor.integer_in(0, 1)? | 1,
             Style::Bits => return self.bit_list(field, mask),
-            Style::Choice(prefix, names, _) => cursor
+            Style::Bit(bit) => self.instruction.get(field) | bit,
+            Style::Named(_, names) if cursor.peek().is_ascii_digit() => cursor.integer_in(0, names.len() as i64 - 1)?,
+            Style::Choice(prefix, names, _) | Style::Named(prefix, names) => cursor
                 .choice(prefix, names, "")
                 .or_else(|_| cursor.choice("", names, "one of this modifier's named values"))?,
             Style::Part(part) => {
-                let value = cursor.integer_in(0, self.codec.largest_part(self.opcode, part).into())?;
+                let value = cursor.integer_in(0, self.codec.largest_part(self.opcode, field, part).into())?;
                 self.instruction.get(field) & !part | value << part.trailing_zeros()
             }
             Style::Omod => match (word, cursor.integer()?) {
@@ -96,7 +98,9 @@ impl Draft<'_, '_> {
                 ("div", 2) => 3,
                 _ => return Err(cursor.expected_since(start, "`mul:2`, `mul:4` or `div:2`")),
             },
-            Style::ByteSel => byte_select(cursor.integer_in(0, 3)?, mask) << mask.trailing_zeros(),
+            Style::ByteSel => {
+                self.instruction.get(field) | byte_select(cursor.integer_in(0, 3)?, mask) << mask.trailing_zeros()
+            }
             Style::TruthTable => {
                 let table = cursor.integer_in(0, 255)?;
                 self.set(Field::Abs, table >> 3 & 7);

@@ -1,7 +1,8 @@
 //! Reads one operand: a register or a constant, with its input modifiers.
 
 use waveproof_semantics::isa::{
-    Class, FIRST_VGPR, Field, Format, Half, LITERAL_CODE, Location, Operand, Place, Trait, VCC, ValueType, Variant,
+    Class, FIRST_VGPR, Field, Format, Half, LITERAL_CODE, LONG_LITERAL_CODE, Location, Operand, Place, Trait, VCC,
+    ValueType, Variant,
 };
 
 use super::{Draft, immediate};
@@ -30,7 +31,7 @@ impl Wrapping {
         // Before a number, a minus sign is part of the number.
         if ahead.eat(b'-')
             && (ahead.peek() == b'|'
-                || ["abs", "lit"].iter().any(|name| { ahead }.eat_call(name))
+                || ["abs", "lit", "lit64"].iter().any(|name| { ahead }.eat_call(name))
                 || is_register(ahead))
         {
             (*cursor, wrapping.neg) = (ahead, true);
@@ -71,7 +72,8 @@ impl Draft<'_, '_> {
             class if class.is_immediate() => return immediate::parse_immediate(self, operand).map(|()| None),
             _ if self.cursor.eat_word("off") => {
                 let wrong = Problem::Illegal(Rule::Class(operand.class)).at(self.cursor.since(start));
-                return if self.opcode.format <= Format::Ds { Err(wrong) } else { Ok(Some(self.off(operand))) };
+                let may_be_off = self.opcode.format > Format::Ds && !operand.class.is_optional();
+                return if !may_be_off { Err(wrong) } else { Ok(Some(self.off(operand))) };
             }
             _ => self.split_format(operand)?,
         }
@@ -108,6 +110,8 @@ impl Draft<'_, '_> {
             Place::Vector(index) | Place::Acc(index) if is_code && format != Format::Exp => {
                 FIRST_VGPR + u32::from(index)
             }
+            // The field is that of a VGPR, and the mask takes its place.
+            Place::Scalar(code) if format == Format::Vopd3 && field == Field::Src2 => FIRST_VGPR + u32::from(code),
             Place::Vector(code) | Place::Acc(code) | Place::Scalar(code) | Place::Special(code) => code.into(),
             _ => self.codec.isa.off_code(),
         };
@@ -164,9 +168,10 @@ impl Draft<'_, '_> {
         if !is_literal && !self.codec.allows(operand, Place::Inline(0)) {
             return Err(Problem::Illegal(Rule::Class(class)).at(self.cursor.token()));
         }
-        let forced = self.cursor.eat_call("lit");
-        let (mut number, value) = self.cursor.number(wrapping.bars && !forced)?;
-        if forced {
+        let mut forced = [("lit", Variant::Literal), ("lit64", Variant::LongLiteral)].into_iter();
+        let forced = forced.find(|(name, _)| self.cursor.eat_call(name)).map(|(_, variant)| variant);
+        let (mut number, value) = self.cursor.number(wrapping.bars && forced.is_none())?;
+        if forced.is_some() {
             self.cursor.expect(b')', "`)`")?;
         }
         wrapping.close(&mut self.cursor)?;
@@ -185,13 +190,13 @@ impl Draft<'_, '_> {
     }
 
     /// Sets the fields that make the operand this number, and says whether that took a literal. It does if the number
-    /// is `forced` to be one, or is `late`: not known until labels are.
+    /// is `forced` to be one of some length, or is `late`: not known until labels are.
     pub(super) fn put_constant(
         &mut self,
         operand: &Operand,
         number: Number,
         mut wrapping: Wrapping,
-        (forced, late): (bool, bool),
+        (forced, late): (Option<Variant>, bool),
     ) -> Result<bool, Problem> {
         let is_literal = operand.field == Field::Literal;
         // A short encoding has no bits for these, so they are applied to the constant.
@@ -201,25 +206,38 @@ impl Draft<'_, '_> {
             (abs, neg) = (std::mem::take(&mut wrapping.abs), std::mem::take(&mut wrapping.neg));
         }
         self.wrap(operand, wrapping)?;
-        let encodings = constant::encodings(number, if late { ValueType::B32 } else { operand.written_as }, abs, neg)?;
-        let code = match encodings.inline.filter(|_| !forced && !late && !is_literal) {
+        let isa = self.codec.isa;
+        let has_long =
+            operand.ty.element().bits() == 64 && isa.layout(self.opcode.format, Variant::LongLiteral).is_some();
+        let ty = if late && !has_long { ValueType::B32 } else { operand.written_as };
+        let encodings = constant::encodings(number, ty, abs, neg)?;
+        let code = match encodings.inline.filter(|_| forced.is_none() && !late && !is_literal) {
             Some(code) => code.into(),
             None if !is_literal && !operand.class.takes_literal() => return Err(Problem::Illegal(Rule::NoLiteral)),
             None => {
-                let literal = match (number, encodings.literal?) {
-                    // LLVM keeps the sign of a 16-bit constant that is an operand of its own.
-                    (Number::Integer(whole), _) if is_literal => whole as u32,
-                    (_, literal) => literal,
+                let literal = match (encodings.long.filter(|_| has_long), forced) {
+                    (Some((value, _)), Some(Variant::LongLiteral)) => (value, Variant::LongLiteral),
+                    (Some((value, _)), _) if is_literal => {
+                        let is_high_half = matches!(number, Number::Integer(_)) && value >> 32 == 0;
+                        (if is_high_half { value << 32 } else { value }, Variant::LongLiteral)
+                    }
+                    (Some((value, preferred)), None) if preferred || late => (value, Variant::LongLiteral),
+                    (None, Some(Variant::LongLiteral)) => return Err(Problem::Unrepresentable("a 64-bit literal")),
+                    _ => match (number, encodings.literal?) {
+                        // LLVM keeps the sign of a 16-bit constant that is an operand of its own.
+                        (Number::Integer(whole), _) if is_literal => (whole as u32 as u64, Variant::Literal),
+                        (_, literal) => (literal.into(), Variant::Literal),
+                    },
                 };
                 if self.literal.replace(literal).is_some_and(|earlier| earlier != literal) {
                     return Err(Problem::Illegal(Rule::OneLiteral));
                 }
-                LITERAL_CODE
+                if literal.1 == Variant::Literal { LITERAL_CODE } else { LONG_LITERAL_CODE }
             }
         };
         if !is_literal {
             self.store(operand, code)?;
         }
-        Ok(code == LITERAL_CODE)
+        Ok(code >= LONG_LITERAL_CODE)
     }
 }

@@ -17,8 +17,8 @@ pub(super) fn print_immediate(codec: &Codec<'_>, text: &mut String, instruction:
             None => text.hex(value),
         },
         Class::Waitcnt => counters::print(text, value, codec.dialect.waitcnt),
-        Class::Depctr if value & !counters::all_ones(counters::DEPENDENCIES) == 0 => {
-            counters::print(text, value, counters::DEPENDENCIES);
+        Class::Depctr if value & !counters::all_ones(codec.dialect.dependencies) == 0 => {
+            counters::print(text, value, codec.dialect.dependencies);
         }
         Class::DelayAlu => counters::print_delay(text, value),
         Class::Hwreg => names::print_hardware_register(text, value, codec.dialect),
@@ -26,7 +26,8 @@ pub(super) fn print_immediate(codec: &Codec<'_>, text: &mut String, instruction:
         Class::Version => names::print_version(text, value),
         Class::GprIdx if value < 16 => names::print_index_mode(text, value),
         Class::Attribute => names::print_attribute(text, value, instruction.get(Field::AttrChan)),
-        Class::ExportTarget => names::print_export_target(text, value),
+        Class::ExportTarget => names::print_export_target(text, value, codec.dialect),
+        Class::Parameter => text.push_str(names::parameter(value).unwrap_or("?")),
         _ => text.hex(value),
     }
 }

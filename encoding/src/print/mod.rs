@@ -11,7 +11,7 @@ use crate::{Codec, constant};
 fn suffix(opcode: &Opcode, variant: Variant) -> &'static str {
     let short = opcode.format.is_short_vector();
     match variant {
-        _ if opcode.has(Trait::NoSuffix) => "",
+        _ if opcode.has(Trait::NoSuffix) && (variant.is_plain_or_literal() || opcode.operands.is_empty()) => "",
         Variant::Dpp16 | Variant::Dpp8 if opcode.format == Format::Vopc => "",
         Variant::Dpp16 | Variant::Dpp8 if short => "_dpp",
         Variant::Dpp16 | Variant::Dpp8 => "_e64_dpp",
@@ -57,20 +57,19 @@ impl Codec<'_> {
         text.push_str(opcode.mnemonic());
         text.push_str(suffix(opcode, instruction.variant()));
         // LLVM has a second space after the mnemonic of an image instruction that has a sampler and scattered addresses.
-        let wide_gap = instruction.variant() == Variant::Nsa && opcode.operand(Field::Ssamp).is_some();
+        let wide_gap = instruction.variant().is_nsa() && opcode.operand(Field::Ssamp).is_some();
         let mut separator: &[u8] = if wide_gap { b"  " } else { b" " };
         for operand in opcode.operands.iter().filter(|operand| !operand.class.is_hidden()) {
             let location = self.isa.place(instruction, operand, self.wave);
             match (operand.class, location.place) {
-                (Class::Returned | Class::BufferData, Place::Off) | (Class::OptionalNumber, Place::Immediate(0)) => {
-                    continue;
-                }
+                (Class::Returned | Class::BufferData | Class::OptionalSgpr | Class::FlatBase, Place::Off) => continue,
+                (Class::OptionalNumber, Place::Immediate(0)) => continue,
                 _ => separator.iter().for_each(|&byte| text.push(char::from(byte & 0x7f))),
             }
             separator = if operand.class == Class::ExportTarget { b" " } else { b", " };
             match (operand.class, label) {
                 (Class::Label, Some(label)) => text.push_str(label),
-                (_, Some(symbol)) if matches!(location.place, Place::Literal(_)) => {
+                (_, Some(symbol)) if matches!(location.place, Place::Literal(_) | Place::LongLiteral) => {
                     let bit = operand.field.source_index().map_or(0, |index| 1 << index);
                     let calls = ["neg(", "abs("].into_iter().zip(wrappers).filter(|(_, sources)| sources & bit != 0);
                     text.extend(calls.clone().map(|(call, _)| call).chain([symbol]).chain(calls.map(|_| ")")));
@@ -82,7 +81,7 @@ impl Codec<'_> {
                 (class, _) if class.is_immediate() => immediate::print_immediate(self, text, instruction, operand),
                 _ => {
                     let half = location.half.filter(|_| opcode.has(Trait::True16));
-                    self.print_source(text, operand, Location { half, ..location }, wrappers, as_llvm);
+                    self.print_source(text, instruction, operand, Location { half, ..location }, wrappers, as_llvm);
                 }
             }
         }
@@ -96,14 +95,22 @@ impl Codec<'_> {
     }
 
     /// `wrappers` has the sources with neg, with abs and with sext.
-    fn print_source(&self, text: &mut String, operand: &Operand, at: Location, wrappers: [u32; 3], as_llvm: bool) {
+    fn print_source(
+        &self,
+        text: &mut String,
+        instruction: &Instruction,
+        operand: &Operand,
+        at: Location,
+        wrappers: [u32; 3],
+        as_llvm: bool,
+    ) {
         if wrappers == [0; 3] && matches!(at.place, Place::Vector(_) | Place::Scalar(_)) {
             return self.print_register(text, at);
         }
         let bit = operand.field.source_index().map_or(0, |index| 1 << index);
         let is_number = || match at.place {
             Place::Literal(value) => !constant::is_forced(value, operand.written_as, as_llvm),
-            place => matches!(place, Place::Inline(_)),
+            place => matches!(place, Place::Inline(_) | Place::LongLiteral),
         };
         let (open, close) = match wrappers.map(|sources| sources & bit != 0) {
             [false, false, false] => ("", ""),
@@ -117,10 +124,25 @@ impl Codec<'_> {
         match at.place {
             Place::Inline(code) => constant::print_inline(text, code, operand.written_as, as_llvm),
             Place::Literal(value) if operand.class == Class::Literal => text.hex(value),
+            // Where there are long literals, a number with bit 31 set would become one.
+            Place::Literal(value @ 0x8000_0000..) if !as_llvm && self.has_long_integer(instruction, operand) => {
+                *text += &format!("lit({value:#x})");
+            }
+            Place::LongLiteral
+                if operand.class == Class::Literal && instruction.literal().trailing_zeros() / 32 == 1 =>
+            {
+                text.hex((instruction.literal() >> 32) as u32);
+            }
+            Place::LongLiteral => constant::print_long_literal(text, instruction.literal(), operand.written_as),
             Place::Literal(value) => constant::print_literal(text, value, operand.written_as, as_llvm),
             _ => self.print_register(text, at),
         }
         text.push_str(close);
+    }
+
+    fn has_long_integer(&self, instruction: &Instruction, operand: &Operand) -> bool {
+        let is_long = operand.ty.element().bits() == 64 && !operand.ty.is_float();
+        is_long && self.isa.instruction(instruction.opcode(), Variant::LongLiteral).is_some()
     }
 
     fn print_address(&self, text: &mut String, instruction: &Instruction) {

@@ -18,7 +18,7 @@ impl Codec<'_> {
                 Style::Bits if field == Field::OpSelHi && opcode.format == Format::MaiScaled => (value, !0),
                 Style::Bits if field == Field::OpSelHi => (value, if opcode.has(Trait::Mix) { 0 } else { mask }),
                 Style::Bits if opcode.has(Trait::SilentOpSel) => (0, 0),
-                Style::Part(part) => ((value & part) >> part.trailing_zeros(), 0),
+                Style::Part(part) | Style::Bit(part) => ((value & part) >> part.trailing_zeros(), 0),
                 Style::ByteSel => (byte_select(value >> mask.trailing_zeros(), mask), 0),
                 Style::TruthTable => (value | instruction.get(Field::Abs) << 3 | instruction.get(Field::Omod) << 6, 0),
                 Style::DsOffset => (self.isa.offset(instruction) as u32, 0),
@@ -40,15 +40,17 @@ impl Codec<'_> {
             text.push(' ');
             if !matches!(style, Style::Omod | Style::DppCtrl) {
                 text.push_str(self.modifier_name(opcode.format, name));
-                text.push_str(if style == Style::Flag { "" } else { ":" });
+                text.push_str(if matches!(style, Style::Flag | Style::Bit(_)) { "" } else { ":" });
             }
             match style {
-                Style::Flag => {}
+                Style::Flag | Style::Bit(_) => {}
                 Style::Hex | Style::LaneMask => text.hex(shown),
                 Style::Bits => text.list(elements(opcode, instruction.variant(), mask).map(|bit| shown >> bit & 1)),
-                Style::Choice(prefix, names, _) => text.extend([prefix, names.get(shown as usize).unwrap_or(&"?")]),
+                Style::Choice(prefix, names, _) | Style::Named(prefix, names) => {
+                    text.extend([prefix, names.get(shown as usize).unwrap_or(&"?")])
+                }
                 Style::Omod => text.push_str(["", "mul:2", "mul:4", "div:2"][shown as usize % 4]),
-                Style::TruthTable if shown > 10 => text.hex(shown),
+                Style::TruthTable | Style::Part(0xff) if shown > 10 => text.hex(shown),
                 Style::DppCtrl => dpp::print_control(text, shown, self.dialect),
                 Style::LaneSel => text.list((0..8).map(|lane| shown >> (3 * lane) & 7)),
                 Style::Offset if opcode.format == Format::Smem => text.signed_hex(shown as i32),

@@ -26,9 +26,11 @@ const DATA: [(&str, u8); 16] = [
 const NUMBER: [&str; 8] = ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "RESERVED_6", "FLOAT"];
 
 /// RDNA's formats from 1 on: the number, the data format and the number format.
-fn unified() -> impl Iterator<Item = (u32, (usize, usize))> {
+fn unified(dialect: &Dialect) -> impl Iterator<Item = (u32, (usize, usize))> {
+    let numbers =
+        |data: usize| DATA[data].1 | if dialect.every_packed_format && (6..=8).contains(&data) { 0x3f } else { 0 };
     let pairs = (0..16).flat_map(|data| (0..8).map(move |number| (data, number)));
-    (1..).zip(pairs.filter(|&(data, number)| DATA[data].1 >> number & 1 != 0))
+    (1..).zip(pairs.filter(move |&(data, number)| numbers(data) >> number & 1 != 0))
 }
 
 /// Reads what follows `format:`.
@@ -40,7 +42,7 @@ pub(crate) fn parse(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, A
     let value = if cursor.rest().starts_with("BUF_FMT_") && !dialect.split_buffer_format {
         let name = &cursor.word()["BUF_FMT_".len()..];
         let found =
-            unified().find(|&(_, (data, number))| name.rsplit_once('_') == Some((DATA[data].0, NUMBER[number])));
+            unified(dialect).find(|&(_, (data, number))| name.rsplit_once('_') == Some((DATA[data].0, NUMBER[number])));
         if name == "INVALID" { Some(0) } else { found.map(|(value, _)| value) }
     } else {
         let (mut data, mut number) = (None, None);
@@ -55,7 +57,8 @@ pub(crate) fn parse(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, A
             }
         }
         let (data, number) = (data.unwrap_or(1), number.unwrap_or(0));
-        let paired = unified().find(|&(_, pair)| pair == (data as usize, number as usize)).map(|(value, _)| value);
+        let paired =
+            unified(dialect).find(|&(_, pair)| pair == (data as usize, number as usize)).map(|(value, _)| value);
         if dialect.split_buffer_format { Some(data | number << 4) } else { paired }
     };
     let value = value.ok_or_else(|| cursor.expected_since(start, "a buffer format of this target"))?;
@@ -69,7 +72,7 @@ pub(crate) fn print(text: &mut String, value: u32, dialect: &Dialect) {
         let number = (number != 0).then(|| format!("BUF_NUM_FORMAT_{}", NUMBER[number]));
         return text.extend(["[", &data.into_iter().chain(number).collect::<Vec<_>>().join(","), "]"]);
     }
-    match unified().find(|(other, _)| *other == value) {
+    match unified(dialect).find(|(other, _)| *other == value) {
         Some((_, (data, number))) => text.extend(["[BUF_FMT_", DATA[data].0, "_", NUMBER[number], "]"]),
         None if value == 0 => text.push_str("[BUF_FMT_INVALID]"),
         None => text.decimal(value),

@@ -6,16 +6,6 @@ use crate::dialect::Counter;
 use crate::syntax::{Cursor, Text};
 use crate::{AsmError, Codec, Problem};
 
-pub(crate) const DEPENDENCIES: &[Counter] = &[
-    ("depctr_hold_cnt", &[(7, 1)]),
-    ("depctr_sa_sdst", &[(0, 1)]),
-    ("depctr_va_vdst", &[(12, 4)]),
-    ("depctr_va_sdst", &[(9, 3)]),
-    ("depctr_va_ssrc", &[(8, 1)]),
-    ("depctr_va_vcc", &[(1, 1)]),
-    ("depctr_vm_vsrc", &[(2, 3)]),
-];
-
 fn extract(runs: &[(u32, u32)], word: u32) -> u32 {
     runs.iter().rev().fold(0, |value, &(shift, width)| value << width | word >> shift & ((1 << width) - 1))
 }
@@ -49,7 +39,7 @@ impl Codec<'_> {
     pub fn count_fields(&self, class: Class) -> impl Iterator<Item = (&'static str, CountField)> {
         let counters = match class {
             Class::Waitcnt => self.dialect.waitcnt,
-            Class::Depctr => DEPENDENCIES,
+            Class::Depctr => self.dialect.dependencies,
             _ => &[],
         };
         counters.iter().map(|&(name, runs)| (name, CountField(runs)))
@@ -70,7 +60,7 @@ pub(crate) fn parse(cursor: &mut Cursor<'_>, counters: &[Counter]) -> Result<u32
         let found = counters.iter().find(|(known, _)| *known == name.strip_suffix("_sat").unwrap_or(name));
         let (_, runs) = found.ok_or_else(|| cursor.expected_since(start, "the name of a counter"))?;
         let (bits, max) = (deposit(runs, u32::MAX), extract(runs, u32::MAX));
-        if seen & bits != 0 && counters == DEPENDENCIES {
+        if seen & bits != 0 && name.starts_with("depctr_") {
             return Err(Problem::Repeated.at(cursor.since(start)));
         }
         cursor.expect(b'(', "`(`")?;

@@ -5,32 +5,32 @@ use crate::AsmError;
 use crate::dialect::Dialect;
 use crate::syntax::{Cursor, Text};
 
-/// A name, the control for its least argument, the range of the argument if it has one, and the value of
-/// [`Dialect::wave_dpp`] that it needs.
-type Control = (&'static str, u32, Option<(u32, u32)>, Option<bool>);
+/// A name, the control for its least argument, the range of the argument if it has one, and whether every
+/// architecture has it.
+type Control = (&'static str, u32, Option<(u32, u32)>, bool);
 
 /// The first control that only picks a lane of each row, which 64-bit operations are limited to.
 pub(crate) const ROW_SHARE: u32 = 0x150;
 
 const CONTROLS: [Control; 14] = [
-    ("row_shl", 0x101, Some((1, 15)), None),
-    ("row_shr", 0x111, Some((1, 15)), None),
-    ("row_ror", 0x121, Some((1, 15)), None),
-    ("wave_shl", 0x130, Some((1, 1)), Some(true)),
-    ("wave_rol", 0x134, Some((1, 1)), Some(true)),
-    ("wave_shr", 0x138, Some((1, 1)), Some(true)),
-    ("wave_ror", 0x13c, Some((1, 1)), Some(true)),
-    ("row_mirror", 0x140, None, None),
-    ("row_half_mirror", 0x141, None, None),
-    ("row_bcast", 0x142, Some((15, 15)), Some(true)),
-    ("row_bcast", 0x143, Some((31, 31)), Some(true)),
-    ("row_newbcast", ROW_SHARE, Some((0, 15)), Some(true)),
-    ("row_share", ROW_SHARE, Some((0, 15)), Some(false)),
-    ("row_xmask", 0x160, Some((0, 15)), Some(false)),
+    ("row_shl", 0x101, Some((1, 15)), true),
+    ("row_shr", 0x111, Some((1, 15)), true),
+    ("row_ror", 0x121, Some((1, 15)), true),
+    ("wave_shl", 0x130, Some((1, 1)), false),
+    ("wave_rol", 0x134, Some((1, 1)), false),
+    ("wave_shr", 0x138, Some((1, 1)), false),
+    ("wave_ror", 0x13c, Some((1, 1)), false),
+    ("row_mirror", 0x140, None, true),
+    ("row_half_mirror", 0x141, None, true),
+    ("row_bcast", 0x142, Some((15, 15)), false),
+    ("row_bcast", 0x143, Some((31, 31)), false),
+    ("row_newbcast", ROW_SHARE, Some((0, 15)), false),
+    ("row_share", ROW_SHARE, Some((0, 15)), false),
+    ("row_xmask", 0x160, Some((0, 15)), false),
 ];
 
 fn controls(dialect: &Dialect) -> impl Iterator<Item = &'static Control> {
-    CONTROLS.iter().filter(|(.., needs)| needs.is_none_or(|needs| needs == dialect.wave_dpp))
+    CONTROLS.iter().filter(|(name, .., is_common)| *is_common || dialect.dpp_controls.contains(name))
 }
 
 fn find(value: u32, dialect: &Dialect) -> Option<&'static Control> {

@@ -9,8 +9,6 @@ pub(crate) mod message;
 pub(crate) mod names;
 pub(crate) mod swizzle;
 
-pub(crate) use names::is_export_target;
-
 pub use counters::CountField;
 
 use crate::AsmError;

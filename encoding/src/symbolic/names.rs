@@ -1,7 +1,7 @@
-//! Hardware registers, microcode versions, index modes, attributes and export targets.
+//! Hardware registers, microcode versions, index modes, attributes, parameters and export targets.
 
 use super::{argument, name_of};
-use crate::dialect::{Dialect, Names, VERSION_BITS, VERSIONS};
+use crate::dialect::{Dialect, VERSION_BITS, VERSIONS};
 use crate::syntax::{Cursor, Text};
 use crate::{AsmError, Problem};
 
@@ -112,37 +112,33 @@ pub(crate) fn print_attribute(text: &mut String, attribute: u32, channel: u32) {
     text.extend([".", CHANNELS[channel as usize % 4]]);
 }
 
-const TARGETS: Names = &[
-    (0, "mrt0"),
-    (1, "mrt1"),
-    (2, "mrt2"),
-    (3, "mrt3"),
-    (4, "mrt4"),
-    (5, "mrt5"),
-    (6, "mrt6"),
-    (7, "mrt7"),
-    (8, "mrtz"),
-    (12, "pos0"),
-    (13, "pos1"),
-    (14, "pos2"),
-    (15, "pos3"),
-    (16, "pos4"),
-    (20, "prim"),
-    (21, "dual_src_blend0"),
-    (22, "dual_src_blend1"),
-];
+const PARAMETERS: [&str; 3] = ["p10", "p20", "p0"];
 
-pub(crate) fn is_export_target(target: u32) -> bool {
-    name_of(TARGETS, target).is_some()
+pub(crate) fn parse_parameter(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
+    cursor.choice("", &PARAMETERS, "`p10`, `p20` or `p0`")
 }
 
-pub(crate) fn parse_export_target(cursor: &mut Cursor<'_>) -> Result<u32, AsmError> {
-    cursor.eat_name("", TARGETS.iter().copied()).ok_or_else(|| cursor.expected("an export target such as `mrt0`"))
+pub(crate) fn parameter(number: u32) -> Option<&'static str> {
+    PARAMETERS.get(number as usize & 0xff).copied()
 }
 
-pub(crate) fn print_export_target(text: &mut String, target: u32) {
-    match name_of(TARGETS, target) {
-        Some(name) => text.push_str(name),
-        None => *text += &format!("invalid_target_{target}"),
-    }
+pub(crate) fn export_target(target: u32, dialect: &Dialect) -> Option<String> {
+    dialect.export_targets.iter().any(|run| run.contains(&target)).then(|| match target {
+        0..8 => format!("mrt{target}"),
+        8 => "mrtz".into(),
+        9 => "null".into(),
+        10..20 => format!("pos{}", target - 12),
+        20 => "prim".into(),
+        21..32 => format!("dual_src_blend{}", target - 21),
+        32.. => format!("param{}", target - 32),
+    })
+}
+
+pub(crate) fn parse_export_target(cursor: &mut Cursor<'_>, dialect: &Dialect) -> Result<u32, AsmError> {
+    let found = (0..64).find(|&target| export_target(target, dialect).is_some_and(|name| cursor.eat_word(&name)));
+    found.ok_or_else(|| cursor.expected("an export target of this chip, such as `mrt0`"))
+}
+
+pub(crate) fn print_export_target(text: &mut String, target: u32, dialect: &Dialect) {
+    *text += &export_target(target, dialect).unwrap_or_else(|| format!("invalid_target_{target}"));
 }

@@ -101,7 +101,7 @@ fn unknown_mnemonics_get_a_suggestion() {
     assert_eq!(message(Rdna3, "v_ad_f32 v0, v1, v2"), "`v_ad_f32` is no instruction; did you mean `v_add_f32`?");
     assert_eq!(message(Cdna3, "ds_load_b32 v0, v1"), "`ds_load_b32` is called `ds_read_b32` on cdna3");
     assert_eq!(message(Rdna3, "s_add_co_u32 s0, s1, s2"), "`s_add_co_u32` is called `s_add_u32` on rdna3");
-    assert_eq!(message(Rdna3, "s_mul_f32 s0, s1, s2"), "rdna3 lacks `s_mul_f32`, which is on rdna3.5, rdna4");
+    assert_eq!(message(Rdna3, "s_mul_f32 s0, s1, s2"), "rdna3 lacks `s_mul_f32`, which is on rdna3.5, rdna4, cdna5");
     assert_eq!(message(Rdna4, "frobnicate"), "`frobnicate` is no instruction");
 }
 

@@ -22,8 +22,11 @@ pub(crate) fn run(program: &str, arguments: &[&str], input: &[u8]) -> Option<Vec
 pub(crate) fn mc(codec: &Codec<'_>, mode: &str, input: &str) -> Option<Vec<u8>> {
     let arch = codec.isa().arch();
     let chip = format!("-mcpu={}", arch.chips()[0]);
-    let features =
-        format!("-mattr=+wavefrontsize{}{}", codec.wave(), if arch.is_cdna() { "" } else { ",+real-true16" });
+    let features = format!(
+        "-mattr=+wavefrontsize{}{}",
+        codec.wave(),
+        if !arch.has(waveproof_semantics::Feature::HalfRegisters) { "" } else { ",+real-true16" }
+    );
     run("llvm-mc-22", &["-triple=amdgcn-amd-amdhsa", &chip, &features, mode], input.as_bytes())
 }
 

@@ -35,6 +35,7 @@ fn is_beyond_the_syntax(line: &str) -> bool {
     let odd_hint = line.contains("TH_ATOMIC_0x");
     wide_constant
         || odd_hint
+        || (line.contains(" compr") && line.contains("off"))
         || number_after("attr") > Some(32)
         || (line.starts_with("s_set_gpr_idx") && !line.contains("gpr_idx("))
 }

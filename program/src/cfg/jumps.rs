@@ -12,7 +12,7 @@
 use rustc_hash::FxHashMap;
 use waveproof_semantics::Target;
 use waveproof_semantics::ir::Reg;
-use waveproof_semantics::isa::{Field, LITERAL_CODE};
+use waveproof_semantics::isa::{Field, LITERAL_CODE, LONG_LITERAL_CODE};
 
 use crate::{Fixup, Placed};
 
@@ -38,7 +38,7 @@ enum Known<'a> {
 /// The address that the last instruction of a block jumps to.
 pub(super) fn address(target: Target, block: &[Placed]) -> Option<Address<'_>> {
     let semantics = waveproof_snapshots::semantics(target.arch());
-    let name = |placed: &Placed| semantics.isa().opcode(placed.instruction.opcode()).name.as_str();
+    let name = |placed: &Placed| semantics.isa().opcode(placed.instruction.opcode()).usual_name();
     let (jump, before) = block.split_last()?;
     let before = &before[before.len().saturating_sub(MAX_DISTANCE)..];
     before.iter().find(|placed| name(placed) == "s_getpc_b64")?;
@@ -48,7 +48,7 @@ pub(super) fn address(target: Target, block: &[Placed]) -> Option<Address<'_>> {
         let result = match (name(placed).replace("_co_", "_").as_str(), a, b) {
             ("s_getpc_b64", ..) => Some(Known::Address(Address::Offset(placed.offset as i32 + 4))),
             ("s_mov_b32" | "s_mov_b64", ..) => a,
-            ("s_add_u32" | "s_add_i32", Some(a), Some(b)) => sum(a, b).or(sum(b, a)),
+            ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", Some(a), Some(b)) => sum(a, b).or(sum(b, a)),
             ("s_sub_u32" | "s_sub_i32", Some(a), Some(Known::Number(b))) => sum(a, Known::Number(b.wrapping_neg())),
             ("s_abs_i32", Some(Known::Number(a)), _) => Some(Known::Number(a.wrapping_abs())),
             _ => None,
@@ -71,8 +71,10 @@ fn source<'a>(known: &FxHashMap<Reg, Known<'a>>, placed: &'a Placed, field: Fiel
         (code @ ..128, _) => known.get(&Reg::Sgpr(code as u8)).copied(),
         (code @ 128..=192, _) => Some(Known::Number(code as i32 - 128)),
         (code @ 193..=208, _) => Some(Known::Number(192 - code as i32)),
-        (LITERAL_CODE, None) => Some(Known::Number(placed.instruction.get(Field::Literal) as i32)),
-        (LITERAL_CODE, Some(reference)) if reference.fixup == Fixup::RelativeLow => {
+        (LITERAL_CODE | LONG_LITERAL_CODE, None) => Some(Known::Number(placed.instruction.get(Field::Literal) as i32)),
+        (LITERAL_CODE | LONG_LITERAL_CODE, Some(reference))
+            if matches!(reference.fixup, Fixup::RelativeLow | Fixup::Relative64) =>
+        {
             let from = (placed.offset as i32 + 4).wrapping_sub(reference.addend as i32);
             Some(Known::Distance(from, &reference.symbol))
         }

@@ -61,9 +61,12 @@ impl<'a> Liveness<'a> {
         let semantics = waveproof_snapshots::semantics(target.arch());
         let mut effects =
             Vec::from_iter(instructions.iter().map(|it| semantics.effects(&it.instruction, target.wave())));
-        // Once MODE says so, M0 is added to the numbers of VGPRs in any instruction.
+        // Once MODE says so, M0 or a bank is added to the numbers of VGPRs in any instruction.
         let name = |placed: &Placed| &semantics.isa().opcode(placed.instruction.opcode()).name;
-        if instructions.iter().any(|placed| name(placed) == "s_set_gpr_idx_on") {
+        if instructions
+            .iter()
+            .any(|placed| name(placed) == "s_set_gpr_idx_on" || semantics.isa().switches_banks(&placed.instruction))
+        {
             effects.iter_mut().for_each(|it| it.is_indexed |= it.touches().iter().any(|touch| touch.run.is_vector()));
         }
         let leaving = cfg.graph.node_weights().map(|block| {

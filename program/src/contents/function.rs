@@ -113,7 +113,8 @@ impl Function {
             let fits = |(place, reference): &&(u64, Reference)| match reference.fixup {
                 Fixup::Branch => *place == offset && transfer(isa, &instruction, 0).target().is_some(),
                 fixup => {
-                    *place + 4 == offset + size && fixup.size() == 4 && instruction.field(Field::Literal).is_some()
+                    *place + instruction.literal_size() as u64 == offset + size
+                        && fixup.size() <= instruction.literal_size()
                 }
             };
             let first = references.get(references.partition_point(|(place, _)| *place < offset));
@@ -121,7 +122,7 @@ impl Function {
             used += usize::from(reference.is_some());
             match reference.as_ref().map(|reference| reference.fixup) {
                 Some(Fixup::Branch) => _ = instruction.set(Field::Simm16, 0xffff),
-                Some(_) => _ = instruction.set(Field::Literal, 0),
+                Some(_) => instruction.set_literal(0),
                 None => {}
             }
             if is_reached {

@@ -8,6 +8,8 @@
 //!  s_addc_u32 s1, s1, table@rel32@hi+12
 //! ```
 //!
+//! A chip with long literals has one `s_add_nc_u64` for the two.
+//!
 //! In a linked file the distance is a plain number, and in a relocatable one it may count from a section. Both are
 //! turned back into the name of what is there, so that code can be compared wherever it lies.
 
@@ -39,7 +41,7 @@ pub(super) struct Link {
 enum Sum {
     /// Its low half is overwritten unread.
     HighOnly,
-    /// A literal is added to its low half, and perhaps a constant to its high half. These are instructions' positions.
+    /// A literal is added to the whole or to its low half, and perhaps a constant to its high half. These are instructions' positions.
     Added(usize, Option<usize>),
     Other,
 }
@@ -60,7 +62,7 @@ fn usage(input: &Input<'_>, instruction: &Instruction, code: u8) -> (bool, bool)
 }
 
 fn name<'a>(input: &Input<'a>, instruction: &Instruction) -> &'a str {
-    &input.codec.isa().opcode(instruction.opcode()).name
+    input.codec.isa().opcode(instruction.opcode()).usual_name()
 }
 
 /// The next instruction from a position on that mentions a register, as far as control goes straight on.
@@ -87,6 +89,8 @@ fn sum(input: &Input<'_>, body: &Body, at: usize) -> Sum {
     let Some(first) = next_use(input, body, at + 1, low) else { return Sum::Other };
     if usage(input, instruction(first), low) == (false, true) && name(input, instruction(first)).starts_with("s_mov") {
         return Sum::HighOnly;
+    } else if adds(first, ["s_add_nc_u64"; 2], low) && instruction(first).literal_size() == 8 {
+        return Sum::Added(first, None);
     } else if !adds(first, ["s_add_u32", "s_add_co_u32"], low) || instruction(first).field(Field::Literal).is_none() {
         return Sum::Other;
     }
@@ -128,13 +132,17 @@ impl Finder<'_> {
     }
 
     /// In a linked file, the links for a sum that leads to an entry of the linker's table of addresses.
-    fn through_table(&self, (section, at): (usize, u64), literals: &[(u64, bool)], pc: u64) -> Option<Vec<Link>> {
+    fn through_table(&self, (section, at): (usize, u64), literals: &[(u64, Fixup)], pc: u64) -> Option<Vec<Link>> {
         let table = Some(&self.input.image.sections[section]).filter(|table| table.kind == SectionKind::Tables)?;
         let [entry] = table.relocations_in(at..at + 1) else { return None };
         let start = self.parts.all[self.own].range.start;
         let held = Some(self.relocated(&Relocation { offset: start, ..*entry }, 0)).filter(|held| held.addend == 0)?;
-        let link = |&(offset, is_high): &(u64, bool)| {
-            let fixup = Some(if is_high { Fixup::TableHigh } else { Fixup::TableLow });
+        let link = |&(offset, direct): &(u64, Fixup)| {
+            let fixup = Some(match direct {
+                Fixup::RelativeHigh => Fixup::TableHigh,
+                Fixup::RelativeLow => Fixup::TableLow,
+                _ => Fixup::Table32,
+            });
             Link { offset: offset - start, fixup, addend: (offset - pc) as i64, ..held.clone() }
         };
         Some(literals.iter().map(link).collect())
@@ -144,7 +152,8 @@ impl Finder<'_> {
     fn resolved(&mut self, body: &Body, pc: u64, low: usize, high: Option<usize>) -> PcUse {
         let (image, own) = (self.input.image, &self.parts.all[self.own]);
         let literal = |index: usize| body.instructions[index].1.field(Field::Literal);
-        let mut distance = i64::from(literal(low).unwrap_or(0) as i32);
+        let (first, is_long) = (body.instructions[low].1.literal(), body.instructions[low].1.literal_size() == 8);
+        let mut distance = if is_long { first as i64 } else { (first as i32).into() };
         match high
             .map(|index| (literal(index), [Field::Src0, Field::Src1].map(|it| body.instructions[index].1.get(it))))
         {
@@ -155,18 +164,16 @@ impl Finder<'_> {
             }
             _ => {}
         }
-        let places = [(Some(low), false), (high.filter(|&index| literal(index).is_some()), true)].into_iter();
+        let fixup = if is_long { Fixup::Relative64 } else { Fixup::RelativeLow };
+        let places = [(Some(low), fixup), (high.filter(|&index| literal(index).is_some()), Fixup::RelativeHigh)];
         let literals: Vec<_> =
-            places.filter_map(|(index, is_high)| Some((body.instructions[index?].0 + 4, is_high))).collect();
+            places.into_iter().filter_map(|(index, fixup)| Some((body.instructions[index?].0 + 4, fixup))).collect();
         let to = pc.wrapping_add_signed(distance);
         let position = match image.origin {
             Origin::Linked => image.locate(image.sections[own.section].address.wrapping_add(to)),
             _ => Some((own.section, to)),
         };
-        let link = |&(offset, is_high): &(u64, bool)| {
-            let fixup = if is_high { Fixup::RelativeHigh } else { Fixup::RelativeLow };
-            self.to_position(offset, fixup, position?, (offset - pc) as i64)
-        };
+        let link = |&(offset, fixup): &(u64, Fixup)| self.to_position(offset, fixup, position?, (offset - pc) as i64);
         let links: Option<Vec<Link>> = literals.iter().map(link).collect();
         let code = body.instructions[low].1.get(Field::Dst) as u8;
         let user = next_use(self.input, body, high.unwrap_or(low) + 1, code).map(|index| &body.instructions[index].1);
@@ -182,7 +189,7 @@ impl Finder<'_> {
             }
             Some(links) => {
                 self.links.extend(links);
-                if literals.len() == 2 { PcUse::Named } else { PcUse::Near }
+                if literals.len() == 2 || is_long { PcUse::Named } else { PcUse::Near }
             }
         }
     }
@@ -206,7 +213,11 @@ impl Finder<'_> {
                         self.links.push(self.relocated(relocation, (relocation.offset - pc) as i64));
                         done.push(relocation.offset);
                     }
-                    if both[1].is_some() { PcUse::Named } else { PcUse::Near }
+                    if both[1].is_some() || body.instructions[low].1.literal_size() == 8 {
+                        PcUse::Named
+                    } else {
+                        PcUse::Near
+                    }
                 }
                 Sum::Added(low, high) if relocation(low).or(high.and_then(relocation)).is_none() => {
                     self.resolved(body, pc, low, high)

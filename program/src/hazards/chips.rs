@@ -4,7 +4,7 @@ use waveproof_semantics::Arch;
 
 use super::history::Exposure;
 use super::pairs::matrices::{self, Latencies};
-use super::pairs::{Interlock, Pair, dependencies, states};
+use super::pairs::{Interlock, Pair, bugs, dependencies, side_by_side, states};
 use super::{Counter, Row, traffic};
 
 pub(super) struct Chip {
@@ -28,6 +28,8 @@ pub(super) struct Chip {
     pub(super) longest_nop: u8,
     /// The passes of a product of 16 by 16 doubles.
     pub(super) double_passes: u8,
+    /// Whether the passes of any other product follow from the size of its matrices alone.
+    pub(super) passes_go_by_size: bool,
 }
 
 const RDNA3: Chip = Chip {
@@ -43,6 +45,7 @@ const RDNA3: Chip = Chip {
     scheduling_register: None,
     longest_nop: 16,
     double_passes: 0,
+    passes_go_by_size: false,
 };
 
 const RDNA35: Chip = Chip {
@@ -73,6 +76,7 @@ const CDNA3_MATRICES: &[Pair] = &matrices::rows(Latencies {
     xdl_result: [5, 7, 11, 19],
     double_accumulator: 9,
     double_result: 11,
+    always_forwards: false,
 });
 
 const CDNA3: Chip = Chip {
@@ -80,7 +84,7 @@ const CDNA3: Chip = Chip {
     limits: &[traffic::SHARED_LIMITS],
     half_loads_take_whole: true,
     frees_registers: false,
-    pairs: &[states::UNCHECKED, CDNA3_MATRICES],
+    pairs: &[states::UNCHECKED, states::LATE, CDNA3_MATRICES],
     wave64_pairs: &[],
     xnack_pairs: states::REPLAYED,
     interlocks: &[],
@@ -88,6 +92,7 @@ const CDNA3: Chip = Chip {
     scheduling_register: None,
     longest_nop: 16,
     double_passes: 8,
+    passes_go_by_size: false,
 };
 
 const CDNA4_MATRICES: &[Pair] = &matrices::rows(Latencies {
@@ -96,11 +101,49 @@ const CDNA4_MATRICES: &[Pair] = &matrices::rows(Latencies {
     xdl_result: [5, 8, 12, 20],
     double_accumulator: 17,
     double_result: 19,
+    always_forwards: false,
 });
 
-const CDNA4: Chip = Chip { pairs: &[states::UNCHECKED, CDNA4_MATRICES], double_passes: 16, ..CDNA3 };
+const CDNA4: Chip = Chip { pairs: &[states::UNCHECKED, states::LATE, CDNA4_MATRICES], double_passes: 16, ..CDNA3 };
+
+const GCN5: Chip =
+    Chip { pairs: &[states::UNCHECKED, states::EARLY], longest_nop: 8, passes_go_by_size: true, ..CDNA3 };
+
+const CDNA1: Chip = Chip { pairs: &[states::UNCHECKED, states::EARLY, matrices::SEPARATE_FILE], ..GCN5 };
+
+const CDNA2_MATRICES: &[Pair] = &matrices::rows(Latencies {
+    xdl_to_xdl: [2, 4, 8, 16],
+    xdl_to_gemm: [3, 5, 9, 17],
+    xdl_result: [5, 7, 11, 19],
+    double_accumulator: 9,
+    double_result: 11,
+    always_forwards: true,
+});
+
+const CDNA2: Chip = Chip { pairs: &[states::UNCHECKED, states::EARLY, CDNA2_MATRICES], ..GCN5 };
+
+const RDNA2: Chip =
+    Chip { frees_registers: false, pairs: &[], wave64_pairs: &[], interlocks: &[], exposure: Exposure::None, ..RDNA3 };
+
+const RDNA1: Chip = Chip {
+    // The last of them, `hold_cnt`, came with RDNA2.
+    limits: &[traffic::STORES_APART_LIMITS, traffic::DEPENDENCY_LIMITS.split_last().unwrap().1],
+    pairs: &[bugs::ROWS],
+    xnack_pairs: states::REPLAYED,
+    ..RDNA2
+};
+
+const CDNA5: Chip = Chip {
+    traffic: traffic::SPLIT_WITH_COPIES,
+    limits: &[traffic::SPLIT_WITH_COPIES_LIMITS, traffic::DEPENDENCY_LIMITS],
+    half_loads_take_whole: true,
+    pairs: &[side_by_side::ROWS, side_by_side::PRODUCTS, states::STATE_READ, dependencies::EXPERT_MODE],
+    exposure: Exposure::None,
+    ..RDNA4
+};
 
 pub(super) fn of(arch: Arch) -> &'static Chip {
-    const ALL: &[Chip; Arch::ALL.len()] = &[RDNA3, RDNA35, RDNA4, CDNA3, CDNA4];
+    const ALL: &[Chip; Arch::ALL.len()] =
+        &[RDNA3, RDNA35, RDNA4, CDNA3, CDNA4, GCN5, GCN5, CDNA1, CDNA2, RDNA1, RDNA2, CDNA5];
     &ALL[arch as usize]
 }

@@ -42,6 +42,8 @@ impl Rule {
 pub enum Filler {
     /// `v_nop`.
     Nop,
+    /// So many of those.
+    Nops(u8),
     /// A move of this VGPR to itself, for where the hardware would drop a `v_nop`.
     Move(u8),
 }
@@ -74,6 +76,7 @@ impl Remedy {
                 lengths.filter_map(nop).collect()
             }
             Remedy::Filler(Filler::Nop) => Vec::from_iter(make("v_nop", &[])),
+            Remedy::Filler(Filler::Nops(count)) => (0..count).filter_map(|_| make("v_nop", &[])).collect(),
             Remedy::Filler(Filler::Move(vgpr)) => {
                 let vgpr = u32::from(vgpr);
                 Vec::from_iter(make("v_mov_b32", &[(Field::Dst, vgpr), (Field::Src0, FIRST_VGPR + vgpr)]))
@@ -86,6 +89,7 @@ impl Remedy {
         match self {
             Remedy::Wait(wait) => wait.iter().map(|(_, count)| count).min().unwrap_or(u8::MAX),
             Remedy::States(count) => u8::MAX - count,
+            Remedy::Filler(Filler::Nops(count)) => u8::MAX - count,
             Remedy::Filler(_) => 0,
         }
     }

@@ -31,7 +31,8 @@ struct History {
 /// Gives each node what its history says of it.
 pub(super) fn trace(code: &mut Code<'_>) {
     let (chip, wave) = (code.counters.chip, code.target.wave());
-    if chip.exposure == Exposure::None || chip.exposure == Exposure::Masks && wave == WaveSize::W32 {
+    let exposes = chip.exposure == Exposure::Pairs || chip.exposure == Exposure::Masks && wave == WaveSize::W64;
+    if !exposes && chip.scheduling_register.is_none() {
         return;
     }
     // LLVM's calling convention lets other functions read any pair, and has expert scheduling off between them.

@@ -82,7 +82,7 @@ kinds! {
     TAKES_M0,
     /// The message that frees the wave's VGPRs.
     DEALLOC,
-    /// After it, M0 is added to the numbers of VGPRs.
+    /// After it, M0 or MODE adds to the numbers of VGPRs.
     STARTS_INDEXING,
     /// It has an SGPR other than VCC as an operand.
     ON_SGPR,
@@ -90,6 +90,20 @@ kinds! {
     ON_VCC,
     /// It writes an SGPR or VCC.
     TO_SGPR,
+    ACC_READ,
+    ACC_WRITE,
+    BRANCH,
+    /// A scalar instruction that computes something.
+    SCALAR_WORK,
+    /// A VALU instruction that writes an SGPR or VCC.
+    VALU_TO_SGPR,
+    FLOAT_ATOMIC,
+    SETS_DENORMALS,
+    SETS_BANKS,
+    /// A wave's matrix product of narrow values: a dense one, a sparse one, and either if it takes twice as long.
+    DENSE,
+    SPARSE,
+    SLOW,
     /// The hardware may have been told to leave its dependencies to the program. The history of a path says so.
     EXPERT,
 }
@@ -102,7 +116,7 @@ pub(super) const MEMORY: Kinds = VMEM | DS;
 pub(super) const DGEMM: Kinds = DGEMM4 | DGEMM16;
 pub(super) const MFMA: Kinds = XDL | SGEMM | DGEMM;
 
-const TRANSCENDENTALS: [&str; 7] = ["exp_", "log_", "rcp_", "rsq_", "sqrt_", "sin_", "cos_"];
+const TRANSCENDENTALS: [&str; 8] = ["tanh_", "exp_", "log_", "rcp_", "rsq_", "sqrt_", "sin_", "cos_"];
 /// The number of the message `MSG_DEALLOC_VGPRS`.
 const DEALLOC_VGPRS: u32 = 3;
 /// The value of `DstSel` for a whole register.
@@ -110,7 +124,7 @@ const SDWA_DWORD: u32 = 6;
 
 /// The kinds that every instruction with an opcode is of.
 pub(super) fn of_opcode(opcode: &Opcode) -> Kinds {
-    let name = opcode.name.as_str();
+    let name = opcode.usual_name();
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     let function = name.strip_prefix("v_s_").or(name.strip_prefix("v_")).unwrap_or_default();
     let (is_product, is_dense) = (starts(&["v_mfma_", "v_smfmac_"]), starts(&["v_mfma_"]));
@@ -135,7 +149,17 @@ pub(super) fn of_opcode(opcode: &Opcode) -> Kinds {
         (DOUBLE, unit == VALU && name.contains("_f64")),
         (FMA64, matches!(name, "v_fma_f64" | "v_fmac_f64")),
         (DOT, starts(&["v_dot"])),
-        (DUAL, opcode.format == Format::Vopd),
+        (DUAL, opcode.format.is_dual()),
+        (ACC_READ, name == "v_accvgpr_read"),
+        (ACC_WRITE, name == "v_accvgpr_write"),
+        (BRANCH, starts(&["s_branch", "s_cbranch_"])),
+        (SCALAR_WORK, unit == SALU && opcode.format != Format::Sopp && !starts(&["s_waitcnt", "s_version"])),
+        (FLOAT_ATOMIC, name.contains("_atomic_f")),
+        (SETS_DENORMALS, name == "s_denorm_mode"),
+        (SETS_BANKS, name == "s_set_vgpr_msb"),
+        (DENSE, starts(&["v_wmma_"]) && !name.ends_with("_f32")),
+        (SPARSE, starts(&["v_swmmac_"])),
+        (SLOW, name.ends_with("_iu8") && !starts(&["v_dot"])),
         (CMPX, starts(&["v_cmpx_"])),
         (TO_FP4, starts(&["v_cvt_scalef32_pk_fp4_", "v_cvt_scalef32_sr_pk_fp4_"])),
         (TAKES_MASK, opcode.operands.iter().any(|it| it.ty == ValueType::Mask && it.access == Access::Read)),
@@ -144,7 +168,7 @@ pub(super) fn of_opcode(opcode: &Opcode) -> Kinds {
         (READLANE, starts(&["v_readlane_", "v_readfirstlane_"])),
         (WRITELANE, starts(&["v_writelane_"])),
         (SHIFTED, name.contains("_mixhi_")),
-        (XDL, is_product && !(is_dense && (name.ends_with("_f32") || name.ends_with("_f64")))),
+        (XDL, is_product && !(is_dense && (name.ends_with("_f32") || name.ends_with("f64")))),
         (SGEMM, is_dense && name.ends_with("_f32")),
         (DGEMM4, starts(&["v_mfma_f64_4x4"])),
         (DGEMM16, starts(&["v_mfma_f64_16x16"])),
@@ -158,6 +182,7 @@ pub(super) fn of_opcode(opcode: &Opcode) -> Kinds {
         (CALL, matches!(name, "s_swappc_b64" | "s_call_b64")),
         (RFE, starts(&["s_rfe_"])),
         (TAKES_M0, starts(&["s_sendmsg", "s_ttracedata", "s_movrel", "ds_gws_"])),
+        (TAKES_M0, matches!(opcode.format, Format::Vintrp | Format::VintrpLong)),
         (TAKES_M0, name.contains("_addtid_") && unit == DS || name.contains("_load_lds_")),
     ];
     kinds.into_iter().filter(|&(_, applies)| applies).fold(unit, |all, (kind, _)| all | kind)
@@ -172,6 +197,8 @@ pub(super) fn of(isa: &Isa, wave: WaveSize, instruction: &Instruction, effects: 
         // A conversion to one byte has the byte's number in the two highest bits.
         let picks_byte = selects & 0b100 != 0 && opcode.name.starts_with("v_cvt_") && opcode.name.contains("_sr_");
         kinds |= when(selects & 0b1000 != 0 || picks_byte, SHIFTED);
+        // The first two formats are those of bytes.
+        kinds |= when(opcode.has(Trait::MatrixFormats) && get(Field::OpSel).min(get(Field::OpSelHi)) < 2, SLOW);
         kinds |= match instruction.variant() {
             Variant::Dpp16 | Variant::Dpp8 => DPP,
             Variant::Sdwa => when(opcode.format != Format::Vopc && get(Field::DstSel) != SDWA_DWORD, SHIFTED),
@@ -180,6 +207,8 @@ pub(super) fn of(isa: &Isa, wave: WaveSize, instruction: &Instruction, effects: 
             }
             _ => 0,
         };
+    } else if kinds & SETS_BANKS != 0 {
+        kinds |= when(get(Field::Simm16) & 0xff != 0, STARTS_INDEXING);
     } else if kinds & TAKES_M0 == 0 {
         kinds |= when(get(Field::Lds) | get(Field::Gds) != 0, TAKES_M0);
     } else if opcode.operand(Field::Simm16).is_some_and(|operand| operand.class == Class::Sendmsg) {
@@ -193,5 +222,5 @@ pub(super) fn of(isa: &Isa, wave: WaveSize, instruction: &Instruction, effects: 
             kinds |= when(place.is_some_and(|it| matches!(it.place, Place::Special(_))), READS_ZERO_FLAG);
         }
     }
-    kinds
+    kinds | when(kinds & VALU != 0 && kinds & TO_SGPR != 0, VALU_TO_SGPR)
 }

@@ -70,7 +70,7 @@ pub(super) fn apply(target: Target, function: &Function, edits: &[Edit]) -> Resu
     for Slot { from, placed } in &mut slots {
         let Some(before) = from.map(|index| &old[index]) else { continue };
         let own_shift = placed.offset as i64 - before.offset as i64;
-        if isa.opcode(placed.instruction.opcode()).name == "s_getpc_b64" {
+        if isa.opcode(placed.instruction.opcode()).usual_name() == "s_getpc_b64" {
             pc_shift = own_shift;
         } else if let Some(reference) = &mut placed.reference {
             reference.addend += if counts_from_pc(reference) { own_shift - pc_shift } else { 0 };
@@ -86,7 +86,8 @@ pub(super) fn apply(target: Target, function: &Function, edits: &[Edit]) -> Resu
 
 /// Whether a reference's addend has in it the distance from the latest `s_getpc_b64` to the literal.
 pub(super) fn counts_from_pc(reference: &Reference) -> bool {
-    matches!(reference.fixup, Fixup::RelativeLow | Fixup::RelativeHigh | Fixup::TableLow | Fixup::TableHigh)
+    matches!(reference.fixup, Fixup::RelativeLow | Fixup::RelativeHigh | Fixup::Relative64)
+        || reference.fixup.is_through_table()
 }
 
 /// A clause holds only instructions of one kind, so it ends before anything that was put into it. One of a single

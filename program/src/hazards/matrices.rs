@@ -20,6 +20,9 @@ pub(super) fn passes(chip: &Chip, opcode: &Opcode, instruction: &Instruction, ki
     match () {
         _ if kinds & DGEMM4 != 0 => 4,
         _ if kinds & DGEMM16 != 0 => chip.double_passes,
+        _ if chip.passes_go_by_size => {
+            [("_4x4", 2), ("_16x16", 8)].iter().find(|it| opcode.name.contains(it.0)).map_or(16, |it| it.1)
+        }
         _ if has_blocks => registers / 2,
         _ if kinds & SGEMM != 0 || has_formats && has_bytes() => 2 * quick,
         _ => quick,

@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use waveproof_encoding::codec;
+use waveproof_semantics::Feature;
 use waveproof_semantics::definition::Control;
 use waveproof_semantics::isa::{Field, Format, Instruction, Isa, Trait};
 
@@ -39,7 +40,8 @@ pub fn coherence(isa: &Isa, instruction: &Instruction) -> u32 {
     let get = |field| instruction.get(field);
     // An atomic has `glc` to say that it returns a value.
     let glc = if isa.opcode(instruction.opcode()).has(Trait::Atomic) { 0 } else { get(Field::Glc) };
-    glc | get(Field::Sc1) << 1 | get(Field::Scope) << 2
+    let dlc = if isa.arch().has(Feature::CoherentDlc) { get(Field::Dlc) } else { 0 };
+    glc | (get(Field::Sc1) | dlc) << 1 | get(Field::Scope) << 2
 }
 
 /// The part that an instruction plays among waves, if it has one.
@@ -70,7 +72,7 @@ pub(super) enum Class {
     GlobalWrite,
     LdsRead,
     LdsWrite,
-    /// It writes LDS with what it loads.
+    /// It writes LDS with what it loads, or stores what it reads there.
     LoadToLds,
     Cache,
 }
@@ -79,7 +81,7 @@ fn class(isa: &Isa, node: &Node<'_>) -> Option<Class> {
     let opcode = isa.opcode(node.instruction.opcode());
     let writes = opcode.has(Trait::Store) || opcode.has(Trait::Atomic);
     Some(match node.traffic? {
-        Traffic::LoadToLds => Class::LoadToLds,
+        Traffic::LoadToLds | Traffic::StoreFromLds | Traffic::Tile => Class::LoadToLds,
         _ if opcode.format == Format::Scratch || opcode.name.contains("permute") || opcode.name.contains("swizzle") => {
             return None;
         }
@@ -127,7 +129,8 @@ impl Watcher for Overtaken<'_> {
             for overtaker in point.into_iter().chain(class.map(Overtaker::Access)) {
                 self.by.entry(overtaker).or_insert(at);
             }
-            let is_filling = self.pending.row.traffic == Traffic::LoadToLds;
+            let is_filling =
+                matches!(self.pending.row.traffic, Traffic::LoadToLds | Traffic::StoreFromLds | Traffic::Tile);
             self.in_lds.extend((is_filling && matches!(class, Some(Class::LdsRead | Class::LdsWrite))).then_some(at));
         }
         state.count += self.pending.pushed_by(node);

@@ -54,7 +54,7 @@ fn broken(target: Target, before: &Read, after: &Read) -> Option<String> {
     let leads = |function: &Function| {
         let (isa, mut pc, mut places) = (codec(target).isa(), 0, Vec::new());
         for placed in &function.instructions {
-            pc = if isa.opcode(placed.instruction.opcode()).name == "s_getpc_b64" { placed.offset } else { pc };
+            pc = if isa.opcode(placed.instruction.opcode()).usual_name() == "s_getpc_b64" { placed.offset } else { pc };
             if let Some(reference) = &placed.reference {
                 let bias = if layout::counts_from_pc(reference) { (placed.offset - pc) as i64 } else { 0 };
                 places.push((reference.symbol.clone(), reference.addend - bias));

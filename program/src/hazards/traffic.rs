@@ -16,6 +16,10 @@ pub enum Traffic {
     VectorStore,
     /// A load from there straight into LDS.
     LoadToLds,
+    /// A store there straight from LDS.
+    StoreFromLds,
+    /// A copy of a tile, in either direction.
+    Tile,
     /// A flat load, which has a part in LDS and a part in memory.
     FlatLoad,
     /// A flat store.
@@ -61,6 +65,8 @@ pub enum Queue {
     Positions,
     Primitives,
     Parameters,
+    ToLds,
+    FromLds,
 }
 
 /// The registers that are not to be touched while an operation counts.
@@ -112,8 +118,8 @@ const fn reading(traffic: Traffic, queue: Queue, source: &'static str) -> Row {
     Row { guard: Guard::Sources, ..counted(traffic, Exp, queue, source) }
 }
 
-const CDNA: &str = "CDNA3 and CDNA4 manuals, 4.4";
-const CDNA_FLAT: &str = "CDNA3 and CDNA4 manuals, 4.4; LLVM's `hasFlatLgkmVMemCountInOrder`";
+const CDNA: &str = "Vega and CDNA1 to CDNA4 manuals, 4.4";
+const CDNA_FLAT: &str = "Vega and CDNA1 to CDNA4 manuals, 4.4; LLVM's `hasFlatLgkmVMemCountInOrder`";
 
 /// All vector memory shares one counter, and flat instructions may leave either of theirs early.
 pub(super) const SHARED: &[Row] = &[
@@ -131,11 +137,15 @@ pub(super) const SHARED: &[Row] = &[
     reading(Traffic::Gds, Queue::Gds, "LLVM's `updateByEvent`"),
     any_order(Traffic::Scalar, Lgkm, CDNA),
     any_order(Traffic::Message, Lgkm, CDNA),
+    in_order(Traffic::Sample, Vm, Queue::Vector, CDNA),
+    reading(Traffic::ColorExport, Queue::Colors, CDNA),
+    reading(Traffic::PositionExport, Queue::Positions, CDNA),
+    reading(Traffic::OtherExport, Queue::Primitives, CDNA),
 ];
 pub(super) const SHARED_LIMITS: &[(Counter, u8)] = &[(Vm, 63), (Lgkm, 15), (Exp, 7)];
 
-const RDNA3: &str = "RDNA3 and RDNA3.5 manuals, 5.6";
-const RDNA3_VECTOR: &str = "RDNA3 and RDNA3.5 manuals, 5.6; LLVM's `counterOutOfOrder`";
+const RDNA3: &str = "RDNA1 and RDNA2 manuals, 4.4; RDNA3 and RDNA3.5 manuals, 5.6";
+const RDNA3_VECTOR: &str = "RDNA1 and RDNA2 manuals, 4.4; RDNA3 and RDNA3.5 manuals, 5.6; LLVM's `counterOutOfOrder`";
 
 /// Stores have a counter of their own.
 pub(super) const STORES_APART: &[Row] = &[
@@ -185,6 +195,28 @@ pub(super) const SPLIT: &[Row] = &[
 ];
 pub(super) const SPLIT_LIMITS: &[(Counter, u8)] =
     &[(Load, 63), (Store, 63), (Sample, 63), (Bvh, 7), (Ds, 63), (Km, 31), (Exp, 7)];
+
+const CDNA5: &str = "CDNA5 manual, 5.7.1";
+
+/// The same without graphics, and with counters for copies to and from LDS.
+pub(super) const SPLIT_WITH_COPIES: &[Row] = &[
+    counted(Traffic::VectorLoad, Load, Queue::Vector, CDNA5),
+    counted(Traffic::Invalidate, Load, Queue::Vector, CDNA5),
+    counted(Traffic::VectorStore, Store, Queue::Stores, CDNA5),
+    counted(Traffic::WriteBack, Store, Queue::Stores, CDNA5),
+    counted(Traffic::FlatLoad, Load, Queue::Vector, CDNA5),
+    counted(Traffic::FlatLoad, Ds, Queue::Lds, CDNA5),
+    counted(Traffic::FlatStore, Store, Queue::Stores, CDNA5),
+    counted(Traffic::FlatStore, Ds, Queue::Lds, CDNA5),
+    in_order(Traffic::Lds, Ds, Queue::Lds, CDNA5),
+    any_order(Traffic::Scalar, Km, CDNA5),
+    any_order(Traffic::Message, Km, CDNA5),
+    counted(Traffic::LoadToLds, Async, Queue::ToLds, "CDNA5 manual, 10.8"),
+    counted(Traffic::StoreFromLds, Async, Queue::FromLds, "CDNA5 manual, 10.8"),
+    any_order(Traffic::Tile, Tensor, "CDNA5 manual, 10.11"),
+];
+pub(super) const SPLIT_WITH_COPIES_LIMITS: &[(Counter, u8)] =
+    &[(Load, 63), (Store, 63), (Ds, 63), (Km, 31), (Async, 63), (Tensor, 63), (X, 63)];
 
 /// The counters of `s_wait_alu`.
 pub(super) const DEPENDENCY_LIMITS: &[(Counter, u8)] =

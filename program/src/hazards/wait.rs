@@ -45,6 +45,10 @@ counters! {
     Ds = "dscnt",
     /// Scalar memory and messages.
     Km = "kmcnt",
+    /// Copies between memory and LDS that go past the registers.
+    Async = "asynccnt",
+    /// Copies of whole tiles.
+    Tensor = "tensorcnt",
     /// VALU instructions that have yet to write their VGPRs.
     VaVdst = "va_vdst",
     /// Memory instructions that have yet to read their VGPRs.
@@ -59,6 +63,8 @@ counters! {
     VaSsrc = "va_ssrc",
     /// Instructions that are held back.
     Hold = "hold_cnt",
+    /// Memory instructions whose addresses are not yet translated, so that they may run again.
+    X = "xcnt",
 }
 
 impl Counter {

@@ -6,13 +6,14 @@ use waveproof_semantics::isa::Field;
 use super::code::{Code, Leave};
 use super::forwarding::Trail;
 use super::kinds::{
-    BUFFER, DELAY, DOUBLE, DS, EXPERT, FLAT, Kinds, MFMA, S_NOP, SETS_STATE, TRANS, V_NOP, VALU, WMMA, XDL,
+    BRANCH, BUFFER, DELAY, DOUBLE, DS, EXPERT, FLAT, Kinds, MEMORY, MFMA, S_NOP, SETS_STATE, TRANS, V_NOP, VALU, WMMA,
+    XDL,
 };
 use super::loads::Pending;
 use super::node::Node;
 use super::pairs::{Gap, Pair};
 use super::walk::{Breach, State, Step, Watcher};
-use super::{Counter, Filler, Remedy, Rigour, Wait};
+use super::{Counter, Filler, Remedy, Rigour, Traffic, Wait};
 
 /// A compiler puts no `s_delay_alu` for an instruction that has more VALU instructions after it than this.
 const MAX_DELAYED: u8 = 3;
@@ -75,7 +76,13 @@ impl Second<'_> {
                 has_waited && state.count + node.added_states >= states
             }
             Gap::OtherThan(kinds) => !node.is(kinds) || node.added_states > 0,
-            Gap::Valu { or_nop } => node.added_filler.is_some_and(|filler| or_nop || filler != Filler::Nop),
+            Gap::Valu { or_nop } => node.added_filler.is_some_and(|filler| or_nop || matches!(filler, Filler::Move(_))),
+            Gap::Valus(count) => {
+                let added = node.added_filler.map_or(0, |it| if let Filler::Nops(added) = it { added } else { 1 });
+                state.count + added >= count
+            }
+            Gap::Until(_, counter) => node.wait.get(counter) == Some(0) || self.has_finished(node, state),
+            Gap::AcrossBranch => node.wait.get(Counter::Vs) == Some(0),
             Gap::Drained(counter) => is_drained(counter),
             Gap::DrainedOrDelayed(counter) => {
                 is_drained(counter) || self.rigour != Rigour::Cautious && (state.count > MAX_DELAYED || is_delayed())
@@ -112,6 +119,9 @@ impl Second<'_> {
             Gap::Valu { or_nop: true } => Remedy::Filler(Filler::Nop),
             Gap::Valu { or_nop: false } => Remedy::Filler(Filler::Move(node.instruction.get(Field::Src0) as u8)),
             Gap::Drained(counter) | Gap::DrainedOrDelayed(counter) => wait(counter, 0),
+            Gap::Valus(count) => Remedy::Filler(Filler::Nops(count - state.count)),
+            Gap::Until(_, counter) => wait(counter, 0),
+            Gap::AcrossBranch => wait(Counter::Vs, 0),
             Gap::Counted(counter) => wait(counter, state.count),
             Gap::Settled { .. } | Gap::Delayed(_) | Gap::Unforwarded => wait(Counter::VaVdst, 0),
         }
@@ -142,6 +152,12 @@ impl Second<'_> {
             }
             Gap::OtherThan(_) => {}
             Gap::Valu { or_nop } => return !is_valu || node.is(V_NOP) && !or_nop,
+            Gap::Valus(_) => state.count += u8::from(is_valu),
+            Gap::Until(kinds, _) => return !node.is(kinds),
+            Gap::AcrossBranch => {
+                state.extra |= u32::from(node.is(BRANCH));
+                return !node.is(MEMORY) || matches!(node.traffic, Some(Traffic::FlatLoad | Traffic::FlatStore));
+            }
             // A later write that is exposed too has a watch of its own.
             Gap::Drained(_) | Gap::DrainedOrDelayed(_) => {
                 state.count = (state.count + u8::from(is_valu)).min(MAX_DELAYED + 1);
@@ -176,7 +192,7 @@ impl Watcher for Second<'_> {
         if self.has_passed(node, *state) {
             return Step::Done;
         } else if let Some(registers) = self.pair.links(self.first, self.signature, node)
-            && !(matches!(self.pair.gap, Gap::AtLowPriority(_)) && state.extra == 0)
+            && !(matches!(self.pair.gap, Gap::AtLowPriority(_) | Gap::AcrossBranch) && state.extra == 0)
             && (self.pair.gap != Gap::Unforwarded || self.trail.is_unforwarded(self.code, self.first, node, *state))
         {
             return Step::Hit(Breach { rule: self.pair.rule, registers, remedy: self.remedy(node, *state) });

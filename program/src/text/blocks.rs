@@ -7,7 +7,7 @@ use waveproof_semantics::{Feature, Target, WaveSize};
 
 use super::symbols::Position;
 use super::{Item, Pass, directive};
-use crate::descriptor::{RESERVED_SGPRS, vgpr_granule};
+use crate::descriptor::{reserved_sgprs, vgpr_granule};
 use crate::image::Subject;
 use crate::setup::DECLARED_VGPRS;
 use crate::{Descriptor, Relocation, SymbolKind, metadata};
@@ -28,8 +28,8 @@ const BLOCKS: [(&str, &str, Kind); 4] = [
     (".amdgpu_pal_metadata", ".end_amdgpu_pal_metadata", Kind::Metadata),
 ];
 
-/// Settings that only go into the count of SGPRs, and make no difference to it on any supported chip.
-const RESERVATIONS: [&str; 3] = ["reserve_vcc", "reserve_flat_scratch", "reserve_xnack_mask"];
+/// Settings that only go into the count of SGPRs. Each is on unless it is given.
+const RESERVATIONS: [&str; 3] = ["reserve_vcc", "reserve_xnack_mask", "reserve_flat_scratch"];
 
 struct Block<'t> {
     kind: Kind,
@@ -145,8 +145,9 @@ impl<'t> Pass<'_, 't> {
                     descriptor.set("vgpr_blocks", blocks(count, granule))
                 }
                 ("next_free_sgpr", Some(count)) => {
+                    let reserved = reserved_sgprs(arch, RESERVATIONS.map(|name| given(name) != Some(0)));
                     !arch.has(Feature::CountedSgprs)
-                        || descriptor.set("sgpr_blocks", blocks(count + u64::from(RESERVED_SGPRS), 8))
+                        || descriptor.set("sgpr_blocks", blocks(count + u64::from(reserved), 8))
                 }
                 ("accum_offset", Some(count)) => {
                     count.is_multiple_of(4) && descriptor.set("accum_blocks", blocks(count, 4))

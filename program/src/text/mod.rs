@@ -14,7 +14,6 @@ mod symbols;
 
 use waveproof_encoding::syntax::{Cursor, Fixup, Value, without_comment};
 use waveproof_encoding::{AsmError, Codec, Problem, Span};
-use waveproof_semantics::isa::Field;
 
 pub use self::code::Code;
 pub use self::directive::named_target;
@@ -279,8 +278,12 @@ impl<'t> Pass<'_, 't> {
         let encoded = self.codec.encode(&instruction, &mut self.out.bytes);
         encoded.map_err(|illegal| Problem::Illegal(illegal.rule).at(cursor.token()))?;
         if let Some(address) = address {
-            let at = if instruction.field(Field::Literal).is_some() { instruction.size() - 4 } else { 0 };
-            self.out.addresses.push((at, Fixup::Relative32, address));
+            let (at, fixup) = match instruction.literal_size() {
+                0 => (0, Fixup::Relative32),
+                4 => (instruction.size() - 4, Fixup::Relative32),
+                size => (instruction.size() - size, Fixup::Relative64),
+            };
+            self.out.addresses.push((at, fixup, address));
         }
         self.symbols.count_registers(self.codec, &instruction);
         Ok(())

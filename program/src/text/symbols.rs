@@ -8,7 +8,7 @@ use waveproof_encoding::{Codec, Problem};
 use waveproof_semantics::isa::{self, Instruction};
 use waveproof_semantics::{Arch, Feature};
 
-use crate::descriptor::RESERVED_SGPRS;
+use crate::descriptor::reserved_sgprs;
 use crate::{Binding, Place, Symbol, SymbolKind};
 
 /// How long a chain of definitions that each refer to a later one may be.
@@ -287,11 +287,13 @@ impl Scope for Symbols<'_> {
     fn call(&self, name: &str, arguments: &[i64]) -> Option<i64> {
         match (name, arguments) {
             ("totalnumvgprs", &[0, vgprs]) => Some(vgprs),
-            ("totalnumvgprs", &[agprs, vgprs]) if self.arch.has(Feature::Agprs) => {
+            ("totalnumvgprs", &[agprs, vgprs]) if self.arch.has(Feature::UnifiedAgprs) => {
                 agprs.checked_add(vgprs.checked_add(3)? & !3)
             }
             ("totalnumvgprs", &[agprs, vgprs]) => Some(agprs.max(vgprs)),
-            ("extrasgprs", &[_, _, _]) if self.arch.has(Feature::CountedSgprs) => Some(RESERVED_SGPRS.into()),
+            ("extrasgprs", &[vcc, scratch, xnack]) if self.arch.has(Feature::CountedSgprs) => {
+                Some(reserved_sgprs(self.arch, [vcc, xnack, scratch].map(|it| it != 0)).into())
+            }
             ("extrasgprs", &[vcc, _, _]) => Some(if vcc == 0 { 0 } else { 2 }),
             _ => None,
         }

@@ -23,7 +23,7 @@ fn a_text_its_object_its_library_and_their_disassemblies_have_the_same_contents(
         let (expected, object) = (of_text(arch, "a", &text), mc(arch, &text));
         let library = tool("ld.lld-22 -shared IN -o OUT", &object);
         let again = [&object, &library].map(|bytes| mc(arch, &Image::read(bytes).unwrap().print(codec(arch)).text));
-        assert_eq!(expected.functions.len(), 5);
+        assert_eq!(expected.functions.len(), 6);
         for (form, contents) in
             [&object, &library, &again[0], &again[1]].map(|bytes| of_object(bytes)).iter().enumerate()
         {

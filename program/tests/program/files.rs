@@ -72,8 +72,12 @@ fn data_and_descriptors_have_the_bytes_that_llvm_gives_them() {
             .amdhsa_next_free_sgpr .amdgcn.next_free_sgpr
             .amdhsa_user_sgpr_queue_ptr 1
     "#;
-    for &arch in Arch::ALL.iter() {
-        let text = format!("{data}{}\n.end_amdhsa_kernel", if arch.is_cdna() { ".amdhsa_accum_offset 12" } else { "" });
+    // On RDNA1, LLVM puts an `s_nop` after each branch that it cannot resolve, in case it meets a bug of those chips.
+    for &arch in Arch::ALL.iter().filter(|&&arch| arch != Arch::Rdna1) {
+        let text = format!(
+            "{data}{}\n.end_amdhsa_kernel",
+            if arch.has(waveproof_semantics::Feature::UnifiedAgprs) { ".amdhsa_accum_offset 12" } else { "" }
+        );
         let mut theirs = mc(arch, &text);
         // LLVM leaves 0 in a branch that a linker fills in, where we make it lead to itself.
         let at = theirs
@@ -114,7 +118,7 @@ fn listings_of_an_object_assemble_to_its_code() {
             let image = assembled(arch, &listing).image;
             assert!(image.sections[0].bytes == code(&object), "{arch} {flags}");
             let is_table = |it: &waveproof_program::Relocation| {
-                image.symbols[it.symbol].name == "weights" && it.fixup == Fixup::RelativeLow
+                image.symbols[it.symbol].name == "weights" && matches!(it.fixup, Fixup::RelativeLow | Fixup::Relative64)
             };
             assert_eq!(image.sections[0].relocations.iter().any(is_table), flags.ends_with("-r"));
         }
@@ -144,7 +148,7 @@ fn objects_name_their_chip_and_wave_size() {
             assert_eq!(Image::read(&object(chip)).map(|object| object.arch), Ok(arch), "{chip}");
         }
     }
-    assert_eq!(Image::read(&object("gfx90a")), Err(ReadError::UnsupportedGpu(0x3f)));
+    assert_eq!(Image::read(&object("gfx803")), Err(ReadError::UnsupportedGpu(0x2a)));
     let wide = clang(Arch::Rdna3, "-O2 -c -mwavefrontsize64");
     assert_eq!(Image::read(&wide).unwrap().wave(), Wave::Certain(WaveSize::W64));
     assert!(matches!(Image::read(&wide[..100]), Err(ReadError::Damaged(_))));
@@ -181,6 +185,7 @@ fn labels_expressions_and_directives_mean_what_they_do_in_llvm() {
         s_endpgm
     ";
     for &arch in Arch::ALL.iter() {
+        let text = &if arch == Arch::Cdna5 { text.replace("s_waitcnt", ";") } else { text.into() };
         assert_eq!(assembled(arch, text).code().bytes, code(&mc(arch, text)), "{arch}");
     }
 }

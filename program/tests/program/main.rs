@@ -27,7 +27,10 @@ fn tool(command: &str, input: impl AsRef<[u8]>) -> Vec<u8> {
 
 /// The object that LLVM makes of a text, with 16-bit operands as halves.
 fn mc(arch: Arch, text: &str) -> Vec<u8> {
-    let (chip, halves) = (arch.chips()[0], if arch.is_cdna() { "" } else { " -mattr=+real-true16" });
+    let (chip, halves) = (
+        arch.chips()[0],
+        if !arch.has(waveproof_semantics::Feature::HalfRegisters) { "" } else { " -mattr=+real-true16" },
+    );
     tool(&format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={chip}{halves} -filetype=obj IN -o OUT"), text)
 }
 

@@ -168,7 +168,8 @@ impl Linker<'_, '_> {
                     if way == Transfer::Indirect && symbol.is_none() && calls.is_empty() {
                         continue;
                     }
-                    let (is_tail, name) = (way == Transfer::Indirect, &isa.opcode(statement.instruction.opcode()).name);
+                    let (is_tail, name) =
+                        (way == Transfer::Indirect, isa.opcode(statement.instruction.opcode()).usual_name());
                     let links = statement
                         .registers(isa, self.target.wave())
                         .contains(&(Reg::Sgpr(RETURN_ADDRESS as u8), Access::Write));

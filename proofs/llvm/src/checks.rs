@@ -94,7 +94,14 @@ fn blocks<'t>(text: &'t str, run: &Run) -> (Vec<Block<'t>>, Vec<&'t str>) {
 
 fn assembled(block: &Block<'_>, file: &str, target: Target) -> Result<waveproof_program::Function, String> {
     let text = block.text.as_ref().map_err(String::clone)?;
-    let ends = ["s_endpgm", "s_setpc_b64", "return to shader part epilog", "s_branch", "; divergent unreachable"];
+    let ends = [
+        "s_endpgm",
+        "s_setpc_b64",
+        "s_set_pc_i64",
+        "return to shader part epilog",
+        "s_branch",
+        "; divergent unreachable",
+    ];
     if !ends.iter().any(|end| text.contains(end)) {
         return Err("its checks stop before the function does".into());
     }

@@ -2,11 +2,11 @@
 
 use waveproof_program::{Descriptor, Function as Code};
 use waveproof_prover::{Comparison, DeadMemory, Program, Report, Rounds, Schedule, Statement, Verdict};
-use waveproof_semantics::ir::Space;
+use waveproof_semantics::ir::{Reg, Space};
 use waveproof_semantics::lift::State;
 use waveproof_semantics::{Mode, Target, WaveSize};
 
-use crate::abi::{Convention, Denormals};
+use crate::abi::{Convention, Denormals, give_to_kernel};
 use crate::calls::{Callees, Linker};
 use crate::code::{Unit, call};
 use crate::decide::{Doubts, Question, check_assumptions, decide};
@@ -225,7 +225,7 @@ impl Pair<'_> {
         comparison.mode = first;
         if first != second {
             let state = State::with_mode(&mut comparison.graph, self.target.arch(), second);
-            state.iter().for_each(|(reg, value)| entries[1].set(reg, value));
+            entries[1].set(Reg::Mode, state.get(&mut comparison.graph, Reg::Mode));
         }
         Question { comparison, programs, entries }
     }
@@ -251,7 +251,15 @@ impl Pair<'_> {
             }));
             finding.assumptions.push("scratch is the kernel's own".into());
         }
-        let mut question = self.question(comparison, programs, Default::default(), options);
+        let entries = self.code.map(|code| {
+            let mut entry = State::default();
+            code.setup
+                .descriptor
+                .iter()
+                .for_each(|it| give_to_kernel(&mut comparison.graph, self.target, &mut entry, it));
+            entry
+        });
+        let mut question = self.question(comparison, programs, entries, options);
         question.comparison.equality = options.terms.equality();
         for register in &options.terms.live_out {
             question.comparison.live_out(register).map_err(|error| Error::Function(self.name.clone(), error))?;

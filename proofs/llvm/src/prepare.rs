@@ -215,6 +215,13 @@ impl<'a> Plan<'a> {
                 is_stated: pair.is_stated,
                 module: definition.module,
                 preloads,
+                programs: &self.programs,
+                has_flat_scratch: [
+                    &definition.features,
+                    function.attributes.text("target-features").unwrap_or_default(),
+                ]
+                .iter()
+                .any(|features| features.contains("+enable-flat-scratch")),
                 scalar_inputs,
                 triple: definition.triple,
                 aligned,

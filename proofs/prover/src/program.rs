@@ -11,7 +11,7 @@ use waveproof_semantics::isa::{
     Access, Class, Field, Instruction, Isa, LITERAL_CODE, Place, Trait, ValueType, Variant,
 };
 use waveproof_semantics::lift::{Symbolic, constant_operand};
-use waveproof_semantics::{Semantics, Target, WaveSize};
+use waveproof_semantics::{Feature, Semantics, Target, WaveSize};
 
 use crate::{Detour, Error};
 
@@ -305,6 +305,12 @@ impl Program {
     pub(crate) fn indexes_registers(&self, target: Target) -> bool {
         let name = |it: &Statement| &codec(target).isa().opcode(it.instruction.opcode()).name;
         self.statements.iter().any(|it| ["movrel", "swaprel", "gpr_idx"].iter().any(|word| name(it).contains(word)))
+    }
+
+    /// Whether it may set the bits of MODE that extend the numbers of VGPRs.
+    pub(crate) fn switches_banks(&self, target: Target) -> bool {
+        let switches = |it: &Statement| codec(target).isa().switches_banks(&it.instruction);
+        target.arch().has(Feature::VgprBanks) && self.statements.iter().any(switches)
     }
 
     /// Its instructions.

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use waveproof_encoding::codec;
-use waveproof_program::{Fixup, Function, PcUse, Reference, Room, Transfer, transfer};
+use waveproof_program::{Fixup, Function, PcUse, Reference, Room, Transfer, reserved_sgprs, transfer};
 use waveproof_semantics::Target;
 use waveproof_semantics::ir::{Op, Reg};
 use waveproof_semantics::isa::Field;
@@ -17,6 +17,8 @@ const ADDRESS_BITS: u32 = 47;
 /// No file has more code than this.
 const MAX_CODE_BYTES: u128 = 1 << 30;
 
+const BANKS: &str = "the code reaches VGPRs beyond v255, whose waits and whose count are not followed";
+
 fn references(program: &Program) -> impl Iterator<Item = &Reference> {
     program.statements().iter().filter_map(|statement| statement.relocation.as_ref())
 }
@@ -24,7 +26,12 @@ fn references(program: &Program) -> impl Iterator<Item = &Reference> {
 /// Why two sequences cannot be proved equal whatever their instructions are.
 pub(crate) fn difference(comparison: &Comparison, programs: [&Program; 2]) -> Option<String> {
     let target = comparison.target;
-    if comparison.stated.is_some() {
+    if programs.iter().any(|program| program.switches_banks(target)) && !programs[0].is_same(programs[1]) {
+        return Some(BANKS.into());
+    } else if comparison.stated.is_some() {
+        if programs[1].switches_banks(target) {
+            return Some(BANKS.into());
+        }
         return shortage(target, programs[1]).map(|why| format!("the code {why}"));
     }
     let [ours, theirs] = programs.map(|program| BTreeMap::from_iter(references(program).map(|it| (&it.symbol, it))));
@@ -68,11 +75,15 @@ fn shortage(target: Target, program: &Program) -> Option<String> {
     let room = Some(program.function.setup.room).filter(|&room| room != Room::default())?;
     let named =
         program.statements().iter().flat_map(|statement| statement.registers(codec(target).isa(), target.wave()));
-    named.into_iter().find_map(|(reg, _)| {
+    let named = BTreeSet::from_iter(named.map(|(reg, _)| reg));
+    // VCC, the XNACK mask and the base of scratch are the highest of the SGPRs that a kernel asks for.
+    let is_used = [106, 104, 102].map(|low| named.contains(&Reg::Sgpr(low)) || named.contains(&Reg::Sgpr(low + 1)));
+    let taken = reserved_sgprs(target.arch(), is_used) - reserved_sgprs(target.arch(), [false; 3]);
+    named.into_iter().find_map(|reg| {
         let (number, count) = match reg {
             Reg::Vgpr(index @ ..Reg::FIRST_ACC) => (index, room.vgprs?),
             Reg::Vgpr(index) => (index - Reg::FIRST_ACC, room.agprs?),
-            Reg::Sgpr(code @ ..102) => (code.into(), room.sgprs?),
+            Reg::Sgpr(code @ ..102) => (code.into(), room.sgprs?.saturating_sub(taken)),
             _ => return None,
         };
         (u32::from(number) >= count)
@@ -194,14 +205,18 @@ pub(crate) fn link(comparison: &Comparison, programs: [&Program; 2]) -> Option<(
             false => comparison.symbols.address(g, &reference.symbol, 1),
         };
         has_symbols = true;
-        let mut value = g.with(Op::Add, symbol, reference.addend as u128);
+        let (mut value, size) =
+            (g.with(Op::Add, symbol, reference.addend as u128), statement.instruction.literal_size());
         if reference.fixup.is_relative() {
             let here =
-                g.with(Op::Add, pc, u128::from(original.offset(index)) + statement.instruction.size() as u128 - 4);
+                g.with(Op::Add, pc, u128::from(original.offset(index)) + (statement.instruction.size() - size) as u128);
             value = g.sub(value, here);
         }
         let literal = g.extract(value, if reference.fixup.is_high() { 32 } else { 0 }, 32);
         statement.symbolic.push(Symbolic::Field(Field::Literal, literal));
+        for (field, low) in [(Field::Literal2, 32), (Field::Literal3, 48)].into_iter().filter(|_| size == 8) {
+            statement.symbolic.push(Symbolic::Field(field, g.extract(value, low, 16)));
+        }
     }
     if has_symbols {
         let is_low = g.with(Op::Ult, pc, (1 << ADDRESS_BITS) - (1 << 32));

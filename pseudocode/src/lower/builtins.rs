@@ -92,6 +92,7 @@ impl Lowerer<'_> {
                 let turns = self.turns(angle)?;
                 self.op(Op::Approx(if name == "sin" { Approx::Sin } else { Approx::Cos }), turns.ty, &[turns])?
             }
+            ("TanhCubicApproximation", [x]) if self.context.approximate => self.approximate(Approx::Tanh, x)?,
             ("shuffle", [x, lane]) if !self.context.closed => {
                 let args = [self.value(x)?, self.value_as(lane, Ty::U32)?];
                 self.op(Op::Shuffle, args[0].ty, &args)?

@@ -68,7 +68,7 @@ impl Lowerer<'_> {
             }
             "S0" | "S1" if format == Some(Format::Sopk) => Field::Simm16,
             "SIMM16" if format.is_none_or(Format::is_scalar_alu) => Field::Simm16,
-            "SIMM16" | "SIMM32" => Field::Literal,
+            "SIMM16" | "SIMM32" | "SIMM64" => Field::Literal,
             "S0" => Field::Src0,
             "S1" => Field::Src1,
             "S2" => Field::Src2,

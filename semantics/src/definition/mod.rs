@@ -28,6 +28,8 @@ pub enum Meaning {
 pub struct Definition {
     /// Where the body comes from.
     pub origin: Origin,
+    /// For a borrowed body, the architecture and the instruction that it is taken from.
+    pub lender: Option<String>,
     /// The names of the errata that bear on it.
     pub errata: Vec<String>,
     /// Where `lift` departs from the general rules for it.
@@ -49,6 +51,8 @@ named_enum! {
         Erratum = "erratum",
         /// Our reading of the manual's prose.
         Ours = "ours",
+        /// A later manual's pseudocode for the same instruction, since its own has no types or is wrong.
+        Borrowed = "borrowed",
     }
 }
 
@@ -220,6 +224,14 @@ named_enum! {
         Arch = "arch",
         /// The instruction's offset field, sign-extended where it is signed.
         ByteOffset = "byte_offset",
+        /// What a register's offset is multiplied by: the size of the access with `scale_offset`, and otherwise 1.
+        OffsetScale = "offset_scale",
+        /// Whether the instruction's buffer resource is the one that reaches the wave's scratch.
+        IsScratchBuffer = "is_scratch_buffer",
+        /// Whether `flat_scratch` holds the base of the wave's scratch.
+        ScratchIsSetUp = "scratch_is_set_up",
+        /// The low half of the flat address of the wave's scratch, where that is not 0.
+        ScratchBaseLow = "scratch_base_low",
     }
 }
 
@@ -264,6 +276,30 @@ named_enum! {
 }
 
 impl Body {
+    /// Puts statements without variables before its own.
+    pub fn prepend(&mut self, mut first: Vec<Statement>) {
+        fn temps(statements: &mut [Statement], visit: &mut dyn FnMut(&mut Temp)) {
+            for statement in statements {
+                let (assigned, args, arms): (Option<&mut Temp>, &mut [Arg], [&mut [Statement]; 2]) = match statement {
+                    Statement::Do { result, args, .. } => {
+                        (result.as_mut().map(|it| &mut it.0), args, [&mut [], &mut []])
+                    }
+                    Statement::If(test, then, otherwise) => (None, std::slice::from_mut(test), [then, otherwise]),
+                    Statement::For(counter, bounds, body) => (Some(counter), bounds, [body, &mut []]),
+                    Statement::Return(value) => (None, value.as_mut_slice(), [&mut [], &mut []]),
+                    Statement::Break => continue,
+                };
+                let used = args.iter_mut().filter_map(|arg| if let Arg::Temp(temp) = arg { Some(temp) } else { None });
+                used.chain(assigned).for_each(&mut *visit);
+                arms.into_iter().for_each(|arm| temps(arm, visit));
+            }
+        }
+        let mut count = 0;
+        temps(&mut first, &mut |temp| count = count.max(temp.0 + 1));
+        temps(&mut self.statements, &mut |temp| temp.0 += count);
+        self.statements.splice(..0, first);
+    }
+
     /// Calls `visit` with every action, nested ones included.
     pub fn actions<'a>(&'a self, visit: &mut impl FnMut(&'a Action)) {
         fn walk<'a>(statements: &'a [Statement], visit: &mut impl FnMut(&'a Action)) {

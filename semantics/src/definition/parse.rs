@@ -184,9 +184,13 @@ impl FromStr for Meaning {
     fn from_str(text: &str) -> Result<Meaning, NotationError> {
         let mut lines = lines(text);
         let first = lines.next().ok_or(NotationError { line: String::new() })?;
-        let origin = match first.text.split_once(' ') {
+        let (origin, lender) = match first.text.split_once(' ') {
             Some(("out_of_scope", reason)) => return Ok(Meaning::OutOfScope(reason.to_owned())),
-            Some(("origin", origin)) => Origin::from_name(origin).ok_or_else(|| first.error())?,
+            Some(("origin", text)) => {
+                let (origin, lender) =
+                    text.split_once(" from ").map_or((text, None), |(it, from)| (it, Some(from.into())));
+                (Origin::from_name(origin).ok_or_else(|| first.error())?, lender)
+            }
             _ => return Err(first.error()),
         };
         let (mut errata, mut flags, mut saturation) = (Vec::new(), Vec::new(), None);
@@ -198,7 +202,14 @@ impl FromStr for Meaning {
                 _ => return Err(line.error()),
             }
         }
-        Ok(Meaning::Defined(Box::new(Definition { origin, errata, flags, saturation, body: body(&mut lines, 0)? })))
+        Ok(Meaning::Defined(Box::new(Definition {
+            origin,
+            lender,
+            errata,
+            flags,
+            saturation,
+            body: body(&mut lines, 0)?,
+        })))
     }
 }
 

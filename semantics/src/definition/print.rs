@@ -138,7 +138,8 @@ impl Display for Meaning {
             Meaning::OutOfScope(reason) => return writeln!(f, "out_of_scope {reason}"),
             Meaning::Defined(definition) => definition,
         };
-        writeln!(f, "origin {}", definition.origin)?;
+        let lender = definition.lender.as_ref().map_or(String::new(), |lender| format!(" from {lender}"));
+        writeln!(f, "origin {}{lender}", definition.origin)?;
         definition.errata.iter().try_for_each(|name| writeln!(f, "erratum {name}"))?;
         definition.flags.iter().try_for_each(|flag| writeln!(f, "flag {flag}"))?;
         definition.saturation.iter().try_for_each(|name| writeln!(f, "saturate @{name}"))?;

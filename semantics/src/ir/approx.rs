@@ -22,6 +22,8 @@ pub enum Approx {
     Sin,
     /// The cosine of `x` whole turns.
     Cos,
+    /// The hyperbolic tangent.
+    Tanh,
     /// `(x, y, sum, tag, rm)`: one step of a float dot or matrix product, which the emulator takes as a fused
     /// `x * y + sum`. The manuals give no bound. The constant `b64` tag names the instruction and the step, so
     /// that nothing follows about one product from another.
@@ -32,7 +34,7 @@ impl Approx {
     /// The manuals' bound on the error, in units in the last place, where they give one.
     pub fn error_bound(self, format: FloatFormat) -> Option<f64> {
         match (self, format) {
-            (Approx::Sin | Approx::Cos | Approx::Mac, _) | (_, FloatFormat::Bf16) => None,
+            (Approx::Sin | Approx::Cos | Approx::Tanh | Approx::Mac, _) | (_, FloatFormat::Bf16) => None,
             // The RDNA3 manuals promise 0.51 for f16, and the later ones only 1.
             (_, FloatFormat::F16 | FloatFormat::F32) => Some(1.0),
             (_, FloatFormat::F64) => Some(f64::from(1 << 29)),
@@ -53,6 +55,7 @@ impl Approx {
             Approx::Mac => softfloat::fma(format, args[0], args[1], args[2], RM.into()),
             Approx::Rsq => through_f64(|x| 1.0 / x.sqrt()),
             Approx::Exp2 => through_f64(libm::exp2),
+            Approx::Tanh => through_f64(libm::tanh),
             Approx::Log2 => through_f64(libm::log2),
             Approx::Sin => through_f64(|x| if x == 0.0 { x } else { sine_of_turns(x - x.round()) }),
             Approx::Cos => through_f64(|x| sine_of_turns(0.25 - (x - x.round()).abs())),

@@ -280,6 +280,7 @@ const NAMES: &[(&str, Op)] = &[
     ("approx_log2", Op::Approx(Approx::Log2)),
     ("approx_sin", Op::Approx(Approx::Sin)),
     ("approx_cos", Op::Approx(Approx::Cos)),
+    ("approx_tanh", Op::Approx(Approx::Tanh)),
     ("approx_mac", Op::Approx(Approx::Mac)),
     ("lane_id", Op::LaneId),
     ("lane_bit", Op::LaneBit),

@@ -9,7 +9,7 @@ use crate::{Arch, Feature, Target, WaveSize};
 pub enum Reg {
     /// A scalar register by its operand code, 0 to 127. VCC, the trap temporaries, M0 and EXEC are among them.
     Sgpr(u8),
-    /// A vector register. 256 to 511 are CDNA's accumulation registers.
+    /// A vector register. 256 to 511 are the accumulation registers of the chips that have them.
     Vgpr(u16),
     /// The scalar condition code.
     Scc,
@@ -36,6 +36,10 @@ pub enum HwReg {
     FirstAtBarrier,
     /// A hardware register other than MODE, by the number that `s_getreg_b32` takes.
     Numbered(u8),
+    /// A dword of the buffer resource that reaches the wave's own scratch. The launch provides it.
+    ScratchBuffer(u8),
+    /// A dword of what `flat_scratch` must hold to reach the same.
+    ScratchBase(u8),
 }
 
 impl Reg {
@@ -61,16 +65,16 @@ impl Reg {
             _ => {}
         }
         let scalars = || (0..128).map(Reg::Sgpr).chain([Reg::Scc, Reg::Mode]);
-        let one = |name: &str| match (name.get(..1)?, name.get(1..)?.parse::<u8>()) {
-            ("v", Ok(index)) => Some(Reg::Vgpr(index.into())),
-            ("a", Ok(index)) if arch.has(Feature::Agprs) => Some(Reg::Vgpr(Reg::FIRST_ACC + u16::from(index))),
+        let one = |name: &str| match (name.get(..1)?, name.get(1..)?.parse::<u16>()) {
+            ("v", Ok(index)) if index < if arch.has(Feature::VgprBanks) { 1024 } else { 256 } => Some(Reg::Vgpr(index)),
+            ("a", Ok(index @ ..256)) if arch.has(Feature::Agprs) => Some(Reg::Vgpr(Reg::FIRST_ACC + index)),
             _ => scalars().find(|reg| reg.name(arch) == name),
         };
         let Some((file, range)) = name.strip_suffix(']').and_then(|name| name.split_once('[')) else {
             return Some(vec![one(&name)?]);
         };
         let (first, last) = range.split_once(':').unwrap_or((range, range));
-        let (first, last): (u8, u8) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        let (first, last): (u16, u16) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
         let known = matches!(file, "v" | "s" | "a" | "ttmp") && first <= last;
         known.then(|| (first..=last).map(|index| one(&format!("{file}{index}"))).collect())?
     }
@@ -78,6 +82,14 @@ impl Reg {
     /// M0, whose code differs between the families.
     pub fn m0(arch: Arch) -> Reg {
         Reg::Sgpr(arch.row().m0)
+    }
+
+    /// The two halves of `flat_scratch`, on the chips whose kernels set it up.
+    pub fn flat_scratch(arch: Arch) -> [Reg; 2] {
+        match arch.has(Feature::ScratchBaseRegisters) {
+            true => [102, 103].map(Reg::Sgpr),
+            false => [20, 21].map(|number| Reg::Hw(HwReg::Numbered(number))),
+        }
     }
 
     /// A trap temporary, 0 to 15.
@@ -116,7 +128,9 @@ impl Reg {
             Reg::Sgpr(code @ 108..=123) => return format!("ttmp{}", code - 108),
             Reg::Sgpr(124 | 125) => "null",
             Reg::Sgpr(code) => return format!("s{code}"),
-            Reg::Vgpr(index @ Reg::FIRST_ACC..) => return format!("a{}", index - Reg::FIRST_ACC),
+            Reg::Vgpr(index @ Reg::FIRST_ACC..) if !arch.has(Feature::VgprBanks) => {
+                return format!("a{}", index - Reg::FIRST_ACC);
+            }
             Reg::Vgpr(index) => return format!("v{index}"),
             Reg::Scc => "scc",
             Reg::Mode => "mode",
@@ -125,6 +139,8 @@ impl Reg {
             Reg::Hw(HwReg::PrivateAperture) => "private_aperture",
             Reg::Hw(HwReg::FirstAtBarrier) => "first_at_barrier",
             Reg::Hw(HwReg::Numbered(id)) => return format!("hwreg{id}"),
+            Reg::Hw(HwReg::ScratchBuffer(dword)) => return format!("scratch_buffer{dword}"),
+            Reg::Hw(HwReg::ScratchBase(dword)) => return format!("scratch_base{dword}"),
             Reg::Memory(space) => space.name(),
         };
         name.to_owned()

@@ -19,11 +19,21 @@ named_enum! {
         /// VOP3 with a scalar result too. CDNA calls it VOP3B.
         Vop3sd = "vop3sd",
         Vop3p = "vop3p",
+        /// A wave's matrix product behind two dwords that load a scale for every 32 values.
+        WmmaScaled = "wmma_scaled",
+        /// Likewise for every 16 values.
+        WmmaScaled16 = "wmma_scaled16",
         /// CDNA's matrix instructions.
         Mai = "mai",
         /// A matrix instruction behind two dwords that load its scales.
         MaiScaled = "mai_scaled",
         Vopd = "vopd",
+        /// Dual issue with three sources, and `neg`.
+        Vopd3 = "vopd3",
+        /// Interpolation that reads its parameters from LDS.
+        Vintrp = "vintrp",
+        /// The same in VOP3's bits.
+        VintrpLong = "vintrp_long",
         Vinterp = "vinterp",
         /// RDNA4 calls it VDSDIR.
         Ldsdir = "ldsdir",
@@ -34,6 +44,8 @@ named_enum! {
         /// Also RDNA4's VIMAGE.
         Mimg = "mimg",
         Vsample = "vsample",
+        /// A move of a tile between global memory and LDS, in VIMAGE's bits.
+        Tensor = "tensor",
         Flat = "flat",
         Global = "global",
         Scratch = "scratch",
@@ -42,14 +54,24 @@ named_enum! {
 }
 
 impl Format {
-    /// VOP1, VOP2 and VOPC, which fit one dword.
+    /// The formats of the vector ALU that fit one dword.
     pub fn is_short_vector(self) -> bool {
-        matches!(self, Format::Vop1 | Format::Vop2 | Format::Vopc)
+        matches!(self, Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vintrp)
     }
 
-    /// VOP3 with or without a scalar result.
+    /// The formats that have VOP3's bits.
     pub fn is_vop3(self) -> bool {
-        matches!(self, Format::Vop3 | Format::Vop3sd)
+        matches!(self, Format::Vop3 | Format::Vop3sd | Format::VintrpLong)
+    }
+
+    /// The formats that hold two instructions.
+    pub fn is_dual(self) -> bool {
+        matches!(self, Format::Vopd | Format::Vopd3)
+    }
+
+    /// The formats that start with what would otherwise be an instruction of VOP3P.
+    pub fn is_prefixed(self) -> bool {
+        matches!(self, Format::MaiScaled | Format::WmmaScaled | Format::WmmaScaled16)
     }
 
     /// The formats of the scalar ALU and of program control.
@@ -74,6 +96,22 @@ named_enum! {
         Sdwa = "sdwa",
         /// An image instruction whose address registers are not consecutive.
         Nsa = "nsa",
+        /// The same with two dwords of them.
+        LongNsa = "long_nsa",
+        /// A literal of two dwords.
+        LongLiteral = "long_literal",
+    }
+}
+
+impl Variant {
+    /// Whether its extra dwords, if it has any, are a literal.
+    pub fn is_plain_or_literal(self) -> bool {
+        matches!(self, Variant::Plain | Variant::Literal | Variant::LongLiteral)
+    }
+
+    /// Whether its extra dwords are an image's address registers.
+    pub fn is_nsa(self) -> bool {
+        matches!(self, Variant::Nsa | Variant::LongNsa)
     }
 }
 
@@ -92,12 +130,21 @@ named_enum! {
         Src1 = "src1",
         Src2 = "src2",
         Src3 = "src3",
-        /// Without its lowest bit, which is the opposite of `Dst`'s.
+        /// In VOPD it lacks its lowest bit, which is the opposite of `Dst`'s.
         DstY = "dst_y",
         Src0Y = "src0_y",
         Src1Y = "src1_y",
         ScaleA = "scale_a",
         ScaleB = "scale_b",
+        Src2Y = "src2_y",
+        NegY = "neg_y",
+        /// Which lanes hold the scales of A, and in what format.
+        ScaleRowA = "scale_row_a",
+        ScaleRowB = "scale_row_b",
+        ScaleFormatA = "scale_format_a",
+        ScaleFormatB = "scale_format_b",
+        /// A scaled product has the same A (bit 0) or B (bit 1) as the next.
+        Reuse = "reuse",
         Simm16 = "simm16",
         Neg = "neg",
         NegHi = "neg_hi",
@@ -166,12 +213,16 @@ named_enum! {
         Format = "format",
         Dmask = "dmask",
         Dim = "dim",
+        /// The image is an array. Only formats without `Dim` have it.
+        Da = "da",
         Unorm = "unorm",
         R128 = "r128",
         A16 = "a16",
         D16 = "d16",
         Attr = "attr",
         AttrChan = "attr_chan",
+        /// The attribute is the high half of its dword.
+        High = "high",
         WaitExp = "wait_exp",
         WaitVa = "wait_va",
         WaitVm = "wait_vm",
@@ -179,15 +230,30 @@ named_enum! {
         Target = "target",
         Done = "done",
         Row = "row",
+        /// An export has two sources of two halves each.
+        Compr = "compr",
+        /// EXEC says which pixels are valid.
+        Vm = "vm",
+        /// Bits 47:32 and 63:48 of a long literal. [`Instruction::literal`](super::Instruction::literal) joins them.
+        Literal2 = "literal2",
+        Literal3 = "literal3",
         /// Unextended; `Isa::offset` gives the number that it stands for.
         Offset = "offset",
         /// DPP8's eight selectors, three bits each.
         LaneSel = "lane_sel",
         Literal = "literal",
+        /// The sixth to ninth address registers of an image, a byte each.
+        MoreAddrs = "more_addrs",
     }
 }
 
 impl Field {
+    /// Each field of the first half of a dual-issue pair, with that of the second.
+    pub const OF_HALVES: [[Field; 2]; 5] = {
+        use Field::*;
+        [[Dst, DstY], [Src0, Src0Y], [Src1, Src1Y], [Src2, Src2Y], [Neg, NegY]]
+    };
+
     /// For a source of an ALU, its bit in `Neg`, `Abs`, `OpSel` and the like.
     pub fn source_index(self) -> Option<u32> {
         match self {

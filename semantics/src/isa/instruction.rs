@@ -54,6 +54,7 @@ impl Hash for Shape {
 /// The shapes of half of a dual-issue pair.
 static HALF: Shape = Shape::new(&[Field::Dst, Field::Src0, Field::Src1]);
 static HALF_WITH_LITERAL: Shape = Shape::new(&[Field::Dst, Field::Src0, Field::Src1, Field::Literal]);
+static HALF_OF_THREE: Shape = Shape::new(&[Field::Dst, Field::Src0, Field::Src1, Field::Src2, Field::Neg]);
 
 /// A decoded or parsed instruction. It means something only together with its [`Isa`](super::Isa).
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -123,22 +124,46 @@ impl Instruction {
         true
     }
 
+    /// Its literal, of one dword or of two; 0 if it has none.
+    pub fn literal(&self) -> u64 {
+        let [low, middle, top] = [Field::Literal, Field::Literal2, Field::Literal3].map(|it| u64::from(self.get(it)));
+        top << 48 | middle << 32 | low
+    }
+
+    /// How many bytes at its end are a literal.
+    pub fn literal_size(&self) -> usize {
+        [Field::Literal, Field::Literal2].iter().filter(|&&field| self.field(field).is_some()).count() * 4
+    }
+
+    /// Sets as much of the literal as it has.
+    pub fn set_literal(&mut self, value: u64) {
+        self.set(Field::Literal, value as u32);
+        self.set(Field::Literal2, (value >> 32 & 0xffff) as u32);
+        self.set(Field::Literal3, (value >> 48) as u32);
+    }
+
     /// Every field that it has, with its value.
     pub fn fields(&self) -> impl Iterator<Item = (Field, u32)> + '_ {
         Field::ALL.iter().filter_map(|&field| Some((field, self.field(field)?)))
     }
 
-    /// A dual-issue pair as two instructions, each with `Dst`, `Src0`, `Src1` and the shared `Literal`.
+    /// A dual-issue pair as two instructions, each with `Dst`, `Src0` and `Src1`, and either the shared `Literal` or
+    /// `Src2` and `Neg`.
     #[inline]
     pub fn halves(&self) -> Option<[Instruction; 2]> {
         let second = self.second_opcode()?;
-        let shape = if self.variant == Variant::Literal { &HALF_WITH_LITERAL } else { &HALF };
-        let half = |opcode, values: [u32; 3]| {
+        let has_three = self.field(Field::Src2Y).is_some();
+        let shape = match self.variant {
+            _ if has_three => &HALF_OF_THREE,
+            Variant::Literal => &HALF_WITH_LITERAL,
+            _ => &HALF,
+        };
+        let half = |opcode, values: [u32; 5]| {
             let slots = std::array::from_fn(|slot| values.get(slot).map_or(0, |&value| value as u16));
             Instruction { shape, slots, opcode, second: opcode, ..*self }
         };
-        let x = [Field::Dst, Field::Src0, Field::Src1].map(|field| self.get(field));
-        let y = [self.get(Field::DstY) | !x[0] & 1, self.get(Field::Src0Y), self.get(Field::Src1Y)];
+        let [x, mut y] = [0, 1].map(|side| Field::OF_HALVES.map(|fields| self.get(fields[side])));
+        y[0] |= if has_three { 0 } else { !x[0] & 1 };
         Some([half(self.opcode, x), half(second, y)])
     }
 }

@@ -6,6 +6,8 @@ use super::{Field, Format, Instruction, OpcodeId, Variant};
 
 /// The source code that calls for a literal.
 pub const LITERAL_CODE: u32 = 255;
+/// The one that calls for a literal of two dwords, on the chips that have those.
+pub const LONG_LITERAL_CODE: u32 = 254;
 
 /// Room for three sources and two markers, in whole vector registers.
 const SIGNALS: usize = 8;
@@ -40,8 +42,8 @@ impl Move {
 pub struct OpcodeField {
     /// Where it lies.
     pub at: Placement,
-    /// The one piece of `at`.
-    piece: Piece,
+    /// The pieces of `at`. Nearly always the second has no bits.
+    pieces: [Piece; 2],
     /// The opcodes that have this layout.
     pub numbers: NumberSet,
     /// The opcodes that are always followed by a literal.
@@ -60,8 +62,12 @@ impl OpcodeField {
         signalled: B::Bool,
         (all, literal): (&mut B::Bool, &mut B::Bool),
     ) -> B::Word {
-        let Piece { dword, from, mask, .. } = self.piece;
-        let number = bits.rotated(words[usize::from(dword) % MAX_DWORDS], from.wrapping_neg() % 32, mask);
+        let [Piece { dword, from, mask, .. }, high] = self.pieces;
+        let mut number = bits.rotated(words[usize::from(dword) % MAX_DWORDS], from.wrapping_neg() % 32, mask);
+        if high.mask != 0 {
+            let rest = bits.moved(words[usize::from(high.dword) % MAX_DWORDS], high.from, high.mask, high.to);
+            number = bits.or(number, rest);
+        }
         let (known, always) = (bits.member(number, &self.numbers), bits.member(number, &self.with_literal));
         (*all, *literal) = (bits.both(*all, known), bits.either(*literal, always));
         if !bits.is_false(signalled) {
@@ -129,7 +135,7 @@ impl Layout {
         let opcodes = opcodes
             .into_iter()
             .map(|at: Placement| OpcodeField {
-                piece: at.pieces.first().copied().unwrap_or_default(),
+                pieces: [0, 1].map(|index| at.pieces.get(index).copied().unwrap_or_default()),
                 at,
                 ..OpcodeField::default()
             })
@@ -190,7 +196,8 @@ impl Layout {
             let free = bits.not(claimed);
             all = bits.both(all, free);
         }
-        let right_length = if self.variant == Variant::Literal { literal } else { bits.not(literal) };
+        let has_literal = matches!(self.variant, Variant::Literal | Variant::LongLiteral);
+        let right_length = if has_literal { literal } else { bits.not(literal) };
         (bits.both(all, right_length), numbers)
     }
 

@@ -16,8 +16,8 @@ pub mod text;
 
 pub use field::{Field, Format, Variant};
 pub use instruction::Instruction;
-pub use layout::{LITERAL_CODE, Layout, OpcodeField};
+pub use layout::{LITERAL_CODE, LONG_LITERAL_CODE, Layout, OpcodeField};
 pub(crate) use names::named_enum;
 pub use opcode::{Access, Class, Opcode, OpcodeId, Operand, Trait, ValueType};
-pub use place::{CodeKind, EXEC, FIRST_VGPR, Half, Location, Place, VCC};
+pub use place::{CodeKind, EXEC, FIRST_VGPR, Half, Location, NO_SCRATCH_REGISTERS, Place, VCC};
 pub use table::{Codes, Isa, IsaError};

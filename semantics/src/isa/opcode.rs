@@ -107,6 +107,10 @@ named_enum! {
         SgprData = "sgpr_data",
         /// A scalar register, or `off`.
         SgprOrOff = "sgpr_off",
+        /// A scalar register, or nothing in the text.
+        OptionalSgpr = "sgpr_optional",
+        /// A scalar register or nothing in the text, after which a flat address has one VGPR.
+        FlatBase = "flat_base",
         /// M0 or an inline constant.
         M0OrInline = "m0_inline",
         /// `null` and nothing else.
@@ -119,7 +123,7 @@ named_enum! {
         /// A VGPR or an AGPR, by `Acc` or `AccCd`.
         Av = "av",
         AvOrInline = "av_inline",
-        /// A matrix whose width follows from the format in `Cbsz` or `Blgp`.
+        /// A matrix whose width follows from the format in `Cbsz` or `Blgp`, or else in `OpSel` or `OpSelHi`.
         AvByFormat = "av_format",
         /// Two VGPRs, or one if there is a scalar base.
         GlobalAddress = "global_address",
@@ -170,6 +174,8 @@ named_enum! {
         GprIdx = "gpr_idx",
         Attribute = "attribute",
         ExportTarget = "export_target",
+        /// Which of a triangle's three parameters is read.
+        Parameter = "parameter",
     }
 }
 
@@ -182,6 +188,11 @@ impl Class {
     /// Whether the operand is left out of the text.
     pub fn is_hidden(self) -> bool {
         matches!(self, Class::HiddenVcc | Class::Exec | Class::Tied)
+    }
+
+    /// Whether the operand is left out of the text when it is not used.
+    pub fn is_optional(self) -> bool {
+        matches!(self, Class::OptionalSgpr | Class::FlatBase)
     }
 
     /// Whether no bits of the instruction choose the operand.
@@ -224,6 +235,8 @@ named_enum! {
         True16 = "true16",
         /// `op_sel` may be written only together with `.l` and `.h`.
         HalvesOnly = "halves_only",
+        /// `lds` is written before the cache policies.
+        LdsFirst = "lds_first",
         /// `op_sel` is never printed.
         SilentOpSel = "silent_op_sel",
         /// A memory atomic.
@@ -250,6 +263,8 @@ named_enum! {
         Mix = "mix",
         /// A VOPD opcode that only the second half may have.
         OnlyY = "only_y",
+        /// One that only the first half may have.
+        OnlyX = "only_x",
         /// `Offset0` and `Offset1` are two offsets, not the halves of one.
         TwoOffsets = "two_offsets",
         /// Its offset is a swizzle pattern.
@@ -262,6 +277,18 @@ named_enum! {
         SwapControls = "swap_controls",
         /// `Omod`, `Abs` and `Neg` hold bits 7:6, 5:3 and 2:0 of a truth table.
         TruthTable = "truth_table",
+        /// `OpSel` is written as `scale_sel`.
+        ScaleSel = "scale_sel",
+        /// `OpSel` and `OpSelHi` are the formats of two matrices.
+        MatrixFormats = "matrix_formats",
+        /// The top bits of `OpSel` and `OpSelHi` say that the next product has the same A or B.
+        MatrixReuse = "matrix_reuse",
+        /// Half of a dual issue whose `Src2` is a truth table.
+        DualTruthTable = "dual_truth_table",
+        /// Its first source cannot be read straight from LDS, as the hardware exchanges its sources.
+        Reversed = "reversed",
+        /// An atomic that exists only with its return bit clear.
+        NeverReturns = "never_returns",
         /// `Blgp` is written as `neg`.
         BlgpNeg = "blgp_neg",
         /// An image instruction with a sampler's level of detail, clamp or mip level after its coordinates.
@@ -341,6 +368,12 @@ impl Opcode {
         self.llvm_name.as_deref().unwrap_or(&self.name)
     }
 
+    /// Its name, but for the jumps that one architecture has renamed: those go by the name that the others use.
+    pub fn usual_name(&self) -> &str {
+        let is_jump = self.name.ends_with("_pc_i64") || matches!(&*self.name, "s_call_i64" | "s_rfe_i64");
+        self.aliases.first().filter(|_| is_jump).unwrap_or(&self.name)
+    }
+
     /// The operand in this field.
     pub fn operand(&self, field: Field) -> Option<&Operand> {
         self.operands.iter().find(|operand| operand.field == field)
@@ -364,5 +397,10 @@ impl Opcode {
     /// Whether a literal always follows it.
     pub fn needs_literal(&self) -> bool {
         self.operands.iter().any(|operand| operand.field == Field::Literal)
+    }
+
+    /// The variant that has that literal.
+    pub fn literal_variant(&self) -> Option<Variant> {
+        self.operand(Field::Literal).map(|it| if it.bits == 64 { Variant::LongLiteral } else { Variant::Literal })
     }
 }

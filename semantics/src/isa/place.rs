@@ -1,7 +1,7 @@
 //! What an operand of an instruction refers to.
 
 use super::names::named_enum;
-use super::{Class, Field, Format, Instruction, Isa, Opcode, Operand, Trait};
+use super::{Class, Field, Format, Instruction, Isa, Opcode, Operand, Trait, Variant};
 use crate::WaveSize;
 
 /// The scalar code of VCC's low half, on every architecture.
@@ -10,6 +10,10 @@ pub const VCC: u8 = 106;
 pub const EXEC: u8 = 126;
 /// The source code of `v0`.
 pub const FIRST_VGPR: u32 = 256;
+/// Where scratch instructions have no `Sve`, the value of `Saddr` that leaves out both registers.
+pub const NO_SCRATCH_REGISTERS: u32 = 0x7f;
+/// The fields that may hold the format of A, and of B.
+const MATRIX_FORMATS: [[Field; 2]; 2] = [[Field::Cbsz, Field::OpSel], [Field::Blgp, Field::OpSelHi]];
 
 named_enum! {
     /// What a source code below 256 stands for.
@@ -24,6 +28,7 @@ named_enum! {
         /// A value that can only be read: SCC, VCCZ, EXECZ, an aperture.
         Special = "special",
         Literal = "literal",
+        LongLiteral = "long_literal",
     }
 }
 
@@ -40,6 +45,8 @@ pub enum Place {
     Inline(u8),
     /// The dword after the instruction.
     Literal(u32),
+    /// The two dwords after it, which [`Instruction::literal`] gives.
+    LongLiteral,
     /// A read-only value, by its code; [`Isa::code_name`] names it.
     Special(u8),
     /// Reads as 0 and drops what is written.
@@ -81,7 +88,13 @@ impl Isa {
         if dwords == 0 {
             return Location { place: Place::Off, dwords, half: None };
         }
-        let field = if operand.class == Class::Tied { Field::Dst } else { operand.field };
+        let field = match (operand.class, operand.field) {
+            (Class::Tied, _) => Field::Dst,
+            // The text of a compressed export names each of its two sources twice.
+            (Class::ExportSource, Field::Src1) if instruction.get(Field::Compr) != 0 => Field::Src0,
+            (Class::ExportSource, Field::Src2 | Field::Src3) if instruction.get(Field::Compr) != 0 => Field::Src1,
+            (_, field) => field,
+        };
         let value = instruction.get(field);
         let mut place = match operand.class {
             Class::Vcc if field == Field::Dst && instruction.get(Field::SdstEnable) != 0 => {
@@ -89,7 +102,10 @@ impl Isa {
             }
             Class::Vcc | Class::HiddenVcc => Place::Scalar(VCC),
             Class::Exec => Place::Scalar(EXEC),
+            Class::Literal if operand.bits == 64 => Place::LongLiteral,
             Class::Literal | Class::Constant => Place::Literal(value),
+            Class::Sgpr if opcode.format == Format::Vopd3 => self.source(instruction, value & 0xff),
+            Class::OptionalSgpr | Class::FlatBase => self.source(instruction, value),
             Class::M0OrInline | Class::Null => self.source(instruction, value),
             Class::SmemOffset if instruction.field(Field::Soe) == Some(0) => {
                 self.source(instruction, instruction.get(Field::Offset) & 0x7f)
@@ -102,7 +118,8 @@ impl Isa {
             _ if field.source_index().is_some() && opcode.format != Format::Exp => self.source(instruction, value),
             _ => Place::Vector(value as u8),
         };
-        if matches!(place, Place::Literal(_)) && field != Field::Literal && !operand.class.takes_literal() {
+        let is_literal = matches!(place, Place::Literal(_) | Place::LongLiteral);
+        if is_literal && field != Field::Literal && !operand.class.takes_literal() {
             place = Place::Reserved(value);
         }
         if let Place::Vector(index) = place
@@ -134,8 +151,11 @@ impl Isa {
             CodeKind::Null => Place::Null,
             CodeKind::Inline => Place::Inline(low),
             CodeKind::Special => Place::Special(low),
-            CodeKind::Literal => instruction.field(Field::Literal).map_or(Place::Reserved(code), Place::Literal),
-            CodeKind::Reserved => Place::Reserved(code),
+            CodeKind::LongLiteral if instruction.variant() == Variant::LongLiteral => Place::LongLiteral,
+            CodeKind::Literal if instruction.variant() != Variant::LongLiteral => {
+                instruction.field(Field::Literal).map_or(Place::Reserved(code), Place::Literal)
+            }
+            _ => Place::Reserved(code),
         }
     }
 
@@ -146,15 +166,20 @@ impl Isa {
         let bits = if wave == WaveSize::W32 { operand.wave32_bits } else { operand.bits };
         let plain = bits.div_ceil(32) as u8;
         let has_base = || instruction.get(Field::Saddr) != self.off_code();
+        let has_neither = || {
+            let is_scratch = self.opcode(instruction.opcode()).format == Format::Scratch;
+            is_scratch && instruction.field(Field::Sve).is_none() && get(Field::Saddr) == NO_SCRATCH_REGISTERS as u8
+        };
         let image = |components: u8| {
             let packed = if get(Field::D16) != 0 { components.div_ceil(2) } else { components };
             packed + get(Field::Tfe)
         };
         match operand.class {
-            Class::SgprOrOff if !has_base() => 0,
+            Class::SgprOrOff if !has_base() || has_neither() => 0,
+            Class::OptionalSgpr | Class::FlatBase if instruction.get(operand.field) == self.off_code() => 0,
             Class::SmemOffset if instruction.field(Field::Soe) == Some(0) && get(Field::Imm) != 0 => 0,
             Class::GlobalAddress => 2 - u8::from(has_base()),
-            Class::ScratchAddress => get(Field::Sve),
+            Class::ScratchAddress => instruction.field(Field::Sve).map_or(!has_base(), |sve| sve != 0).into(),
             Class::BufferAddress => get(Field::Offen) + get(Field::Idxen),
             Class::BufferData if get(Field::Lds) != 0 => 0,
             Class::BufferData => plain + get(Field::Tfe),
@@ -165,11 +190,14 @@ impl Isa {
             Class::ExportSource => {
                 get(Field::Enable) >> (operand.field as u8).wrapping_sub(Field::Src0 as u8).min(7) & 1
             }
-            Class::AvByFormat => match get(if operand.field == Field::Src0 { Field::Cbsz } else { Field::Blgp }) {
-                2 | 3 => 6,
-                4 => 4,
-                _ => 8,
-            },
+            Class::AvByFormat => {
+                let fields = if operand.field == Field::Src0 { MATRIX_FORMATS[0] } else { MATRIX_FORMATS[1] };
+                match fields.into_iter().find_map(|field| instruction.field(field)) {
+                    Some(2 | 3) => plain / 4 * 3,
+                    Some(4) => plain / 2,
+                    _ => plain,
+                }
+            }
             _ => plain,
         }
     }
@@ -177,6 +205,20 @@ impl Isa {
     /// Whether an atomic returns the value that was in memory.
     pub fn returns(&self, instruction: &Instruction) -> bool {
         (instruction.get(Field::Glc) | instruction.get(Field::Th)) & 1 != 0
+    }
+
+    /// Whether an instruction may set one of the bits of MODE that extend the numbers of VGPRs.
+    pub fn switches_banks(&self, instruction: &Instruction) -> bool {
+        const BANKS: u64 = 0xff << 12;
+        let (name, immediate) = (self.opcode(instruction.opcode()).name.as_str(), instruction.get(Field::Simm16));
+        let field = ((2 << (immediate >> 11 & 31)) - 1) << (immediate >> 6 & 31);
+        let writes_mode = self.arch().has(crate::Feature::VgprBanks) && immediate & 63 == 1;
+        match name {
+            "s_set_vgpr_msb" => immediate & 0xff != 0,
+            "s_setreg_b32" => writes_mode && field & BANKS != 0,
+            "s_setreg_imm32_b32" => writes_mode && instruction.literal() << (immediate >> 6 & 31) & field & BANKS != 0,
+            _ => false,
+        }
     }
 
     /// The value of `Saddr` that means no scalar base.
@@ -208,18 +250,24 @@ impl Isa {
         (stored.count_ones().max(1), whole && signed)
     }
 
-    /// The registers of an image instruction's address: the first VGPR and the length of each run.
+    /// The registers of an image instruction's address: the first VGPR and the length of each run. Without `Dim` the
+    /// instruction does not say how many there are, and this gives the fewest.
     pub fn image_address(&self, instruction: &Instruction) -> Vec<(u8, u8)> {
         const FIELDS: [Field; 5] = [Field::Addr, Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4];
-        let opcode = self.opcode(instruction.opcode());
-        let mut runs = address_components(instruction, opcode);
-        let fields = FIELDS.iter().filter(|&&field| instruction.field(field).is_some()).count().max(1);
-        if runs.len() > fields {
-            let rest: u8 = runs.drain(fields - 1..).sum();
+        let mut runs = address_components(instruction, self.opcode(instruction.opcode()));
+        let more = instruction.field(Field::MoreAddrs).into_iter().flat_map(u32::to_le_bytes);
+        let named = FIELDS.iter().filter_map(|&field| Some(instruction.field(field)? as u8));
+        let firsts: Vec<u8> = named.chain(more).collect();
+        if instruction.variant().is_nsa() && self.layout(Format::Mimg, Variant::LongNsa).is_some() {
+            // The first chips with such addresses name every register.
+            runs = vec![1; runs.iter().sum::<u8>().into()];
+        }
+        if runs.len() > firsts.len().max(1) {
+            let rest: u8 = runs.drain(firsts.len().max(1) - 1..).sum();
             // Tuples of 13 to 15 registers do not exist.
             runs.push(if rest > 12 { 16 } else { rest });
         }
-        runs.into_iter().zip(FIELDS).map(|(dwords, field)| (instruction.get(field) as u8, dwords)).collect()
+        firsts.into_iter().zip(runs).collect()
     }
 }
 
@@ -228,10 +276,10 @@ fn in_agprs(instruction: &Instruction, opcode: &Opcode, operand: &Operand) -> bo
     match (operand.class, operand.field) {
         (Class::Agpr, _) => true,
         (Class::Av | Class::AvOrInline | Class::Tied, Field::Dst | Field::Src2) if matrix => {
-            instruction.get(Field::AccCd) != 0
+            instruction.field(Field::AccCd) != Some(0)
         }
         (Class::Av | Class::AvByFormat, Field::Src1) => instruction.get(Field::Acc) & 2 != 0,
-        (Class::Av | Class::AvByFormat | Class::BufferData | Class::Returned, _) => {
+        (Class::Av | Class::AvByFormat | Class::BufferData | Class::Returned | Class::ImageData, _) => {
             instruction.get(Field::Acc) & 1 != 0
         }
         _ => false,
@@ -257,9 +305,12 @@ fn address_components(instruction: &Instruction, opcode: &Opcode) -> Vec<u8> {
     const DIMENSIONS: [(usize, usize); 8] = [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)];
     let (coordinates, gradients) = DIMENSIONS[instruction.get(Field::Dim) as usize % 8];
     let has = |property| usize::from(opcode.has(property));
+    let extras = has(Trait::TexelOffset) + has(Trait::Bias) + has(Trait::Compare);
+    if instruction.field(Field::Da).is_some() {
+        return vec![1; extras + has(Trait::Gradients) + 1];
+    }
     let body = coordinates * (1 - has(Trait::NoCoordinates)) + has(Trait::Lod);
-    let mut count = has(Trait::TexelOffset) + has(Trait::Bias) + has(Trait::Compare);
-    count += if a16 { body.div_ceil(2) } else { body };
+    let mut count = extras + if a16 { body.div_ceil(2) } else { body };
     count += has(Trait::Gradients) * 2 * if opcode.has(Trait::G16) { gradients.div_ceil(2) } else { gradients };
     vec![1; count.max(1)]
 }

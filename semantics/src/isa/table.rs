@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::bits::{Concrete, MAX_DWORDS, NumberSet};
 use super::instruction::SLOTS;
 use super::layout::Exclusion;
-use super::{CodeKind, Field, Format, Instruction, LITERAL_CODE, Layout, Opcode, OpcodeId, Trait, Variant};
+use super::{CodeKind, Field, Format, Instruction, LITERAL_CODE, LONG_LITERAL_CODE, Layout};
+use super::{Opcode, OpcodeId, Operand, Trait, Variant};
 use crate::Arch;
 
 /// Tables that contradict themselves, or text that is no snapshot.
@@ -134,6 +135,13 @@ impl Isa {
         self.opcodes().filter(move |(_, opcode)| opcode.name == name || opcode.mnemonic() == name).map(|(id, _)| id)
     }
 
+    /// For half of a dual issue, the opcode of the same name in the other such format.
+    pub fn other_dual(&self, id: OpcodeId) -> Option<OpcodeId> {
+        let opcode = self.opcode(id);
+        let other = if opcode.format == Format::Vopd { Format::Vopd3 } else { Format::Vopd };
+        self.numbered(other, opcode.number.into()).filter(|&it| self.opcode(it).name == opcode.name)
+    }
+
     /// The opcode with this number in a format.
     #[inline]
     pub fn numbered(&self, format: Format, number: u32) -> Option<OpcodeId> {
@@ -191,6 +199,13 @@ impl Isa {
     /// variant. A dual-issue opcode is paired with itself.
     pub fn instruction(&self, opcode: OpcodeId, variant: Variant) -> Option<Instruction> {
         self.pair(opcode, opcode, variant)
+    }
+
+    /// Like [`Isa::instruction`], for one half of a dual-issue pair on its own.
+    pub fn half(&self, id: OpcodeId) -> Option<Instruction> {
+        let partner = self.numbered(self.opcode(id).format, 0)?;
+        let as_second = self.pair(partner, id, Variant::Plain).and_then(|pair| Some(pair.halves()?[1]));
+        as_second.or_else(|| Some(self.pair(id, partner, Variant::Plain)?.halves()?[0]))
     }
 
     /// Like [`Isa::instruction`], for the two halves of a dual-issue pair.
@@ -258,9 +273,9 @@ fn check_layout(layout: &Layout) -> Result<(), IsaError> {
     } else if layout.fields.windows(2).any(|pair| pair[0].0 == pair[1].0) {
         "it has a field twice"
     } else if layout.opcodes.iter().any(|opcode| {
-        opcode.at.pieces.len() > 1 || opcode.at.mask() & 1 == 0 && opcode.at.mask() != 0 || opcode.at.flipped != 0
+        opcode.at.pieces.len() > 2 || opcode.at.pieces.first().is_some_and(|it| it.to != 0) || opcode.at.flipped != 0
     }) {
-        "an opcode field must be one plain run of bits"
+        "an opcode field must be one or two plain runs of bits"
     } else if !(1..=2).contains(&layout.opcodes.len()) || !(1..=MAX_DWORDS).contains(&layout.dwords.into()) {
         "it needs one or two opcode fields and one to four dwords"
     } else {
@@ -281,24 +296,32 @@ fn link_twins(opcodes: &mut [Opcode]) {
     }
 }
 
+fn takes_long_literal(operand: &Operand) -> bool {
+    operand.bits == 64 && (operand.class.takes_literal() || operand.field == Field::Literal)
+}
+
 /// Records which of a format's opcodes have the layout, and when each calls for a literal.
 fn admit_opcodes(layout: &mut Layout, opcodes: &[Opcode]) {
     let (variant, paired) = (layout.variant, layout.opcodes.len() > 1);
+    let (is_long, code) = (variant == Variant::LongLiteral, [LITERAL_CODE, LONG_LITERAL_CODE]);
     for (half, slot) in layout.opcodes.iter_mut().enumerate() {
         (slot.numbers, slot.with_literal) = Default::default();
         let mut sources: Vec<(Field, NumberSet)> = Vec::new();
         for opcode in opcodes {
             let number = opcode.number.into();
-            let has_variant =
-                matches!(variant, Variant::Plain | Variant::Literal) || opcode.variants.contains(&variant);
-            if !has_variant || (paired && half == 0 && opcode.has(Trait::OnlyY)) {
+            let has_variant = match variant {
+                Variant::Plain | Variant::Literal => true,
+                Variant::LongLiteral => opcode.operands.iter().any(takes_long_literal),
+                _ => opcode.variants.contains(&variant),
+            };
+            if !has_variant || (paired && opcode.has([Trait::OnlyY, Trait::OnlyX][half])) {
                 continue;
             }
             slot.numbers.insert(number);
             for operand in &opcode.operands {
                 if operand.field == Field::Literal {
                     slot.with_literal.insert(number);
-                } else if operand.class.takes_literal() {
+                } else if operand.class.takes_literal() && (!is_long || operand.bits == 64) {
                     let field = if half == 1 && operand.field == Field::Src0 { Field::Src0Y } else { operand.field };
                     let index = sources.iter().position(|(other, _)| *other == field).unwrap_or_else(|| {
                         sources.push((field, NumberSet::default()));
@@ -309,26 +332,39 @@ fn admit_opcodes(layout: &mut Layout, opcodes: &[Opcode]) {
             }
         }
         let placed = |(field, numbers)| {
-            Some((layout.fields.iter().find(|(other, _)| *other == field)?.1.pattern_for(LITERAL_CODE)?, numbers))
+            let at = &layout.fields.iter().find(|(other, _)| *other == field)?.1;
+            Some((at.pattern_for(code[usize::from(is_long)])?, numbers))
         };
         slot.sources = sources.into_iter().filter_map(placed).collect();
     }
 }
 
-/// A word with the marker of DPP or SDWA is not plain, and a scale load before a matrix instruction is part of it.
+/// A word with the marker of DPP, SDWA or a long literal is not plain, and a scale load before a matrix instruction is
+/// part of it.
 fn exclude_marked_words(layouts: &mut [Layout]) {
     for index in 0..layouts.len() {
         let (format, variant) = (layouts[index].format, layouts[index].variant);
-        let claims = |other: &&Layout| match other.format {
-            Format::MaiScaled => format == Format::Vop3p,
-            _ => other.format == format && variant <= Variant::Literal && other.variant > Variant::Literal,
+        let claims = |other: &&Layout| match other.format.is_prefixed() {
+            true => format == Format::Vop3p,
+            false => other.format == format && variant.is_plain_or_literal() && other.variant > Variant::Literal,
         };
-        let exclusion = |other: &Layout| Exclusion {
-            pattern: other.pattern,
-            opcode: other.opcodes[0].at.clone(),
-            numbers: other.opcodes[0].numbers.clone(),
+        let exclusions = |other: &Layout| {
+            let field = &other.opcodes[0];
+            let marks = match other.variant {
+                Variant::LongLiteral if variant == Variant::LongLiteral => Vec::new(),
+                Variant::LongLiteral => {
+                    let always = field.with_literal.iter().next().map(|_| (other.pattern, field.with_literal.clone()));
+                    field.sources.iter().cloned().chain(always).collect()
+                }
+                _ => vec![(other.pattern, field.numbers.clone())],
+            };
+            Vec::from_iter(marks.into_iter().map(|(pattern, numbers)| Exclusion {
+                pattern,
+                opcode: field.at.clone(),
+                numbers,
+            }))
         };
-        layouts[index].exclusions = layouts.iter().filter(claims).map(exclusion).collect();
+        layouts[index].exclusions = layouts.iter().filter(claims).flat_map(exclusions).collect();
     }
 }
 

@@ -136,7 +136,8 @@ impl Lifter<'_> {
         let known = self.g.as_const(control);
         let mut source = known.is_none().then(|| (self.open(crate::ir::Type::B32), self.open(crate::ir::Type::BOOL)));
         for (first, last, pattern, needs_wave_dpp) in PATTERNS {
-            let exists = needs_wave_dpp.is_none_or(|needs| needs == self.arch.has(Feature::WaveDpp));
+            let exists = needs_wave_dpp.is_none_or(|needs| needs == self.arch.has(Feature::WaveDpp))
+                && (!matches!(pattern, Pattern::Share) || self.arch.has(Feature::RowShare));
             if exists && known.is_none_or(|known| (first..=last).contains(&known)) {
                 let position = self.g.with(Op::Sub, control, first);
                 let chosen = self.g.with(Op::Ult, position, last - first + 1);

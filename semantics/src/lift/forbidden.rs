@@ -11,6 +11,8 @@ const SOURCES: [Field; 3] = [Field::Src0, Field::Src1, Field::Src2];
 const ONE_PASS: u8 = 4;
 /// The code of `flat_scratch_lo`, on the chips that have it.
 const SCRATCH_BASE: u8 = 102;
+/// The offset at which some chips branch to the wrong place.
+const BAD_BRANCH: u32 = 0x3f;
 
 /// One instruction, or one half of a pair.
 pub(super) struct Form<'a> {
@@ -50,8 +52,8 @@ impl Form<'_> {
                 (name.starts_with("v_qsad_") || name.starts_with("v_mqsad_")) && self.overlaps(&SOURCES)
             }
             Forbidden::ConversionOverlap => {
-                let kind = name.strip_prefix("v_cvt_scalef32_").unwrap_or_default();
-                ["pk32_", "sr_pk32_", "sr_pk_fp4_"].iter().any(|start| kind.starts_with(start))
+                name.starts_with("v_cvt_scale")
+                    && ["_pk8_", "_pk16_", "_pk32_", "_sr_pk_fp4_"].iter().any(|part| name.contains(part))
                     && self.overlaps(&SOURCES)
             }
             Forbidden::MatrixOverlap => {
@@ -62,9 +64,13 @@ impl Form<'_> {
             }
             Forbidden::MatrixBroadcast => {
                 // The other products give these fields other uses.
-                let broadcasts = name.starts_with("v_mfma_") && !name.ends_with("_f8f6f4") && !name.ends_with("_f64");
-                let blocks = || name.split('_').find_map(|part| part.strip_suffix('b')?.parse().ok()).unwrap_or(1u32);
+                let broadcasts = name.starts_with("v_mfma_") && !name.ends_with("_f8f6f4") && !name.ends_with("f64");
+                let blocks = || {
+                    let side = name.split(['_', 'x']).find_map(|part| part.parse::<u32>().ok()).unwrap_or(1);
+                    self.place(Field::Dst).map_or(0, |result| u32::from(result.dwords) * 64 / side.max(1).pow(2))
+                };
                 broadcasts
+                    && self.place(Field::Dst).is_some()
                     && self
                         .known(Field::Cbsz)
                         .zip(self.known(Field::Abid))
@@ -105,6 +111,11 @@ impl Form<'_> {
             Forbidden::ScratchBaseWritten => self.scalars().any(|(operand, first, dwords)| {
                 operand.access != Access::Read && first < VCC && first + dwords > SCRATCH_BASE
             }),
+            Forbidden::FlatOffset => format == Format::Flat && self.departs(Field::Offset, !0, 0),
+            Forbidden::BranchOffset => {
+                let is_branch = format == Format::Sopp && name.contains("branch");
+                is_branch && self.known(Field::Simm16) == Some(BAD_BRANCH)
+            }
             _ => false,
         }
     }

@@ -12,13 +12,18 @@ use crate::ir::{Graph, Op, Reg, Space, Value};
 use crate::isa::{Access, Class, Field, Format, Instruction, Isa, Operand, Place, Trait};
 
 /// The fields that only choose registers or say how long to wait.
-const NO_BEARING: [Field; 6] = [Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4, Field::WaitVa, Field::WaitVm];
+const NO_BEARING: [Field; 7] =
+    [Field::Addr1, Field::Addr2, Field::Addr3, Field::Addr4, Field::MoreAddrs, Field::WaitVa, Field::WaitVm];
+/// An image whose instruction does not give its dimensions has up to so many more coordinates, and gradients.
+const MORE_COORDINATES: u8 = 4;
+const MORE_GRADIENTS: u8 = 5;
 
 impl Semantics<'_> {
     /// Whether [`Semantics::lift_graphics`] takes an instruction.
     pub fn is_graphics(&self, instruction: &Instruction) -> bool {
         let opcode = self.isa().opcode(instruction.opcode());
-        matches!(opcode.format, Format::Exp | Format::Ldsdir | Format::Mimg | Format::Vsample)
+        let interpolates = matches!(opcode.format, Format::Vintrp | Format::VintrpLong);
+        (interpolates || matches!(opcode.format, Format::Exp | Format::Ldsdir | Format::Mimg | Format::Vsample))
             && !opcode.has(Trait::Ray)
             && self.definition(instruction.opcode()).is_err()
     }
@@ -40,6 +45,7 @@ impl Semantics<'_> {
         let event = match isa.opcode(instruction.opcode()).format {
             Format::Exp => Some(lifter.export(exec)?),
             Format::Ldsdir => lifter.parameter().map(|()| None)?,
+            Format::Vintrp | Format::VintrpLong => lifter.interpolation().map(|()| None)?,
             _ => lifter.image(is_coherent)?,
         };
         let (writes, here) = (lifter.writes, state.get(g, Reg::Pc));
@@ -69,13 +75,20 @@ impl Graphics<'_> {
     fn registers(&self, operand: &Operand) -> Result<Vec<Reg>> {
         let location = self.isa.place(self.instruction, operand, self.g.wave());
         let runs = match location.place {
+            Place::Vector(first)
+                if operand.class == Class::ImageAddress && self.instruction.field(Field::Da).is_some() =>
+            {
+                let has_gradients = self.isa.opcode(self.instruction.opcode()).has(Trait::Gradients);
+                let most = location.dwords + MORE_COORDINATES + if has_gradients { MORE_GRADIENTS } else { 0 };
+                vec![(first, most.min((u8::MAX - first).saturating_add(1)))]
+            }
             _ if operand.class == Class::ImageAddress => self.isa.image_address(self.instruction),
             Place::Vector(first) => vec![(first, location.dwords)],
             Place::Scalar(first) if u16::from(first) + u16::from(location.dwords) <= 106 => {
                 return Ok((first..first + location.dwords).map(Reg::Sgpr).collect());
             }
             Place::Off | Place::Immediate(_) => Vec::new(),
-            _ => return Err(self.unsupported("a descriptor is not in SGPRs")),
+            _ => return Err(self.unsupported("an operand is not in VGPRs or SGPRs")),
         };
         let numbers = runs.into_iter().flat_map(|(first, count)| (0..count).map(move |n| first.checked_add(n)));
         let registers: Option<Vec<Reg>> = numbers.map(|number| Some(Reg::Vgpr(number?.into()))).collect();
@@ -123,7 +136,23 @@ impl Graphics<'_> {
         }
         let get = |field| self.instruction.get(field);
         let row = (get(Field::Row) != 0).then(|| self.state.get(self.g, Reg::m0(self.isa.arch())));
-        Ok(Event::export(self.g, (get(Field::Target), get(Field::Done) != 0), row, exec, sources))
+        let target = get(Field::Target) | get(Field::Compr) << 8 | get(Field::Vm) << 9;
+        Ok(Event::export(self.g, (target, get(Field::Done) != 0), row, exec, sources))
+    }
+
+    /// Its parameters are in LDS, where M0 says.
+    fn interpolation(&mut self) -> Result<()> {
+        let (mut inputs, mut results) = (self.read(&[Reg::m0(self.isa.arch())]), Vec::new());
+        for operand in &self.isa.opcode(self.instruction.opcode()).operands {
+            let registers = self.registers(operand)?;
+            if operand.access != Access::Write || operand.bits < 32 {
+                inputs.extend(self.read(&registers).into_iter().map(|value| self.g.assuming(self.active, value)));
+            }
+            results.extend(registers.into_iter().filter(|_| operand.access != Access::Read));
+        }
+        let values = self.function(Space::Lds, inputs, results.len());
+        self.write(&results, &values, self.active);
+        Ok(())
     }
 
     /// These loads write every lane of a quad in which some lane is active.

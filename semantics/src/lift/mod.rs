@@ -227,9 +227,7 @@ impl<'a> Lifter<'a> {
                 lifter.spoil_all_but(Some(low), row)
             }
             // Triton's LLVM does not keep the result of a scaled product apart from its sources.
-            Some(row @ Forbidden::MatrixOverlap) if opcode.name.starts_with("v_mfma_scale_") => {
-                lifter.spoil_all_but(None, row)
-            }
+            Some(row @ Forbidden::MatrixOverlap) if opcode.format.is_prefixed() => lifter.spoil_all_but(None, row),
             Some(row) => lifter.forbid_always(row),
             None => {}
         }
@@ -239,7 +237,7 @@ impl<'a> Lifter<'a> {
 
     fn check_supported(&self) -> Result<()> {
         let cause = match self.opcode.format {
-            Format::Vopd if self.g.wave().lanes() != 32 => "dual issue exists only in wave32",
+            Format::Vopd | Format::Vopd3 if self.g.wave().lanes() != 32 => "dual issue exists only in wave32",
             Format::Ds if self.instruction.get(Field::Gds) != 0 => "the global data share is out of scope",
             Format::Mubuf | Format::Mtbuf if self.instruction.get(Field::Tfe) != 0 => "`tfe` is out of scope",
             _ => return Ok(()),

@@ -5,7 +5,7 @@ use super::pieces::pick;
 use super::{Lifter, Result};
 use crate::definition::Builtin;
 use crate::ir::{HwReg, Op, Reg, Type, Value};
-use crate::isa::{Field, Location, Operand, Place, ValueType};
+use crate::isa::{Class, Field, Format, Location, Operand, Place, ValueType};
 use crate::{Doubt, Feature, Gap};
 
 const VGPRS: u16 = 256;
@@ -13,6 +13,8 @@ const VGPRS: u16 = 256;
 const INDEXING_BIT: u32 = 27;
 /// The first of the bits of M0 that say which operands are indexed: the three sources, then the result.
 const INDEXED_ROLES: u32 = 12;
+/// The first of the bits of MODE that extend the numbers of VGPRs: two for the result, then two for each source.
+const BANK_BITS: u32 = 12;
 /// The number that `s_getreg_b32` has for MODE.
 const MODE_NUMBER: u8 = 1;
 
@@ -39,7 +41,7 @@ impl Lifter<'_> {
     pub(super) fn check_extent(&self, location: Location) -> Result<()> {
         let (first, size) = match location.place {
             Place::Scalar(code) => (code, 128),
-            Place::Vector(index) | Place::Acc(index) => (index, VGPRS),
+            Place::Vector(index) | Place::Acc(index) => (index, self.vgprs()),
             _ => return Ok(()),
         };
         let fits = u16::from(first) + u16::from(location.dwords) <= size;
@@ -48,6 +50,10 @@ impl Lifter<'_> {
 
     pub(super) fn register_number(&mut self, field: Field) -> Result<Value> {
         match self.locate(self.operand(field)?).place {
+            Place::Vector(number) if self.arch.has(Feature::VgprBanks) => {
+                let bank = self.bank(field);
+                Ok(self.g.with(Op::Add, bank, number.into()))
+            }
             Place::Scalar(number) | Place::Vector(number) => Ok(self.g.int(32, number.into())),
             Place::Immediate(_) => Ok(self.field(field)),
             _ => Err(self.unsupported("it needs a register where it has none")),
@@ -84,10 +90,36 @@ impl Lifter<'_> {
         self.g.select(doubt, by_field, as_addend)
     }
 
-    /// What CDNA's indexing mode adds to the number of a VGPR in this role.
+    /// How many VGPRs a wave can reach.
+    fn vgprs(&self) -> u16 {
+        if self.arch.has(Feature::VgprBanks) { 4 * VGPRS } else { VGPRS }
+    }
+
+    /// The first VGPR of the bank that MODE picks for a role.
+    fn bank(&mut self, role: Field) -> Value {
+        let follows_literal =
+            self.opcode.operands.windows(2).any(|it| (it[0].field, it[1].field) == (Field::Literal, role));
+        let pair = match role {
+            Field::ScaleA | Field::ScaleB => return self.g.int(32, 0),
+            _ if self.opcode.operand(role).is_some_and(|operand| operand.class == Class::Tied) => 0,
+            Field::Src1 if follows_literal => 3,
+            Field::Data0 if self.opcode.format == Format::Mubuf => 0,
+            Field::Src0 | Field::Addr => 1,
+            Field::Src1 | Field::Data0 => 2,
+            Field::Src2 | Field::Data1 => 3,
+            _ => 0,
+        };
+        let (bank, low) = (self.mode_bits(BANK_BITS + 2 * pair, 2), self.g.int(8, 0));
+        let first = self.g.concat(bank, low);
+        self.g.zext(first, 32)
+    }
+
+    /// What MODE adds to the number of a VGPR in this role.
     fn index_offset(&mut self, index: u16, role: Field) -> Value {
         let zero = self.g.int(32, 0);
-        if !self.arch.has(Feature::IndexingMode) || !self.opcode.format.is_vector_alu() || index >= VGPRS {
+        if self.arch.has(Feature::VgprBanks) {
+            return self.bank(role);
+        } else if !self.arch.has(Feature::IndexingMode) || !self.opcode.format.is_vector_alu() || index >= VGPRS {
             return zero;
         }
         let on = self.mode_bits(INDEXING_BIT, 1);
@@ -105,13 +137,20 @@ impl Lifter<'_> {
             return self.before.get(self.g, Reg::Vgpr(index));
         }
         let number = self.g.with(Op::Add, offset, index.into());
-        self.read_indexed(number, VGPRS, Reg::Vgpr)
+        self.read_indexed(number, self.vgprs(), Reg::Vgpr)
     }
 
     pub(super) fn write_vgpr(&mut self, effects: &mut Effects, index: u16, role: Field, when: Value, value: Value) {
         let offset = self.index_offset(index, role);
         let number = self.g.with(Op::Add, offset, index.into());
-        self.write_indexed(effects, number, if index < VGPRS { VGPRS } else { 2 * VGPRS }, Reg::Vgpr, when, value);
+        self.write_indexed(
+            effects,
+            number,
+            if index < VGPRS { self.vgprs() } else { 2 * VGPRS },
+            Reg::Vgpr,
+            when,
+            value,
+        );
     }
 
     /// A register by a computed number. Past the end of the file, the manuals promise nothing that we can model.
@@ -158,14 +197,14 @@ impl Lifter<'_> {
         let always = self.g.truth(true);
         match (builtin, args) {
             (Builtin::GetVgpr, &[number]) => {
-                let value = self.read_indexed(number, VGPRS, Reg::Vgpr);
+                let value = self.read_indexed(number, self.vgprs(), Reg::Vgpr);
                 let value = self.permute(value);
                 return Ok(Some(self.signs_of_bits(value, ValueType::B32, 0)));
             }
             (Builtin::GetSgpr, &[number]) => return Ok(Some(self.read_indexed(number, sgprs, sgpr))),
             (Builtin::GetHwreg, &[number]) => return Ok(Some(self.read_indexed(number, 64, hwreg))),
             (Builtin::SetVgpr, &[number, value]) => {
-                self.write_indexed(effects, number, VGPRS, Reg::Vgpr, self.enabled, value)
+                self.write_indexed(effects, number, self.vgprs(), Reg::Vgpr, self.enabled, value)
             }
             (Builtin::SetSgpr, &[number, value]) => self.write_indexed(effects, number, sgprs, sgpr, always, value),
             (Builtin::SetHwreg, &[number, value]) => self.write_indexed(effects, number, 64, hwreg, always, value),

@@ -30,7 +30,10 @@ impl Lifter<'_> {
         }
         let operand = self.operand(field)?;
         let permuted = field == if self.flag(Flag::DppOnSecond) { Field::Src1 } else { Field::Src0 };
-        let dwords = self.raw(operand)?;
+        let mut dwords = self.raw(operand)?;
+        if operand.ty == ValueType::PkF32 && self.arch.has(Feature::ScalarPairsRepeat) && !self.is_in_vgprs(operand) {
+            dwords = vec![dwords[0]; dwords.len()];
+        }
         let lane_local = |dword| {
             let dword = if permuted { self.permute(dword) } else { dword };
             // Only enabled lanes keep a result, so a selection on EXEC can be looked through, but not before DPP.
@@ -60,6 +63,11 @@ impl Lifter<'_> {
         }
         let first = self.source(Field::Data0, false)?;
         Ok(Pieces::select(self.g, yields, &first, &own))
+    }
+
+    fn is_in_vgprs(&self, operand: &Operand) -> bool {
+        let is_constant = |part: &Symbolic| matches!(*part, Symbolic::Field(it, _) | Symbolic::Constant(it, _) if it == operand.field);
+        self.vector_index(operand).is_some() && !self.symbolic.iter().any(is_constant)
     }
 
     fn has_source_modifiers(&self, operand: &Operand) -> bool {
@@ -109,7 +117,16 @@ impl Lifter<'_> {
                 let code = self.g.int(32, LITERAL_CODE.into());
                 constant(self, operand, code)
             }
-            Place::Special(code) => self.special(code),
+            Place::LongLiteral => {
+                let [low, middle, top] = [Field::Literal, Field::Literal2, Field::Literal3].map(|it| self.field(it));
+                let [middle, top] = [middle, top].map(|part| self.g.extract(part, 0, 16));
+                let high = self.g.concat(top, middle);
+                self.g.concat(high, low)
+            }
+            Place::Special(code) if self.semantics.isa().code_name(code) == Some("src_lds_direct") => {
+                return Err(self.unsupported("a source straight from LDS is out of scope"));
+            }
+            Place::Special(code) => self.special(code, operand.bits),
             Place::Null | Place::Off => self.g.int(32, 0),
             Place::Reserved(code) => return Err(self.unsupported(format!("operand code {code} is reserved"))),
         };
@@ -126,7 +143,10 @@ impl Lifter<'_> {
             let [half, single] = [ValueType::F16, ValueType::F32].map(|ty| constant_operand(self.g, ty, code, literal));
             let widths = self.field(Field::OpSelHi);
             let is_half = self.g.bit(widths, index);
-            return self.g.select(is_half, half, single);
+            let (value, is_broken) = (self.g.select(is_half, half, single), self.g.truth(self.flag(Flag::NoInline)));
+            let [is_half, is_broken] = [is_half, is_broken].map(|it| self.g.and(it, inline));
+            let in_doubt = self.g.and(is_half, is_broken);
+            return self.undecided_if(in_doubt, Doubt::BrokenConstant, value);
         }
         let value = constant_operand(self.g, operand.ty, code, literal);
         if self.flag(Flag::NoInline) {
@@ -147,8 +167,8 @@ impl Lifter<'_> {
         value
     }
 
-    /// A read-only value, as 64 bits.
-    fn special(&mut self, code: u8) -> Value {
+    /// A read-only value for an operand of so many bits, as 64.
+    fn special(&mut self, code: u8, bits: u16) -> Value {
         let name = self.semantics.isa().code_name(code).unwrap_or_default().trim_start_matches("src_");
         let value = match name.split_once('_').unwrap_or((name, "")) {
             ("scc", _) => self.before.get(self.g, Reg::Scc),
@@ -163,6 +183,11 @@ impl Lifter<'_> {
                 let (high, low) =
                     (self.before.get(self.g, Reg::Hw(aperture)), self.g.int(32, if end == "base" { 0 } else { !0 }));
                 self.g.concat(high, low)
+            }
+            ("flat", half) => {
+                let [low, high] =
+                    [HwReg::ScratchBase(0), HwReg::PrivateAperture].map(|it| self.before.get(self.g, Reg::Hw(it)));
+                if half.ends_with("_hi") && bits <= 32 { high } else { self.g.concat(high, low) }
             }
             _ => self.g.unspecified(Type::B64, false),
         };

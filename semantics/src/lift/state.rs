@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::ir::{Graph, Reg, Value};
-use crate::{Arch, Mode, WaveSize};
+use crate::ir::{Graph, HwReg, Reg, Value};
+use crate::{Arch, Feature, Mode, WaveSize};
 
 /// What each register holds, in terms of what the registers held on entry.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,7 +28,14 @@ impl State {
             }
             low += run + 1;
         }
-        State { values: BTreeMap::from([(Reg::Mode, value)]) }
+        let mut values = BTreeMap::from([(Reg::Mode, value)]);
+        if arch.has(Feature::ScratchBuffer) {
+            // Unless a calling convention says otherwise, no buffer reaches scratch and `flat_scratch` is set up.
+            values.insert(Reg::Hw(HwReg::ScratchBuffer(3)), graph.int(32, 0));
+            let halves = (0..).zip(Reg::flat_scratch(arch));
+            values.extend(halves.map(|(dword, reg)| (Reg::Hw(HwReg::ScratchBase(dword)), graph.input(reg))));
+        }
+        State { values }
     }
 
     /// What a register holds.

@@ -75,6 +75,12 @@ impl<'a> Lifter<'a> {
             Named::WaveSize => self.g.int(32, self.g.wave().lanes().into()),
             Named::Arch => self.g.int(32, self.arch.released_number().map_or(u32::MAX.into(), |it| it as u128)),
             Named::ByteOffset => self.byte_offset(),
+            Named::OffsetScale => self.offset_scale(),
+            Named::IsScratchBuffer => self.is_scratch_buffer()?,
+            Named::ScratchIsSetUp => {
+                let halves = Reg::flat_scratch(self.arch).map(|reg| self.before.get(self.g, reg));
+                self.are_held_by(&halves, HwReg::ScratchBase)
+            }
             Named::M0 if self.flag(Flag::EvenIndex) => {
                 let m0 = self.current(&env.effects, Reg::m0(self.arch));
                 self.g.with(Op::And, m0, !1)
@@ -88,6 +94,33 @@ impl<'a> Lifter<'a> {
         Ok(Pieces(vec![value]))
     }
 
+    fn offset_scale(&mut self) -> Value {
+        // A name ends with the type of the data, or of each half of a packed pair.
+        let name = &self.opcode.name;
+        let bits: u128 = name[name.trim_end_matches(|it: char| it.is_ascii_digit()).len()..].parse().unwrap_or(8);
+        let bytes = self.g.int(32, if name.contains("_pk_") { bits / 4 } else { bits / 8 });
+        let (field, one) = (self.field(Field::ScaleOffset), self.g.int(32, 1));
+        let is_scaled = self.g.bit(field, 0);
+        self.g.select(is_scaled, bytes, one)
+    }
+
+    fn is_scratch_buffer(&mut self) -> Result<Value> {
+        /// The bit that adds the lane's number to the index. Only a launch sets it in the wave's own resource.
+        const ADDS_LANE: u32 = 23;
+        let own = self.before.get(self.g, Reg::Hw(HwReg::ScratchBuffer(3)));
+        let (exists, resource) = (self.g.bit(own, ADDS_LANE), self.raw(self.operand(Field::Srsrc)?)?);
+        let is_same = self.are_held_by(&resource, HwReg::ScratchBuffer);
+        Ok(self.g.and(exists, is_same))
+    }
+
+    fn are_held_by(&mut self, dwords: &[Value], register: fn(u8) -> HwReg) -> Value {
+        (0..).zip(dwords).fold(self.g.truth(true), |all, (number, &dword)| {
+            let held = self.before.get(self.g, Reg::Hw(register(number)));
+            let is_same = self.g.eq(dword, held);
+            self.g.and(all, is_same)
+        })
+    }
+
     fn backing(&self, named: Named) -> Vec<Reg> {
         match named {
             Named::Scc => vec![Reg::Scc],
@@ -98,6 +131,7 @@ impl<'a> Lifter<'a> {
             Named::Mode => vec![Reg::Mode],
             Named::SharedAperture => vec![Reg::Hw(HwReg::SharedAperture)],
             Named::PrivateAperture => vec![Reg::Hw(HwReg::PrivateAperture)],
+            Named::ScratchBaseLow => vec![Reg::Hw(HwReg::ScratchBase(0))],
             Named::FirstAtBarrier => vec![Reg::Hw(HwReg::FirstAtBarrier)],
             _ => Vec::new(),
         }

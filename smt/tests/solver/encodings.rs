@@ -123,7 +123,8 @@ fn integers_agree_with_enumeration_near_magic_multipliers() {
 /// Axioms that the emulator broke, or that excluded an allowed result, would silently exclude inputs from proofs.
 #[test]
 fn axioms_admit_the_emulator_and_every_result_within_the_bound() {
-    let functions = [Approx::Rcp, Approx::Rsq, Approx::Sqrt, Approx::Exp2, Approx::Log2, Approx::Sin, Approx::Cos];
+    let functions =
+        [Approx::Rcp, Approx::Rsq, Approx::Sqrt, Approx::Exp2, Approx::Log2, Approx::Sin, Approx::Cos, Approx::Tanh];
     for (function, format) in
         functions.into_iter().flat_map(|function| FloatFormat::ALL.map(|format| (function, format)))
     {

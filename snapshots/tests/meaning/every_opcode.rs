@@ -63,7 +63,9 @@ fn every_result_is_written() {
                 .filter(|operand| matches!(operand.access, Access::Write | Access::ReadWrite))
                 .count();
             let Some(instruction) = semantics.isa().specimen(id, Variant::Plain) else { continue };
-            if results == 0 || ["atomic", "v_cmpx_t_", "v_permlane64"].iter().any(|part| opcode.name.contains(part)) {
+            if results == 0
+                || ["atomic", "v_cmpx_t_", "v_cmpx_tru_", "v_permlane64"].iter().any(|part| opcode.name.contains(part))
+            {
                 continue;
             }
             let mut graph = Graph::new(target.wave());

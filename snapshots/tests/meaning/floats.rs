@@ -42,7 +42,7 @@ fn single_precision_agrees_with_the_host() {
         for (text, host) in cases.iter().cycle().take(cases.len() * 20) {
             (1..4).for_each(|index| _ = machine.by_lane(index, |_| dice.float(8, 23) as u32));
             machine.run(text);
-            for lane in 0..64 {
+            for lane in 0..machine.lanes() {
                 let [got, a, b, c] = [0, 1, 2, 3].map(|index| f32::from_bits(machine.v(index, lane)));
                 let expected = f32::from_bits(host(a, b, c));
                 assert!(

@@ -21,8 +21,9 @@ impl Machine {
         Machine { wave: Wave::new(target), memory: SparseMemory::default(), interpreter, codec }
     }
 
+    /// Or with 32 lanes, on the chip that has no more.
     pub(crate) fn wave64(arch: Arch) -> Machine {
-        Machine::new(Target::new(arch, WaveSize::W64).unwrap())
+        Machine::new(Target::new(arch, WaveSize::W64).unwrap_or(arch.into()))
     }
 
     pub(crate) fn lanes(&self) -> u32 {

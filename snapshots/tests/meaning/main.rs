@@ -1,6 +1,7 @@
 //! What the snapshots mean, run on the reference interpreter and compared with the host and with outside data.
 
 mod chapters;
+mod chips;
 mod division;
 mod every_opcode;
 mod examples;

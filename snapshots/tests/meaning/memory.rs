@@ -33,9 +33,11 @@ fn flat_addresses_reach_the_space_of_their_aperture() {
     for &arch in Arch::ALL {
         let mut machine = Machine::new(arch);
         machine.wave.set(Reg::Hw(HwReg::SharedAperture), 7);
-        machine.wave.set(Reg::Hw(HwReg::PrivateAperture), 8);
+        // On CDNA5 the aperture of scratch is the six highest bits, and an address in it has the lane's number.
+        let scratch = |lane: u32| if arch == Arch::Cdna5 { 1 << 29 | u64::from(lane) << 20 } else { 8 };
+        machine.wave.set(Reg::Hw(HwReg::PrivateAperture), scratch(0));
         machine
-            .by_lane_64(0, |lane| (7 + u64::from(lane % 3)) << 32 | 16)
+            .by_lane_64(0, |lane| [7, scratch(lane), 9][lane as usize % 3] << 32 | 16)
             .vgprs(2, &[1])
             .run("flat_atomic_add v[0:1], v2");
         let count = |remainder| (0..machine.lanes()).filter(|lane| lane % 3 == remainder).count() as u8;
@@ -66,7 +68,12 @@ fn lds_atomics_run_one_lane_after_the_other() {
 fn buffers_check_each_dword_against_their_size() {
     for &arch in Arch::ALL {
         let mut machine = counting(arch);
-        machine.sgprs(2, &[16, if arch.is_cdna() { 0x0002_0000 } else { 0x3101_4000 }, 0]).by_lane(0, |lane| lane * 4);
+        let rest = match arch.row().generation {
+            "gfx9" => [1, 16, 0x0002_0000],
+            _ if arch.has(waveproof_semantics::Feature::WideBufferBase) => [1 | 16 << 25, 0, 0],
+            _ => [1, 16, 0x3101_4000],
+        };
+        machine.sgprs(1, &rest).by_lane(0, |lane| lane * 4);
         machine.run(
             "buffer_load_dwordx2 v[2:3], v0, s[0:3], s4 offen offset:4\nbuffer_store_dword v0, v0, s[0:3], s4 offen",
         );

@@ -1,7 +1,7 @@
 //! Splits the instructions chapter into entries, and sorts each entry's blocks.
 
 use super::code::{self, Kind};
-use super::{Block, Content, pattern};
+use super::{Block, Content, is_mnemonic, pattern};
 use crate::ReadError;
 use crate::manual::{BlockOrigin, CodeLine, Entry, FormatTable, HeadingOrigin, NotesOrigin, OpcodeRow};
 
@@ -17,32 +17,51 @@ pub(super) fn entries(chapter: &[Block], formats: &[FormatTable], rows: &[Opcode
     known.extend(rows.iter().map(|row| row.format.as_str()));
     known.dedup();
 
-    let mut entries = Vec::new();
+    let has_headings = chapter.iter().any(|block| matches!(block.content, Content::Instruction { .. }));
+    let mut entries: Vec<Entry> = Vec::new();
     let mut section = ("", "");
-    for blocks in chapter.chunk_by(|_, next| !is_heading(next)) {
+    let blank = |(number, title): (&str, &str), name: &str, opcode, position| {
+        let format = format_of(title, &known);
+        Ok(Entry {
+            format: format.ok_or_else(|| ReadError::Missing(format!("the table for the section \"{title}\"")))?,
+            section: number.to_owned(),
+            name: name.to_owned(),
+            opcode,
+            position,
+            description: Vec::new(),
+            pseudocode: Vec::new(),
+            notes: Vec::new(),
+            examples: Vec::new(),
+            listings: Vec::new(),
+            heading_origin: HeadingOrigin::Printed,
+            block_origin: if has_headings { BlockOrigin::Printed } else { BlockOrigin::Untyped },
+            notes_origin: NotesOrigin::Printed,
+        })
+    };
+    // The older manuals have a row for each instruction, and the later ones a heading.
+    for blocks in chapter.chunk_by(|_, next| has_headings && !is_heading(next)) {
         let Block { content, position } = &blocks[0];
         match content {
             Content::Section { number, title } => section = (number, title),
             Content::Instruction { name, opcode } => {
-                let format = format_of(section.1, &known)
-                    .ok_or_else(|| ReadError::Missing(format!("the table for the section \"{}\"", section.1)))?;
-                let mut entry = Entry {
-                    format,
-                    section: section.0.to_owned(),
-                    name: name.clone(),
-                    opcode: *opcode,
-                    position: *position,
-                    description: Vec::new(),
-                    pseudocode: Vec::new(),
-                    notes: Vec::new(),
-                    examples: Vec::new(),
-                    listings: Vec::new(),
-                    heading_origin: HeadingOrigin::Printed,
-                    block_origin: BlockOrigin::Printed,
-                    notes_origin: NotesOrigin::Printed,
-                };
+                let mut entry = blank(section, name, *opcode, *position)?;
                 fill(&mut entry, &blocks[1..]);
                 entries.push(entry);
+            }
+            Content::Row(cells) if !has_headings => {
+                let [number, name, text] = &cells[..] else { continue };
+                // A long name wraps within its cell, and a long text onto the next page.
+                let name = name.replace(' ', "");
+                match (number.parse(), entries.last_mut().and_then(|last| last.description.last_mut())) {
+                    (Ok(opcode), _) if is_mnemonic(&name) => {
+                        entries.push(Entry {
+                            description: vec![text.clone()],
+                            ..blank(section, &name, opcode, *position)?
+                        });
+                    }
+                    (_, Some(start)) if number.is_empty() && name.is_empty() => *start = format!("{start} {text}"),
+                    _ => {}
+                }
             }
             _ => {}
         }
@@ -64,7 +83,8 @@ fn format_of(title: &str, known: &[&str]) -> Option<String> {
     let mut words = title.split([' ', '-']);
     let candidates = match (words.next()?, words.next()) {
         ("VOP3" | "VOP3A", _) => return Some("VOP3".into()),
-        ("VOPD", Some(half @ ("X" | "Y"))) => vec![format!("VOPD{half}")],
+        (dual @ ("VOPD" | "VOPD3"), Some(half @ ("X" | "Y"))) => vec![format!("{dual}{half}")],
+        ("VINTERP", _) => vec!["VINTERP".into(), "VINTRP".into()],
         ("LDS" | "VDS", _) => vec!["DS".into(), "VDS".into()],
         ("PARAMETER", _) => vec!["LDSDIR".into(), "VDSDIR".into()],
         (word, _) => vec![word.to_owned()],
@@ -93,7 +113,7 @@ fn fill(entry: &mut Entry, body: &[Block]) {
         };
         if text == NOTES {
             in_notes = true;
-        } else if !pattern!(r"^(\w+ )?[Ee]xamples?:$").is_match(&text) {
+        } else if !pattern!(r"^((\w+ )?[Ee]xamples?:|Expression)$").is_match(&text) {
             add_paragraph(if in_notes { &mut entry.notes } else { &mut entry.description }, &text);
         }
         lead_in = text;

@@ -26,6 +26,9 @@ pub(super) fn tables(chapter: &[Block]) -> Result<(Vec<FormatTable>, Vec<OpcodeR
             Content::Paragraph(text) => {
                 if let Some(captioned) = caption(text) {
                     (name, kind) = captioned;
+                } else if text.strip_prefix(&section).is_some_and(|rest| pattern!("^-[A-Z]+$").is_match(rest)) {
+                    // The heading of a related format may have no number.
+                    (section, kind) = (text.clone(), Kind::Other);
                 }
             }
             Content::Row(cells) => match (header(cells), kind) {
@@ -48,6 +51,8 @@ pub(super) fn tables(chapter: &[Block]) -> Result<(Vec<FormatTable>, Vec<OpcodeR
     for table in opcodes.chunk_by_mut(|a, b| a.format == b.format) {
         table.sort_by_key(|row| row.opcode);
     }
+    // A conversion may have read a page twice.
+    opcodes.dedup();
     let formats = formats.into_iter().map(|table| with_encodings(table, &opcodes)).collect::<Result<Vec<_>, _>>()?;
     Ok((formats.concat(), opcodes))
 }
@@ -69,6 +74,7 @@ fn header(cells: &[String]) -> Option<Kind> {
     match cells.first()?.as_str() {
         "Field Name" => Some(Kind::Fields),
         "Opcode #" => Some(Kind::Opcodes),
+        first if first.starts_with("DPP_Cntl") => Some(Kind::Other),
         _ => None,
     }
 }
@@ -115,7 +121,7 @@ fn add_field(table: &mut FormatTable, cells: &[String], position: Position) -> R
 
 /// Splits a cell of the "Bits" column into the bit ranges and the list of values that may follow them.
 pub(super) fn split_bits(cell: &str) -> (Vec<BitRange>, &str) {
-    let range = pattern!(r"^[ ,]*(?:\[([0-9]{1,3})(?: ?: ?([0-9]{1,3}))?\]|([0-9]{1,3}):([0-9]{1,3}))");
+    let range = pattern!(r"^[ ,]*(?:\[([0-9]{1,3})(?: ?: ?([0-9]{1,3}))? ?\]|([0-9]{1,3}):([0-9]{1,3}))");
     let (mut ranges, mut rest) = (Vec::new(), cell);
     while let Some(found) = range.captures(rest) {
         let mut numbers = found.iter().skip(1).flatten().filter_map(|number| number.as_str().parse().ok());
@@ -130,7 +136,7 @@ pub(super) fn split_bits(cell: &str) -> (Vec<BitRange>, &str) {
 fn with_encodings(table: FormatTable, opcodes: &[OpcodeRow]) -> Result<Vec<FormatTable>, ReadError> {
     let Some(field) = table.field("ENCODING") else { return Ok(vec![table]) };
     let mut tables = Vec::new();
-    for found in pattern!(r"(?:(\w+) ?= ?)?(?:['’]b|: )([01][01_]*)\b").captures_iter(&field.description) {
+    for found in pattern!(r"(?:(\w+) ?= ?)?(?:['’]b|: |^)([01][01_]*)\b").captures_iter(&field.description) {
         let name = found.get(1).map_or(table.name.clone(), |label| {
             let label = label.as_str().to_uppercase();
             opcodes.iter().find(|row| row.format.ends_with(&label)).map_or(label, |row| row.format.clone())

@@ -17,6 +17,9 @@ pub(super) fn find(chapter: &[Block]) -> Result<Vec<OperandCode>, ReadError> {
         .find(|([name, bits, _], _)| name == "SRC0" && split_bits(bits).0 == [BitRange { high: 8, low: 0 }])
         .ok_or_else(|| ReadError::Missing("the list of source operands".into()))?;
     let (mut codes, mut text) = (split_bits(bits).1.to_owned(), text.clone());
+    if codes.is_empty() {
+        return Ok(Vec::new());
+    }
     // After a page break, the header comes again and the row goes on without a name.
     let rest = rows.map(|(cells, _)| cells).filter(|[name, ..]| name != "Field Name");
     for [_, more_codes, more_text] in rest.take_while(|[name, ..]| name.is_empty()) {

@@ -24,17 +24,17 @@ impl Title {
             })
             .collect();
         // A long title wraps, so it may start in any paragraph and run on into the next ones.
-        let title = pattern!(r#"^["“]?([\w .-]{1,30}?)["”]? Instruction Set Architecture"#);
+        let title = pattern!(r#"^["“]?([\w ."”-]{1,30}?)["”]? Instruction Set Architecture"#);
         let product = (0..paragraphs.len())
             .find_map(|start| Some(title.captures(&paragraphs[start..].join(" "))?[1].to_owned()))
             .ok_or(ReadError::NotAManual)?;
-        let name = product.replace(' ', "");
+        let name = product.replace([' ', '"', '”'], "");
         let name = name.trim_start_matches("AMD").trim_start_matches("Instinct");
         let &arch = Arch::ALL
             .iter()
             .find(|arch| arch.row().titles.contains(&name))
             .ok_or(ReadError::UnsupportedArch(product))?;
-        let date = pattern!(r"\b[0-9]{1,2}-[A-Z][a-z]+-[0-9]{4}$");
+        let date = pattern!(r"\b[0-9]{1,2}-[A-Z][a-z]+-[0-9]{4}$|^[0-9]{1,2}-[A-Z][a-z]+-[0-9]{4}\b");
         let edition = paragraphs.iter().find_map(|text| date.find(text));
         let edition = edition.ok_or_else(|| ReadError::Missing("the date on the title page".into()))?;
         Ok(Title { arch, edition: edition.as_str().to_owned() })

@@ -7,10 +7,20 @@ use crate::manual::{CodeLine, Position};
 
 /// The blocks of a Markdown text, each with its line.
 pub(super) fn parse(source: &str) -> Vec<Block> {
-    let line_ends: Vec<usize> = source.match_indices('\n').map(|(offset, _)| offset).collect();
+    // One conversion has no blank lines, without which a table runs on into the text after it, and a caption
+    // becomes the end of what is before it.
+    let (mut spaced, mut line_ends, mut in_table) = (String::new(), Vec::new(), false);
+    for line in source.split_inclusive('\n') {
+        let was_in_table = std::mem::replace(&mut in_table, line.starts_with("| ") || line.starts_with("|-"));
+        if was_in_table && !in_table || line.starts_with("*Table ") {
+            spaced.push('\n');
+        }
+        spaced += line;
+        line_ends.push(spaced.len());
+    }
     let mut builder = Builder::default();
-    for (event, range) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
-        let line = line_ends.partition_point(|&end| end < range.start) + 1;
+    for (event, range) in Parser::new_ext(&spaced, Options::ENABLE_TABLES).into_offset_iter() {
+        let line = line_ends.partition_point(|&end| end <= range.start) + 1;
         builder.take(event, u32::try_from(line).unwrap_or(u32::MAX));
     }
     builder.blocks

@@ -16,6 +16,9 @@ enum Restoration<'a> {
     Heading { name: &'a str, opcode: u32, line: u32 },
     Row { format: &'a str, opcode: u32, name: &'a str },
     Field { format: &'a str, name: &'a str, bits: BitRange },
+    Encoding { format: &'a str, bits: BitRange, value: u32 },
+    Stray { name: &'a str },
+    Damaged { name: &'a str },
     Block { format: &'a str, name: &'a str, source: Source<'a> },
 }
 
@@ -29,16 +32,22 @@ enum Source<'a> {
 
 impl<'a> Restoration<'a> {
     fn parse(line: &'a str) -> Option<Self> {
+        let range = |bits: &str| {
+            let (high, low) = bits.split_once(':')?;
+            Some(BitRange { high: high.parse().ok()?, low: low.parse().ok()? })
+        };
         Some(match *line.split_whitespace().collect::<Vec<_>>() {
             ["lines", count] => Restoration::Length(count.parse().ok()?),
             ["heading", name, opcode, "at", line] => {
                 Restoration::Heading { name, opcode: opcode.parse().ok()?, line: line.parse().ok()? }
             }
             ["row", format, opcode, name] => Restoration::Row { format, opcode: opcode.parse().ok()?, name },
-            ["field", format, name, bits] => {
-                let (high, low) = bits.split_once(':')?;
-                Restoration::Field { format, name, bits: BitRange { high: high.parse().ok()?, low: low.parse().ok()? } }
+            ["field", format, name, bits] => Restoration::Field { format, name, bits: range(bits)? },
+            ["encoding", format, bits, value] => {
+                Restoration::Encoding { format, bits: range(bits)?, value: u32::from_str_radix(value, 2).ok()? }
             }
+            ["damaged", name] => Restoration::Damaged { name },
+            ["stray", name] => Restoration::Stray { name },
             ["block", format, name, ref source @ ..] => {
                 let source = match *source {
                     ["twin", format, name] => Source::Twin { format, name },
@@ -111,6 +120,20 @@ impl<'a> Restorations<'a> {
                 Restoration::Length(_) | Restoration::Heading { .. } => Ok(()),
                 Restoration::Row { format, opcode, name } => restore_row(manual, format, opcode, name),
                 Restoration::Field { format, name, bits } => restore_field(manual, format, name, bits),
+                Restoration::Encoding { format, bits, value } => {
+                    restore_field(manual, format, "ENCODING", bits).map(|()| {
+                        manual
+                            .formats
+                            .iter_mut()
+                            .filter(|it| it.name == format)
+                            .for_each(|it| it.encoding = Some(value));
+                    })
+                }
+                Restoration::Stray { name } => {
+                    let index = manual.opcodes.iter().position(|row| row.name == name);
+                    index.map(|index| _ = manual.opcodes.remove(index)).ok_or("no table has that row")
+                }
+                Restoration::Damaged { name } => drop_blocks(manual, name),
                 Restoration::Block { format, name, source } => restore_block(manual, format, name, source),
             }
             .map_err(|problem| misfit(text, problem))?;
@@ -138,6 +161,12 @@ fn restore_field(manual: &mut Manual, format: &str, name: &str, bits: BitRange) 
     }
     table.fields.push(Field { name: name.to_owned(), bits: vec![bits], description: String::new(), restored: true });
     Ok(())
+}
+
+fn drop_blocks(manual: &mut Manual, name: &str) -> Result<(), &'static str> {
+    let entries = manual.instructions.iter_mut().filter(|entry| entry.name == name && !entry.pseudocode.is_empty());
+    let dropped = entries.map(|entry| (entry.pseudocode, entry.block_origin) = (Vec::new(), BlockOrigin::Lost));
+    (dropped.count() > 0).then_some(()).ok_or("no entry of that name has a block")
 }
 
 fn restore_block(manual: &mut Manual, format: &str, name: &str, source: Source<'_>) -> Result<(), &'static str> {

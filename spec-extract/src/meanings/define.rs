@@ -4,10 +4,10 @@ use waveproof_pseudocode::{Block, Context, Error, Signature, Ty, fingerprint, pa
 use waveproof_semantics::Arch;
 use waveproof_semantics::definition::{Body, Definition, Meaning, Origin};
 use waveproof_semantics::ir::FloatFormat;
-use waveproof_semantics::isa::{Field, Format, Isa, Opcode, Operand, ValueType};
+use waveproof_semantics::isa::{Field, Isa, Opcode, Operand, ValueType};
 
 use super::rule::{Kind, Rule, single_issue_name};
-use super::{Sources, place};
+use super::{Sources, place, untyped};
 use crate::manual::{BlockOrigin, Entry, Manual};
 use crate::tables;
 
@@ -16,7 +16,7 @@ pub(super) fn entry<'a>(manual: &'a Manual, opcode: &Opcode) -> Option<&'a Entry
     let own = tables::entry(manual, opcode);
     let single =
         || manual.instructions.iter().find(|entry| entry.name.eq_ignore_ascii_case(&single_issue_name(opcode)));
-    let borrowed = own.filter(|own| opcode.format == Format::Vopd && own.pseudocode.is_empty()).and_then(|_| single());
+    let borrowed = own.filter(|own| opcode.format.is_dual() && own.pseudocode.is_empty()).and_then(|_| single());
     borrowed.or(own)
 }
 
@@ -63,6 +63,7 @@ impl Sources {
         let entry = entry(manual, opcode);
         let about = format!("{} ({})", opcode.name, opcode.format);
         let mut replacements = matching.iter().filter(|(rule, _)| rule.is_function() && rule.kind != Kind::Saturate);
+        let mut lender = None;
         let (origin, body) = match (replacements.next(), replacements.next(), entry) {
             (Some(_), Some((second, _)), _) => return Err(self.blame(second, format!("{about} is already defined"))),
             (Some((rule, arguments)), ..) => {
@@ -90,7 +91,9 @@ impl Sources {
                     _ => return Err(format!("{about} takes its meaning from {arch}, whose snapshots lack it")),
                 }
             }
-            (None, _, Some(entry)) if !entry.pseudocode.is_empty() => {
+            (None, _, Some(entry))
+                if !entry.pseudocode.is_empty() && !of(Kind::Erratum).any(|rule| rule.asks_for("borrow")) =>
+            {
                 let text = entry.pseudocode_text();
                 let blame = |error: Error| {
                     let line = error.span.line(&text).min(entry.pseudocode.len() - 1);
@@ -110,10 +113,18 @@ impl Sources {
                     body,
                 )
             }
-            _ => return Err(format!("{about} has neither pseudocode nor a definition of ours")),
+            _ => match (self.untyped(isa, opcode, entry, &matching), self.borrow(isa, opcode, &matching, sibling)?) {
+                (Some(body), loan) if loan.is_none() || !self.prefers_borrowing => (Origin::Manual, body),
+                (_, Some((from, body))) => {
+                    lender = Some(from);
+                    (Origin::Borrowed, body)
+                }
+                _ => return Err(format!("{about} has neither pseudocode nor a definition of ours")),
+            },
         };
         Ok(Meaning::Defined(Box::new(Definition {
             origin,
+            lender,
             errata: of(Kind::Erratum).map(|rule| rule.declaration.label.clone()).collect(),
             flags: matching.iter().flat_map(|(rule, _)| rule.flags.clone()).collect(),
             saturation: of(Kind::Saturate)
@@ -124,8 +135,23 @@ impl Sources {
         })))
     }
 
+    /// The meaning of an older manual's block, if it can be typed. One that needs an option of the lowering cannot, since
+    /// those count on the later manuals' way of writing.
+    fn untyped(
+        &self,
+        isa: &Isa,
+        opcode: &Opcode,
+        entry: Option<&Entry>,
+        rules: &[(&Rule, Vec<String>)],
+    ) -> Option<Body> {
+        let entry = entry.filter(|entry| entry.block_origin == BlockOrigin::Untyped)?;
+        let text = untyped::with_types(&entry.description.concat(), opcode)?;
+        let is_plain = rules.iter().all(|(rule, _)| rule.texts("lowering").is_empty());
+        self.lower(isa, opcode, rules, &parse_block(&text).ok().filter(|_| is_plain)?, &|_| String::new()).ok()
+    }
+
     /// Lowers a block, after the statements of the attributes that apply.
-    fn lower(
+    pub(super) fn lower(
         &self,
         isa: &Isa,
         opcode: &Opcode,
@@ -133,7 +159,7 @@ impl Sources {
         block: &Block,
         blame: &dyn Fn(Error) -> String,
     ) -> Result<Body, String> {
-        let asks = |word| rules.iter().any(|(rule, _)| rule.words("lowering").any(|other| other == word));
+        let asks = |word| rules.iter().any(|(rule, _)| rule.asks_for(word));
         let callees = |name: &str| signature(isa, name);
         let context = Context {
             opcode: Some(opcode),

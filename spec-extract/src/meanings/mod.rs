@@ -1,9 +1,11 @@
 //! Gives opcodes their meanings, from the manual's pseudocode and from our own files in `data/semantics/`.
 
+mod borrow;
 mod define;
 mod errata;
 mod notes;
 mod rule;
+mod untyped;
 
 use waveproof_pseudocode::{Error, Module};
 use waveproof_semantics::Arch;
@@ -35,6 +37,9 @@ const FILES: &[(&str, &str)] = files![
     "buffer_formats",
     "products",
     "matrices",
+    "older",
+    "cdna5",
+    "wide_matrices",
     "notes",
 ];
 
@@ -52,6 +57,8 @@ pub struct Sources {
     files: Vec<(String, String)>,
     module: Module,
     rules: Vec<Rule>,
+    /// Whether an untyped block yields to a meaning that can be borrowed.
+    prefers_borrowing: bool,
 }
 
 fn place(file: &(String, String), error: &Error) -> String {
@@ -85,7 +92,12 @@ impl Sources {
             };
             read().map_err(|error| MeaningError { problems: vec![place(file, &error)] })?;
         }
-        Ok(Sources { files, module, rules })
+        Ok(Sources { files, module, rules, prefers_borrowing: false })
+    }
+
+    /// The same, but no untyped block is used where a later manual has the instruction. This is for comparing the two.
+    pub fn borrowing(self) -> Sources {
+        Sources { prefers_borrowing: true, ..self }
     }
 
     /// The snapshots of our functions, by file name. They need no manual.
@@ -100,7 +112,7 @@ impl Sources {
         Ok(functions.chunk_by(|a, b| a.0 == b.0).map(render).collect())
     }
 
-    /// Gives every opcode of the manual's instruction set its body. Where a conversion lost a block, `sibling`
+    /// Gives every opcode of the manual's instruction set its body. Where a block is lost or untyped, `sibling`
     /// gives the instruction set that has it.
     pub fn define<'a>(
         &self,
@@ -116,7 +128,8 @@ impl Sources {
                 Err(problem) => problems.push(problem),
             }
         }
-        for rule in self.rules.iter().filter(|rule| rule.kind == Kind::Erratum && rule.archs.contains(&isa.arch())) {
+        let names_it = |rule: &Rule| rule.words("on").any(|word| word == isa.arch().name());
+        for rule in self.rules.iter().filter(|rule| rule.kind == Kind::Erratum && names_it(rule)) {
             if !isa.opcodes().any(|(_, opcode)| rule.matches(isa.arch(), opcode).is_some()) {
                 problems.push(self.blame(rule, format!("this erratum matches nothing in {}", isa.arch())));
             }

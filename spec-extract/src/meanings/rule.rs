@@ -20,18 +20,21 @@ pub(super) enum Kind {
     Saturate,
     /// Opcodes that are out of scope.
     Exclude,
+    /// The architectures whose instructions lend their meanings where a manual has no usable block.
+    Borrow,
     /// Paragraphs of Notes that have been read.
     Notes,
 }
 
 /// Each kind with the clauses that it must have.
-const KINDS: [(&str, Kind, &[&str]); 7] = [
+const KINDS: [(&str, Kind, &[&str]); 8] = [
     ("define", Kind::Define, &["for"]),
     ("erratum", Kind::Erratum, &["for", "on", "wrong", "evidence"]),
     ("general", Kind::General, &["for", "on", "wrong", "evidence"]),
     ("attributes", Kind::Attributes, &["for"]),
     ("saturate", Kind::Saturate, &["for"]),
     ("exclude", Kind::Exclude, &["for", "reason"]),
+    ("borrow", Kind::Borrow, &["for", "on", "from"]),
     ("notes", Kind::Notes, &["paragraphs", "say"]),
 ];
 const OPTIONAL: [&str; 9] =
@@ -99,9 +102,11 @@ impl Rule {
             exceptions: none(),
         };
         let unknown = |word: &str| error(format!("`{word}` is not known here"));
-        let archs =
-            |word| Arch::ALL.iter().copied().filter(move |arch| [arch.name(), arch.row().family].contains(&word));
-        if let Some(word) = rule.words("on").find(|word| archs(word).next().is_none()) {
+        let archs = |word: &str| match word {
+            "all" => Arch::ALL.to_vec(),
+            _ => Arch::ALL.iter().copied().filter(|arch| arch.name() == word).chain(Arch::of_family(word)).collect(),
+        };
+        if let Some(word) = rule.words("on").chain(rule.words("from")).find(|word| archs(word).is_empty()) {
             return Err(unknown(word));
         }
         rule.archs = rule.words("on").flat_map(archs).collect();
@@ -135,6 +140,10 @@ impl Rule {
     /// Whether its statements become a function of the library.
     pub(super) fn is_function(&self) -> bool {
         self.kind != Kind::Attributes && self.declaration.body.is_some()
+    }
+
+    pub(super) fn asks_for(&self, option: &str) -> bool {
+        self.words("lowering").any(|word| word == option)
     }
 
     pub(super) fn memory(&self) -> Option<Memory> {

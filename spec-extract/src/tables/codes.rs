@@ -19,6 +19,7 @@ pub(super) fn build(manual: &Manual) -> Result<Vec<Codes>, TableError> {
             rows.any(|row| row.codes.contains(&code) && !row.name.to_ascii_lowercase().contains("reserved"))
         };
         if words.next() != Some("llvm")
+            && !manual.operand_codes.is_empty()
             && let Some(code) = (first..=last).find(|&code| !defined(code))
         {
             return Err(line.error(format!("the manual does not define source code {code}")));

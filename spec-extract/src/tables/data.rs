@@ -41,7 +41,7 @@ impl Line {
 pub(super) struct Table(pub(super) Vec<Line>);
 
 impl Table {
-    /// A section starts with `[FORMAT... on ARCH...]`. `all` is every format, `rdna` and `cdna` are families, and
+    /// A section starts with `[FORMAT... on ARCH...]`. `all` is every format, a family or a generation is its chips, and
     /// without `on` it is for every architecture.
     pub(super) fn read(file: &'static str, text: &'static str, arch: Arch) -> Result<Self, TableError> {
         let (mut lines, mut formats, mut applies) = (Vec::new(), Vec::new(), false);

@@ -10,11 +10,13 @@
 //! | `nofield TABLE FIELD BITS` | A row is no field |
 //! | `encoding TABLE OLD NEW` | The format's fixed bits have another value |
 //! | `row TABLE NUMBER NAME` | An instruction has an entry but is missing from the opcode table |
-//! | `unlisted TABLE NUMBER NAME` | An instruction has no entry; its row is added if that is missing too |
+//! | `unlisted TABLE NUMBER NAME...` | Instructions, numbered on from there, have no entry; their rows are added if missing |
+//! | `twins TABLE SHORT BASE only PATTERN` | A short format's opcodes are in the table too, from `BASE` on; also with `except` |
 //! | `renumber TABLE NAME OLD NEW` | An instruction has another number |
 //! | `rebase TABLE SHORT OLD NEW` | The twins of a short format's opcodes start at another number |
 //! | `drop NAME` | An instruction does not exist |
 
+use regex::Regex;
 use waveproof_semantics::Arch;
 
 use super::TableError;
@@ -76,6 +78,18 @@ fn bits(line: &Line, word: &str) -> Result<Vec<BitRange>, TableError> {
 }
 
 impl Tables {
+    /// False if the table has the row already.
+    fn add_row(&mut self, format: &str, opcode: u32, name: &str) -> bool {
+        let missing = !self.opcodes.iter().any(|row| row.format == format && row.name == name);
+        self.opcodes.extend(missing.then(|| OpcodeRow {
+            format: format.into(),
+            opcode,
+            name: name.into(),
+            restored: false,
+        }));
+        missing
+    }
+
     /// Makes one change. False if the manual is not as the change expects.
     fn apply(&mut self, line: &Line, manual: &Manual) -> Result<bool, TableError> {
         let words: Vec<&str> = line.words().collect();
@@ -102,18 +116,20 @@ impl Tables {
                 table.encoding.replace(line.number(new)?) == Some(line.number(old)?)
             }
             ("move" | "field" | "nofield" | "encoding", _, None) => false,
-            ("row" | "unlisted", &[format, number, name], _) => {
-                let opcode = line.number(number)?;
-                let missing = !self.opcodes.iter().any(|row| row.format == format && row.name == name);
-                if missing {
-                    self.opcodes.push(OpcodeRow { format: format.into(), opcode, name: name.into(), restored: false });
+            ("row" | "unlisted", &[format, number, ref names @ ..], _) => {
+                let mut as_expected = !names.is_empty();
+                for (opcode, &name) in (line.number(number)?..).zip(names) {
+                    let missing = self.add_row(format, opcode, name);
+                    self.unlisted.extend((line.key == "unlisted").then(|| name.into()));
+                    as_expected &= if line.key == "row" { missing && has_entry(name) } else { !has_entry(name) };
                 }
-                if line.key == "row" {
-                    missing && has_entry(name)
-                } else {
-                    self.unlisted.push(name.into());
-                    !has_entry(name)
-                }
+                as_expected
+            }
+            ("twins", &[format, short, base, choice @ ("only" | "except"), pattern], _) => {
+                let pattern = Regex::new(&format!("^(?:{pattern})$")).map_err(|error| line.error(error))?;
+                let (base, mut rows) = (line.number(base)?, self.opcodes.clone());
+                rows.retain(|row| row.format == short && pattern.is_match(&row.name) == (choice == "only"));
+                !rows.is_empty() && rows.iter().all(|row| self.add_row(format, row.opcode + base, &row.name))
             }
             ("renumber", &[format, name, old, new], _) => {
                 let (old, new) = (line.number(old)?, line.number(new)?);

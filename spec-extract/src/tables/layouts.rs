@@ -6,7 +6,7 @@ use waveproof_semantics::isa::{FIRST_VGPR, Field, Format, Layout, Variant};
 
 use super::TableError;
 use super::data::{Line, Table};
-use crate::manual::FormatTable;
+use crate::manual::{BitRange, FormatTable};
 
 #[derive(Clone, Default)]
 struct Draft {
@@ -14,7 +14,7 @@ struct Draft {
     opcodes: Vec<Placement>,
     fields: Vec<(Field, Placement)>,
     dwords: u32,
-    /// The bit that announces a dword of further address registers.
+    /// The bits that count the dwords of further address registers.
     nsa: Option<Piece>,
 }
 
@@ -32,11 +32,17 @@ impl Draft {
         let unknown = |problem: String| TableError::Unaccounted(vec![format!("{} {problem}", table.name)]);
         for row in table.fields.iter().filter(|row| !row.name.eq_ignore_ascii_case("reserved")) {
             let recipe = recipes.get(format, &row.name);
-            let &[range] = &row.bits[..] else { return Err(unknown(format!("splits {}", row.name))) };
-            let piece = |to| {
+            // Only an opcode is ever split, and its high part is printed first.
+            let (&range, higher) =
+                row.bits.split_last().ok_or_else(|| unknown(format!("gives {} no bits", row.name)))?;
+            if !higher.is_empty() && recipe.is_none_or(|line| line.rest != "opcode") {
+                return Err(unknown(format!("splits {}", row.name)));
+            }
+            let part = |range: BitRange, to| {
                 let piece = Piece::new(range.high + shift, range.low + shift, to);
                 piece.ok_or_else(|| unknown(format!("has {} in bits {}:{}", row.name, range.high, range.low)))
             };
+            let piece = |to| part(range, to);
             self.dwords = self.dwords.max((range.high + shift) / 32 + 1);
             match (recipe, row.name.as_str(), table.encoding) {
                 (None, "ENCODING", Some(value)) => self.pattern.fix(piece(0)?, value),
@@ -46,6 +52,15 @@ impl Draft {
                 (Some(line), ..) if line.rest.starts_with('=') => {
                     self.pattern.fix(piece(0)?, line.number(&line.rest[1..])?);
                 }
+                (Some(line), ..) if line.rest.contains(':') => {
+                    let mut low = range.low;
+                    for (name, width) in line.words().filter_map(|word| word.split_once(':')) {
+                        let field = Field::from_name(name).ok_or_else(|| line.error("no such field"))?;
+                        let high = low + line.number(width)? - 1;
+                        self.field(field).pieces.push(part(BitRange { high, low }, 0)?);
+                        low = high + 1;
+                    }
+                }
                 (Some(line), ..) => {
                     let (word, flipped) = line.rest.split_once('^').unwrap_or((line.rest, "0"));
                     let (name, to) = word.split_once('@').unwrap_or((word, "0"));
@@ -53,6 +68,9 @@ impl Draft {
                         let index = line.number(to)? as usize;
                         self.opcodes.resize(self.opcodes.len().max(index + 1), Placement::default());
                         self.opcodes[index].pieces.push(piece(0)?);
+                        for &high in higher {
+                            self.opcodes[index].pieces.push(part(high, range.high - range.low + 1)?);
+                        }
                         continue;
                     }
                     let at = self.field(Field::from_name(name).ok_or_else(|| line.error("no such field"))?);
@@ -113,7 +131,7 @@ pub(super) fn build(
 ) -> Result<Vec<Layout>, TableError> {
     let mut plain = Draft::default();
     let prefix = recipes.get(format, "prefix");
-    for (line, word) in prefix.iter().flat_map(|line| line.words().map(move |word| (line, word))) {
+    for (line, word) in recipes.all(format, "prefix").flat_map(|line| line.words().map(move |word| (line, word))) {
         let (left, right) = word.split_once('=').ok_or_else(|| line.error("expected `=`"))?;
         let piece = |word| parse_piece(word).map_err(|error| line.error(error));
         match Field::from_name(left) {
@@ -123,20 +141,30 @@ pub(super) fn build(
     }
     plain.add(format, find(tables, table, table.rest)?, if prefix.is_some() { 64 } else { 0 }, recipes)?;
     let mut others = Vec::new();
-    if let Some(bit) = plain.nsa {
-        let mut long = plain.clone();
-        long.pattern.fix(bit, 1);
-        others.push(long.finish(format, Variant::Nsa));
-        plain.pattern.fix(bit, 0);
-        plain.dwords -= 1;
-        plain.fields.retain(|(_, at)| at.pieces.iter().all(|piece| u32::from(piece.dword) < plain.dwords));
+    if let Some(count) = plain.nsa {
+        let with = |extra: u32| {
+            let mut draft = Draft { dwords: 2 + extra, ..plain.clone() };
+            draft.pattern.fix(count, extra);
+            draft.fields.retain(|(_, at)| at.pieces.iter().all(|piece| u32::from(piece.dword) < 2 + extra));
+            draft
+        };
+        let variants = (1..=plain.dwords - 2).zip([Variant::Nsa, Variant::LongNsa]);
+        others.extend(variants.map(|(extra, variant)| with(extra).finish(format, variant)));
+        plain = with(0);
     }
     for line in recipes.all(format, "variant") {
         let variant = line.words().next().and_then(Variant::from_name).ok_or_else(|| line.error("no such variant"))?;
-        if variant == Variant::Literal {
+        if variant.is_plain_or_literal() {
             let mut long = plain.clone();
-            long.field(Field::Literal).pieces.push(Piece { dword: plain.dwords as u8, from: 0, to: 0, mask: u32::MAX });
-            long.dwords += 1;
+            let mut add = |field, dword, from, mask| {
+                long.field(field).pieces.push(Piece { dword: (plain.dwords + dword) as u8, from, to: 0, mask });
+                long.dwords = plain.dwords + dword + 1;
+            };
+            add(Field::Literal, 0, 0, u32::MAX);
+            if variant == Variant::LongLiteral {
+                add(Field::Literal2, 1, 0, 0xffff);
+                add(Field::Literal3, 1, 16, 0xffff);
+            }
             others.push(long.finish(format, variant));
         } else {
             others.push(plain.extended(format, line, recipes, tables)?.finish(format, variant));

@@ -58,10 +58,11 @@ pub fn build(manual: &Manual) -> Result<Isa, TableError> {
         let layouts = layouts::build(format, table, &recipes, &tables.formats)?;
         let rows = recipes.get(format, "rows").unwrap_or(table);
         let (names, pattern) = rows.rest.split_once('/').unwrap_or((rows.rest, ".*"));
+        let (wanted, pattern) = pattern.trim().strip_prefix('!').map_or((true, pattern), |rest| (false, rest));
         let pattern = Regex::new(&format!("^(?:{})$", pattern.trim())).map_err(|error| rows.error(error))?;
         for (row, claimed) in tables.opcodes.iter().zip(&mut claimed) {
             let name = row.name.to_ascii_lowercase();
-            if !names.split_whitespace().any(|name| name == row.format) || !pattern.is_match(&name) {
+            if !names.split_whitespace().any(|name| name == row.format) || pattern.is_match(&name) != wanted {
                 continue;
             }
             *claimed = true;
@@ -105,6 +106,6 @@ pub fn entry<'a>(manual: &'a Manual, opcode: &Opcode) -> Option<&'a Entry> {
 
 fn describes(entry: &Entry, opcode: &Opcode) -> bool {
     // Only the vector ALU has one name in two formats.
-    let short = matches!(entry.format.as_str(), "VOP1" | "VOP2" | "VOPC");
+    let short = matches!(entry.format.as_str(), "VOP1" | "VOP2" | "VOPC" | "VINTRP");
     short == opcode.format.is_short_vector() && entry.name.eq_ignore_ascii_case(&opcode.name)
 }

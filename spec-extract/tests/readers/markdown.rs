@@ -178,7 +178,7 @@ fn foreign_files_are_refused() {
     assert_eq!(read(b""), Err(ReadError::NotAManual));
     assert_eq!(read(b"# Shopping\n\n- yarn\n"), Err(ReadError::NotAManual));
     assert_eq!(read(b"\x7fELF\x02\x01\x01\0\0\xff"), Err(ReadError::NotText));
-    assert_eq!(edited("RDNA4", "RDNA 2"), Err(ReadError::UnsupportedArch("RDNA 2".into())));
+    assert_eq!(edited("RDNA4", "RDNA 9"), Err(ReadError::UnsupportedArch("RDNA 9".into())));
 }
 
 #[test]

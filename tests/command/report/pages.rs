@@ -114,7 +114,9 @@ fn assemble_with_llvm(arch: Arch, lines: &[&str]) -> Vec<Result<Vec<u8>, String>
     std::fs::write(folder.path().join("all.s"), lines.join("\n") + "\n").unwrap();
     let mut command = Command::new("llvm-mc-22");
     command.current_dir(&folder).args(["-triple=amdgcn-amd-amdhsa", "-show-encoding", "all.s"]);
-    command.arg(format!("-mcpu={}", arch.chips()[0])).args((!arch.is_cdna()).then_some("-mattr=+real-true16"));
+    command
+        .arg(format!("-mcpu={}", arch.chips()[0]))
+        .args(arch.has(waveproof_semantics::Feature::HalfRegisters).then_some("-mattr=+real-true16"));
     let output = command.output().unwrap();
     let [printed, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     let errors = Vec::from_iter(errors.lines().filter(|line| line.contains(": error: ")));

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::{llc, review};
 
-/// One of each architecture, and the other wave size.
-const CHIPS: [&str; 7] = [
+/// One of each kind of architecture, and the other wave size.
+const CHIPS: [&str; 11] = [
     "gfx1100",
     "gfx1100 -mattr=+wavefrontsize64",
     "gfx1150",
@@ -18,6 +18,10 @@ const CHIPS: [&str; 7] = [
     "gfx1201 -mattr=+wavefrontsize64",
     "gfx942",
     "gfx950",
+    "gfx900",
+    "gfx90a",
+    "gfx1030",
+    "gfx1250",
 ];
 const CONVENTIONS: [&str; 11] = [
     "ccc",

@@ -9,8 +9,9 @@ use super::{Pair, Side, any, pair};
 use crate::hazards::kinds::*;
 use crate::hazards::node::Node;
 
-const MANUAL: &str = "CDNA3 manual, 7.5; CDNA4 manual, 7.6";
-const WITH_LLVM: &str = "CDNA3 manual, 7.5; CDNA4 manual, 7.6; LLVM's `checkMAIHazards90A` and `checkMAIVALUHazards`";
+const MANUAL: &str = "CDNA2 manual, 7.2; CDNA3 manual, 7.5; CDNA4 manual, 7.6";
+const WITH_LLVM: &str =
+    "CDNA2 manual, 7.2; CDNA3 manual, 7.5; CDNA4 manual, 7.6; LLVM's `checkMAIHazards90A` and `checkMAIVALUHazards`";
 
 /// The wait states that differ between chips. An array has them for 2, 4, 8 and 16 passes.
 pub(in crate::hazards) struct Latencies {
@@ -22,6 +23,8 @@ pub(in crate::hazards) struct Latencies {
     /// From a product of 16 by 16 doubles to an accumulator, and to any other read by the VALU.
     pub(in crate::hazards) double_accumulator: u8,
     pub(in crate::hazards) double_result: u8,
+    /// Whether a result goes straight on as the accumulator of any product, even a short one or one of other passes.
+    pub(in crate::hazards) always_forwards: bool,
 }
 
 /// The registers that a product adds to. A sparse one has them as its result, and an index as its third source.
@@ -62,6 +65,10 @@ fn overlaps(first: &Node<'_>, second: &Node<'_>) -> bool {
     accumulates(first, second) && !is_forwarded(first, second)
 }
 
+fn straddles(first: &Node<'_>, second: &Node<'_>) -> bool {
+    accumulates(first, second) && accumulator(second) != Some(result(first))
+}
+
 fn is_factor(first: &Node<'_>, second: &Node<'_>) -> bool {
     !only_accumulates(first, second)
 }
@@ -78,9 +85,9 @@ const fn reads(kinds: Kinds) -> Side {
     any(kinds).reading(Vector)
 }
 
-const fn accumulator_row(sides: [Side; 2], gap: super::Gap) -> Pair {
+const fn accumulator_row(sides: [Side; 2], gap: super::Gap, always_forwards: bool) -> Pair {
     let about = "a matrix product adds to registers that another is still writing";
-    pair("matrix-accumulator", about, WITH_LLVM, sides, gap).when(overlaps)
+    pair("matrix-accumulator", about, WITH_LLVM, sides, gap).when(if always_forwards { straddles } else { overlaps })
 }
 
 const fn factor_row(first: Kinds, gap: super::Gap) -> Pair {
@@ -94,7 +101,8 @@ const fn result_row(first: Kinds, second: Side, gap: super::Gap) -> Pair {
 }
 
 pub(in crate::hazards) const fn rows(latencies: Latencies) -> [Pair; 26] {
-    let Latencies { xdl_to_xdl, xdl_to_gemm, xdl_result, double_accumulator, double_result } = latencies;
+    let Latencies { xdl_to_xdl, xdl_to_gemm, xdl_result, double_accumulator, double_result, always_forwards } =
+        latencies;
     let (gemm, user) = (reads(SGEMM | DGEMM), any(VALU | MEMORY).using(Vector));
     [
         pair(
@@ -132,7 +140,7 @@ pub(in crate::hazards) const fn rows(latencies: Latencies) -> [Pair; 26] {
             "a short matrix product adds to the result of the one just before",
             WITH_LLVM,
             [writes(XDL | SGEMM), reads(MFMA)],
-            ByPasses([2, 0, 0, 0]),
+            ByPasses([if always_forwards { 0 } else { 2 }, 0, 0, 0]),
         )
         .when(is_forwarded),
         pair(
@@ -151,11 +159,11 @@ pub(in crate::hazards) const fn rows(latencies: Latencies) -> [Pair; 26] {
             ByPasses([3, 5, 9, 17]),
         )
         .when(|first, second| is_forwarded(first, second) && !is_as_deep(first, second)),
-        accumulator_row([writes(XDL), reads(XDL)], ByPasses(xdl_to_xdl)),
-        accumulator_row([writes(XDL), gemm], ByPasses(xdl_to_gemm)),
-        accumulator_row([writes(SGEMM), gemm], ByPasses([2, 4, 8, 16])),
-        accumulator_row([writes(DGEMM4), gemm], States(4)),
-        accumulator_row([writes(DGEMM16), gemm], States(double_accumulator)),
+        accumulator_row([writes(XDL), reads(XDL)], ByPasses(xdl_to_xdl), always_forwards),
+        accumulator_row([writes(XDL), gemm], ByPasses(xdl_to_gemm), always_forwards),
+        accumulator_row([writes(SGEMM), gemm], ByPasses([2, 4, 8, 16]), always_forwards),
+        accumulator_row([writes(DGEMM4), gemm], States(4), always_forwards),
+        accumulator_row([writes(DGEMM16), gemm], States(double_accumulator), always_forwards),
         factor_row(XDL, ByPasses(xdl_result)),
         factor_row(SGEMM, ByPasses([4, 6, 10, 18])),
         factor_row(DGEMM4, States(6)),
@@ -184,3 +192,49 @@ pub(in crate::hazards) const fn rows(latencies: Latencies) -> [Pair; 26] {
         ),
     ]
 }
+
+const FIRST_CORES: &str = "CDNA1 manual, 7.2; LLVM's `checkMAIHazards908`";
+
+const fn first_cores(name: &'static str, about: &'static str, sides: [Side; 2], gap: super::Gap) -> Pair {
+    pair(name, about, FIRST_CORES, sides, gap)
+}
+
+/// The first matrix cores have their accumulators in a file that only they and two moves can reach.
+pub(in crate::hazards) const SEPARATE_FILE: &[Pair] = {
+    let (product, moved) =
+        ("registers are used that a matrix product is still writing", "an AGPR is read just after it was set");
+    let (factors, addend): (&[Field], &[Field]) = (&[Field::Src0, Field::Src1], &[Field::Src2]);
+    &[
+        first_cores(
+            "valu-matrix",
+            "the matrix cores read a register that the VALU has just written",
+            [writes(VALU).except(MFMA | ACC_WRITE), reads(MFMA | ACC_WRITE)],
+            States(2),
+        ),
+        first_cores(
+            "exec-matrix",
+            "the matrix cores run soon after the VALU wrote EXEC",
+            [any(VALU).writing(Exec), any(MFMA | ACC_WRITE)],
+            States(4),
+        ),
+        first_cores("matrix-accumulator", product, [writes(MFMA), reads(MFMA).at(addend)], States(2)).when(straddles),
+        first_cores("matrix-factor", product, [writes(MFMA), reads(MFMA).at(factors)], States(4)),
+        first_cores("matrix-result", product, [writes(MFMA), reads(ACC_READ)], ByPasses([4, 6, 10, 18])),
+        first_cores("matrix-result", product, [writes(MFMA), writes(ACC_WRITE)], ByPasses([1, 3, 7, 15])),
+        first_cores(
+            "matrix-overwrite",
+            "an accumulator is overwritten that a matrix product is still reading",
+            [reads(MFMA).at(addend), writes(ACC_WRITE)],
+            ByPasses([0, 1, 5, 13]),
+        ),
+        first_cores("agpr-write", moved, [writes(ACC_WRITE), reads(MFMA).at(addend)], States(1)),
+        first_cores("agpr-write", moved, [writes(ACC_WRITE), reads(MFMA).at(factors)], States(3)),
+        first_cores("agpr-write", moved, [writes(ACC_WRITE), reads(ACC_READ)], States(3)),
+        first_cores(
+            "agpr-read",
+            "a memory instruction reads a VGPR that has just come from an AGPR",
+            [writes(ACC_READ), reads(MEMORY)],
+            States(2),
+        ),
+    ]
+};

@@ -1,7 +1,9 @@
 //! The second table: pairs of instructions that must not come too close, and what has to lie between them.
 
+pub(super) mod bugs;
 pub(super) mod dependencies;
 pub(super) mod matrices;
+pub(super) mod side_by_side;
 pub(super) mod states;
 
 use waveproof_semantics::ir::Reg;
@@ -36,6 +38,12 @@ pub(super) enum Gap {
     OtherThan(Kinds),
     /// A VALU instruction. The flag says whether `v_nop` will do.
     Valu { or_nop: bool },
+    /// So many VALU instructions, of which `v_nop` is one.
+    Valus(u8),
+    /// An instruction of these kinds, or a wait until this counter is 0.
+    Until(Kinds, Counter),
+    /// If there is a branch between them and no other access: a wait until `vscnt` is 0.
+    AcrossBranch,
     /// A wait until this counter is 0.
     Drained(Counter),
     /// The same. Compilers that do not know the rule rely on an `s_delay_alu` for the first, so only a cautious check

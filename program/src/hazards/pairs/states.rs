@@ -8,7 +8,7 @@ use super::{Pair, any, pair};
 use crate::hazards::kinds::*;
 use crate::hazards::node::Node;
 
-const MANUAL: &str = "CDNA3 and CDNA4 manuals, 4.5";
+const MANUAL: &str = "Vega and CDNA1 to CDNA4 manuals, 4.5";
 
 /// The numbers of hardware registers, and the bit of MODE that skips vector instructions.
 const MODE: u32 = 1;
@@ -74,22 +74,6 @@ pub(in crate::hazards) const UNCHECKED: &[Pair] = &[
         States(4),
     ),
     pair(
-        "store-data",
-        "the VALU overwrites the data of a wide store that has yet to read them",
-        MANUAL,
-        [any(WIDE_STORE).reading(Vector).at(&[Field::Data0]), any(VALU).writing(Vector)],
-        States(2),
-    )
-    .when(|first, _| !has_offset_register(first)),
-    pair(
-        "store-data-offset",
-        "the VALU overwrites the data of a wide store with an offset in an SGPR",
-        "LLVM's pull request 197267, measured on gfx950; the manuals exempt such a store",
-        [any(WIDE_STORE).reading(Vector).at(&[Field::Data0]), any(VALU).writing(Vector)],
-        States(1),
-    )
-    .when(|first, _| has_offset_register(first)),
-    pair(
         "valu-sgpr-vmem",
         "a vector memory instruction reads an SGPR that the VALU has just written",
         MANUAL,
@@ -133,6 +117,36 @@ pub(in crate::hazards) const UNCHECKED: &[Pair] = &[
         [any(VALU).writing(Exec), any(DPP)],
         States(5),
     ),
+];
+
+/// One more of those, before CDNA3.
+pub(in crate::hazards) const EARLY: &[Pair] = &[pair(
+    "store-data",
+    "the VALU overwrites the data of a wide store that has yet to read them",
+    MANUAL,
+    [any(WIDE_STORE).reading(Vector).at(&[Field::Data0]), any(VALU).writing(Vector)],
+    States(1),
+)
+.when(|first, _| !has_offset_register(first))];
+
+/// More of those, from CDNA3 on.
+pub(in crate::hazards) const LATE: &[Pair] = &[
+    pair(
+        "store-data",
+        "the VALU overwrites the data of a wide store that has yet to read them",
+        "CDNA3 and CDNA4 manuals, 4.5",
+        [any(WIDE_STORE).reading(Vector).at(&[Field::Data0]), any(VALU).writing(Vector)],
+        States(2),
+    )
+    .when(|first, _| !has_offset_register(first)),
+    pair(
+        "store-data-offset",
+        "the VALU overwrites the data of a wide store with an offset in an SGPR",
+        "LLVM's pull request 197267, measured on gfx950; the manuals exempt such a store",
+        [any(WIDE_STORE).reading(Vector).at(&[Field::Data0]), any(VALU).writing(Vector)],
+        States(1),
+    )
+    .when(|first, _| has_offset_register(first)),
     pair(
         "valu-sgpr-valu",
         "the VALU reads an SGPR that it has just written",
@@ -159,7 +173,7 @@ pub(in crate::hazards) const UNCHECKED: &[Pair] = &[
     pair(
         "valu-readlane",
         "a lane is read from a VGPR that the VALU has just written",
-        MANUAL,
+        "CDNA3 and CDNA4 manuals, 4.5",
         [any(VALU).writing(Vector), any(READLANE).reading(Vector)],
         States(1),
     ),
@@ -247,15 +261,17 @@ fn overwrites_input(first: &Node<'_>, second: &Node<'_>) -> bool {
     first.effects.writes().next().is_some() && both().any(|touch| touch.writes && is_read(touch.run))
 }
 
+pub(super) const CMPX_PERMLANE: Pair = pair(
+    "cmpx-permlane",
+    "`v_permlane` is the next VALU instruction after `v_cmpx`",
+    "LLVM's `fixVcmpxPermlaneHazards`",
+    [any(CMPX), any(PERMLANE)],
+    Valu { or_nop: false },
+);
+
 /// For chips whose hardware checks nearly all of them.
 pub(in crate::hazards) const CHECKED: &[Pair] = &[
-    pair(
-        "cmpx-permlane",
-        "`v_permlane` is the next VALU instruction after `v_cmpx`",
-        "LLVM's `fixVcmpxPermlaneHazards`",
-        [any(CMPX), any(PERMLANE)],
-        Valu { or_nop: false },
-    ),
+    CMPX_PERMLANE,
     pair(
         "wmma-factor",
         "a matrix product has the result of the one just before as a factor or an index",
@@ -286,7 +302,7 @@ pub(in crate::hazards) const EXPORT_PRIORITY: &[Pair] = &[pair(
 pub(in crate::hazards) const STATE_READ: &[Pair] = &[pair(
     "state-getreg",
     "the wave's state is read just after `s_setprio` or `s_sethalt`",
-    "RDNA4 manual, 5.7.2",
+    "RDNA4 and CDNA5 manuals, 5.7.2",
     [any(SETS_STATE), any(GETREG)],
     States(1),
 )

@@ -2,7 +2,7 @@
 
 use waveproof_semantics::ir::Value;
 use waveproof_semantics::isa::bits::{Bits, MAX_DWORDS, NumberSet};
-use waveproof_semantics::isa::{Format, Isa, Layout};
+use waveproof_semantics::isa::{Isa, Layout};
 use waveproof_smt::Limits;
 
 use super::claims::Claims;
@@ -122,9 +122,9 @@ fn encode_after_decode(layout: &Layout) -> Claims {
     claims
 }
 
-/// CDNA4's scale load is an instruction of its own, and also the first half of a scaled matrix instruction.
+/// A scale load is an instruction of its own, and also the first half of a scaled matrix instruction.
 fn independent(isa: &Isa, layout: &Layout, limits: Limits) -> Verdict {
-    let attempt = |longer: Option<&Layout>| {
+    let attempt = |longer: &[&Layout]| {
         let (mut claims, words) = matching(layout);
         let ignored = layout.ignored_bits();
         let others = std::array::from_fn(|index| {
@@ -133,7 +133,7 @@ fn independent(isa: &Isa, layout: &Layout, limits: Limits) -> Verdict {
             let (kept, changed) = (claims.moved(words[index], 0, !free, 0), claims.moved(noise, 0, free, 0));
             claims.or(kept, changed)
         });
-        if let Some(longer) = longer {
+        for longer in longer {
             let absorbed = longer.matches(&mut claims, &others);
             let apart = claims.not(absorbed);
             claims.assume(apart);
@@ -144,14 +144,15 @@ fn independent(isa: &Isa, layout: &Layout, limits: Limits) -> Verdict {
         claim_decodes(&mut claims, layout, &others, decoded);
         claims.decide(limits)
     };
-    match (attempt(None), isa.layouts().iter().find(|other| other.format == Format::MaiScaled)) {
-        (refuted @ Verdict::Refuted(_), longer @ Some(_)) => match attempt(longer) {
+    let longer = Vec::from_iter(isa.layouts().iter().filter(|other| other.format.is_prefixed()));
+    match attempt(&[]) {
+        refuted @ Verdict::Refuted(_) if !longer.is_empty() => match attempt(&longer) {
             Verdict::Proved => {
                 Verdict::ProvedExcept("a scale load becomes part of a matrix instruction that follows it".into())
             }
             _ => refuted,
         },
-        (verdict, _) => verdict,
+        verdict => verdict,
     }
 }
 

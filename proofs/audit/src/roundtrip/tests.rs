@@ -18,9 +18,13 @@ fn every_architecture_is_proved() {
         let others: Vec<_> = others.map(|obligation| (obligation.subject.as_str(), &obligation.verdict)).collect();
         for (subject, verdict) in others {
             let expected = match verdict {
-                Verdict::ProvedExcept(_) => (arch, subject) == (Arch::Cdna4, "vop3p plain"),
+                Verdict::ProvedExcept(_) => matches!((arch, subject), (Arch::Cdna4 | Arch::Cdna5, "vop3p plain")),
                 Verdict::Exempt(why) if why.contains("`short_byte_conversion`") => arch == Arch::Cdna3,
-                Verdict::Exempt(_) => subject.contains("_legacy_f32") || subject == "v_screen_partition_4se_b32",
+                Verdict::Exempt(_) => {
+                    subject.contains("_legacy_f32")
+                        || subject.starts_with("v_interp_")
+                        || subject == "v_screen_partition_4se_b32"
+                }
                 _ => false,
             };
             assert!(expected, "{arch} {subject}: {verdict:?}");

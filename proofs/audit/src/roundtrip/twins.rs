@@ -139,6 +139,12 @@ fn compare(
     let unknowns = unknowns(isa, &mut graph, &pair, sources);
     let symbolic: Vec<Symbolic> = unknowns.iter().map(|&(field, value)| Symbolic::Field(field, value)).collect();
     let mut states = [State::default(), State::default()];
+    if isa.arch().has(waveproof_semantics::Feature::VgprBanks) {
+        // Each operand gets a bank of its own. With any bank, each would be a choice among a thousand registers.
+        let (mode, banks) = (graph.input(Reg::Mode), graph.int(8, 0b11_10_01_00));
+        let mode = graph.insert(mode, 12, banks);
+        states.iter_mut().for_each(|state| state.set(Reg::Mode, mode));
+    }
     let [short, long] =
         [0, 1].map(|side| semantics.lift_symbolic(&mut graph, &mut states[side], &pair[side], &symbolic));
     let (short, long) = match (short, long) {

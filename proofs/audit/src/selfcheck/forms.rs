@@ -1,7 +1,7 @@
 //! Makes up instructions of an opcode: plain, with modifiers and a constant, and in each variant that it has.
 
 use waveproof_encoding::Codec;
-use waveproof_semantics::isa::{Class, Field, Format, Instruction, Opcode, OpcodeId, Place, Trait, ValueType, Variant};
+use waveproof_semantics::isa::{Class, Field, Instruction, Opcode, OpcodeId, Place, Trait, ValueType, Variant};
 
 use fastrand::Rng;
 
@@ -9,20 +9,22 @@ use fastrand::Rng;
 const ATTEMPTS: usize = 40;
 
 pub(super) fn needs_wave32(opcode: &Opcode) -> bool {
-    opcode.format == Format::Vopd
+    opcode.format.is_dual()
 }
 
 fn with_registers(codec: &Codec<'_>, id: OpcodeId, variant: Variant, random: &mut Rng) -> Option<Instruction> {
     let (isa, opcode) = (codec.isa(), codec.isa().opcode(id));
-    // An opcode that only a second half may have is paired with the first that any half may.
+    // An opcode that only one half may have is paired with the first that either may.
     let is_first_half = |(_, other): &(OpcodeId, &Opcode)| {
-        other.format == Format::Vopd && !other.has(Trait::OnlyY) && !other.needs_literal()
+        other.format == opcode.format && !other.has(Trait::OnlyY) && !other.has(Trait::OnlyX) && !other.needs_literal()
     };
-    let mut instruction = match isa.opcodes().find(is_first_half).filter(|_| opcode.has(Trait::OnlyY)) {
-        Some((first, _)) => isa.pair(first, id, variant),
-        None => isa
-            .instruction(id, variant)
-            .or_else(|| isa.instruction(id, Variant::Literal).filter(|_| variant == Variant::Plain)),
+    let mut instruction = match isa.opcodes().find(is_first_half) {
+        Some((first, _)) if opcode.has(Trait::OnlyY) => isa.pair(first, id, variant),
+        Some((second, _)) if opcode.has(Trait::OnlyX) => isa.pair(id, second, variant),
+        _ => isa.instruction(id, variant).or_else(|| {
+            let literals = [Variant::Literal, Variant::LongLiteral].into_iter().filter(|_| variant == Variant::Plain);
+            literals.filter_map(|variant| isa.instruction(id, variant)).next()
+        }),
     }?;
     for operand in opcode.operands.iter().filter(|operand| !operand.class.is_implicit()) {
         // Far enough apart for the largest matrices.
@@ -51,7 +53,9 @@ fn with_registers(codec: &Codec<'_>, id: OpcodeId, variant: Variant, random: &mu
             instruction.set(operand.field, value);
         }
     }
-    for (field, value) in [(Field::DstY, 8), (Field::Src0Y, 256 + 13), (Field::Src1Y, 256 + 14)] {
+    for (field, value) in
+        [(Field::DstY, 8), (Field::Src0Y, 256 + 13), (Field::Src1Y, 256 + 14), (Field::Src2Y, 256 + 15)]
+    {
         instruction.set(field, value);
     }
     Some(instruction)

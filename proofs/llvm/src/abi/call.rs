@@ -140,7 +140,7 @@ impl Signature {
         {
             return Err("a call with `...`, `byval` or an `inreg` result".into());
         }
-        let [mut sgprs, mut vgprs] = convention.argument_registers(drops_any).map(IntoIterator::into_iter);
+        let [mut sgprs, mut vgprs] = convention.argument_registers(target, drops_any).map(IntoIterator::into_iter);
         let (mut arguments, result) = (Vec::new(), module.resolve(&call.result)?);
         let mut contract = Contract::default();
         contract.kind = format!("a call of {convention:?} that gives {result}");
@@ -182,8 +182,10 @@ impl Signature {
             Reg::Scc,
         ]);
         let vgprs = (0..if target.arch().has(Feature::Agprs) { 512 } else { 256 }).map(Reg::Vgpr);
-        contract.clobbered =
-            sgprs.chain(vgprs).filter(|&reg| !convention.saves(reg) && !contract.results.contains(&reg)).collect();
+        contract.clobbered = sgprs
+            .chain(vgprs)
+            .filter(|&reg| !convention.saves(target.arch(), reg) && !contract.results.contains(&reg))
+            .collect();
         contract.fences = true;
         Ok(Signature { contract, arguments, implicit, results })
     }

@@ -24,15 +24,18 @@ const ARGUMENT_ALIGNMENT: u64 = 16;
 struct Requests<'a>(Option<&'a Descriptor>, &'a Attributes<'a>);
 
 impl Requests<'_> {
-    fn user_sgprs(&self) -> Vec<UserSgpr> {
+    fn user_sgprs(&self, has_buffer: bool) -> Vec<UserSgpr> {
         use UserSgpr::*;
         let usual =
             [(DispatchPacket, "dispatch-ptr"), (Queue, "queue-ptr"), (Kernarg, ""), (DispatchId, "dispatch-id")];
         let kept = usual.into_iter().filter(|(_, name)| !self.1.has(&format!("amdgpu-no-{name}")));
-        self.0.map_or_else(|| kept.map(|(input, _)| input).collect(), Descriptor::user_sgprs)
+        self.0.map_or_else(
+            || has_buffer.then_some(ScratchBuffer).into_iter().chain(kept.map(|it| it.0)).collect(),
+            Descriptor::user_sgprs,
+        )
     }
 
-    /// How many of the work-item's ids are in `v0`.
+    /// How many of the work-item's ids it gets.
     fn axes(&self) -> usize {
         let wanted = AXES.iter().rposition(|axis| !self.1.has(&format!("amdgpu-no-workitem-id-{axis}"))).unwrap_or(0);
         1 + self.0.map_or(wanted, |descriptor| descriptor.get("system_vgpr_workitem_id").min(2) as usize)
@@ -66,8 +69,8 @@ impl Interface<'_, '_> {
         let is_hsa = launch.triple.contains("amdhsa") || launch.descriptors.iter().any(Option::is_some);
         let (memory, size) = self.lay_out_arguments(offset, if is_hsa { 8 } else { 4 }, launch.aligned)?;
         let requests = launch.descriptors.map(|descriptor| Requests(descriptor, &self.function.attributes));
-        let (g, is_architected) =
-            (&mut self.comparison.graph, self.comparison.target.arch().has(Feature::ArchitectedIds));
+        let (g, target) = (&mut self.comparison.graph, self.comparison.target);
+        let is_architected = target.arch().has(Feature::ArchitectedIds);
         let (start, when) = (memory.start(), g.truth(true));
         let size = launch.descriptors[1].map_or(size, |descriptor| descriptor.get("kernarg_size"));
         self.comparison.readable.push(Readable { start, bytes: size.next_multiple_of(ARGUMENT_ALIGNMENT), when });
@@ -79,7 +82,7 @@ impl Interface<'_, '_> {
             requests.iter().zip(&mut self.entries).zip(&launch.scalar_inputs).zip(launch.requests)
         {
             let (mut next, count) = (0, side.0.map_or(u8::MAX, |descriptor| descriptor.get("user_sgpr_count") as u8));
-            for input in side.user_sgprs() {
+            for input in side.user_sgprs(launch.gives_scratch_buffer(target)) {
                 let dwords = input.dwords();
                 let value = match input {
                     // The hardware sets no more of them than the count says.
@@ -110,6 +113,7 @@ impl Interface<'_, '_> {
                     SystemSgpr::WorkgroupInfo => entry.set(Reg::Sgpr(code), group_info),
                 }
             }
+            side.0.into_iter().for_each(|descriptor| super::give_to_kernel(g, target, entry, descriptor));
         }
         if is_architected || launch.requests.iter().all(Option::is_some) {
             self.inputs.intrinsics.extend(AXES.iter().map(|axis| format!("workgroup.id.{axis}")).zip(groups));
@@ -193,7 +197,7 @@ impl Interface<'_, '_> {
         Ok((memory, if has_hidden { hidden + HIDDEN_ARGUMENT_BYTES } else { first + end }))
     }
 
-    /// Packs the work-item's ids into `v0`, as many as each side has asked for.
+    /// Packs the work-item's ids into `v0`, or gives each its own register, as many as each side has asked for.
     fn give_ids(&mut self, axes: [usize; 2]) {
         let (limits, g) = (id_limits(&self.function.attributes), &mut self.comparison.graph);
         let input = g.input(Reg::Vgpr(0));
@@ -204,11 +208,16 @@ impl Interface<'_, '_> {
             packed = g.insert(packed, 10 * index as u32, id);
             self.inputs.intrinsics.insert(format!("workitem.id.{axis}"), g.zext(id, 32));
         }
+        let are_separate = self.comparison.target.arch().has(Feature::SeparateIds);
         for (count, entry) in axes.into_iter().zip(&mut self.entries) {
-            let ids = g.extract(packed, 0, 10 * count as u32);
-            entry.set(Reg::Vgpr(0), g.zext(ids, 32));
+            let (registers, width) = if are_separate { (count as u16, 10) } else { (1, 10 * count as u32) };
+            for index in 0..registers {
+                let ids = g.extract(packed, 10 * u32::from(index), width);
+                entry.set(Reg::Vgpr(index), g.zext(ids, 32));
+            }
         }
+        let place = if are_separate { "v0 to v2 have" } else { "v0 has" };
         self.notes
-            .push(format!("v0 has the work-item's ids, below {}", limits.map(|limit| limit.to_string()).join(", ")));
+            .push(format!("{place} the work-item's ids, below {}", limits.map(|limit| limit.to_string()).join(", ")));
     }
 }

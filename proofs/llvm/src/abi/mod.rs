@@ -6,18 +6,21 @@ mod metadata;
 mod mode;
 mod registers;
 mod results;
+mod scratch;
 
 use std::collections::BTreeMap;
 
 use waveproof_program::Descriptor;
-use waveproof_prover::Comparison;
-use waveproof_semantics::ir::{Reg, Value};
+use waveproof_prover::{Comparison, Program};
+use waveproof_semantics::ir::{HwReg, Reg, Value};
 use waveproof_semantics::lift::State;
+use waveproof_semantics::{Arch, Feature, Target};
 
 pub(crate) use self::call::Signature;
 pub(crate) use self::metadata::mismatch;
 pub(crate) use self::mode::{Denormals, function_mode, mode_with_options};
 pub(crate) use self::registers::split;
+pub(crate) use self::scratch::give_to_kernel;
 use crate::ll::{Attributes, Function, Module};
 use crate::model::Inputs;
 
@@ -58,12 +61,13 @@ impl Convention {
     }
 
     /// Whether a function of this convention must give a register back as it got it.
-    pub(crate) fn saves(self, reg: Reg) -> bool {
+    pub(crate) fn saves(self, arch: Arch, reg: Reg) -> bool {
         match (self, reg) {
             _ if !self.has_caller() => false,
+            (_, Reg::Sgpr(..4)) => arch.has(Feature::ScratchBuffer),
             (Convention::Graphics, Reg::Sgpr(code)) => matches!(code, 4..=29 | 32 | 33 | 64..=105),
             (_, Reg::Sgpr(code)) => matches!(code, 32..=39 | 48..=55 | 64..=71 | 80..=87 | 96..=105),
-            (_, Reg::Vgpr(index @ Reg::FIRST_ACC..)) => index - Reg::FIRST_ACC >= 32,
+            (_, Reg::Vgpr(index @ Reg::FIRST_ACC..)) => arch.has(Feature::UnifiedAgprs) && index - Reg::FIRST_ACC >= 32,
             (_, Reg::Vgpr(index)) => index >= 40 && index % 16 >= 8,
             _ => false,
         }
@@ -100,6 +104,9 @@ pub(crate) struct Launch<'a, 't> {
     pub(crate) module: &'a Module<'t>,
     /// Whether the firmware preloads the arguments that a descriptor asks for.
     pub(crate) preloads: bool,
+    pub(crate) programs: &'a [Program; 2],
+    /// Whether `llc` was asked to reach scratch with instructions of its own, where it would use a buffer.
+    pub(crate) has_flat_scratch: bool,
     /// The SGPRs that each side reads before it writes them.
     pub(crate) scalar_inputs: [Vec<Reg>; 2],
     pub(crate) triple: &'a str,
@@ -107,13 +114,31 @@ pub(crate) struct Launch<'a, 't> {
     pub(crate) aligned: &'a BTreeMap<usize, u32>,
 }
 
+impl Launch<'_, '_> {
+    /// Whether a kernel that has no descriptor starts with a buffer resource for scratch.
+    fn gives_scratch_buffer(&self, target: Target) -> bool {
+        let has_runtime = ["amdhsa", "mesa3d"].iter().any(|system| self.triple.contains(system));
+        has_runtime && target.arch().has(Feature::ScratchBuffer) && !self.has_flat_scratch
+    }
+}
+
+/// The hardware register that has the number of the wave's cluster, which is 0 outside one.
+const CLUSTER_STATUS: HwReg = HwReg::Numbered(28);
+
 impl<'t> Interface<'_, 't> {
     /// Gives the function its arguments, and takes its own stack out of the comparison.
     pub(crate) fn enter(&mut self, launch: &Launch<'_, 't>) -> Result<(), String> {
         if let Some(what) = &self.function.unknown {
             return Err(what.clone());
         }
-        self.give_stack();
+        let target = self.comparison.target;
+        scratch::check(target, self.convention, launch)?;
+        self.give_stack(launch);
+        if target.arch().has(Feature::Clusters) {
+            let zero = self.comparison.graph.int(32, 0);
+            self.comparison.entry.set(Reg::Hw(CLUSTER_STATUS), zero);
+            self.notes.push("the workgroup is in no cluster".into());
+        }
         match self.convention {
             Convention::Kernel => self.launch(launch),
             _ => self.pass_arguments(launch),

@@ -9,6 +9,7 @@ use waveproof_semantics::{Feature, Target};
 use super::call::IMPLICIT;
 use super::kernel::{architected_ids, id_limits};
 use super::{Convention, Interface, Launch};
+use crate::ll::tree::Callee;
 use crate::ll::{Attributes, Module, Parameter, Ty};
 use crate::logic::Logic;
 
@@ -50,11 +51,12 @@ fn stack_bits(target: Target) -> u32 {
 
 impl Convention {
     /// The scalar and vector registers for arguments, in order. What comes after them is not modelled.
-    pub(super) fn argument_registers(self, drops_inputs: bool) -> [VecDeque<Reg>; 2] {
+    pub(super) fn argument_registers(self, target: Target, drops_inputs: bool) -> [VecDeque<Reg>; 2] {
+        let first = if target.arch().has(Feature::ScratchBuffer) { 4 } else { 0 };
         let (sgprs, vgprs): (Vec<u8>, u16) = match self {
             // Arguments take the place of some of the special inputs that the function does not need.
-            Convention::Callable if drops_inputs => ((0..4).collect(), 31),
-            Convention::Callable => ((0..4).chain(16..30).collect(), 31),
+            Convention::Callable if drops_inputs => ((first..4).collect(), 31),
+            Convention::Callable => ((first..4).chain(16..30).collect(), 31),
             Convention::Graphics => ((4..30).collect(), 32),
             _ => ((0..44).collect(), 136),
         };
@@ -84,7 +86,8 @@ impl<'t> Interface<'_, 't> {
 
     pub(super) fn pass_arguments(&mut self, &Launch { module, triple, .. }: &Launch<'_, 't>) -> Result<(), String> {
         let drops_inputs = self.function.attributes.0.iter().any(|(name, _)| name.starts_with("amdgpu-no-"));
-        let (function, [mut sgprs, mut vgprs]) = (self.function, self.convention.argument_registers(drops_inputs));
+        let (function, [mut sgprs, mut vgprs]) =
+            (self.function, self.convention.argument_registers(self.comparison.target, drops_inputs));
         // Mesa gives a shader the address of a buffer of its own before the arguments.
         sgprs.drain(..if self.convention.is_shader() && triple.contains("mesa3d") { 2 } else { 0 });
         let mut present = Vec::new().into_iter();
@@ -219,19 +222,32 @@ impl<'t> Interface<'_, 't> {
         value
     }
 
-    pub(super) fn give_stack(&mut self) {
-        let g = &mut self.comparison.graph;
+    pub(super) fn give_stack(&mut self, launch: &Launch<'_, 't>) {
+        let (g, target) = (&mut self.comparison.graph, self.comparison.target);
         let [zero, half] = [0, 1 << 31].map(|address| g.int(32, address));
         let mut starts = vec![zero, half];
         if self.convention.has_caller() {
-            let bits = stack_bits(self.comparison.target);
+            let bits = stack_bits(target);
             let (high, low) = (g.var(Type::bits(bits - STACK_ALIGNMENT_BITS), false), g.int(STACK_ALIGNMENT_BITS, 0));
             let pointer = g.concat(high, low);
             starts = vec![g.zext(pointer, 32)];
-            self.comparison.entry.set(STACK_POINTER, starts[0]);
+            // With a buffer, the register counts the bytes of all lanes.
+            let is_buffer = target.arch().has(Feature::ScratchBuffer);
+            let scale = if is_buffer { target.wave().lanes().ilog2() } else { 0 };
+            let zeros = g.int(STACK_ALIGNMENT_BITS + scale, 0);
+            let scaled = g.concat(high, zeros);
+            self.comparison.entry.set(STACK_POINTER, g.zext(scaled, 32));
+            let calls =
+                self.function.body.calls().any(|it| matches!(it.callee, Callee::Function(_) | Callee::Pointer(_)));
+            if is_buffer && (calls || launch.scalar_inputs.iter().any(|inputs| inputs.contains(&Reg::Sgpr(3)))) {
+                super::scratch::give_buffer(g, target, &mut self.comparison.entry, 0, None);
+                self.notes.push("s[0:3] is the buffer resource of scratch".into());
+            }
             (self.inputs.stack_pointer, self.comparison.stack) = (Some(starts[0]), Some(starts[0]));
             self.notes.push(format!(
-                "s32 is a multiple of 16 below 2^{bits}, and the stack from there up is the function's own"
+                "s32 is a multiple of {} below 2^{}, and the stack from there up is the function's own",
+                1 << (STACK_ALIGNMENT_BITS + scale),
+                bits + scale
             ));
         } else {
             self.notes.push("scratch is the function's own".into());

@@ -192,11 +192,14 @@ impl Interface<'_, '_> {
 
     /// Callee-saved registers count in every lane, and every other VGPR in the lanes that were inactive.
     fn preserve(&mut self, results: usize) {
-        let convention = self.convention;
-        let is_saved = |reg| convention.saves(reg) && !matches!(reg, Reg::Vgpr(index) if usize::from(index) < results);
-        let arch = self.comparison.target.arch();
+        let (convention, arch) = (self.convention, self.comparison.target.arch());
+        let base = Vec::from_iter(Reg::flat_scratch(arch).into_iter().filter(|_| arch.has(Feature::ScratchBuffer)));
+        let is_saved = |reg| {
+            base.contains(&reg)
+                || convention.saves(arch, reg) && !matches!(reg, Reg::Vgpr(index) if usize::from(index) < results)
+        };
         let inactive = self.comparison.graph.not(self.active);
-        let sgprs = (0..arch.row().sgprs).map(Reg::Sgpr).filter(|&reg| is_saved(reg));
+        let sgprs = (0..arch.row().sgprs).map(Reg::Sgpr).filter(|&reg| is_saved(reg)).chain(base.iter().copied());
         for reg in sgprs.chain((0..if arch.has(Feature::Agprs) { 512 } else { 256 }).map(Reg::Vgpr)) {
             let mut live = LiveBits::whole(reg);
             (live.when, live.equality) = ((!is_saved(reg)).then_some(inactive), Some(Equality::default()));

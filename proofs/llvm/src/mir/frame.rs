@@ -107,6 +107,10 @@ impl MachineFunction {
         if has_objects { Some(false) } else { self.frame.is_laid_out }
     }
 
+    pub(super) fn has_objects(&self) -> bool {
+        !self.frame.objects.is_empty()
+    }
+
     pub(super) fn names_objects(&self) -> bool {
         let real = self.instructions.iter().filter(|it| !is_marker(it));
         real.flat_map(|it| &it.operands).any(|operand| object_of(operand).is_some())

@@ -6,7 +6,7 @@ use waveproof_encoding::{Codec, Given, codec};
 use waveproof_prover::{Program, Statement};
 use waveproof_semantics::Feature;
 use waveproof_semantics::ir::Reg;
-use waveproof_semantics::isa::{self, Field, Format, Half, Variant};
+use waveproof_semantics::isa::{self, Field, Half, Variant};
 
 use super::blocks::LABEL;
 use super::compose::{NULL, constant, is_null, with_half};
@@ -161,7 +161,7 @@ impl Lowering<'_> {
                 Some(form) if form.opcode.operands.iter().any(|operand| operand.class == isa::Class::Label) => {
                     Err("is a kind of branch that is not modelled".into())
                 }
-                Some(form) if ["s_swappc_b64", "s_getpc_b64"].contains(&&*form.opcode.name) => {
+                Some(form) if ["s_swappc_b64", "s_getpc_b64"].contains(&form.opcode.usual_name()) => {
                     Err("is part of a call".into())
                 }
                 Some(form)
@@ -171,7 +171,7 @@ impl Lowering<'_> {
                     Err("counts from one register to another, and virtual registers have no order".into())
                 }
                 Some(form) if form.opcode.format.is_scalar_alu() => self.scalar(&form, operands),
-                Some(form) if form.opcode.format.is_vector_alu() && form.opcode.format != Format::Vopd => {
+                Some(form) if form.opcode.format.is_vector_alu() && !form.opcode.format.is_dual() => {
                     self.vector(&form, operands)
                 }
                 Some(form) => self.memory(&form, operands),

@@ -39,7 +39,7 @@ use std::collections::HashMap;
 
 use waveproof_prover::{Comparison, Hazards, LiveBits, Program, Report};
 use waveproof_semantics::ir::{Reg, Type};
-use waveproof_semantics::{Mode, Target};
+use waveproof_semantics::{Feature, Mode, Target};
 
 use self::file::File;
 pub use self::file::is_mir;
@@ -157,6 +157,12 @@ impl Pair {
     fn question(&self, options: &Options<'_>, notes: &mut Vec<String>) -> Result<(Question, Extras), String> {
         let mut sides = self.sides.clone();
         flags::check(&sides)?;
+        if self.target.arch().has(Feature::ScratchBuffer) && sides.iter().any(MachineFunction::has_objects) {
+            return Err(format!(
+                "a stack frame on {}, which reaches it through a buffer, is not modelled",
+                self.target.arch()
+            ));
+        }
         if !options.terms.ignore_hazards {
             waits::check(&sides)?;
         }
@@ -192,7 +198,7 @@ impl Pair {
             .extend(observed.lingering.iter().map(|&reg| (reg, "a register that is read but not `killed`")));
         if observed.exit == Some(Exit::Returns) && !sides[0].has_virtual() {
             let mut saved = observe::written(&sides, self.target);
-            saved.retain(|reg| self.convention.saves(*reg) && !observed.physical.contains(reg));
+            saved.retain(|reg| self.convention.saves(self.target.arch(), *reg) && !observed.physical.contains(reg));
             observed.notes.extend(saved.first().map(|_| "callee-saved registers count".into()));
             extras
                 .registers

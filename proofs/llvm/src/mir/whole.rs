@@ -166,7 +166,8 @@ impl Kept {
             [_, Some(true)] => (true, true, false),
             _ => (false, false, false),
         };
-        let kept = |reg: Reg| match (convention.saves(reg) || RETURN_ADDRESS.contains(&reg)) && !results.contains(&reg)
+        let kept = |reg: Reg| match (convention.saves(target.arch(), reg) || RETURN_ADDRESS.contains(&reg))
+            && !results.contains(&reg)
         {
             _ if !compares_all && reg != STACK_POINTER => None,
             true => Some((reg, true)),

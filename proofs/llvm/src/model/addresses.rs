@@ -1,5 +1,6 @@
 //! Pointers: their arithmetic, their casts, and what an access through one promises.
 
+use waveproof_semantics::Feature;
 use waveproof_semantics::ir::{HwReg, Op, Reg, Space, Value};
 
 use super::integers::overflows;
@@ -13,6 +14,9 @@ use crate::logic::Logic;
 
 /// Global addresses that a buffer's descriptor can hold have this many bits.
 const ADDRESS_BITS: u32 = 48;
+/// Where scratch has global addresses, its aperture has so many bits, and the lane's number is this far into the high half.
+const GLOBAL_SCRATCH_BITS: u32 = 58;
+const LANE_SHIFT: u128 = 20;
 /// The spaces that a flat address reaches through an aperture, each with the high half of such an address.
 const APERTURES: [(Space, HwReg); 2] = [(Space::Lds, HwReg::SharedAperture), (Space::Scratch, HwReg::PrivateAperture)];
 
@@ -97,12 +101,33 @@ impl<'t> Evaluator<'_, 't> {
     /// Whether a flat address is in LDS, and whether it is in scratch.
     pub(super) fn apertures(&mut self, address: Value) -> [Value; 2] {
         let (high, bases) = (self.g.extract(address, 32, 32), APERTURES.map(|it| self.g.input(Reg::Hw(it.1))));
+        let low = if self.target.arch().has(Feature::GlobalScratch) { GLOBAL_SCRATCH_BITS - 32 } else { 0 };
+        let [top, lds, scratch] = [high, bases[0], bases[1]].map(|it| self.g.extract(it, low, 32 - low));
         if !std::mem::replace(&mut self.memory.has_apertures, true) {
-            let clashes =
-                [self.g.eq(bases[0], bases[1]), self.g.with(Op::Eq, bases[0], 0), self.g.with(Op::Eq, bases[1], 0)];
+            let clashes = [self.g.eq(lds, scratch), self.g.with(Op::Eq, bases[0], 0), self.g.with(Op::Eq, scratch, 0)];
             self.model.undefined.push(("apertures that meet each other, or null".into(), self.g.any(clashes)));
         }
-        bases.map(|base| self.g.eq(high, base))
+        [self.g.eq(high, bases[0]), self.g.eq(top, scratch)]
+    }
+
+    /// Where scratch has global addresses: the wave's base, and the high half of the distance to this lane's part.
+    fn scratch_base(&mut self) -> Option<[Value; 2]> {
+        self.target.arch().has(Feature::GlobalScratch).then(|| {
+            let [low, high] = [HwReg::ScratchBase(0), HwReg::PrivateAperture].map(|it| self.g.input(Reg::Hw(it)));
+            let lane = self.g.lane_id();
+            [self.g.concat(high, low), self.g.with(Op::Shl, lane, LANE_SHIFT)]
+        })
+    }
+
+    /// The place in scratch of a flat address that lies there.
+    fn scratch_place(&mut self, address: Value, is_used: Value) -> Value {
+        let Some([base, own]) = self.scratch_base() else { return self.g.extract(address, 0, 32) };
+        let distance = self.g.sub(address, base);
+        let lane = self.g.extract(distance, 32, 32);
+        let is_own = self.g.eq(lane, own);
+        let is_foreign = self.g.and_not(is_used, is_own);
+        self.undefined(is_foreign, "a flat access to the scratch of another lane");
+        self.g.extract(distance, 0, 32)
     }
 
     /// A pointer of 32 bits into constant memory, as a whole address.
@@ -121,13 +146,18 @@ impl<'t> Evaluator<'_, 't> {
             (Ty::Pointer(0 | 1 | 4), Ty::Pointer(6)) => self.g.extract(bits, 0, 32),
             (&Ty::Pointer(space @ (3 | 5)), Ty::Pointer(0)) => {
                 let high = self.g.input(Reg::Hw(APERTURES[usize::from(space == 5)].1));
-                let (whole, zero) = (self.g.concat(high, bits), self.g.int(64, 0));
+                let (mut whole, zero) = (self.g.concat(high, bits), self.g.int(64, 0));
+                if let Some([base, lane]) = self.scratch_base().filter(|_| space == 5) {
+                    let distance = self.g.concat(lane, bits);
+                    whole = self.g.add(base, distance);
+                }
                 let is_null = self.g.with(Op::Eq, bits, null);
                 self.g.select(is_null, zero, whole)
             }
             (Ty::Pointer(0), Ty::Pointer(3 | 5)) => {
-                let (is_null, low, null) =
-                    (self.g.with(Op::Eq, bits, 0), self.g.extract(bits, 0, 32), self.g.int(32, null));
+                let (is_null, null, never) = (self.g.with(Op::Eq, bits, 0), self.g.int(32, null), self.g.truth(false));
+                let low =
+                    if *to == Ty::Pointer(5) { self.scratch_place(bits, never) } else { self.g.extract(bits, 0, 32) };
                 self.g.select(is_null, null, low)
             }
             _ => self.unknown(to.width(), "a cast between address spaces"),
@@ -148,8 +178,9 @@ impl<'t> Evaluator<'_, 't> {
 
     pub(super) fn flat_routes(&mut self, start: Value) -> [Route; 3] {
         let ([lds, scratch], low) = (self.apertures(start), self.g.extract(start, 0, 32));
-        let either = self.g.or(lds, scratch);
-        let all = [(Space::Lds, low, lds), (Space::Scratch, low, scratch), (Space::Global, start, self.g.not(either))];
+        let (either, place) = (self.g.or(lds, scratch), self.scratch_place(start, scratch));
+        let all =
+            [(Space::Lds, low, lds), (Space::Scratch, place, scratch), (Space::Global, start, self.g.not(either))];
         all.map(|(space, start, when)| Route { space, start, when })
     }
 

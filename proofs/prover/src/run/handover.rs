@@ -3,7 +3,8 @@
 //! That is an event with the registers that the other code is given. Both sides then get the same unknown results, and
 //! each gets unknown values of its own in whatever else may have changed.
 
-use waveproof_semantics::ir::{Graph, Op, Reg, Space, Value};
+use waveproof_semantics::Feature;
+use waveproof_semantics::ir::{Graph, HwReg, Op, Reg, Space, Value};
 use waveproof_semantics::lift::Event;
 
 use super::{Path, Run, Runner};
@@ -152,9 +153,22 @@ impl Runner<'_> {
     fn check_stack(&mut self, run: &mut Run, path: &Path) {
         let g = &mut *self.g;
         let bottom = self.stack.unwrap_or_else(|| g.int(32, 0));
-        let top = path.state.get(g, STACK_POINTER);
+        let (mut top, mut conditions) = (path.state.get(g, STACK_POINTER), Vec::new());
+        let arch = self.side.semantics.isa().arch();
+        if arch.has(Feature::ScratchBuffer) {
+            // The register counts the bytes of all lanes, and the callee needs both ways of reaching scratch.
+            let lanes = g.wave().lanes();
+            let rest = g.with(Op::And, top, u128::from(lanes) - 1);
+            top = g.with(Op::LShr, top, lanes.ilog2().into());
+            let buffer = (0..4).map(|dword| (Reg::Sgpr(dword), HwReg::ScratchBuffer(dword)));
+            for (reg, own) in buffer.chain(Reg::flat_scratch(arch).into_iter().zip((0..).map(HwReg::ScratchBase))) {
+                let [given, own] = [reg, Reg::Hw(own)].map(|reg| path.state.get(g, reg));
+                conditions.push(g.eq(given, own));
+            }
+            conditions.push(g.with(Op::Eq, rest, 0));
+        }
         let (frame, low) = (g.sub(top, bottom), g.with(Op::And, top, STACK_ALIGNMENT - 1));
-        let mut conditions = vec![g.with(Op::Ult, frame, STACK_LIMIT), g.with(Op::Eq, low, 0)];
+        conditions.extend([g.with(Op::Ult, frame, STACK_LIMIT), g.with(Op::Eq, low, 0)]);
         for touch in run.touches.iter().filter(|it| it.access.space == Space::Scratch && it.write.is_some()) {
             let last = g.with(Op::Add, touch.address, u128::from(touch.access.bytes) - 1);
             let (below, idle) = (g.ult(last, top), g.not(touch.enable));

@@ -4,11 +4,12 @@ mod cache;
 mod junit;
 mod summary;
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::time::Instant;
 
-use waveproof_semantics::Target;
+use waveproof_semantics::{Arch, Target};
 
 pub use cache::Cache;
 pub use junit::{Case, Ending, junit, junit_of, junit_unfinished};
@@ -245,13 +246,13 @@ impl Batch {
             assembles_somewhere(rule, Target::all().map(|target| (variant.clone(), target)))?;
         }
         // A mistake must not pass for a target's lack of an instruction, if the rule names that target.
-        let named = rule.targets.iter().flatten().map(|target| target.arch()).filter(|_| is_first);
-        for arch in named.filter(|&arch| {
-            !self.targets.iter().zip(&reports).any(|(target, report)| target.arch() == arch && report.is_some())
-        }) {
-            let on_arch = |variant: Variant| {
-                Target::all().filter(move |target| target.arch() == arch).map(move |target| (variant.clone(), target))
-            };
+        for group in named_groups(rule).into_iter().filter(|_| is_first) {
+            let is_in_group = |target: &Target| group.contains(&target.arch());
+            if self.targets.iter().zip(&reports).any(|(target, report)| is_in_group(target) && report.is_some()) {
+                continue;
+            }
+            let on_arch =
+                |variant: Variant| Target::all().filter(is_in_group).map(move |target| (variant.clone(), target));
             let variants = (0..rule.count_variants()).take_while(|_| !self.is_late()).map(|index| rule.variant(index));
             match assembles_somewhere(rule, variants.flat_map(on_arch)) {
                 Err(_) if self.is_late() => return Ok(vec![Some((Report::unknown(LATE), Vec::new()))]),
@@ -278,4 +279,17 @@ fn assembles_somewhere(rule: &Rule, cases: impl Iterator<Item = (Variant, Target
         .rev()
         .max_by_key(line)
         .unwrap_or_else(|| rule.error(rule.line, "`for` and `only` leave a variant no target")))
+}
+
+/// The architectures that a rule names, each by itself. A whole line, or gfx9, counts as one, as its members differ so much.
+fn named_groups(rule: &Rule) -> BTreeSet<Vec<Arch>> {
+    let named = BTreeSet::from_iter(rule.targets.iter().flatten().map(|target| target.arch()));
+    let group = |arch: &Arch| {
+        let wholes = [arch.row().family, arch.row().generation].map(Arch::of_family);
+        let is_named = |whole: &Vec<Arch>| whole.iter().all(|it| named.contains(it));
+        // Every architecture of gfx11 is named in `rdna3, rdna3.5` too, where each is meant.
+        let widest = wholes.into_iter().filter(|whole| whole.len() > 2 && is_named(whole)).max_by_key(Vec::len);
+        widest.unwrap_or_else(|| vec![*arch])
+    };
+    named.iter().map(group).collect()
 }

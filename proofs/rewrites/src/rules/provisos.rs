@@ -62,7 +62,7 @@ pub(super) fn relative_access(instance: &Instance) -> Option<&str> {
     let isa = codec(instance.comparison.target).isa();
     let reaches = |name: &str| {
         let file = u8::from(!name.starts_with("s_movrel"));
-        ["movrel", "swaprel", "gpr_idx"].iter().any(|word| name.contains(word))
+        ["movrel", "swaprel", "gpr_idx", "vgpr_msb"].iter().any(|word| name.contains(word))
             && instance.placeholders.values().any(|registers| shape(registers).0.min(1) == file)
     };
     let mut statements = instance.before.statements().iter().chain(instance.after.statements());

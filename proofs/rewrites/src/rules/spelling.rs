@@ -16,7 +16,9 @@ const SUFFIXES: [&str; 5] = ["_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa"];
 
 /// For each name, the other names of the opcodes that have it on some architecture.
 static RELATED: LazyLock<HashMap<&'static str, Vec<&'static str>>> = LazyLock::new(|| {
-    let opcodes = Arch::ALL.iter().flat_map(|&arch| waveproof_snapshots::isa(arch).opcodes());
+    // The later chips know the names of the earlier ones, whose tables need not be read.
+    let later = Arch::ALL.iter().filter(|arch| !arch.has(Feature::ScratchBuffer));
+    let opcodes = later.flat_map(|&arch| waveproof_snapshots::isa(arch).opcodes());
     let aliases = opcodes.map(|(_, opcode)| {
         [opcode.mnemonic(), &opcode.name].into_iter().chain(opcode.aliases.iter().map(String::as_str)).collect()
     });
@@ -38,7 +40,9 @@ pub(super) fn respell(codec: &Codec<'_>, mnemonic: &str, own: &[Vec<String>]) ->
         SUFFIXES.iter().find_map(|suffix| Some((mnemonic.strip_suffix(suffix)?, *suffix))).unwrap_or((mnemonic, ""));
     let declared = own.iter().filter(|group| group.iter().any(|name| name == stem)).flatten().map(String::as_str);
     let mut names = declared.chain(RELATED.get(stem).into_iter().flatten().copied());
-    format!("{}{suffix}", names.find(|name| codec.opcode_named(name).is_some()).unwrap_or(stem))
+    // The oldest chips' `v_mad_mix` is not the fused one that later chips know by both names.
+    let fits = |name: &&str| codec.opcode_named(name).is_some() && !(stem.contains("_fma") && name.contains("_mad"));
+    format!("{}{suffix}", names.find(fits).unwrap_or(stem))
 }
 
 pub(super) fn has_suffix(mnemonic: &str) -> bool {

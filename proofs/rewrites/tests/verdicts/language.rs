@@ -72,7 +72,7 @@ fn mistakes_are_reported_with_their_line() {
     let cases = [
         ("version 2".to_owned(), "test:1: this release reads rule files of version 1, not `2`"),
         ("rule r {\ns_nop 0".to_owned(), "test:1: in rule `r`: its `}` is missing"),
-        ("rule r for gfx90a {".to_owned(), "test:1: `gfx90a` is not supported"),
+        ("rule r for gfx803 {".to_owned(), "test:1: `gfx803` is not supported"),
         (rule("s_nop 0"), "test:3: the rule has no `=>`"),
         (rule("s_nop 0\n=>"), "test:4: a side has no instruction"),
         (nop("") + &nop(""), "test:7: there is already a rule called `r`"),
