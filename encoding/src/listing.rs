@@ -1,6 +1,6 @@
 //! Runs of bytes to assembly text, with directives for what is no instruction.
 
-use waveproof_semantics::isa::{Class, Field, Instruction, Operand};
+use waveproof_semantics::isa::{Class, Field, Format, Instruction, Operand, Trait};
 
 use crate::{Codec, DecodeError};
 
@@ -49,10 +49,13 @@ impl Codec<'_> {
         let has_wide_literal =
             instruction.get(Field::Literal) > 0xffff && opcode.operands.iter().any(|it| it.bits == 16);
         let is_compressed = instruction.get(Field::Compr) != 0;
+        // The long encoding of `v_nop` is printed like the short one.
+        let hides_length = opcode.has(Trait::NoSuffix) && opcode.format == Format::Vop3 && opcode.operands.is_empty();
         if symbol.is_some()
             || instruction.get(Field::OpSel) == 0
                 && !has_wide_literal
                 && !is_compressed
+                && !hides_length
                 && !opcode.operands.iter().any(is_odd)
         {
             return;
@@ -60,6 +63,7 @@ impl Codec<'_> {
         let heeded = instruction.get(Field::OpSel) & opcode.modifier_mask(Field::OpSel);
         let is_faithful = |again: Instruction| {
             heeded & !again.get(Field::OpSel) == 0
+                && !hides_length
                 && again.get(Field::Enable) == instruction.get(Field::Enable)
                 && (heeded == 0 || again.get(Field::Literal) == instruction.get(Field::Literal))
         };

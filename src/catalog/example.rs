@@ -18,8 +18,9 @@ const ROW_SHIFT: u32 = 0x101;
 const ROW_SHARE: u32 = 0x151;
 /// DPP8's selectors, which have three bits each, for the lanes in reverse.
 const REVERSED: u32 = 0o01234567;
-/// The `dim` of a flat image, and of a multisampled one.
+/// The `dim` of a flat image, of a solid one, and of a multisampled one.
 const FLAT: u32 = 1;
+const SOLID: u32 = 2;
 const MULTISAMPLED: u32 = 6;
 
 /// A literal that fits an operand, and that no inline constant can stand for.
@@ -67,6 +68,13 @@ fn complete(instruction: &mut Instruction, opcode: &Opcode) {
     // A field that the layout lacks is passed over.
     for (field, value) in control.into_iter().chain(addresses).chain(scales).chain(graphics) {
         instruction.set(field, value);
+    }
+    // The text of a pair gets the longer encoding only if it needs that, as two even destinations do.
+    if opcode.format == Format::Vopd3 {
+        instruction.set(Field::DstY, instruction.get(Field::DstY) & !1);
+    }
+    if instruction.variant() == Variant::LongNsa {
+        instruction.set(Field::Dim, SOLID);
     }
     if instruction.variant() == Variant::Literal
         && !opcode.needs_literal()

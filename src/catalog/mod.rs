@@ -100,7 +100,7 @@ pub struct Coverage {
     pub out_of_scope: usize,
     /// The names of any that are neither.
     pub missing: Vec<String>,
-    /// The defined ones by where the definition comes from: `manual`, `restored`, `erratum` or `ours`.
+    /// The defined ones by where the definition comes from: `manual`, `restored`, `borrowed`, `erratum` or `ours`.
     pub by_origin: BTreeMap<String, usize>,
     /// The defined ones by what stands behind them.
     pub by_evidence: BTreeMap<Evidence, usize>,

@@ -5,6 +5,7 @@
 const ORIGINS = {
   manual: ["manual", "The manual's pseudocode"],
   restored: ["restored", "The manual's pseudocode for a twin or a sibling architecture"],
+  borrowed: ["borrowed", "A later manual's pseudocode, since its own has no types or is wrong"],
   erratum: ["replaced", "Our replacement for pseudocode that is wrong"],
   ours: ["ours", "Our own definition, for lack of pseudocode in the manual"],
 };

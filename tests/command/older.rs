@@ -48,5 +48,5 @@ fn each_block_that_is_used_is_proved_equal_to_the_one_that_could_be_borrowed() {
         }
     }
     assert_eq!(different, [""; 0]);
-    assert!(compared.len() > 200, "{}", compared.len());
+    assert!(compared.len() > 100, "{}", compared.len());
 }

@@ -28,8 +28,8 @@ fn program(target: Target, mut instruction: Instruction, exec: u64) -> Vec<u8> {
     if isa.opcode(instruction.opcode()).takes(Field::Th) || isa.opcode(instruction.opcode()).takes(Field::Glc) {
         _ = instruction.set(Field::Glc, 1) | instruction.set(Field::Th, 1);
     }
-    let groups = || [0, 4, 64, 68, 96, 32].into_iter().zip((REGISTERS..).step_by(16));
-    let mut before = String::from("v_lshlrev_b32 v200, 7, v0\n");
+    let groups = || [0, 4, 64, 68, 96, 32].into_iter().zip((0..).step_by(16));
+    let mut before = format!("s_movk_i32 s2, {REGISTERS}\nv_lshl_add_u32 v200, v0, 7, s2\n");
     before.extend(groups().map(|(v, at)| format!("global_load_dwordx4 v[{v}:{}], v200, s[0:1] offset:{at}\n", v + 3)));
     // Lanes collide, and some fall outside the range of the buffer's descriptor.
     before += "v_and_b32 v32, 0x3f0, v32\ns_mov_b32 s64, 16\n";

@@ -1,6 +1,6 @@
 //! The rules of the memory formats, and of waiting for them.
 
-use waveproof_semantics::isa::{Class, EXEC, Field, Instruction, Opcode, Trait};
+use waveproof_semantics::isa::{Class, EXEC, Field, Format, Instruction, NO_SCRATCH_REGISTERS, Opcode, Trait};
 
 use super::{Illegal, Rule, require};
 use crate::Codec;
@@ -25,6 +25,10 @@ impl Codec<'_> {
         )?;
         if let Some(operand) = opcode.operands.iter().find(|operand| operand.class == Class::Null) {
             require(get(operand.field) == self.isa.off_code(), operand.field, Rule::Class(Class::Null))?;
+        }
+        if opcode.format == Format::Scratch && instruction.field(Field::Sve).is_none() {
+            let is_bare = get(Field::Saddr) == NO_SCRATCH_REGISTERS && self.isa.off_code() != NO_SCRATCH_REGISTERS;
+            require(!is_bare || self.dialect.bare_scratch_offset, Field::Addr, Rule::Class(Class::Vgpr))?;
         }
         require(get(Field::Th) == 0 || cache::is_hint(opcode, get(Field::Th)), Field::Th, Rule::Modifier(Field::Th))?;
         let moves_data = opcode.operand(Field::Dst).or(opcode.operand(Field::Data0)).is_some();

@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use waveproof_encoding::Codec;
 use waveproof_program::{Assembler, assemble};
-use waveproof_semantics::Target;
 use waveproof_semantics::isa::{Half, Location, Place};
+use waveproof_semantics::{Arch, Target};
 
 use crate::sweep::{Aim, draw};
 use crate::{codec, llvm};
@@ -129,7 +129,9 @@ proptest! {
 #[test]
 fn what_is_printed_assembles_to_the_same_bytes_in_llvm() {
     for codec in CODECS.iter() {
-        let lines = legal_lines(codec, 10_000, 2);
+        let mut lines = legal_lines(codec, 10_000, 2);
+        // There LLVM gives a 64-bit operand a longer literal; `docs/assembly.md` lists that.
+        lines.retain(|line| codec.isa().arch() != Arch::Cdna5 || !line.contains("lit("));
         let compared =
             lines.iter().zip(llvm::assemble(codec, &lines)).filter_map(|(line, theirs)| Some((line, theirs?)));
         let (same, different): (Vec<_>, Vec<_>) =

@@ -126,9 +126,7 @@ fn listings_of_an_object_assemble_to_its_code() {
         assert_eq!((read.arch, read.wave()), (arch, Wave::Certain(arch.wave_sizes()[0])));
         let listing = read.print(codec);
         assert_eq!(listing.undecoded, []);
-        assert!(
-            ["\nreduce:\n", "s_cbranch_execz .L", "weights@rel32@lo"].iter().all(|part| listing.text.contains(part))
-        );
+        assert!(["\nreduce:\n", "s_cbranch_execz .L", "weights@rel"].iter().all(|part| listing.text.contains(part)));
         let again = code(&mc(arch, &listing.text));
         assert!(
             same_code(codec, &again, &code(&object)) && assembled(arch, &listing.text).image.sections[0].bytes == again

@@ -41,7 +41,7 @@ fn single_precision_agrees_with_the_host() {
         let (mut machine, mut dice) = (Machine::wave64(arch), Dice(7));
         for (text, host) in cases.iter().cycle().take(cases.len() * 20) {
             (1..4).for_each(|index| _ = machine.by_lane(index, |_| dice.float(8, 23) as u32));
-            machine.run(text);
+            machine.run(&text.replace("vcc", if machine.lanes() == 32 { "vcc_lo" } else { "vcc" }));
             for lane in 0..machine.lanes() {
                 let [got, a, b, c] = [0, 1, 2, 3].map(|index| f32::from_bits(machine.v(index, lane)));
                 let expected = f32::from_bits(host(a, b, c));

@@ -165,11 +165,15 @@ fn every_encoding_that_can_be_written_is_drawn() {
         let id = isa
             .numbered(Format::from_name(text(&opcode["format"])).unwrap(), opcode["opcode"].as_u64().unwrap() as u32);
         let listed = isa.opcode(id.unwrap());
-        for &variant in &listed.variants {
+        for &variant in listed.variants.iter().filter(|&&variant| variant != Variant::LongNsa) {
             // An address of one register cannot be scattered.
             let can_be = variant != Variant::Nsa || !listed.has(Trait::NoCoordinates);
             assert_eq!(drawn(opcode).any(|name| name == variant.name()), can_be, "{variant} of {}", opcode["example"]);
         }
+    }
+    // The longer form is for more than five addresses, which gradients need.
+    for (name, is_long) in [("image_sample_d", true), ("image_load", false)] {
+        assert_eq!(drawn(page("rdna2", name, "mimg")).any(|name| name == "long_nsa"), is_long);
     }
     // On CDNA, VCC takes the only place on the constant bus, which a literal would need.
     for (arch, has_literal) in [("rdna3", true), ("cdna3", false)] {
