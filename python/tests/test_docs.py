@@ -11,7 +11,7 @@ def blocks(page, language):
 
 def test_the_manuals_examples(clang, monkeypatch):
     monkeypatch.chdir(clang((DOCS / "examples/saxpy.cl").read_text(), name="saxpy").parent)
-    (program,) = (block for block in blocks("../README.md", "python") if "import triton" not in block)
+    (program,) = (block for block in blocks("../README.md", "python") if "@triton.jit" not in block)
     exec(program, {})
     examples = doctest.DocTestParser().get_doctest("\n".join(blocks("python.md", "pycon")), {}, "python.md", None, 0)
     failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)

@@ -88,7 +88,15 @@ fn complete(instruction: &mut Instruction, opcode: &Opcode) {
 /// Changes whatever the codec objects to, until it is content or nothing more can be done.
 fn make_legal(codec: &Codec<'_>, mut instruction: Instruction) -> Option<Instruction> {
     while let Err(Illegal { field, rule }) = codec.check(&instruction) {
+        let field = match rule {
+            // Some chips can scatter only five addresses in this form. A line has fewer, and 16-bit ones fewer still.
+            Rule::ImageAddress if instruction.variant() == Variant::Nsa => {
+                Some(if instruction.get(Field::Dim) == FLAT { Field::Dim } else { Field::A16 })
+            }
+            _ => field,
+        };
         let value = match rule {
+            Rule::ImageAddress if instruction.variant() == Variant::Nsa => u32::from(field == Some(Field::A16)),
             Rule::ConstantBus(_) => ONE,
             Rule::WideDpp => ROW_SHARE,
             // An atomic that compares has two values.

@@ -78,6 +78,8 @@ const CORRECTIONS = {
   row: (table, number, name) => `${name} is opcode ${number} of ${table}, though the table lacks it.`,
   unlisted: (table, number, name) => `${name} is opcode ${number} of ${table}, though it has no entry.`,
   renumber: (table, name, old, now) => `${name} is opcode ${now} of ${table}, not ${old}.`,
+  twins: (table, short, base, choice, pattern) =>
+    `${table} also has the opcodes of ${short} from ${base} on${pattern === ".*" ? "" : `, ${choice} those that match ${pattern}`}.`,
   rebase: (table, short, old, now) => `In ${table}, the twins of ${short} start at ${now}, not at ${old}.`,
   drop: (name) => `${name} does not exist.`,
 };

@@ -4,7 +4,7 @@ mod chromium;
 
 use serde_json::{Value, json};
 use waveproof::Arch;
-use waveproof_semantics::isa::{Opcode, Variant};
+use waveproof_semantics::isa::{Format, Opcode, Variant};
 
 use self::chromium::Chromium;
 use crate::report::{COMMENT, FILE, WHOLE, folder, report, write_report};
@@ -69,7 +69,10 @@ fn every_page_is_whole_and_is_found_first_by_each_of_its_names() {
     assert_eq!(browser.get(EVERY_PAGE), json!([]));
     for (index, &arch) in Arch::ALL.iter().enumerate() {
         let mut wanted = Vec::new();
-        for (_, opcode) in waveproof_snapshots::isa(arch).opcodes() {
+        let isa = waveproof_snapshots::isa(arch);
+        // No suffix tells the two forms of half a pair apart, and the shorter comes first.
+        let is_second = |id| isa.opcode(id).format == Format::Vopd3 && isa.other_dual(id).is_some();
+        for (_, opcode) in isa.opcodes().filter(|&(id, _)| !is_second(id)) {
             for name in [&opcode.name].into_iter().chain(&opcode.llvm_name).chain(&opcode.aliases) {
                 let page = format!("{}.{}", opcode.name, opcode.format);
                 wanted.extend(suffixes(opcode).iter().map(|suffix| json!([format!("{name}{suffix}"), page])));

@@ -8,7 +8,8 @@ use waveproof::emulator::{Device, Launch, Module};
 use crate::{CHIPS, OPENCL, clang, mix, piped};
 
 const INPUTS: usize = 64;
-const BATCH: usize = 25;
+/// By default, each chip gets one batch.
+const BATCH: usize = 13;
 
 /// Valid in C and in OpenCL C, and free of undefined behaviour.
 const PRELUDE: &str = "
@@ -160,7 +161,7 @@ fn on_host(functions: &str, numbers: &[usize], input: &[u64]) -> Vec<u64> {
 #[needs::executable("clang-22")]
 #[test]
 fn random_functions_agree_with_the_host() {
-    let count = std::env::var("WAVEPROOF_SWEEP").map_or(200, |count| count.parse().unwrap());
+    let count = std::env::var("WAVEPROOF_SWEEP").map_or(BATCH * CHIPS.len(), |count| count.parse().unwrap());
     let edges =
         [0, 1, u64::MAX, 1 << 63, 0x7f80_0000_8000_0000, 0x7ff0_0000_0000_0000, 0x0000_0001_7fc0_0000, 0x3f80_0000];
     let input: Vec<u64> = edges.into_iter().chain((0..).map(mix)).take(INPUTS).collect();

@@ -200,7 +200,9 @@ impl Draft<'_, '_> {
     ) -> Result<bool, Problem> {
         let is_literal = operand.field == Field::Literal;
         // A short encoding has no bits for these, so they are applied to the constant.
-        let folds = self.opcode.format.is_short_vector() || self.opcode.format == Format::Vopd;
+        // A pair takes the longer encoding instead, where there is one.
+        let is_last_resort = || self.codec.isa.layout(Format::Vopd3, Variant::Plain).is_none();
+        let folds = self.opcode.format.is_short_vector() || self.opcode.format == Format::Vopd && is_last_resort();
         let (mut abs, mut neg) = (false, false);
         if folds && self.instruction.variant() == Variant::Plain && operand.ty.is_float() && !late && !is_literal {
             (abs, neg) = (std::mem::take(&mut wrapping.abs), std::mem::take(&mut wrapping.neg));

@@ -16,12 +16,13 @@ fn recorded(arch: Arch, kind: &str) -> String {
 }
 
 /// Lines that LLVM takes and we refuse or treat otherwise, by something that they contain. `docs/assembly.md` has the reasons.
-const REFUSED: [(Option<Arch>, &[&str]); 6] = [
+const REFUSED: [(Option<Arch>, &[&str]); 7] = [
     (None, &["lds_direct"]),
     (Some(Arch::Gcn5), &["v_mqsad_u32_u8"]),
     (Some(Arch::Gfx906), &["v_interp_p2_f16"]),
     (Some(Arch::Cdna1), &["v_mqsad_u32_u8", "v_interp_p2_f16", "\texp "]),
     (Some(Arch::Cdna5), &["exec", "tensor_stop", "v_cvt_pk_bf8_f16", "v_cvt_pk_fp8_f16", "x64_iu4", "x32_f16", "lit("]),
+    (Some(Arch::Cdna5), &["\tv_dual_dot2acc_f32_bf16"]),
     (None, &["v191, v0]", "2D_MSAA_ARRAY"]),
 ];
 

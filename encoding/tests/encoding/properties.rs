@@ -130,8 +130,9 @@ proptest! {
 fn what_is_printed_assembles_to_the_same_bytes_in_llvm() {
     for codec in CODECS.iter() {
         let mut lines = legal_lines(codec, 10_000, 2);
-        // There LLVM gives a 64-bit operand a longer literal; `docs/assembly.md` lists that.
-        lines.retain(|line| codec.isa().arch() != Arch::Cdna5 || !line.contains("lit("));
+        // There LLVM gives a 64-bit operand a longer literal, and one pair the longer form; `docs/assembly.md` lists both.
+        let differs = |line: &str| line.contains("lit(") || line.starts_with("v_dual_dot2acc_f32_bf16");
+        lines.retain(|line| codec.isa().arch() != Arch::Cdna5 || !differs(line));
         let compared =
             lines.iter().zip(llvm::assemble(codec, &lines)).filter_map(|(line, theirs)| Some((line, theirs?)));
         let (same, different): (Vec<_>, Vec<_>) =

@@ -103,19 +103,21 @@ fn every_example_assembles_to_the_bytes_of_its_diagram() {
         codec.encode(&instruction, &mut assembled).unwrap();
         assert_eq!(bytes, assembled, "{text}");
         let decoded = codec.decode_well_formed(&bytes, 0).unwrap();
-        let own = codec.isa().opcode(decoded.second_opcode().unwrap_or(decoded.opcode()));
+        let first = codec.isa().opcode(decoded.opcode());
+        let own =
+            decoded.second_opcode().filter(|_| !first.has(Trait::OnlyX)).map_or(first, |it| codec.isa().opcode(it));
         assert!(opcode["name"] == own.name && opcode["opcode"] == own.number, "{text}");
     }
 }
 
 /// LLVM's bytes for each line, or its complaint.
-fn assemble_with_llvm(arch: Arch, lines: &[&str]) -> Vec<Result<Vec<u8>, String>> {
+fn assemble_with_llvm(arch: Arch, chip: &str, lines: &[&str]) -> Vec<Result<Vec<u8>, String>> {
     let folder = TempDir::new().unwrap();
     std::fs::write(folder.path().join("all.s"), lines.join("\n") + "\n").unwrap();
     let mut command = Command::new("llvm-mc-22");
     command.current_dir(&folder).args(["-triple=amdgcn-amd-amdhsa", "-show-encoding", "all.s"]);
     command
-        .arg(format!("-mcpu={}", arch.chips()[0]))
+        .arg(format!("-mcpu={chip}"))
         .args(arch.has(waveproof_semantics::Feature::HalfRegisters).then_some("-mattr=+real-true16"));
     let output = command.output().unwrap();
     let [printed, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -138,11 +140,24 @@ fn llvm_assembles_the_examples_to_the_bytes_of_their_diagrams() {
     let (all, mut wrong) = (Vec::from_iter(examples()), Vec::new());
     for own in all.chunk_by(|a, b| a.opcode["arch"] == b.opcode["arch"]) {
         let (arch, lines) = (arch_of(own[0].opcode), Vec::from_iter(own.iter().map(|example| example.text)));
-        for (example, answer) in own.iter().zip(assemble_with_llvm(arch, &lines)) {
+        let mut answers = assemble_with_llvm(arch, arch.chips()[0], &lines);
+        // An architecture has the instructions of all its chips.
+        for chip in &arch.chips()[1..] {
+            let is_lacking = |error: &String| error.ends_with("instruction not supported on this GPU");
+            let lacking = Vec::from_iter((0..lines.len()).filter(|&it| answers[it].as_ref().is_err_and(is_lacking)));
+            let again = assemble_with_llvm(arch, chip, &Vec::from_iter(lacking.iter().map(|&it| lines[it])));
+            lacking.into_iter().zip(again).for_each(|(line, answer)| answers[line] = answer);
+        }
+        for (example, answer) in own.iter().zip(answers) {
             let agrees = match (example.text.split(' ').next().unwrap(), &answer) {
                 // The manuals give these a number in VOP3, and LLVM does not.
                 ("v_readfirstlane_b32_e64" | "v_swap_b32_e64" | "v_accvgpr_mov_b32_e64", Err(error)) => {
                     error.ends_with("e64 variant of this instruction is not supported")
+                }
+                // These two are among the differences from LLVM that the manual lists.
+                ("image_gather4h_pck" | "image_gather8h_pck", Err(error)) => error.ends_with("invalid instruction"),
+                ("v_dual_dot2acc_f32_bf16", Err(error)) if arch == Arch::Cdna5 => {
+                    error.ends_with("src1 operands must use different VGPR banks")
                 }
                 // It has no source, and the assemblers differ in what they leave in a source's place.
                 ("v_nop_sdwa", Ok(bytes)) => bytes[..4] == example.bytes[..4],
@@ -166,8 +181,9 @@ fn every_encoding_that_can_be_written_is_drawn() {
             .numbered(Format::from_name(text(&opcode["format"])).unwrap(), opcode["opcode"].as_u64().unwrap() as u32);
         let listed = isa.opcode(id.unwrap());
         for &variant in listed.variants.iter().filter(|&&variant| variant != Variant::LongNsa) {
-            // An address of one register cannot be scattered.
-            let can_be = variant != Variant::Nsa || !listed.has(Trait::NoCoordinates);
+            // An address of one register cannot be scattered, and that of a ray needs the longer form if there is one.
+            let is_long = listed.has(Trait::Ray) && listed.variants.contains(&Variant::LongNsa);
+            let can_be = variant != Variant::Nsa || !listed.has(Trait::NoCoordinates) && !is_long;
             assert_eq!(drawn(opcode).any(|name| name == variant.name()), can_be, "{variant} of {}", opcode["example"]);
         }
     }
