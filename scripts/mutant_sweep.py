@@ -19,7 +19,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-CHIPS = ["gfx1100", "gfx1201", "gfx942"]
 DEFINITION = re.compile(r"^define ([^@\n]*)@([\w.$]+)\((.*)\)[^)\n]*\{$", re.MULTILINE)
 INSTRUCTION = re.compile(r"\s*(?:[vs]|ds|global|flat|scratch|buffer)_\w+")
 FUNCTION = re.compile(r"^[^\n]*-- Begin function.*?-- End function\n", re.MULTILINE | re.DOTALL)
@@ -139,7 +138,7 @@ ret void
 
 def compiled(args: argparse.Namespace, draw: random.Random, file: Path, folder: Path) -> Subject | None:
     """What `llc` makes of a few functions of a test, with what they call and every global."""
-    module, chip = run("opt-22", "-S", file).stdout, draw.choice(CHIPS)
+    module, chip = run("opt-22", "-S", file).stdout, draw.choice(args.chips)
     names = [found[2] for found in DEFINITION.finditer(module)]
     if not names or "r600" in module or "target-cpu" in module or "wavefrontsize" in module:
         return None
@@ -214,10 +213,10 @@ s_mov_b32 s100, s93
 """
 
 
-def shader(_: argparse.Namespace, draw: random.Random, listing: Path, folder: Path) -> Subject | None:
+def shader(args: argparse.Namespace, draw: random.Random, listing: Path, folder: Path) -> Subject | None:
     """A compute shader as RADV lists it, without the bytes, which a mutant's text would contradict."""
     chip, text = listing.parent.parent.name.split("-")[0], listing.read_text()
-    if chip not in CHIPS or not any(listing.parent.glob("*.comp")) or len(text) > 20_000:
+    if chip not in args.chips or not any(listing.parent.glob("*.comp")) or len(text) > 20_000:
         return None
     subject = Subject(folder, chip, re.sub(r" +;.*", "", text), wave=int(listing.with_name("wave").read_text()))
     subject.flags = ["--wave", str(subject.wave)]
@@ -348,6 +347,7 @@ def main() -> int:
     parser.add_argument("--mutants", type=int, default=100, help="how many to try for each of those folders")
     parser.add_argument("--each", type=int, default=25, help="how many to make of one input")
     parser.add_argument("--functions", type=int, default=2, help="how many to take from one .ll file")
+    parser.add_argument("--chips", nargs="+", default=["gfx1100", "gfx1201", "gfx942"], help="for --ir and --shaders")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--timeout", type=float, default=1)
     parser.add_argument("--waveproof", default="waveproof")

@@ -29,3 +29,11 @@ define i32 @lowest_bit(i32 %x) {
   %r = call i32 @llvm.amdgcn.ubfe.i32(i32 %spread, i32 0, i32 1)
   ret i32 %r
 }
+
+define i64 @masked_product(i64 %a, i64 %c) {
+  %high = lshr i64 %a, 32
+  %masked = and i64 %high, 16777215
+  %product = mul i64 %masked, 765
+  %r = add i64 %c, %product
+  ret i64 %r
+}
