@@ -1,5 +1,6 @@
 //! An instruction set together with the meanings of its opcodes, read from their text on first use.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
@@ -13,7 +14,8 @@ use crate::lift::LiftError;
 /// Our helpers, definitions and errata, which all architectures share.
 #[derive(Clone, Debug, Default)]
 pub struct Library {
-    functions: FxHashMap<String, Function>,
+    /// By name: the text, if it has not been read at once, and what that says.
+    functions: FxHashMap<Cow<'static, str>, (&'static str, OnceLock<Option<Function>>)>,
 }
 
 impl Library {
@@ -23,17 +25,32 @@ impl Library {
     /// Reads the texts of the library's snapshots, with or without insta's header.
     pub fn parse<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Library, NotationError> {
         let mut functions = FxHashMap::default();
+        let entry = |function: Function| (function.name.clone().into(), ("", Some(function).into()));
         for text in texts {
             let text =
                 text.strip_prefix("---").and_then(|rest| rest.split_once("\n---")).map_or(text, |(_, body)| body);
-            functions.extend(parse_library(text)?.into_iter().map(|function| (function.name.clone(), function)));
+            functions.extend(parse_library(text)?.into_iter().map(entry));
         }
         Ok(Library { functions })
     }
 
+    /// Like [`Library::parse`], for texts that are known to be sound. Each function is read when it is first used.
+    pub fn unread(texts: impl IntoIterator<Item = &'static str>) -> Library {
+        let mut functions = FxHashMap::default();
+        for text in texts {
+            let starts = Vec::from_iter(text.match_indices("\nfn @").map(|(at, _)| at + 1).chain([text.len()]));
+            for source in starts.array_windows().map(|&[start, end]| &text[start..end]) {
+                let name = source["fn @".len()..].split(|c: char| c.is_ascii_whitespace() || c == '(').next();
+                functions.insert(name.unwrap_or_default().into(), (source, OnceLock::new()));
+            }
+        }
+        Library { functions }
+    }
+
     /// The function of this name.
     pub fn function(&self, name: &str) -> Option<&Function> {
-        self.functions.get(name)
+        let (source, function) = self.functions.get(name)?;
+        function.get_or_init(|| parse_library(source).ok()?.pop()).as_ref()
     }
 }
 
@@ -151,7 +168,7 @@ impl<'a> Semantics<'a> {
     /// The instruction that a call by this name runs. A function of the library stands in where there is none.
     pub(crate) fn callee(&self, name: &str) -> Option<OpcodeId> {
         let search = || self.isa.named(name).next().filter(|&id| self.isa.opcode(id).operand(Field::Dst).is_some());
-        let unasked = || self.library.functions.keys().map(|name| (name.clone(), OnceLock::new())).collect();
+        let unasked = || self.library.functions.keys().map(|name| (name.to_string(), OnceLock::new())).collect();
         self.replacements.get_or_init(unasked).get(name).map_or_else(search, |known| *known.get_or_init(search))
     }
 }

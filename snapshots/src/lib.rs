@@ -28,10 +28,7 @@ pub fn folder(name: &str) -> &'static [File] {
 /// The functions that the definitions of all architectures call.
 pub fn library() -> &'static Library {
     static PARSED: OnceLock<Library> = OnceLock::new();
-    PARSED.get_or_init(|| {
-        Library::parse(library_files().iter().map(|(_, text)| *text))
-            .unwrap_or_else(|error| panic!("broken snapshot: {error}"))
-    })
+    PARSED.get_or_init(|| Library::unread(library_files().iter().map(|(_, text)| *text)))
 }
 
 /// The instruction set of an architecture with its meanings, ready to lift.
@@ -62,6 +59,17 @@ mod tests {
                 let (_, file) = files(arch).iter().find(|(other, _)| *other == name).expect("a file for each format");
                 assert!(file.replace('\r', "").trim_end().ends_with(text.trim_end()), "{arch}/{name} differs");
             }
+        }
+    }
+
+    #[test]
+    fn each_function_that_is_read_late_is_the_one_in_its_file() {
+        let texts = library_files().iter().map(|(_, text)| *text);
+        let at_once = Library::parse(texts.clone()).unwrap();
+        let heads = Vec::from_iter(texts.flat_map(str::lines).filter_map(|line| line.strip_prefix("fn @")));
+        assert!(heads.len() > 100, "{} functions", heads.len());
+        for name in heads.into_iter().map(|head| head.split(['(', ' ']).next().unwrap()) {
+            assert_eq!(library().function(name).unwrap().to_string(), at_once.function(name).unwrap().to_string());
         }
     }
 

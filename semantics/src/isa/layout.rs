@@ -1,7 +1,8 @@
 //! The bit layout of one format in one variant, and how words are recognised as having it.
 
-use super::bits::{Bits, Concrete, MAX_DWORDS, NumberSet, Pattern, Piece, Placement, Words};
-use super::instruction::{SLOTS, Shape};
+use super::bits::{Bits, MAX_DWORDS, NumberSet, Pattern, Piece, Placement, Words};
+use super::instruction::Shape;
+use super::moves::Moves;
 use super::{Field, Format, Instruction, OpcodeId, Variant};
 
 /// The source code that calls for a literal.
@@ -19,22 +20,6 @@ struct Signals {
     dword: u8,
     masks: [u32; SIGNALS],
     values: [u32; SIGNALS],
-}
-
-/// Takes a piece from its dword to its field's slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Move {
-    dword: u8,
-    rotation: u8,
-    slot: u8,
-    mask: u32,
-}
-
-impl Move {
-    #[inline]
-    fn take<B: Bits>(&self, bits: &mut B, words: &Words<B>) -> B::Word {
-        bits.rotated(words[usize::from(self.dword) % MAX_DWORDS], self.rotation, self.mask)
-    }
 }
 
 /// An opcode field and the numbers that it may hold.
@@ -114,10 +99,7 @@ pub struct Layout {
     pub(super) shape: &'static Shape,
     pub(super) exclusions: Vec<Exclusion>,
     signals: Signals,
-    /// The pieces of all narrow fields in one list, which is quicker to walk, and those of the wide one.
-    moves: [Vec<Move>; 2],
-    /// Each field's [`Placement::flipped`], as an instruction keeps it.
-    flipped: ([u16; SLOTS], u32),
+    moves: Moves,
 }
 
 impl Layout {
@@ -140,23 +122,9 @@ impl Layout {
                 ..OpcodeField::default()
             })
             .collect();
-        let (mut moves, mut flipped) = ([Vec::new(), Vec::new()], ([0; SLOTS], 0));
-        for (field, at) in &fields {
-            let slot = shape.slot(*field);
-            let step = |&Piece { dword, from, to, mask }: &Piece| Move {
-                dword,
-                rotation: to.wrapping_sub(from) % 32,
-                slot: slot as u8,
-                mask: mask << to,
-            };
-            moves[usize::from(slot == SLOTS)].extend(at.pieces.iter().map(step));
-            match flipped.0.get_mut(slot) {
-                Some(narrow) => *narrow = at.flipped as u16,
-                None => flipped.1 = at.flipped,
-            }
-        }
+        let moves = Moves::new(shape, &fields);
         let (exclusions, signals) = Default::default();
-        Layout { format, variant, dwords, pattern, opcodes, fields, shape, exclusions, signals, moves, flipped }
+        Layout { format, variant, dwords, pattern, opcodes, fields, shape, exclusions, signals, moves }
     }
 
     /// Where a field lies.
@@ -245,13 +213,7 @@ impl Layout {
     /// Hands over the value of each field with its position.
     #[inline]
     pub fn unpack<B: Bits>(&self, bits: &mut B, words: &Words<B>, mut store: impl FnMut(usize, B::Word)) {
-        let mut slots: [_; SLOTS + 1] = std::array::from_fn(|slot| {
-            bits.word(self.flipped.0.get(slot).map_or(self.flipped.1, |&narrow| narrow.into()))
-        });
-        for step in self.moves.iter().flatten() {
-            let part = step.take(bits, words);
-            slots[usize::from(step.slot)] = bits.xor(slots[usize::from(step.slot)], part);
-        }
+        let slots = self.moves.unpack(bits, words);
         self.fields.iter().enumerate().for_each(|(index, (field, _))| store(index, slots[self.shape.slot(*field)]));
     }
 
@@ -269,13 +231,7 @@ impl Layout {
     #[inline(always)]
     pub(super) fn read(&self, words: &[u32; MAX_DWORDS], opcode: OpcodeId, second: OpcodeId) -> Instruction {
         let mut instruction = Instruction::zeroed(self, opcode, second);
-        (instruction.slots, instruction.wide) = self.flipped;
-        for step in &self.moves[0] {
-            instruction.slots[usize::from(step.slot)] ^= step.take(&mut Concrete, words) as u16;
-        }
-        for step in &self.moves[1] {
-            instruction.wide ^= step.take(&mut Concrete, words);
-        }
+        (instruction.slots, instruction.wide) = self.moves.read(words);
         instruction
     }
 

@@ -7,6 +7,7 @@ pub mod bits;
 mod field;
 mod instruction;
 mod layout;
+mod moves;
 mod names;
 mod opcode;
 mod place;

@@ -68,7 +68,7 @@ impl Isa {
         mut layouts: Vec<Layout>,
         mut opcodes: Vec<Opcode>,
     ) -> Result<Self, IsaError> {
-        opcodes.sort_by_key(|opcode| (opcode.format, opcode.number));
+        opcodes.sort_by_cached_key(|opcode| (opcode.format, opcode.number));
         layouts.sort_by_key(|layout| (layout.format, layout.variant));
         let mut kinds = [CodeKind::Reserved; 256];
         for run in &codes {

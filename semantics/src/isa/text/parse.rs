@@ -10,7 +10,8 @@ use crate::isa::{
 /// Reads the files of one architecture, given by name, with or without insta's header. Files that are named after no
 /// format are passed over.
 pub fn parse<'a>(arch: Arch, files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Isa, IsaError> {
-    let mut reader = Reader::default();
+    // Every command starts with this, so it moves and allocates as little as it can.
+    let mut reader = Reader { opcodes: Vec::with_capacity(2048), ..Reader::default() };
     for (name, text) in files {
         if name != CODES_FILE && name.strip_suffix(".snap").and_then(Format::from_name).is_none() {
             continue;
@@ -34,6 +35,8 @@ struct Reader {
     layouts: Vec<Layout>,
     opcodes: Vec<Opcode>,
     open: Block,
+    /// The meaning of the open opcode so far.
+    body: String,
 }
 
 /// The block that indented lines belong to.
@@ -54,6 +57,10 @@ struct LayoutDraft {
 
 impl Reader {
     fn close(&mut self) {
+        if let (Block::Opcode, Some(opcode)) = (&self.open, self.opcodes.last_mut()) {
+            opcode.body.clone_from(&self.body);
+            self.body.clear();
+        }
         if let Block::Layout(draft) = std::mem::take(&mut self.open) {
             let (format, variant, dwords) = draft.head;
             let opcodes = if draft.opcodes.is_empty() { vec![Placement::default()] } else { draft.opcodes };
@@ -62,11 +69,9 @@ impl Reader {
     }
 
     fn line(&mut self, line: &str) -> Result<(), String> {
-        if let (Some(body), Block::Opcode, Some(opcode)) =
-            (line.strip_prefix(BODY_INDENT), &self.open, self.opcodes.last_mut())
-        {
-            opcode.body.push_str(body);
-            opcode.body.push('\n');
+        if let (Some(body), Block::Opcode) = (line.strip_prefix(BODY_INDENT), &self.open) {
+            self.body.push_str(body);
+            self.body.push('\n');
             return Ok(());
         }
         let (key, rest) = line.trim_ascii().split_once(' ').unwrap_or((line.trim_ascii(), ""));
