@@ -27,6 +27,8 @@ pub enum Executor {
     Portable,
     /// Walks the IR one lane at a time. It is some hundreds of times slower.
     Reference,
+    /// Like `Fast`, but without AVX-512.
+    Avx2,
 }
 
 /// Machine code at an address.

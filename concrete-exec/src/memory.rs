@@ -145,12 +145,24 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    fn byte(&mut self, lane: u32, address: u64) -> &mut u8 {
-        let index = ((address / 4 * u64::from(self.lanes) + u64::from(lane)) * 4 + address % 4) as usize;
-        if index >= self.bytes.len() {
-            self.bytes.resize((index + 1).next_multiple_of(4096), 0);
+    /// A lane's bytes from an address to the end of its dword.
+    #[inline]
+    fn rest_of_dword(&mut self, lane: u32, address: u64) -> &mut [u8] {
+        let start = (address / 4 * u64::from(self.lanes) + u64::from(lane)) as usize * 4;
+        if start >= self.bytes.len() {
+            self.bytes.resize((start + 4).next_multiple_of(4096), 0);
         }
-        &mut self.bytes[index]
+        &mut self.bytes[start + address as usize % 4..start + 4]
+    }
+
+    fn byte(&mut self, lane: u32, address: u64) -> &mut u8 {
+        &mut self.rest_of_dword(lane, address)[0]
+    }
+
+    /// The bytes of an access that is one whole dword, as nearly all are.
+    #[inline]
+    fn dword(&mut self, access: Access, lane: u32, address: u64) -> Option<&mut [u8; 4]> {
+        self.rest_of_dword(lane, address).first_chunk_mut().filter(|_| access.bytes == 4)
     }
 
     fn addresses(&self, access: Access, address: u64) -> Option<Range<u64>> {
@@ -217,6 +229,9 @@ impl Environment for View<'_> {
     fn load(&mut self, access: Access, lane: u32, address: u64) -> Option<u64> {
         if access.space == Space::Scratch {
             let addresses = self.scratch.addresses(access, address)?;
+            if let Some(dword) = self.scratch.dword(access, lane, address) {
+                return Some(u32::from_le_bytes(*dword).into());
+            }
             return Some(addresses.rev().fold(0, |value, at| value << 8 | u64::from(*self.scratch.byte(lane, at))));
         }
         let (region, offset) = self.locate(access.space, address)?;
@@ -238,7 +253,10 @@ impl Environment for View<'_> {
     fn store(&mut self, access: Access, lane: u32, address: u64, value: u64) -> Option<()> {
         if access.space == Space::Scratch {
             let addresses = self.scratch.addresses(access, address)?;
-            addresses.zip(value.to_le_bytes()).for_each(|(at, byte)| *self.scratch.byte(lane, at) = byte);
+            match self.scratch.dword(access, lane, address) {
+                Some(dword) => *dword = (value as u32).to_le_bytes(),
+                None => addresses.zip(value.to_le_bytes()).for_each(|(at, byte)| *self.scratch.byte(lane, at) = byte),
+            }
             return Some(());
         }
         self.before_write(access, address);
@@ -250,7 +268,7 @@ impl Environment for View<'_> {
         if access.space == Space::Global {
             self.before_write(access, address);
             let (region, offset) = self.locate(access.space, address)?;
-            let whole = region.update(offset, access.bytes, new);
+            let whole = region.update(offset, access.bytes, &mut *new);
             return whole.or_else(|| (access.bytes == 4).then(|| region.update_last(offset, new))?);
         }
         let old = self.load(access, lane, address)?;

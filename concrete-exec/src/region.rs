@@ -7,6 +7,8 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use waveproof_semantics::ir::Space;
+
 /// A run of host bytes that outlives every use of this value.
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
@@ -38,6 +40,7 @@ impl Region {
         (self.first..self.len).filter_map(|offset| self.load(offset as u64, 1)).map(|byte| byte as u8).collect()
     }
 
+    #[inline]
     pub(crate) fn load(self, offset: u64, bytes: u8) -> Option<u64> {
         let from = self.at(offset, bytes)?;
         // SAFETY: `at` has checked that these bytes are in the region.
@@ -51,6 +54,7 @@ impl Region {
         })
     }
 
+    #[inline]
     pub(crate) fn store(self, offset: u64, bytes: u8, value: u64) -> Option<()> {
         let to = self.at(offset, bytes)?;
         // SAFETY: `at` has checked that these bytes are in the region.
@@ -80,18 +84,39 @@ impl Region {
         changed.try_for_each(|byte| self.store(offset + byte, 1, new >> (8 * byte))).map(|()| old)
     }
 
+    /// Replaces a dword or two. Only global memory is shared between threads, and needs an atomic for that.
+    #[inline(always)]
+    pub(crate) fn update_in(self, space: Space, offset: u64, bytes: u8, mut new: impl FnMut(u64) -> u64) -> Option<()> {
+        match space {
+            Space::Global => self.update(offset, bytes, new).map(drop),
+            _ => self.store(offset, bytes, new(self.load(offset, bytes)?)),
+        }
+    }
+
     /// Replaces a dword or two atomically. As on the hardware, they must be aligned.
-    pub(crate) fn update(self, offset: u64, bytes: u8, new: &mut dyn FnMut(u64) -> u64) -> Option<u64> {
+    #[inline(always)]
+    pub(crate) fn update(self, offset: u64, bytes: u8, mut new: impl FnMut(u64) -> u64) -> Option<u64> {
         const ORDER: Ordering = Ordering::SeqCst;
-        let at = self.at(offset, bytes).filter(|at| bytes >= 4 && at.addr() % usize::from(bytes) == 0)?;
-        if bytes == 4 {
-            // SAFETY: the dword is in the region and aligned.
-            let cell = unsafe { AtomicU32::from_ptr(at.cast()) };
-            cell.fetch_update(ORDER, ORDER, |old| Some(new(old.into()) as u32)).ok().map(u64::from)
-        } else {
-            // SAFETY: the two dwords are in the region and aligned.
-            let cell = unsafe { AtomicU64::from_ptr(at.cast()) };
-            cell.fetch_update(ORDER, ORDER, |old| Some(new(old))).ok()
+        let at = self.at(offset, bytes).filter(|at| bytes >= 4 && at.addr() & usize::from(bytes - 1) == 0)?;
+        // SAFETY: the dword is in the region and aligned.
+        let (narrow, wide) = (
+            || unsafe { AtomicU32::from_ptr(at.cast()) },
+            || {
+                // SAFETY: this is only for two dwords, which are in the region and aligned.
+                unsafe { AtomicU64::from_ptr(at.cast()) }
+            },
+        );
+        let mut old = if bytes == 4 { narrow().load(ORDER).into() } else { wide().load(ORDER) };
+        // Not `fetch_update`, which would keep `new` out of line.
+        loop {
+            let exchanged = match (bytes, new(old)) {
+                (4, new) => {
+                    narrow().compare_exchange(old as u32, new as u32, ORDER, ORDER).map(drop).map_err(u64::from)
+                }
+                (_, new) => wide().compare_exchange(old, new, ORDER, ORDER).map(drop),
+            };
+            let Err(now) = exchanged else { return Some(old) };
+            old = now;
         }
     }
 }

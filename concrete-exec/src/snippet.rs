@@ -84,7 +84,7 @@ impl Snippet {
             return self.interpret(None, stop);
         }
         let mut engine = FastEngine::new(self.wave.target(), self.code.clone(), Flavor::Plain);
-        engine.portable = self.executor == Executor::Portable;
+        engine.executor = self.executor;
         self.finish(&mut engine, stop)
     }
 

@@ -47,13 +47,14 @@ pub(super) fn mode(start: Mode, flags: &[Mode]) -> Mode {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum ExecutorName {
     Fast,
+    Avx2,
     Portable,
     Reference,
 }
 
 #[derive(clap::Args)]
 pub(super) struct EmulatorArgs {
-    /// `portable` is `fast` without the host's wider vector instructions; `reference` walks the IR lane by lane.
+    /// `avx2` is `fast` without AVX-512, and `portable` without AVX2 either; `reference` walks the IR lane by lane.
     #[arg(long, value_enum, default_value = "fast")]
     executor: ExecutorName,
     /// Print each instruction with what it changed, on standard error.
@@ -69,6 +70,7 @@ impl EmulatorArgs {
     pub(super) fn executor(&self) -> Executor {
         match self.executor {
             ExecutorName::Fast => Executor::Fast,
+            ExecutorName::Avx2 => Executor::Avx2,
             ExecutorName::Portable => Executor::Portable,
             ExecutorName::Reference => Executor::Reference,
         }

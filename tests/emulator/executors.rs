@@ -1,11 +1,12 @@
 //! The fast executor against the reference interpreter.
 
 use proptest::prelude::*;
+use waveproof::assembly::assemble;
 use waveproof::emulator::{Executor, Reg, Snippet};
-use waveproof::{Mode, Target};
+use waveproof::{Arch, Mode, Target};
 use waveproof_semantics::isa::{Format, Instruction, Variant};
 
-use crate::mix;
+use crate::{VECTORISED, mix};
 
 const EDGES: [u32; 12] = [
     0,
@@ -58,14 +59,21 @@ fn difference(target: Target, instructions: &[Instruction], seed: u64) -> Option
         start.wave.set_exec((random() << 32 | random()) & target.wave().full_mask());
         start.wave.set(Reg::Mode, mix(seed) & u64::from(Mode::float_bits(target.arch())));
     }
+    let how = compared(start, VECTORISED[(seed / 2 % 3) as usize])?;
+    let text: Vec<_> = instructions.iter().map(|instruction| codec.print(instruction)).collect();
+    Some(format!("{target}, seed {seed}, {text:?}: {how}"))
+}
+
+/// How an executor's results differ from the reference interpreter's.
+fn compared(mut start: Snippet, fast: Executor) -> Option<String> {
+    let target = start.wave.target();
     start.budget = Some(100);
     let run = |executor| {
         let mut snippet = start.clone();
         snippet.executor = executor;
         snippet.run().map(|_| snippet).map_err(|fault| fault.cause)
     };
-    let fast = if seed % 4 == 3 { Executor::Portable } else { Executor::Fast };
-    let how = match (run(Executor::Reference), run(fast)) {
+    Some(match (run(Executor::Reference), run(fast)) {
         (Ok(mut want), Ok(mut got)) => {
             let same = |reg| (0..target.wave().lanes()).all(|lane| want.wave.get(reg, lane) == got.wave.get(reg, lane));
             let differing = want.wave.nonzero().chain(got.wave.nonzero()).find(|&reg| !same(reg));
@@ -76,9 +84,7 @@ fn difference(target: Target, instructions: &[Instruction], seed: u64) -> Option
         }
         (Err(_), Err(_)) => return None,
         (want, got) => format!("it ends with {:?}, not {:?}", got.err(), want.err()),
-    };
-    let text: Vec<_> = instructions.iter().map(|instruction| codec.print(instruction)).collect();
-    Some(format!("{target}, seed {seed}, {text:?}: {how}"))
+    })
 }
 
 /// Each target takes every eighth instruction, or in a sweep all of them.
@@ -93,6 +99,73 @@ fn each_instruction_gives_the_same_state() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// Runs some text with each set of host instructions. `value` gives a VGPR's number its value in a lane.
+fn check_text(chip: &str, text: &str, value: impl Fn(u64, u64) -> u64) {
+    let target = Target::from(chip.parse::<Arch>().unwrap());
+    let mut start = Snippet::new(target, &assemble(target, text).unwrap());
+    (0..128).for_each(|v| start.wave.set_lanes(Reg::Vgpr(v), |lane| value(v.into(), lane.into())));
+    (0..).zip(&mut start.lds()[..8192]).for_each(|(at, byte)| *byte = mix(at) as u8);
+    start.clone().run().unwrap();
+    for executor in VECTORISED {
+        assert_eq!(compared(start.clone(), executor), None, "{chip}, {executor:?}: {text}");
+    }
+}
+
+/// Products in one block are gathered. Here the second adds to the first, the third starts from a sum that is still
+/// needed, and the fourth has an earlier result as a factor.
+#[test]
+fn chains_of_matrix_products_give_the_same_state() {
+    // The chip, the instruction, and the registers of a result and of a factor.
+    for (chip, name, sums, factors) in [
+        ("gfx1100", "v_wmma_f32_16x16x16_f16", 8, 8),
+        ("gfx1100", "v_wmma_bf16_16x16x16_bf16", 8, 8),
+        ("gfx1201", "v_wmma_f32_16x16x16_bf16", 8, 4),
+        ("gfx1201", "v_wmma_f16_16x16x16_f16", 4, 4),
+        ("gfx1201", "v_wmma_f32_16x16x16_fp8_bf8", 8, 2),
+        ("gfx942", "v_mfma_f32_32x32x8_f16", 16, 2),
+        ("gfx942", "v_mfma_f32_16x16x16_bf16", 4, 2),
+        ("gfx942", "v_mfma_f32_16x16x8_xf32", 4, 2),
+        ("gfx942", "v_mfma_f32_16x16x32_bf8_fp8", 4, 2),
+        ("gfx950", "v_mfma_f32_16x16x32_f16", 4, 4),
+    ] {
+        let product = |[d, a, b, c]: [u32; 4]| {
+            let run = |first: u32, count: u32| format!("v[{first}:{}]", first + count - 1);
+            format!("{name} {}, {}, {}, {}\n", run(d, sums), run(a, factors), run(b, factors), run(c, sums))
+        };
+        let text = [[64, 0, 8, 64], [64, 16, 24, 64], [80, 0, 24, 64], [96, 32, 80, 96]].map(product).concat();
+        // Numbers in every format, with some zeros and denormals; and then one NaN among them.
+        let number = |v: u64, lane: u64| {
+            let bits = mix(v * 64 + lane);
+            bits & [0xbbbb_bbbb, 0xbbbb_bbbb, 0xbbbb_8003, 0][(bits >> 62) as usize] | (0x0100_0100 * (bits >> 61 & 1))
+        };
+        check_text(chip, &text, number);
+        for special in [0, 24, 64] {
+            check_text(chip, &text, |v, lane| if (v, lane) == (special, 5) { 0x7fff_ff80 } else { number(v, lane) });
+        }
+    }
+}
+
+/// Each order of addresses has a path of its own: consecutive, spaced, in a small table, colliding, and overlapping.
+#[test]
+fn each_pattern_of_addresses_gives_the_same_state() {
+    let patterns: [fn(u64) -> u64; 8] = [
+        |lane| lane * 4,
+        |lane| lane * 16,
+        |lane| lane * 48,
+        |_| 64,
+        |lane| 256 + mix(lane) % 32 * 4,
+        |lane| 256 + mix(lane) % 65 * 4,
+        |lane| mix(lane) % 20 * 16,
+        |lane| 65_536 - 16 - lane / 3 * 16,
+    ];
+    let text = "ds_read_b32 v8, v0 offset:4\nds_read_b128 v[12:15], v0\nds_add_rtn_u32 v9, v0, v1\n\
+                ds_add_rtn_f32 v10, v0, v2 offset:8\nds_max_rtn_u32 v11, v0, v3 offset:12\nds_read_b128 v[16:19], v0\n\
+                ds_write_b128 v0, v[4:7]\nds_read_b128 v[20:23], v0";
+    for (chip, pattern) in ["gfx1100", "gfx942"].into_iter().flat_map(|chip| patterns.map(|it| (chip, it))) {
+        check_text(chip, text, |v, lane| if v == 0 { pattern(lane) } else { mix(v * 64 + lane) >> 32 });
+    }
 }
 
 proptest! {

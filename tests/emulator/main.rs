@@ -8,6 +8,7 @@ mod generated;
 mod inspect;
 mod matrices;
 mod memory;
+mod primitives;
 mod races;
 mod recorded;
 mod runtime;
@@ -17,6 +18,11 @@ mod silicon;
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
+
+use waveproof::emulator::Executor;
+
+/// The fast executor with each set of host instructions. A host that lacks one runs the next.
+const VECTORISED: [Executor; 3] = [Executor::Fast, Executor::Avx2, Executor::Portable];
 
 fn piped(command: &mut Command, input: &str) -> Output {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

@@ -1,133 +1,37 @@
 //! Loads and stores for a whole wave.
 //!
-//! A survey finds the one region that the lanes' addresses lie in, their least and greatest offsets, and whether they
-//! are evenly spaced. Each access at a constant distance from them is then checked with two comparisons. Whatever
-//! does not fit that pattern goes through the environment one lane at a time, which also finds the lane at fault.
+//! An access that its [`Survey`] shows to be within one region moves the bytes directly. Any other goes through the
+//! environment one lane at a time, which also finds the lane at fault.
 
-use std::ops::Range;
+use waveproof_semantics::ir::mask;
 
-use waveproof_semantics::ir::{Space, mask};
-
-use super::kernels::{Frame, Lanes, all, zip};
-use super::program::{Operation, Transfer};
-use crate::Region;
+use super::frame::{Frame, all, zip};
+use super::host::Host;
+use super::program::{Kind, Operation, Program, Transfer};
+use super::survey::{ENABLE, HIGH, LOW, Order, Survey, VALUE};
 use crate::executor::Trap;
 use crate::reference::{BadAccess, Environment};
 
-const LOW: usize = 0;
-const HIGH: usize = 1;
-const ENABLE: usize = 2;
-const VALUE: usize = 3;
-
-#[derive(Clone, Copy)]
-pub(super) struct Survey {
-    region: Region,
-    least: u32,
-    greatest: u32,
-    /// The distance from each lane's address to the next one's, if there is one and every lane is enabled.
-    stride: Option<u32>,
-    every_lane: bool,
-}
-
-impl Survey {
-    /// No access fits it.
-    pub(super) const UNKNOWN: Survey =
-        Survey { region: Region::EMPTY, least: 0, greatest: 0, stride: None, every_lane: false };
-
-    /// The offsets that the enabled lanes reach with so many bytes at a distance, if all are within the region.
-    #[inline(always)]
-    pub(super) fn offsets(&self, distance: i64, bytes: u32) -> Option<Range<u64>> {
-        let [first, last] = [self.least, self.greatest].map(|offset| i64::from(offset).wrapping_add(distance));
-        let fits =
-            first >= self.region.first as i64 && last >= 0 && last as u64 + u64::from(bytes) <= self.region.len as u64;
-        fits.then(|| first as u64..last as u64 + u64::from(bytes))
-    }
-
-    /// What to add an enabled lane's offset to, if all their accesses are within the region.
-    #[inline(always)]
-    fn origin(&self, transfer: &Transfer) -> Option<*mut u8> {
-        let offsets = self.offsets(transfer.offset, transfer.access.bytes.into());
-        offsets.map(|_| self.region.start.wrapping_offset(transfer.offset as isize))
-    }
-}
-
-/// The lanes of a wave that eight indices name.
 #[inline(always)]
-pub(super) fn select_lanes<const N: usize>(source: &[Lanes; N], indices: Lanes) -> Lanes {
-    zip([indices; 3], |index, _, _| source.as_flattened()[index as usize % (8 * N)])
-}
-
-#[inline(always)]
-pub(super) fn survey<const N: usize>(
-    frame: Frame<N>,
+fn gather<T: Into<u32>, H: Host<W>, const W: usize, const N: usize>(
+    frame: Frame<H, W, N>,
     op: &Operation,
-    space: Space,
-    outside: &mut dyn Environment,
-) -> Survey {
-    let (mut high, first) = (frame.lane(op, HIGH, 0), frame.lane(op, LOW, 0));
-    let stride = frame.lane(op, LOW, 1).wrapping_sub(first);
-    let every_lane = op.strides[ENABLE] == 0 && frame.lane(op, ENABLE, 0) != 0;
-    if every_lane {
-        // Evenly spaced addresses are so common that they get a quicker test first.
-        let mut expected = zip([std::array::from_fn(|lane| lane as u32); 3], |lane, _, _| {
-            first.wrapping_add(lane.wrapping_mul(stride))
-        });
-        let mut strays = [0; 8];
-        for chunk in 0..N {
-            strays =
-                zip([strays, frame.arg(op, LOW, chunk), expected], |strays, low, expected| strays | low ^ expected);
-            strays = zip([strays, frame.arg(op, HIGH, chunk), strays], |strays, other, _| strays | other ^ high);
-            expected = zip([expected; 3], |offset, _, _| offset.wrapping_add(stride.wrapping_mul(8)));
-        }
-        if let (true, Ok(greatest)) =
-            (strays == [0; 8], u32::try_from(u64::from(first) + (8 * N as u64 - 1) * u64::from(stride)))
-        {
-            let region = outside.region(space, u64::from(high) << 32 | u64::from(first)).unwrap_or(Region::EMPTY);
-            return Survey { region, least: first, greatest, stride: Some(stride), every_lane };
-        }
-    } else {
-        let Some(lane) = (0..8 * N).find(|&lane| frame.lane(op, ENABLE, lane) != 0) else { return Survey::UNKNOWN };
-        high = frame.lane(op, HIGH, lane);
-    }
-    let (mut least, mut greatest, mut strays) = ([u32::MAX; 8], [0; 8], [0; 8]);
-    for chunk in 0..N {
-        let (low, on) = (frame.arg(op, LOW, chunk), frame.arg(op, ENABLE, chunk));
-        least = zip([least, low, on], |least, low, on| least.min(low | all(on == 0)));
-        greatest = zip([greatest, low, on], |greatest, low, on| greatest.max(low & all(on != 0)));
-        strays =
-            zip([strays, frame.arg(op, HIGH, chunk), on], |strays, other, on| strays | (other ^ high) & all(on != 0));
-    }
-    let least = least.into_iter().fold(u32::MAX, u32::min);
-    let region = outside.region(space, u64::from(high) << 32 | u64::from(least));
-    Survey {
-        region: region.filter(|_| strays == [0; 8]).unwrap_or(Region::EMPTY),
-        least,
-        greatest: greatest.into_iter().fold(0, u32::max),
-        stride: None,
-        every_lane,
-    }
-}
-
-#[inline(always)]
-fn gather<T: Into<u32>, const N: usize>(frame: Frame<N>, op: &Operation, survey: &Survey, origin: *const u8) {
+    survey: &Survey,
+    origin: *const u8,
+) {
     // SAFETY: the offset is that of an enabled lane, and `Survey::origin` has checked those against the region.
     let read = |offset: u32| unsafe { origin.wrapping_add(offset as usize).cast::<T>().read_unaligned().into() };
-    if survey.least == survey.greatest && survey.every_lane {
-        let value = read(survey.least);
-        frame.fill(
-            op,
-            #[inline(always)]
-            |_| [value; 8],
-        );
-    } else if survey.stride == Some(size_of::<T>() as u32) {
-        let first = origin.wrapping_add(survey.least as usize).cast::<[T; 8]>();
+    if survey.order == Order::Spaced(0) {
+        frame.spread(op, read(survey.least));
+    } else if survey.order == Order::Spaced(size_of::<T>() as u32) {
+        let first = origin.wrapping_add(survey.least as usize).cast::<[T; W]>();
         // SAFETY: these are the enabled lanes' addresses again, which are consecutive.
         frame.fill(
             op,
             #[inline(always)]
             |chunk| unsafe { first.add(chunk).read_unaligned() }.map(Into::into),
         );
-    } else if survey.every_lane {
+    } else if survey.order != Order::Masked {
         frame.fill(
             op,
             #[inline(always)]
@@ -138,41 +42,61 @@ fn gather<T: Into<u32>, const N: usize>(frame: Frame<N>, op: &Operation, survey:
         frame.fill(
             op,
             #[inline(always)]
-            |chunk| zip([frame.arg(op, LOW, chunk), frame.arg(op, ENABLE, chunk), [0; 8]], lane),
+            |chunk| zip([frame.arg(op, LOW, chunk), frame.arg(op, ENABLE, chunk), [0; W]], lane),
         );
     }
 }
 
+/// Loads clustered dwords: all those bytes, and then each lane's. Tells whether it could.
 #[inline(always)]
-pub(super) fn load<const N: usize>(
-    frame: Frame<N>,
+fn from_window<H: Host<W>, const W: usize, const N: usize>(
+    frame: Frame<H, W, N>,
+    op: &Operation,
+    survey: &Survey,
+    distance: i64,
+) -> bool {
+    let Some(origin) = survey.origin_of_window(distance, 4 * (W * N) as u32) else { return false };
+    // SAFETY: the window has just been checked against the region.
+    let table = unsafe { origin.wrapping_add(survey.least as usize).cast::<[[u32; W]; N]>().read_unaligned() };
+    frame.fill(
+        op,
+        #[inline(always)]
+        |chunk| H::pick(&table, zip([frame.arg(op, LOW, chunk); 3], |low, _, _| low.wrapping_sub(survey.least) / 4)),
+    );
+    true
+}
+
+#[inline(always)]
+pub(super) fn load<H: Host<W>, const W: usize, const N: usize>(
+    frame: Frame<H, W, N>,
     op: &Operation,
     transfer: &Transfer,
     surveys: &[Survey],
     outside: &mut dyn Environment,
 ) -> Result<(), Trap> {
     let survey = &surveys[transfer.survey as usize];
-    match (survey.origin(transfer), transfer.access.bytes) {
-        (Some(origin), 4) => gather::<u32, N>(frame, op, survey, origin),
-        (Some(origin), 2) => gather::<u16, N>(frame, op, survey, origin),
-        (Some(origin), _) => gather::<u8, N>(frame, op, survey, origin),
+    match (survey.origin(transfer.offset, transfer.access.bytes.into()), transfer.access.bytes) {
+        (_, 4) if survey.order == Order::Clustered && from_window(frame, op, survey, transfer.offset) => {}
+        (Some(origin), 4) => gather::<u32, H, W, N>(frame, op, survey, origin),
+        (Some(origin), 2) => gather::<u16, H, W, N>(frame, op, survey, origin),
+        (Some(origin), _) => gather::<u8, H, W, N>(frame, op, survey, origin),
         (None, _) => {
-            let mut loaded = [[0; 8]; N];
+            let mut loaded = [[0; W]; N];
             by_lane(frame, op, transfer, &mut |lane, address| {
                 let value = outside.load(transfer.access, lane, address);
                 let value = value.or_else(|| outside.load_beyond(transfer.access, address, transfer.piece))?;
                 loaded.as_flattened_mut()[lane as usize] = value as u32;
                 Some(())
             })?;
-            frame.fill(op, |chunk| if op.per_lane { loaded[chunk] } else { [loaded[0][0]; 8] });
+            frame.fill(op, |chunk| if op.per_lane { loaded[chunk] } else { [loaded[0][0]; W] });
         }
     }
     Ok(())
 }
 
 #[inline(always)]
-fn scatter<T: Copy, const N: usize>(
-    frame: Frame<N>,
+fn scatter<T: Copy, H: Host<W>, const W: usize, const N: usize>(
+    frame: Frame<H, W, N>,
     op: &Operation,
     survey: &Survey,
     origin: *mut u8,
@@ -180,12 +104,12 @@ fn scatter<T: Copy, const N: usize>(
 ) {
     for chunk in 0..if op.per_lane { N } else { 1 } {
         let values = frame.arg(op, VALUE, chunk).map(narrow);
-        if survey.stride == Some(size_of::<T>() as u32) {
+        if survey.order == Order::Spaced(size_of::<T>() as u32) {
             // SAFETY: `Survey::origin` has checked every lane's address against the region, and they are consecutive.
-            unsafe { origin.wrapping_add(survey.least as usize).cast::<[T; 8]>().add(chunk).write_unaligned(values) }
+            unsafe { origin.wrapping_add(survey.least as usize).cast::<[T; W]>().add(chunk).write_unaligned(values) }
             continue;
         }
-        for (lane, value) in (chunk * 8..).zip(values).filter(|&(lane, _)| frame.lane(op, ENABLE, lane) != 0) {
+        for (lane, value) in (chunk * W..).zip(values).filter(|&(lane, _)| frame.lane(op, ENABLE, lane) != 0) {
             // SAFETY: `Survey::origin` has checked the enabled lanes' addresses against the region.
             unsafe { origin.wrapping_add(frame.lane(op, LOW, lane) as usize).cast::<T>().write_unaligned(value) }
         }
@@ -193,15 +117,15 @@ fn scatter<T: Copy, const N: usize>(
 }
 
 #[inline(always)]
-pub(super) fn store<const N: usize>(
-    frame: Frame<N>,
+pub(super) fn store<H: Host<W>, const W: usize, const N: usize>(
+    frame: Frame<H, W, N>,
     op: &Operation,
     transfer: &Transfer,
     surveys: &[Survey],
     outside: &mut dyn Environment,
 ) -> Result<(), Trap> {
     let survey = &surveys[transfer.survey as usize];
-    match (survey.origin(transfer), transfer.access.bytes) {
+    match (survey.origin(transfer.offset, transfer.access.bytes.into()), transfer.access.bytes) {
         (Some(origin), 4) => scatter(frame, op, survey, origin, |value| value),
         (Some(origin), 2) => scatter(frame, op, survey, origin, |value| value as u16),
         (Some(origin), _) => scatter(frame, op, survey, origin, |value| value as u8),
@@ -212,14 +136,64 @@ pub(super) fn store<const N: usize>(
     Ok(())
 }
 
+/// Makes a load or a store of a dword together with the three after it, and tells whether it could.
+#[inline(always)]
+pub(super) fn four<H: Host<W>, const W: usize, const N: usize>(
+    frame: Frame<H, W, N>,
+    op: &Operation,
+    later: &[Operation],
+    program: &Program,
+    surveys: &[Survey],
+) -> bool {
+    let transfer = &program.transfers[op.extra as usize];
+    let survey = &surveys[transfer.survey as usize];
+    let ([second, third, fourth, ..], Some(origin)) = (later, survey.origin(transfer.offset, 16)) else { return false };
+    let ops = [op, second, third, fourth];
+    if survey.order == Order::Masked {
+        return false;
+    } else if op.kind == Kind::LoadFour && survey.order == Order::Spaced(0) {
+        // SAFETY: these 16 bytes have just been checked against the region.
+        let quad = unsafe { origin.wrapping_add(survey.least as usize).cast::<[u32; 4]>().read_unaligned() };
+        (0..4).for_each(|dword| frame.spread(ops[dword], quad[dword]));
+        return true;
+    } else if !op.per_lane {
+        return false;
+    } else if op.kind == Kind::StoreFour && !matches!(survey.order, Order::Spaced(16..)) {
+        // If the lanes' bytes overlapped in part, the order of the dwords would matter.
+        let mut strays = [0; W];
+        for chunk in 0..N {
+            strays =
+                zip([strays, frame.arg(op, LOW, chunk), strays], |strays, low, _| strays | (low ^ survey.least) & 15);
+        }
+        if H::nonzero(strays) != 0 {
+            return false;
+        }
+    }
+    for chunk in 0..N {
+        let at = |lane| origin.wrapping_add(frame.lane(op, LOW, chunk * W + lane) as usize).cast::<[u32; 4]>();
+        if op.kind == Kind::LoadFour {
+            // SAFETY: every lane is enabled, and its 16 bytes have just been checked against the region.
+            let vectors = H::from_quads(|lane| unsafe { at(lane).read_unaligned() });
+            (0..4).for_each(|dword| frame.write(ops[dword], chunk, vectors[dword]));
+        } else {
+            let value = |dword: usize| frame.arg(ops[dword], VALUE, chunk);
+            // SAFETY: likewise.
+            H::to_quads([value(0), value(1), value(2), value(3)], |lane, quad| unsafe {
+                at(lane).write_unaligned(quad)
+            });
+        }
+    }
+    true
+}
+
 #[inline(never)]
-fn by_lane<const N: usize>(
-    frame: Frame<N>,
+fn by_lane<H: Host<W>, const W: usize, const N: usize>(
+    frame: Frame<H, W, N>,
     op: &Operation,
     transfer: &Transfer,
     access: &mut dyn FnMut(u32, u64) -> Option<()>,
 ) -> Result<(), Trap> {
-    for lane in (0..if op.per_lane { 8 * N } else { 1 }).filter(|&lane| frame.lane(op, ENABLE, lane) != 0) {
+    for lane in (0..if op.per_lane { W * N } else { 1 }).filter(|&lane| frame.lane(op, ENABLE, lane) != 0) {
         let base = u64::from(frame.lane(op, HIGH, lane)) << 32 | u64::from(frame.lane(op, LOW, lane));
         let (lane, address) = (
             lane as u32,

@@ -8,7 +8,8 @@ use waveproof_semantics::lift::State;
 use waveproof_semantics::{Semantics, Target};
 
 use super::arena::Arena;
-use super::kernels::{Job, dispatch, execute};
+use super::host::{Host, Job, dispatch};
+use super::kernels::execute;
 use super::lower::Lowering;
 use super::program::{Probe, Program, Slot};
 use super::registers::Registers;
@@ -17,7 +18,7 @@ use crate::executor::{Code, Engine, Meter, Trap};
 use crate::observer::Event;
 use crate::reference::{Environment, Piece};
 use crate::runtime::{Request, polls};
-use crate::{Cause, Wave};
+use crate::{Cause, Executor, Wave};
 
 /// A longer run of instructions is split, which bounds the temporaries.
 const MAX_INSTRUCTIONS: u32 = 200;
@@ -60,7 +61,7 @@ pub(crate) struct FastEngine {
     semantics: &'static Semantics<'static>,
     target: Target,
     code: Code,
-    pub(crate) portable: bool,
+    pub(crate) executor: Executor,
     flavor: Flavor,
     arena: Arena,
     registers: Registers,
@@ -82,7 +83,7 @@ impl FastEngine {
             semantics,
             target,
             code,
-            portable: false,
+            executor: Executor::Fast,
             flavor,
             arena,
             registers,
@@ -93,16 +94,20 @@ impl FastEngine {
     }
 
     #[inline(always)]
-    fn key<const N: usize>(&self) -> Key {
+    fn key(&self, lanes: usize) -> Key {
         let dword = |index: usize| self.arena.uniform(self.steering[index]);
-        let exec = if N == 4 { dword(3) } else { dword(3) & dword(4) };
+        let exec = if lanes == 32 { dword(3) } else { dword(3) & dword(4) };
         Key { pc: u64::from(dword(1)) << 32 | u64::from(dword(0)), mode: dword(2), every_lane: exec == u32::MAX }
     }
 
     #[inline(never)]
-    fn announce<const N: usize>(&self, pc: u64, instructions: u32, outside: &mut dyn Environment) {
+    fn announce(&self, pc: u64, instructions: u32, outside: &mut dyn Environment) {
         let [low, high] = [3, 4].map(|index| u64::from(self.arena.uniform(self.steering[index])));
-        outside.observe(&Event::Run { pc, instructions, exec: if N == 4 { low } else { high << 32 | low } });
+        outside.observe(&Event::Run {
+            pc,
+            instructions,
+            exec: if self.arena.lanes == 32 { low } else { high << 32 | low },
+        });
     }
 
     /// Finds or compiles a block, and remembers it as a successor of the previous one.
@@ -158,7 +163,7 @@ impl FastEngine {
             if exec_writer.is_some() && !format.is_scalar_alu() && format != Format::Smem {
                 break;
             }
-            let step = match self.semantics.lift(&mut graph, &mut state, &instruction) {
+            let step = match self.semantics.lift_often(&mut graph, &mut state, &instruction) {
                 Ok(step) => step,
                 Err(error) if instructions == 0 => return Err(error.into()),
                 Err(_) => break,
@@ -178,16 +183,18 @@ impl FastEngine {
         let results: Vec<(Reg, Value)> =
             state.iter().filter(|&known| !entry.iter().any(|same| same == known)).collect();
         let (arena, registers) = (&mut self.arena, &mut self.registers);
-        let (roots, lane_id) = (results.iter().map(|&(_, value)| value).chain(accesses.keys().copied()), arena.lane_id);
+        let roots = results.iter().map(|&(_, value)| value).chain(accesses.keys().copied());
         let mut leaf =
             |value| if let Op::Input(reg) = graph.node(value).op { registers.slots(reg, arena) } else { Vec::new() };
         let origin = |access| accesses.get(&access).copied().unwrap_or((key.pc, Piece::default()));
-        let mut lowering =
-            Lowering::new(&graph, roots, lane_id, &mut leaf, &origin, &checks, self.flavor == Flavor::Tapped);
+        let mut lowering = Lowering::new(&graph, roots, &mut leaf, &origin, &checks, self.flavor == Flavor::Tapped);
         let placed = results
             .iter()
             .flat_map(|&(reg, value)| lowering.planes(value).iter().copied().zip(registers.slots(reg, arena)));
-        let mut placed: Vec<_> = placed.collect();
+        // The high half of the PC seldom changes.
+        let is_kept =
+            |plane, slot| slot == self.steering[1] && lowering.e.as_constant(plane) == Some((key.pc >> 32) as u32);
+        let mut placed: Vec<_> = placed.filter(|&(plane, slot)| !is_kept(plane, slot)).collect();
         if self.flavor == Flavor::Sanitized {
             let (steering, block) = (self.steering, Probe::Block { pc: key.pc, instructions });
             let mut slot_of = |slot| if steering.contains(&slot) { None } else { registers.shadow(slot, arena) };
@@ -221,12 +228,12 @@ impl Job for Run<'_> {
     type Output = Result<Option<Control>, Trap>;
 
     #[inline(always)]
-    fn run<const N: usize>(self) -> Self::Output {
+    fn run<H: Host<W>, const W: usize, const N: usize>(self) -> Self::Output {
         let Run { engine, wave, outside, meter, keep } = self;
-        engine.registers.load::<N>(wave, &mut engine.arena, [0; 2]);
+        engine.registers.load::<W, N>(wave, &mut engine.arena, [0; 2]);
         let (mut previous, mut successors, mut end) = (None, [None; 2], 0);
         let control = loop {
-            let key = engine.key::<N>();
+            let key = engine.key(W * N);
             if meter.turn_ends(end, key.pc) {
                 break None;
             }
@@ -235,7 +242,7 @@ impl Job for Run<'_> {
                 _ => {
                     let loaded = engine.registers.counts();
                     let number = engine.link(key, previous)?;
-                    engine.registers.load::<N>(wave, &mut engine.arena, loaded);
+                    engine.registers.load::<W, N>(wave, &mut engine.arena, loaded);
                     number
                 }
             };
@@ -243,22 +250,22 @@ impl Job for Run<'_> {
             if meter.left <= 0 && (block.instructions > 0 || block.request.is_some()) {
                 break None;
             } else if engine.flavor == Flavor::Tapped {
-                engine.announce::<N>(key.pc, block.instructions, outside);
+                engine.announce(key.pc, block.instructions, outside);
             }
-            execute::<N>(&block.program, &mut engine.arena, outside)?;
+            execute::<H, W, N>(&block.program, &mut engine.arena, outside)?;
             meter.charge(block.instructions, block.polls, block.program.weight + TRANSITION_WEIGHT);
             if block.control.is_some() {
                 break block.control;
             } else if let Some(request) = block.request {
-                engine.announce::<N>(block.end, 1, outside);
-                engine.registers.save::<N>(&engine.arena, wave);
+                engine.announce(block.end, 1, outside);
+                engine.registers.save::<W, N>(&engine.arena, wave);
                 meter.charge(1, 0, TRANSITION_WEIGHT);
                 return request.answer(wave, meter).map(|()| None).map_err(|cause| (block.end, cause));
             }
             (previous, successors, end) = (Some(number), block.successors, block.end);
         };
         if keep || control != Some(Control::End) {
-            engine.registers.save::<N>(&engine.arena, wave);
+            engine.registers.save::<W, N>(&engine.arena, wave);
         }
         Ok(control)
     }
@@ -272,7 +279,9 @@ impl Engine for FastEngine {
         meter: &mut Meter,
         keep: bool,
     ) -> Result<Option<Control>, Trap> {
-        let (lanes, portable) = (self.arena.lanes, self.portable);
-        dispatch(Run { engine: self, wave, outside, meter, keep }, lanes, portable)
+        // The sanitizer's own memory grows as it is used.
+        self.arena.turn += u64::from(self.flavor == Flavor::Plain);
+        let (lanes, executor) = (self.arena.lanes, self.executor);
+        dispatch(Run { engine: self, wave, outside, meter, keep }, lanes, executor)
     }
 }

@@ -10,21 +10,8 @@ const LANES: usize = 32;
 const PLANES: usize = 10;
 
 /// The operation must be per lane.
-pub(super) fn run(dot: Dot, wide: &Wide<Slot>, arena: &mut Arena) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2(dot: Dot, wide: &Wide<Slot>, arena: &mut Arena) {
-            compute(dot, wide, arena);
-        }
-        // SAFETY: the host has just been found to have these instructions.
-        return unsafe { with_avx2(dot, wide, arena) };
-    }
-    compute(dot, wide, arena);
-}
-
 #[inline(always)]
-fn compute(dot: Dot, wide: &Wide<Slot>, arena: &mut Arena) {
+pub(super) fn run(dot: Dot, wide: &Wide<Slot>, arena: &mut Arena) {
     const ZEROS: [[u32; LANES]; 2] = [[0; LANES]; 2];
     let (mut planes, mut spread): ([&[[u32; LANES]]; PLANES], Vec<_>) = ([&ZEROS; PLANES], Vec::new());
     for (slots, first) in wide.args.iter().zip([0, 4, 8, 9]) {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use waveproof_semantics::ir::{Op, Space, Type};
 
-use super::program::{Check, Kind, Probe, Slot, Transfer, Wide, WideKind};
+use super::program::{Check, Kind, Pattern, Probe, Slot, Transfer, Wide, WideKind};
 
 /// One dword of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -13,6 +13,8 @@ pub(super) struct Plane(pub(super) u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Source {
     Constant(u32),
+    /// It differs between lanes and is known in advance, like a lane's number. This is the number of its [`Pattern`].
+    Pattern(u32),
     /// It is in this slot on entry.
     Fixed(Slot),
     /// The operation with this number computes it.
@@ -45,6 +47,8 @@ pub(super) struct Emitter {
     pub(super) probes: Vec<Probe>,
     pub(super) surveys: Vec<Space>,
     pub(super) wides: Vec<Wide<Plane>>,
+    pub(super) patterns: Vec<Pattern>,
+    known_patterns: FxHashMap<Pattern, Plane>,
     leaves: FxHashMap<Source, Plane>,
     shared: FxHashMap<Pending, Plane>,
 }
@@ -91,6 +95,39 @@ impl Emitter {
         self.leaf(Source::Constant(value), false, value <= 1)
     }
 
+    /// The plane that has these values in the lanes of a wave.
+    pub(super) fn pattern(&mut self, lanes: Pattern) -> Plane {
+        if lanes.iter().all(|&value| value == lanes[0]) {
+            return self.constant(lanes[0]);
+        } else if let Some(&plane) = self.known_patterns.get(&lanes) {
+            return plane;
+        }
+        let plane = self.plane(Source::Pattern(self.patterns.len() as u32), true, lanes.iter().all(|&it| it <= 1));
+        self.patterns.push(lanes.clone());
+        self.known_patterns.insert(lanes, plane);
+        plane
+    }
+
+    pub(super) fn as_pattern(&self, plane: Plane) -> Option<&Pattern> {
+        match self.info(plane).source {
+            Source::Pattern(number) => Some(&self.patterns[number as usize]),
+            _ => None,
+        }
+    }
+
+    /// Computes an integer operation now, if its arguments are patterns and constants.
+    fn fold_patterns(&mut self, kind: Kind, args: &[Plane]) -> Option<Plane> {
+        let known = |&arg: &Plane| matches!(self.info(arg).source, Source::Constant(_) | Source::Pattern(_));
+        let op = if kind == Kind::Select { Op::Select } else { primitive(kind)? };
+        let lanes = args.iter().all(known).then(|| args.iter().find_map(|&arg| self.as_pattern(arg)))??.len();
+        let value = |lane: usize| {
+            let at = |&arg: &Plane| self.as_pattern(arg).map_or_else(|| self.as_constant(arg), |it| Some(it[lane]));
+            let args = [0, 1, 2].map(|index| args.get(index).and_then(at).unwrap_or(0).into());
+            op.evaluate(Type::B32, Type::B32, &args) as u32
+        };
+        Some(self.pattern((0..lanes).map(value).collect()))
+    }
+
     pub(super) fn fixed(&mut self, slot: Slot) -> Plane {
         self.leaf(Source::Fixed(slot), slot.per_lane, false)
     }
@@ -108,7 +145,8 @@ impl Emitter {
 
     /// An operation that is per lane if any argument is.
     pub(super) fn op(&mut self, kind: Kind, args: &[Plane]) -> Plane {
-        self.fold(kind, args).unwrap_or_else(|| self.pure(kind, args, 0, self.varies(args)))
+        let folded = self.fold(kind, args).or_else(|| self.fold_patterns(kind, args));
+        folded.unwrap_or_else(|| self.pure(kind, args, 0, self.varies(args)))
     }
 
     /// An operation with a constant as its second argument.

@@ -1,7 +1,7 @@
 //! Lowers float primitives: signs and classes on their bits, and f32 and f16 arithmetic to the host's.
 //!
 //! An f16 sum, product, quotient or root can be computed in binary32 and rounded again, since that has more than
-//! twice the precision. What rounds in another direction than to nearest is left to the exact software.
+//! twice the precision. What rounds in another direction than to nearest is left to `doubles`.
 
 use waveproof_semantics::ir::{Approx, Class, FloatFormat, Node, Op, Rounding, Type};
 

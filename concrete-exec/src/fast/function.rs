@@ -4,9 +4,11 @@ use rustc_hash::FxHashMap;
 use waveproof_semantics::ir::{Graph, Op, Value};
 
 use super::arena::Arena;
-use super::kernels::{Job, dispatch, execute};
+use super::host::{Host, Job, dispatch};
+use super::kernels::execute;
 use super::lower::Lowering;
 use super::program::{Program, Slot};
+use crate::Executor;
 use crate::reference::SparseMemory;
 
 /// Computes some values of a graph from its leaves, for a whole wave at once.
@@ -15,7 +17,6 @@ pub struct Function {
     program: Program,
     leaves: FxHashMap<Value, Vec<Slot>>,
     roots: FxHashMap<Value, Vec<Slot>>,
-    portable: bool,
 }
 
 impl Function {
@@ -28,14 +29,12 @@ impl Function {
             return None;
         }
         let (mut arena, mut leaves) = (Arena::new(graph.wave().lanes()), FxHashMap::default());
-        let lane_id = arena.lane_id;
         let mut slots = |value: Value| -> Vec<Slot> {
             (0..graph.width(value).div_ceil(32)).map(|_| arena.allocate(graph.node(value).per_lane)).collect()
         };
         let lowering = Lowering::new(
             graph,
             needed,
-            lane_id,
             &mut |leaf| leaves.entry(leaf).or_insert(slots(leaf)).clone(),
             &|_| Default::default(),
             &FxHashMap::default(),
@@ -45,12 +44,7 @@ impl Function {
         let placed =
             roots.iter().flat_map(|(&root, slots)| lowering.planes(root).iter().copied().zip(slots.iter().copied()));
         let placed: Vec<_> = placed.collect();
-        Some(Function { program: lowering.e.schedule(&mut arena, &placed), arena, leaves, roots, portable: false })
-    }
-
-    /// Uses only the instructions that every host has.
-    pub fn portable(self) -> Function {
-        Function { portable: true, ..self }
+        Some(Function { program: lowering.e.schedule(&mut arena, &placed), arena, leaves, roots })
     }
 
     /// Gives a leaf its value in each lane; a uniform leaf takes that of lane 0. Other values are ignored.
@@ -70,14 +64,18 @@ impl Function {
 
     /// Computes the roots.
     pub fn run(&mut self) {
-        let (lanes, portable) = (self.arena.lanes, self.portable);
-        dispatch(self, lanes, portable);
+        self.run_as(Executor::Fast);
+    }
+
+    /// The same, with no more of the host's instructions than this executor uses.
+    pub fn run_as(&mut self, executor: Executor) {
+        let lanes = self.arena.lanes;
+        dispatch(self, lanes, executor);
     }
 
     /// A root's value in a lane, as the last run left it.
     pub fn get(&self, root: Value, lane: u32) -> u128 {
-        let dword = |slot: &Slot| u128::from(self.arena.dwords(*slot)[if slot.per_lane { lane as usize } else { 0 }]);
-        self.roots.get(&root).into_iter().flatten().rev().fold(0, |value, slot| value << 32 | dword(slot))
+        self.roots.get(&root).map_or(0, |planes| self.arena.value(planes, lane as usize))
     }
 }
 
@@ -85,8 +83,8 @@ impl Job for &mut Function {
     type Output = ();
 
     #[inline(always)]
-    fn run<const N: usize>(self) {
+    fn run<H: Host<W>, const W: usize, const N: usize>(self) {
         // Only an access can trap, and there is none.
-        _ = execute::<N>(&self.program, &mut self.arena, &mut SparseMemory::default());
+        _ = execute::<H, W, N>(&self.program, &mut self.arena, &mut SparseMemory::default());
     }
 }

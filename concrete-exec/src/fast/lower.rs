@@ -5,6 +5,7 @@ use waveproof_semantics::ir::{Access, Graph, Node, Op, Space, Value, sign_extend
 
 use super::emit::{Emitter, Plane};
 use super::program::{Check, Kind, Slot, Step, Transfer, WideKind};
+use super::updates::{Atomic, Input};
 use crate::reference::Piece;
 
 /// A value's planes, lowest first. Bits above the value's width are 0.
@@ -14,7 +15,7 @@ pub(super) struct Lowering<'a> {
     pub(super) graph: &'a Graph,
     pub(super) e: Emitter,
     planes: Vec<Planes>,
-    lane_id: Slot,
+    lane_id: Plane,
     /// Whether each lane makes its own load even if all have one address, for a listener to hear of.
     is_tapped: bool,
     surveyed: FxHashMap<(Space, [Plane; 3]), u32>,
@@ -27,14 +28,15 @@ impl<'a> Lowering<'a> {
     pub(super) fn new(
         graph: &'a Graph,
         roots: impl IntoIterator<Item = Value>,
-        lane_id: Slot,
         leaf: &mut dyn FnMut(Value) -> Vec<Slot>,
         origin: &dyn Fn(Value) -> (u64, Piece),
         checks: &FxHashMap<Value, Check>,
         is_tapped: bool,
     ) -> Self {
         let (planes, surveyed) = (vec![Vec::new(); graph.len()], FxHashMap::default());
-        let mut lowering = Lowering { graph, e: Emitter::default(), planes, lane_id, is_tapped, surveyed };
+        let mut e = Emitter::default();
+        let lane_id = e.pattern((0..graph.wave().lanes()).collect());
+        let mut lowering = Lowering { graph, e, planes, lane_id, is_tapped, surveyed };
         for value in graph.reachable(roots.into_iter().chain(checks.keys().copied())) {
             let node = graph.node(value);
             lowering.planes[value.index()] = match node.op {
@@ -67,7 +69,7 @@ impl<'a> Lowering<'a> {
 
     fn compute(&mut self, node: &Node) -> Planes {
         let args: Vec<Planes> = node.args().iter().map(|&arg| self.planes(arg).to_vec()).collect();
-        let me = self.e.fixed(self.lane_id);
+        let me = self.lane_id;
         match node.op {
             Op::Const(bits) => self.constant(bits, node.ty.width()),
             Op::Bound { .. } | Op::After => self.constant(0, node.ty.width()),
@@ -90,7 +92,7 @@ impl<'a> Lowering<'a> {
             Op::Shuffle => {
                 let (lane, per_lane) = (args[1][0], self.e.varies(&args[1]));
                 let moved = |plane: &Plane| {
-                    if self.e.varies(&[*plane]) {
+                    if self.e.varies(&[*plane]) && lane != me {
                         self.e.pure(Kind::Shuffle, &[*plane, lane], 0, per_lane)
                     } else {
                         *plane
@@ -100,14 +102,10 @@ impl<'a> Lowering<'a> {
             }
             _ => self.integer(node, &args).or_else(|| self.float(node, &args)).unwrap_or_else(|| {
                 let per_lane = self.e.varies(&args.concat());
-                let step = self.step(node, (0..args.len()).collect());
+                let step = Step::of(self.graph, node, (0..args.len()).collect());
                 self.e.wide(WideKind::Primitive(step), args, node.ty, per_lane)
             }),
         }
-    }
-
-    fn step(&self, node: &Node, args: Vec<usize>) -> Step {
-        Step { op: node.op, ty: node.ty, first: self.graph.ty(node.args()[0]), args }
     }
 
     /// A load or a store, as one operation for each dword. Accesses that differ by constants share one survey.
@@ -151,17 +149,12 @@ impl<'a> Lowering<'a> {
 
     fn atomic(&mut self, node: &Node, access: Access, pc: u64) -> Planes {
         let &[_, address, enable, bound, update] = node.args() else { return Vec::new() };
-        let cone = self.graph.cone(bound, update);
-        let used = cone.iter().flat_map(|&value| self.graph.node(value).args()).chain([&update]);
-        let mut values = vec![address, enable];
-        values.extend(used.filter(|&&value| value != bound && !cone.contains(&value)));
-        let args = values.iter().map(|&value| self.planes(value).to_vec()).collect();
-        values.extend([bound].iter().chain(&cone));
-        let position = |value: &Value| values.iter().position(|other| other == value).unwrap_or(0);
-        let step = |&value: &Value| {
-            self.step(self.graph.node(value), self.graph.node(value).args().iter().map(position).collect())
-        };
-        let kind = WideKind::Atomic { access, pc, steps: cone.iter().map(step).collect(), update: position(&update) };
-        self.e.wide(kind, args, node.ty, access.per_lane)
+        let (atomic, inputs) = Atomic::new(self.graph, access, pc, [bound, update]);
+        let mut args = vec![self.planes(address).to_vec(), self.planes(enable).to_vec()];
+        args.extend(inputs.into_iter().map(|input| match input {
+            Input::Value(value) => self.planes(value).to_vec(),
+            Input::Constant(bits, width) => self.constant(bits, width),
+        }));
+        self.e.wide(WideKind::Atomic(atomic), args, node.ty, access.per_lane)
     }
 }

@@ -1,12 +1,12 @@
 //! Runs the operations that report to the sanitizer.
 
 use super::arena::Arena;
-use super::program::{Operation, Probe, Slot};
+use super::program::{Operation, Probe};
 use crate::observer::{Dwords, Event, Seen};
 use crate::reference::Environment;
 
 fn argument<'a>(arena: &'a Arena, op: &Operation, index: usize) -> Dwords<'a> {
-    Dwords(arena.dwords(Slot { offset: op.args[index], per_lane: op.strides[index] != 0 }))
+    Dwords(arena.dwords(op.slot(index)))
 }
 
 /// A bit for each lane in which a plane is not 0.

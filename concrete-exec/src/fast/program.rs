@@ -1,8 +1,12 @@
 //! The compiled form of a graph.
 
-use waveproof_semantics::Forbidden;
-use waveproof_semantics::ir::{Access, Op, Type};
+use std::sync::Arc;
 
+use waveproof_semantics::Forbidden;
+use waveproof_semantics::ir::{Access, Graph, Node, Op, Type};
+
+use super::tiles::Tiles;
+use super::updates::Atomic;
 use crate::observer::{Shape, Usage};
 use crate::reference::Piece;
 
@@ -69,6 +73,10 @@ pub(super) enum Kind {
     Load,
     /// `(low, high, enable, value)`
     Store,
+    /// A load that the next three continue, so that each lane's 16 bytes can be moved at once.
+    LoadFour,
+    /// Likewise.
+    StoreFour,
     /// `(condition)`: stops the wave if it holds in any lane. `extra` is the number of its [`Check`].
     Check,
     /// Anything else. `extra` is the number of its [`Wide`].
@@ -95,6 +103,9 @@ pub(super) enum Probe {
     Unwritten { pc: u64, usage: Usage, per_lane: bool },
 }
 
+/// A constant for each lane.
+pub(super) type Pattern = Arc<[u32]>;
+
 /// Where a plane is in the arena.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Slot {
@@ -103,18 +114,25 @@ pub(super) struct Slot {
     pub(super) per_lane: bool,
 }
 
-/// The bytes of eight dwords, which the kernels handle at once.
-pub(super) const CHUNK: u32 = 32;
+/// The bytes of a row of 16 dwords. That is the widest vector of any host, and the size of a uniform slot.
+pub(super) const CHUNK: u32 = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Operation {
     pub(super) kind: Kind,
     pub(super) per_lane: bool,
-    /// For each argument, the bytes from one chunk to the next.
+    /// For each argument, the bytes from one lane to the next.
     pub(super) strides: [u8; 4],
     pub(super) args: [u32; 4],
     pub(super) result: u32,
     pub(super) extra: u32,
+}
+
+impl Operation {
+    #[inline(always)]
+    pub(super) fn slot(&self, arg: usize) -> Slot {
+        Slot { offset: self.args[arg], per_lane: self.strides[arg] != 0 }
+    }
 }
 
 /// What a load or a store needs besides its arguments.
@@ -141,13 +159,19 @@ pub(super) struct Step {
     pub(super) args: Vec<usize>,
 }
 
+impl Step {
+    pub(super) fn of(graph: &Graph, node: &Node, args: Vec<usize>) -> Step {
+        Step { op: node.op, ty: node.ty, first: graph.ty(node.args()[0]), args }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum WideKind {
     /// A primitive on all the arguments.
     Primitive(Step),
-    /// The arguments are the address, the enable and what the steps use. What was read comes after them, and then the
-    /// steps' results. The value at `update` is stored.
-    Atomic { access: Access, pc: u64, steps: Vec<Step>, update: usize },
+    Atomic(Atomic),
+    /// Many steps of matrix products.
+    Tiles(Arc<Tiles>),
 }
 
 /// An operation whose arguments or result have any number of planes. `P` names a plane.

@@ -38,18 +38,23 @@ impl Registers {
 
     /// Moves them from a wave into the arena, but for so many of each that are there already.
     #[inline(always)]
-    pub(super) fn load<const N: usize>(&self, wave: &Wave, arena: &mut Arena, [registers, shadows]: [usize; 2]) {
-        move_in::<N, 0>(&self.touched[registers..], wave, arena);
+    pub(super) fn load<const W: usize, const N: usize>(
+        &self,
+        wave: &Wave,
+        arena: &mut Arena,
+        [registers, shadows]: [usize; 2],
+    ) {
+        move_in::<W, N, 0>(&self.touched[registers..], wave, arena);
         if let Some(written) = &wave.written {
-            move_in::<N, { u32::MAX }>(&self.shadows[shadows..], written, arena);
+            move_in::<W, N, { u32::MAX }>(&self.shadows[shadows..], written, arena);
         }
     }
 
     #[inline(always)]
-    pub(super) fn save<const N: usize>(&self, arena: &Arena, wave: &mut Wave) {
-        move_out::<N, 0>(&self.touched, arena, wave);
+    pub(super) fn save<const W: usize, const N: usize>(&self, arena: &Arena, wave: &mut Wave) {
+        move_out::<W, N, 0>(&self.touched, arena, wave);
         if let Some(written) = &mut wave.written {
-            move_out::<N, { u32::MAX }>(&self.shadows, arena, written);
+            move_out::<W, N, { u32::MAX }>(&self.shadows, arena, written);
         }
     }
 
@@ -86,12 +91,16 @@ impl Registers {
 
 /// Copies registers into their slots, with the bits of `FLIP` flipped.
 #[inline(always)]
-fn move_in<const N: usize, const FLIP: u32>(registers: &[(Home, Slot)], wave: &Wave, arena: &mut Arena) {
+fn move_in<const W: usize, const N: usize, const FLIP: u32>(
+    registers: &[(Home, Slot)],
+    wave: &Wave,
+    arena: &mut Arena,
+) {
     for &(home, slot) in registers {
         match home {
             Home::Uniform(index) => arena.set_uniform(slot, wave.uniforms[index] ^ FLIP),
-            Home::Vgpr(index) => match (wave.vgpr(index), &mut arena.dwords_mut(slot)[..8 * N]) {
-                (Some(lanes), dwords) => copy::<FLIP>(&lanes[..8 * N], dwords),
+            Home::Vgpr(index) => match (wave.vgpr(index), &mut arena.dwords_mut(slot)[..W * N]) {
+                (Some(lanes), dwords) => copy::<FLIP>(&lanes[..W * N], dwords),
                 (None, dwords) => dwords.fill(FLIP),
             },
         }
@@ -99,11 +108,15 @@ fn move_in<const N: usize, const FLIP: u32>(registers: &[(Home, Slot)], wave: &W
 }
 
 #[inline(always)]
-fn move_out<const N: usize, const FLIP: u32>(registers: &[(Home, Slot)], arena: &Arena, wave: &mut Wave) {
+fn move_out<const W: usize, const N: usize, const FLIP: u32>(
+    registers: &[(Home, Slot)],
+    arena: &Arena,
+    wave: &mut Wave,
+) {
     for &(home, slot) in registers {
         match home {
             Home::Uniform(index) => wave.uniforms[index] = arena.uniform(slot) ^ FLIP,
-            Home::Vgpr(index) => copy::<FLIP>(&arena.dwords(slot)[..8 * N], &mut wave.vgpr_mut(index)[..8 * N]),
+            Home::Vgpr(index) => copy::<FLIP>(&arena.dwords(slot)[..W * N], &mut wave.vgpr_mut(index)[..W * N]),
         }
     }
 }

@@ -2,16 +2,19 @@
 
 use waveproof_semantics::ir::Op;
 
-use super::access::Survey;
 use super::arena::Arena;
+use super::doubles;
 use super::emit::{Emitter, Pending, Plane, Source};
-use super::program::{CHUNK, Kind, Operation, Program, Slot, Wide, WideKind};
+use super::program::{Kind, Operation, Program, Slot, Wide, WideKind};
+use super::survey::Survey;
 
 /// What an operation weighs if it runs in software, one lane at a time.
 const SOFTWARE_WEIGHT: u32 = 600;
+/// What any other [`Wide`] weighs.
+const VECTOR_WEIGHT: u32 = 30;
 
 impl Emitter {
-    fn inputs(&self, pending: &Pending) -> impl Iterator<Item = Plane> {
+    pub(super) fn inputs(&self, pending: &Pending) -> impl Iterator<Item = Plane> {
         let wide = (pending.kind == Kind::Wide).then(|| self.wides[pending.extra as usize].args.iter().flatten());
         pending.args.into_iter().flatten().chain(wide.into_iter().flatten().copied())
     }
@@ -23,7 +26,7 @@ impl Emitter {
 
     fn has_effect(&self, pending: &Pending) -> bool {
         match pending.kind {
-            Kind::Wide => matches!(self.wides[pending.extra as usize].kind, WideKind::Atomic { .. }),
+            Kind::Wide => matches!(self.wides[pending.extra as usize].kind, WideKind::Atomic(_)),
             Kind::Survey | Kind::Load | Kind::Store | Kind::Check | Kind::Observe | Kind::ObserveIfAny => true,
             _ => false,
         }
@@ -31,6 +34,7 @@ impl Emitter {
 
     /// Makes a program that leaves each of these planes in its slot.
     pub(super) fn schedule(mut self, arena: &mut Arena, results: &[(Plane, Slot)]) -> Program {
+        self.gather_products(arena.lanes, results);
         // Each result needs an operation of its own that computes it, in its slot's shape.
         let mut homes: Vec<Option<Slot>> = Vec::new();
         for &(plane, slot) in results {
@@ -81,7 +85,7 @@ struct Allocation<'a> {
 
 fn operation(kind: Kind, per_lane: bool, args: &[Slot], result: Slot, extra: u32) -> Operation {
     let arg = |index: usize| args.get(index).copied().unwrap_or_default();
-    let strides = std::array::from_fn(|index| if arg(index).per_lane { CHUNK as u8 } else { 0 });
+    let strides = std::array::from_fn(|index| if arg(index).per_lane { 4 } else { 0 });
     Operation {
         kind,
         per_lane,
@@ -89,6 +93,26 @@ fn operation(kind: Kind, per_lane: bool, args: &[Slot], result: Slot, extra: u32
         args: std::array::from_fn(|index| arg(index).offset),
         result: result.offset,
         extra,
+    }
+}
+
+/// Marks the first of each four loads or stores that move consecutive dwords.
+fn mark_fours(program: &mut Program) {
+    let Program { operations, transfers, .. } = program;
+    let mut rest = &mut operations[..];
+    while let [first, ..] = *rest {
+        let follows = |index: usize| {
+            let Some(op) = rest.get(index).filter(|op| op.kind == first.kind && op.per_lane == first.per_lane) else {
+                return false;
+            };
+            let (it, head) = (&transfers[op.extra as usize], &transfers[first.extra as usize]);
+            (it.access.bytes, it.survey, it.offset) == (4, head.survey, head.offset.wrapping_add(4 * index as i64))
+        };
+        let is_four = matches!(first.kind, Kind::Load | Kind::Store) && (0..4).all(follows);
+        if is_four {
+            rest[0].kind = if first.kind == Kind::Load { Kind::LoadFour } else { Kind::StoreFour };
+        }
+        rest = &mut rest[if is_four { 4 } else { 1 }..];
     }
 }
 
@@ -129,14 +153,21 @@ impl Allocation<'_> {
                     args: wide.args.iter().map(&mut slots).collect(),
                     results: slots(&wide.results),
                 });
-                let is_sum = matches!(&wide.kind, WideKind::Primitive(step) if matches!(step.op, Op::Dot(_)));
-                program.weight += if pending.per_lane && !is_sum { SOFTWARE_WEIGHT } else { SOFTWARE_WEIGHT / 16 };
+                program.weight += match &wide.kind {
+                    WideKind::Tiles(tiles) => tiles.weight(),
+                    WideKind::Primitive(step) if matches!(step.op, Op::Dot(_)) || doubles::covers(step) => {
+                        VECTOR_WEIGHT
+                    }
+                    _ if pending.per_lane => SOFTWARE_WEIGHT,
+                    _ => VECTOR_WEIGHT,
+                };
             }
             program.weight += if matches!(pending.kind, Kind::Load | Kind::Store | Kind::Shuffle) { 20 } else { 0 };
             let result = result.map(|plane| self.slot(plane)).unwrap_or_default();
             program.operations.push(operation(pending.kind, pending.per_lane, &args, result, extra));
         }
         program.operations.extend(late);
+        mark_fours(&mut program);
         self.arena.surveys.resize(self.arena.surveys.len().max(program.surveys.len()), Survey::UNKNOWN);
         program
     }
@@ -144,6 +175,7 @@ impl Allocation<'_> {
     fn slot(&mut self, plane: Plane) -> Slot {
         match self.e.info(plane).source {
             Source::Constant(value) => self.arena.constant(value),
+            Source::Pattern(number) => self.arena.pattern(&self.e.patterns[number as usize]),
             Source::Fixed(slot) => slot,
             Source::Computed(_) => self.slots[plane.0 as usize].unwrap_or_default(),
         }

@@ -9,6 +9,7 @@ use waveproof_semantics::ir::{Access, Space};
 
 use super::emit::{Emitter, Pending, Plane, Source};
 use super::program::{Kind, Probe, Slot, Transfer, WideKind};
+use super::updates::Atomic;
 use crate::observer::{Deed, SHADOW_LDS, SHADOW_SCRATCH, Shape, Usage};
 
 /// The low half of the lanes' addresses, the high half, and which lanes are enabled.
@@ -69,7 +70,7 @@ impl<'a> Shadowing<'a> {
 
     fn of(&mut self, plane: Plane) -> Plane {
         let known = match self.e.info(plane).source {
-            Source::Constant(_) => None,
+            Source::Constant(_) | Source::Pattern(_) => None,
             Source::Fixed(slot) => (self.slot_of)(slot).map(|slot| self.e.fixed(slot)),
             Source::Computed(_) => Some(self.shadows[&plane]),
         };
@@ -260,7 +261,8 @@ impl<'a> Shadowing<'a> {
                 }
                 self.e.repeat(pending, None);
             }
-            WideKind::Atomic { access: access @ Access { space, bytes, per_lane }, pc, steps, update } => {
+            WideKind::Tiles(_) => unreachable!("products are gathered into tiles later"),
+            WideKind::Atomic(Atomic { access: access @ Access { space, bytes, per_lane }, pc, keeps_old, .. }) => {
                 let (mut sources, zero) = (shadows_of(&wide.args[2..]), self.e.constant(0));
                 let place = [wide.args[0][0], wide.args[0].get(1).copied().unwrap_or(zero), wide.args[1][0]];
                 let shape = Shape { pc, space, deed: Deed::Atomic, bytes: bytes.into(), offset: 0, per_lane };
@@ -278,8 +280,6 @@ impl<'a> Shadowing<'a> {
                     pc,
                     piece: Default::default(),
                 };
-                let old = wide.args.len();
-                let keeps_old = update == old || steps.iter().any(|step| step.args.contains(&old));
                 for (&result, index) in wide.results.iter().zip(0..) {
                     let loaded = self.move_shadow(dword(index), place, None).unwrap_or(zero);
                     self.shadows.insert(result, loaded);

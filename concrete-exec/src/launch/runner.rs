@@ -44,7 +44,7 @@ impl Runner<'_, '_> {
             Monitor::Inspector(it) => inspector = Some(it),
         }
         kernel.loaded.with_engine((kernel.target, flavor), |engine| {
-            engine.portable = executor != Executor::Fast;
+            engine.executor = executor;
             work(&mut Runner {
                 fast: Some(engine).filter(|_| executor != Executor::Reference || flavor == Flavor::Sanitized),
                 stepper: Stepper::new(kernel.target, kernel.loaded.code.clone(), inspector.map(|it| it as _)),

@@ -17,7 +17,7 @@ mod softfloat;
 mod types;
 
 pub use approx::Approx;
-pub use dot::{Adder, Dot, Factor};
+pub use dot::{Adder, Decoded, Dot, Factor, Row, Tile};
 pub(crate) use graph::Unknown;
 pub use graph::{Expansion, Graph, Node, Value};
 pub use op::{Access, Class, Op, Space};

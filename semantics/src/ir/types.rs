@@ -31,6 +31,7 @@ impl FloatFormat {
     pub const ALL: [FloatFormat; 4] = [Self::F16, Self::Bf16, Self::F32, Self::F64];
 
     /// The width of the exponent field.
+    #[inline]
     pub const fn exponent_bits(self) -> u32 {
         match self {
             Self::F16 => 5,
@@ -40,6 +41,7 @@ impl FloatFormat {
     }
 
     /// The width of the fraction field.
+    #[inline]
     pub const fn fraction_bits(self) -> u32 {
         match self {
             Self::F16 => 10,
@@ -50,31 +52,37 @@ impl FloatFormat {
     }
 
     /// The width of the whole value.
+    #[inline]
     pub const fn width(self) -> u32 {
         1 + self.exponent_bits() + self.fraction_bits()
     }
 
     /// The exponent field of 1.0.
+    #[inline]
     pub const fn bias(self) -> i32 {
         (1 << (self.exponent_bits() - 1)) - 1
     }
 
     /// The sign bit.
+    #[inline]
     pub const fn sign_bit(self) -> u64 {
         1 << (self.width() - 1)
     }
 
     /// The bit that makes a NaN quiet.
+    #[inline]
     pub const fn quiet_bit(self) -> u64 {
         1 << (self.fraction_bits() - 1)
     }
 
     /// The bits of positive infinity.
+    #[inline]
     pub const fn infinity(self) -> u64 {
         ((1 << self.exponent_bits()) - 1) << self.fraction_bits()
     }
 
     /// The NaN that an invalid operation gives: negative and quiet, as in the manuals' examples.
+    #[inline]
     pub const fn default_nan(self) -> u64 {
         self.sign_bit() | self.infinity() | self.quiet_bit()
     }

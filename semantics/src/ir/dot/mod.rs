@@ -4,6 +4,10 @@
 //! `sum_of_products` in `spec-extract/data/semantics/products.wp` defines that, and proofs use the definition. This
 //! file computes the same without branches, so that a loop over lanes is vectorised; tests hold the two together.
 
+mod lanes;
+
+pub use lanes::{Decoded, Row, Tile};
+
 use super::FloatFormat;
 
 /// How a chip lines up the terms.
@@ -110,13 +114,13 @@ struct Aligned {
     addend_top: i32,
 }
 
-/// A loop of at most eight rounds that is sure to be unrolled, which the loop over lanes around it needs.
+/// A loop of at most 16 rounds that is sure to be unrolled, which the loop over lanes around it needs.
 #[inline(always)]
 fn unrolled(count: u32, mut round: impl FnMut(u32)) {
     macro_rules! rounds {
         ($($n:literal)*) => { $(if $n < count { round($n) })* };
     }
-    rounds!(0 1 2 3 4 5 6 7);
+    rounds!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 }
 
 #[inline(always)]
@@ -229,49 +233,6 @@ impl Dot {
             .unwrap_or_else(|| shape.round(aligned, saturate.into()))
     }
 
-    /// The result in many lanes, from the dwords of `a` and `b`, the addend, and whether an f16 result saturates.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn in_lanes<const L: usize>(self, planes: &[&[u32; L]; 10], results: &mut [u32; L]) {
-        // Each arm is compiled for its own constants. Those for bytes leave the two formats open.
-        macro_rules! shapes {
-            ($($adder:ident $factor:ident $count:literal $result:ident,)* ; $($for_bytes:ident $bytes:literal,)*) => {
-                match (self.adder, self.factors[0], self.count, self.result) {
-                    $((Adder::$adder, Factor::$factor, $count, FloatFormat::$result) => {
-                        let (adder, result) = (Adder::$adder, FloatFormat::$result);
-                        let dot = Dot { adder, factors: [Factor::$factor; 2], count: $count, result, unconfirmed: None };
-                        dot.shape().in_lanes(planes, results)
-                    })*
-                    $((Adder::$for_bytes, _, $bytes, _) => {
-                        let dot = Dot { adder: Adder::$for_bytes, count: $bytes, result: FloatFormat::F32, ..self };
-                        Shape { width: 8, ..dot.shape() }.in_lanes(planes, results)
-                    })*
-                    _ => unreachable!("the graph holds only steps that exist"),
-                }
-            };
-        }
-        let any_special = shapes! {
-            OnesComplement F16 2 F32, OnesComplement Bf16 2 F32, OnesComplement F16 2 F16, OnesComplement Bf16 2 Bf16,
-            Grouped F16 2 F32, Grouped Bf16 2 F32, Grouped F16 2 F16, Grouped Bf16 2 Bf16,
-            Grouped F16 4 F32, Grouped Bf16 4 F32, Grouped F16 4 F16, Grouped Bf16 4 Bf16,
-            Wide F16 4 F32, Wide Bf16 4 F32, Wide F16 8 F32, Wide Bf16 8 F32, Wide Xf32 4 F32,
-            ; Grouped 4, Grouped 8, Wide 16,
-        };
-        if any_special {
-            self.mend(planes, results);
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn mend<const L: usize>(self, planes: &[&[u32; L]; 10], results: &mut [u32; L]) {
-        let shape = self.shape();
-        for (lane, result) in results.iter_mut().enumerate() {
-            let sources = [0, 4].map(|first| [0, 1, 2, 3].map(|dword| planes[first + dword][lane]));
-            *result = shape.not_finite(&sources, planes[8][lane]).unwrap_or(*result);
-        }
-    }
-
     #[inline(always)]
     fn layout(self, source: usize) -> Layout {
         match self.factors[source] {
@@ -296,26 +257,6 @@ impl Dot {
 }
 
 impl Shape {
-    /// Two loops, since the second works on binary64 and so on half as many lanes at a time. Tells whether some lane
-    /// may have a term that is not finite. Handing the shape to a call here would hide its constants from the compiler.
-    #[inline(always)]
-    fn in_lanes<const L: usize>(self, planes: &[&[u32; L]; 10], results: &mut [u32; L]) -> bool {
-        let [a0, a1, a2, a3, b0, b1, b2, b3, c, saturate] = *planes;
-        let ([mut sum, mut top, mut addend, mut addend_top], mut any_special) = ([[0; L]; 4], 0u32);
-        for lane in 0..L {
-            let sources = [[a0[lane], a1[lane], a2[lane], a3[lane]], [b0[lane], b1[lane], b2[lane], b3[lane]]];
-            let (aligned, special) = self.align(&sources, c[lane]);
-            Aligned { sum: sum[lane], top: top[lane], addend: addend[lane], addend_top: addend_top[lane] } = aligned;
-            any_special |= u32::from(special);
-        }
-        for lane in 0..L {
-            let aligned =
-                Aligned { sum: sum[lane], top: top[lane], addend: addend[lane], addend_top: addend_top[lane] };
-            results[lane] = self.round(aligned, saturate[lane]);
-        }
-        any_special != 0
-    }
-
     #[inline(always)]
     fn is_half(self) -> bool {
         self.addend.exponent_bits == 5
@@ -324,16 +265,20 @@ impl Shape {
     /// The code of an element of a source. An XF32 loses its low bits.
     #[inline(always)]
     fn element(self, sources: &Sources, source: usize, index: u32) -> u32 {
-        let (offset, kept) = (index * self.width, if self.width == 32 { 19 } else { self.width });
-        sources[source][offset as usize / 32 % 4] << (32 - self.width - offset % 32) >> (32 - kept)
+        self.field(sources[source][(index * self.width) as usize / 32 % 4], index)
+    }
+
+    /// The same, from the dword that has it.
+    #[inline(always)]
+    fn field(self, dword: u32, index: u32) -> u32 {
+        let kept = if self.width == 32 { 19 } else { self.width };
+        dword << (32 - self.width - index * self.width % 32) >> (32 - kept)
     }
 
     /// A product with 24 bits after the point. It is not normalised, so it may be as large as 4, or far below 1.
-    /// `ranks` keeps the largest rank in each source.
     #[inline(always)]
-    fn product(self, sources: &Sources, index: u32, ranks: &mut [u32; 2]) -> Term {
+    fn product(self, sources: &Sources, index: u32) -> Term {
         let ([of_a, of_b], a, b) = (self.factors, self.element(sources, 0, index), self.element(sources, 1, index));
-        *ranks = [ranks[0].max(of_a.rank(a)), ranks[1].max(of_b.rank(b))];
         let (x, y) = (of_a.term(a), of_b.term(b));
         let size = x.size.wrapping_mul(y.size) << (24 - of_a.fraction_bits - of_b.fraction_bits);
         Term { sign: x.sign ^ y.sign, size, exponent: if size == 0 { NO_TERM } else { x.exponent + y.exponent } }
@@ -341,13 +286,13 @@ impl Shape {
 
     /// The sum of some products, with 24 bits after the point of their largest exponent, and that exponent.
     #[inline(always)]
-    fn group(self, sources: &Sources, [first, stride, count]: [u32; 3], ranks: &mut [u32; 2]) -> [i32; 2] {
+    fn group(self, product: &impl Fn(u32) -> Term, [first, stride, count]: [u32; 3]) -> [i32; 2] {
         let (mut products, mut top, mut sum) = ([Term::default(); 8], NO_TERM, 0);
         unrolled(
             count,
             #[inline(always)]
             |n| {
-                products[n as usize] = self.product(sources, first + n * stride, ranks);
+                products[n as usize] = product(first + n * stride);
                 top = top.max(products[n as usize].exponent);
             },
         );
@@ -368,21 +313,40 @@ impl Shape {
     /// Cuts the terms to their grids, and tells whether one may be a NaN or infinite.
     #[inline(always)]
     fn align(self, sources: &Sources, c: u32) -> (Aligned, bool) {
-        let (mut ranks, addend) = ([0; 2], self.addend.term(c));
+        let ([of_a, of_b], mut ranks) = (self.factors, [0; 2]);
+        unrolled(
+            self.count,
+            #[inline(always)]
+            |index| {
+                let (a, b) = (self.element(sources, 0, index), self.element(sources, 1, index));
+                ranks = [ranks[0].max(of_a.rank(a)), ranks[1].max(of_b.rank(b))];
+            },
+        );
+        let (aligned, special) = self.align_products(
+            #[inline(always)]
+            |index| self.product(sources, index),
+            c,
+        );
+        (aligned, special | (ranks[0] >= of_a.limit) | (ranks[1] >= of_b.limit))
+    }
+
+    /// The same, if no factor is a NaN or infinite. A product of 0 may have any exponent up to [`NO_TERM`].
+    #[inline(always)]
+    fn align_products(self, product: impl Fn(u32) -> Term, c: u32) -> (Aligned, bool) {
+        let (product, addend) = (&product, self.addend.term(c));
         let addend = Term { size: addend.size << (23 - self.addend.fraction_bits), ..addend };
         let aligned = match self.adder {
-            Adder::OnesComplement => self.with_ones_complements(sources, addend, &mut ranks),
-            Adder::Grouped => self.in_groups(sources, addend, &mut ranks),
-            Adder::Wide => self.widely(sources, addend, &mut ranks),
+            Adder::OnesComplement => self.with_ones_complements(product, addend),
+            Adder::Grouped => self.in_groups(product, addend),
+            Adder::Wide => self.widely(product, addend),
         };
-        let special = (ranks[0] >= self.factors[0].limit) | (ranks[1] >= self.factors[1].limit);
         let may_overflow = (self.adder == Adder::Wide) & (aligned.top >= 127);
-        (aligned, special | may_overflow | self.addend.is_special(c))
+        (aligned, may_overflow | self.addend.is_special(c))
     }
 
     #[inline(always)]
-    fn with_ones_complements(self, sources: &Sources, c: Term, ranks: &mut [u32; 2]) -> Aligned {
-        let (p, q) = (self.product(sources, 0, ranks), self.product(sources, 1, ranks));
+    fn with_ones_complements(self, product: &impl Fn(u32) -> Term, c: Term) -> Aligned {
+        let (p, q) = (product(0), product(1));
         let own = if (c.size != 0) | self.is_half() { c.exponent - 2 } else { NO_TERM };
         let top = p.exponent.max(q.exponent).max(own);
         let cut = |x: Term| floored(x.size, top - x.exponent) ^ x.sign ^ c.sign;
@@ -391,10 +355,10 @@ impl Shape {
     }
 
     #[inline(always)]
-    fn in_groups(self, sources: &Sources, c: Term, ranks: &mut [u32; 2]) -> Aligned {
+    fn in_groups(self, product: &impl Fn(u32) -> Term, c: Term) -> Aligned {
         let each = 32 / self.width;
-        let [x, x_top] = self.group(sources, [0, 1, each], ranks);
-        let [y, y_top] = self.group(sources, [each, 1, self.count - each], ranks);
+        let [x, x_top] = self.group(product, [0, 1, each]);
+        let [y, y_top] = self.group(product, [each, 1, self.count - each]);
         let top = x_top.max(y_top).max(c.exponent - 2);
         let places = top + 2 - c.exponent;
         let vanishes = (floored(c.size << 3, places) == 0) & (top - 24 > 1 - self.addend.bias);
@@ -403,10 +367,10 @@ impl Shape {
     }
 
     #[inline(always)]
-    fn widely(self, sources: &Sources, c: Term, ranks: &mut [u32; 2]) -> Aligned {
+    fn widely(self, product: &impl Fn(u32) -> Term, c: Term) -> Aligned {
         let groups = if self.width == 8 { 2 } else { 1 };
-        let [x, x_top] = self.group(sources, [0, groups, self.count / groups], ranks);
-        let [y, y_top] = self.group(sources, [1, groups, self.count - self.count / groups], ranks);
+        let [x, x_top] = self.group(product, [0, groups, self.count / groups]);
+        let [y, y_top] = self.group(product, [1, groups, self.count - self.count / groups]);
         let top = x_top.max(y_top);
         let addend_top = top.max(c.exponent);
         let places = addend_top - c.exponent;
@@ -455,7 +419,7 @@ impl Shape {
         let (mut factor_nan, mut invalid, mut infinities) = (false, false, [false; 2]);
         for index in 0..self.count {
             let factors = [0, 1].map(|source| (self.factors[source], self.element(sources, source, index)));
-            let product = self.product(sources, index, &mut [0; 2]);
+            let product = self.product(sources, index);
             let infinite = factors.iter().any(|&(layout, code)| layout.is_infinite(code));
             factor_nan |= factors.iter().any(|&(layout, code)| layout.is_special(code) && !layout.is_infinite(code));
             invalid |= infinite && product.size == 0;
