@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use waveproof::Arch;
 use waveproof::assembly::assemble;
-use waveproof::emulator::{Device, Kernel, Launch, Module, RawKernel};
+use waveproof::emulator::{Device, Executor, Kernel, Launch, Module, RawKernel};
 use waveproof_program::Image;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -25,6 +25,27 @@ fn best(runs: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
         work()?;
         Ok(least.min(start.elapsed().as_secs_f64() * 1e3))
     })
+}
+
+/// The whole command, which also starts a process, parses the snapshots and checks the result.
+const RUN: &str = "run kernel.elf --launch launch.json --threads 1";
+
+fn command(folder: &Path, arguments: &str) -> Result<()> {
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_waveproof")).current_dir(folder).args(arguments.split(' ')).output()?;
+    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
+}
+
+/// The whole command on one wave of a small kernel, and the command doing nothing.
+fn smallest_command() -> Result<[f64; 2]> {
+    let (folder, buffer) = (tempfile::tempdir()?, json!({"kind": "buffer", "type": "f32", "bytes": 128}));
+    let args = json!([{"kind": "scalar", "type": "f32", "value": 3}, buffer, buffer]);
+    let launch = json!({"kernel": "saxpy", "grid": [1], "workgroup": [32], "args": args});
+    fs::write(folder.path().join("launch.json"), launch.to_string())?;
+    let flags = "-target amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -O2 -o kernel.elf".split(' ');
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/examples/saxpy.cl");
+    Command::new("clang-22").current_dir(&folder).args(flags).arg(source).status()?;
+    Ok([best(50, || command(folder.path(), RUN))?, best(50, || command(folder.path(), "--version"))?])
 }
 
 struct Case {
@@ -85,13 +106,6 @@ impl Case {
             ratios[1].push(large / small);
         }
         Ok(ratios.map(|mut all| *all.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1))
-    }
-
-    /// The whole command, which also starts a process, parses the snapshots and checks the result.
-    fn command(&self) -> Result<()> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_waveproof"));
-        command.current_dir(&self.folder).args("run kernel.elf --launch launch.json --threads 1".split(' '));
-        if command.output()?.status.success() { Ok(()) } else { Err("wrong result".into()) }
     }
 
     fn remu(&self, run_asm: RunAsm) -> Result<()> {
@@ -158,9 +172,11 @@ fn main() -> Result<()> {
         Ok(())
     };
     println!("one wave: {:.2} ms the first time, then {:.3} ms", best(1, one_wave)?, best(20, one_wave)?);
+    let [smallest, idle] = smallest_command()?;
+    println!("one wave by the command: {smallest:.1} ms, and `--version`: {idle:.1} ms");
     println!(
         "| Kernel | Native | Library | Command | remu | remu / library | remu / command | Two threads | Grid x 10 \
-         | Sanitized / library |"
+         | Sanitized / library | AVX2 / library |"
     );
     let mut means = [1.0; 2];
     for name in ["matmul256_tinygrad", "matmul256_naive", "hash_loop", "lds_reduce"] {
@@ -169,14 +185,15 @@ fn main() -> Result<()> {
             case.native();
             Ok(())
         })?;
-        let (one, command) = (best(15, || case.emulate(1, 1))?, best(15, || case.command())?);
+        let (one, command) = (best(15, || case.emulate(1, 1))?, best(15, || command(&case.folder, RUN))?);
         let sanitized = best(15, || case.launch(1, |launch| launch.sanitize(true)))? / one;
+        let narrower = best(15, || case.launch(1, |launch| launch.threads(1).executor(Executor::Avx2)))? / one;
         let [two, tenfold] = case.scaling()?;
         let remu = run_asm.map_or(Ok(f64::NAN), |run_asm| best(2, || case.remu(run_asm)))?;
         let ratios = [remu / one, remu / command];
         means = [0, 1].map(|index| means[index] * ratios[index].powf(0.25));
         print!("| `{name}` | {native:.1} ms | {one:.1} ms | {command:.1} ms | {remu:.0} ms ");
-        println!("| {:.0} | {:.0} | {two:.2} | {tenfold:.1} | {sanitized:.1} |", ratios[0], ratios[1]);
+        println!("| {:.0} | {:.0} | {two:.2} | {tenfold:.1} | {sanitized:.1} | {narrower:.2} |", ratios[0], ratios[1]);
     }
     println!("geometric means: {:.0} and {:.0}", means[0], means[1]);
     Ok(())
