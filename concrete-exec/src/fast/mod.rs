@@ -20,6 +20,7 @@ mod emit;
 mod floats;
 mod frame;
 mod function;
+mod fusion;
 mod host;
 mod integers;
 mod kernels;

@@ -33,6 +33,14 @@ pub(super) enum Kind {
     Clz,
     Ctz,
     Reverse,
+    // Each of these is two of the above, the second on the first's result and a third argument.
+    AddAdd,
+    ShlAdd,
+    UltAdd,
+    ShlOr,
+    AndOr,
+    LShrAnd,
+    LShrXor,
     // These are on binary32, and round to nearest even.
     FAdd,
     FMul,

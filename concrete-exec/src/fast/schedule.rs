@@ -32,6 +32,21 @@ impl Emitter {
         }
     }
 
+    /// The positions of the operations that are needed, and for each plane that of the last one that reads it.
+    fn liveness(&self, homes: &[Option<Slot>]) -> (Vec<usize>, Vec<Option<usize>>) {
+        let mut last_use: Vec<Option<usize>> = vec![None; self.planes.len()];
+        let mut live = Vec::new();
+        for (position, operation) in self.operations.iter().enumerate().rev() {
+            let needed = |plane: Plane| last_use[plane.0 as usize].is_some() || homes[plane.0 as usize].is_some();
+            if self.has_effect(&operation.0) || self.outputs(operation).any(needed) {
+                self.inputs(&operation.0).for_each(|plane| _ = last_use[plane.0 as usize].get_or_insert(position));
+                live.push(position);
+            }
+        }
+        live.reverse();
+        (live, last_use)
+    }
+
     /// Makes a program that leaves each of these planes in its slot.
     pub(super) fn schedule(mut self, arena: &mut Arena, results: &[(Plane, Slot)]) -> Program {
         self.gather_products(arena.lanes, results);
@@ -48,16 +63,8 @@ impl Emitter {
             }
         }
         homes.resize(self.planes.len(), None);
-        let mut last_use: Vec<Option<usize>> = vec![None; self.planes.len()];
-        let mut live = Vec::new();
-        for (position, operation) in self.operations.iter().enumerate().rev() {
-            let needed = |plane: Plane| last_use[plane.0 as usize].is_some() || homes[plane.0 as usize].is_some();
-            if self.has_effect(&operation.0) || self.outputs(operation).any(needed) {
-                self.inputs(&operation.0).for_each(|plane| _ = last_use[plane.0 as usize].get_or_insert(position));
-                live.push(position);
-            }
-        }
-        live.reverse();
+        self.fuse(&self.liveness(&homes).0, &homes);
+        let (live, last_use) = self.liveness(&homes);
         Allocation {
             e: &self,
             arena,
