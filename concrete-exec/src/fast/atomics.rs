@@ -1,20 +1,17 @@
 //! Runs an atomic for a whole wave. No host has atomics on vectors, so the lanes go one by one, in order. Neighbouring
 //! lanes with one address share one of the host's atomics.
 
-use waveproof_semantics::ir::{Access, FloatFormat, Op, Type, mask};
+use waveproof_semantics::ir::{Access, Op, Type, mask};
 
 use super::arena::Arena;
 use super::frame::Frame;
 use super::host::Host;
-use super::program::{Slot, Step, Wide};
+use super::program::{F32, F64, Slot, Step, Wide};
 use super::singles::real;
 use super::updates::{ADDRESS, Atomic, ENABLE, Update};
 use crate::Region;
 use crate::executor::Trap;
 use crate::reference::{BadAccess, Environment};
-
-const F32: Type = Type::Float(FloatFormat::F32);
-const F64: Type = Type::Float(FloatFormat::F64);
 
 /// The usual steps are quicker on the host than in software.
 #[inline(always)]

@@ -4,16 +4,14 @@
 //! The arguments are widened, the primitive is computed, and the result is narrowed. A lane for which that may not be
 //! exact is *suspect*, and is done again in software. A NaN is always suspect, so a step gives one to ask for that.
 
-use waveproof_semantics::ir::{Approx, FloatFormat, Op, Rounding, Type, mask};
+use waveproof_semantics::ir::{Approx, FloatFormat, Op, Rounding, mask};
 
 use super::elementary::{self, ERROR, INTEGERS};
 use super::frame::Frame;
 use super::host::Host;
-use super::program::{Slot, Step, Wide};
-use super::rounding::{Direction, Narrow, to_odd, two_sum};
+use super::program::{F32, F64, Slot, Step, Wide};
+use super::rounding::{Direction, Narrow, to_odd, to_odd_single, two_sum};
 use super::singles::{from_half, real};
-
-const F64: Type = Type::Float(FloatFormat::F64);
 
 /// Below this, what a product of two f64 lacks may itself be too small to hold.
 const TINY: f64 = f64::from_bits(120 << 52);
@@ -30,7 +28,7 @@ pub(super) fn covers(step: &Step) -> bool {
         ToSigned | ToUnsigned => step.ty.width() <= 32,
         Approx(function) => step.ty != F64 || !is_series(function),
         FAdd | FMul | Fma | FDiv | FSqrt | FScale | FRound | FConvert | FEq | FLt | FLe => true,
-        FmaOdd => step.ty == Type::Float(FloatFormat::F32),
+        FmaOdd => step.ty == F32,
         _ => false,
     }
 }
@@ -110,12 +108,13 @@ impl<H: Host<W>, const W: usize, const N: usize> Frame<H, W, N> {
     /// `style` is its last argument if that says how to round, and otherwise 0.
     #[inline(always)]
     pub(super) fn in_doubles(self, wide: &Wide<Slot>, step: &Step, style: u32) -> ([Column<u32, W, N>; 2], u64) {
-        let (values, zeros) = (self.computed(wide, step, Rounding::from_bits(style.into())), [[0; W]; N]);
+        let rounding = Rounding::from_bits(style.into());
+        let (values, zeros) = (self.computed(wide, step, rounding), [[0; W]; N]);
         let Some(format) = step.ty.float() else {
             let kept = mask(step.ty.width()) as u32;
             return ([column!(x in values => (x + INTEGERS).to_bits() as u32 & kept), zeros], 0);
         };
-        let direction = Direction::new(Rounding::from_bits(style.into()));
+        let direction = Direction::new(rounding);
         // A result that will be flushed must not be rounded up to the least normal value as a denormal is.
         let edge = if style & 4 != 0 { 1 << format.fraction_bits() } else { u64::MAX };
         let (planes, suspects): (_, Column<u32, W, N>) = match (format, step.op) {
@@ -144,11 +143,7 @@ impl<H: Host<W>, const W: usize, const N: usize> Frame<H, W, N> {
                 ([codes, zeros], column!(x in values, code in codes => u32::from(x.is_nan() | (code & size == edge))))
             }
         };
-        let mut lanes = 0;
-        for (chunk, suspects) in suspects.into_iter().enumerate() {
-            lanes |= u64::from(H::nonzero(suspects)) << (chunk * W);
-        }
-        (planes, lanes)
+        (planes, Self::nonzero_lanes(suspects))
     }
 
     /// The codes of some values times a factor. The format's constants are worked out ahead of the loop.
@@ -225,10 +220,7 @@ impl<H: Host<W>, const W: usize, const N: usize> Frame<H, W, N> {
                         let zs = self.widened(step, &wide.args[2]);
                         match (op, is_narrow, is_nearest) {
                             (Op::FmaOdd, ..) => column!(x in xs, y in ys, z in zs => {
-                                let wide = to_odd(direction.sum(x * y, z));
-                                let (near, size) = (wide as f32, wide.abs());
-                                let below = near.to_bits().wrapping_sub((f64::from(near).abs() > size).into());
-                                real(below | u32::from(f64::from(near).abs() != size)).into()
+                                to_odd_single(to_odd(direction.sum(x * y, z))).into()
                             }),
                             (_, true, _) => column!(x in xs, y in ys, z in zs => to_odd(direction.sum(x * y, z))),
                             (_, _, true) => column!(x in xs, y in ys, z in zs => x.mul_add(y, z)),

@@ -65,8 +65,13 @@ impl<H: Host<W>, const W: usize, const N: usize> Frame<H, W, N> {
 
     #[inline(always)]
     pub(super) fn nonzero_in(self, slot: Slot) -> u64 {
+        Self::nonzero_lanes(self.read(slot))
+    }
+
+    #[inline(always)]
+    pub(super) fn nonzero_lanes(chunks: [[u32; W]; N]) -> u64 {
         let mut mask = 0;
-        for (index, chunk) in self.read(slot).into_iter().enumerate() {
+        for (index, chunk) in chunks.into_iter().enumerate() {
             mask |= u64::from(H::nonzero(chunk)) << (index * W);
         }
         mask

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use waveproof_semantics::Forbidden;
-use waveproof_semantics::ir::{Access, Graph, Node, Op, Type};
+use waveproof_semantics::ir::{Access, FloatFormat, Graph, Node, Op, Type};
 
 use super::tiles::Tiles;
 use super::updates::Atomic;
 use crate::observer::{Shape, Usage};
 use crate::reference::Piece;
+
+pub(super) const F32: Type = Type::Float(FloatFormat::F32);
+pub(super) const F64: Type = Type::Float(FloatFormat::F64);
 
 /// An operation on dwords, in every lane or once. Truth values are 0 or 1, and shift counts saturate as in the IR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -48,6 +48,14 @@ pub(super) fn to_odd((near, lost): (f64, f64)) -> f64 {
     f64::from_bits(near.to_bits().wrapping_sub((outward < 0.0).into()) | u64::from(outward.abs() > 0.0))
 }
 
+/// Narrows to binary32 in that way.
+#[inline(always)]
+pub(super) fn to_odd_single(wide: f64) -> f32 {
+    let near = wide as f32;
+    let below = near.to_bits().wrapping_sub((f64::from(near).abs() > wide.abs()).into());
+    f32::from_bits(below | u32::from(f64::from(near) != wide))
+}
+
 impl Direction {
     #[inline(always)]
     pub(super) fn new(rounding: Rounding) -> Direction {

@@ -1,10 +1,11 @@
 //! Binary32 and binary16 arithmetic that rounds to nearest, as the host's own with the IR's special cases.
 
-use waveproof_semantics::ir::{FloatFormat, Op, Type};
+use waveproof_semantics::ir::{FloatFormat, Op};
 
 use super::frame::{Frame, all, zip};
 use super::host::Host;
-use super::program::Operation;
+use super::program::{F32, Operation};
+use super::rounding::{to_odd_single, two_sum};
 
 impl<H: Host<W>, const W: usize, const N: usize> Frame<H, W, N> {
     /// The host's choice of NaN is not the IR's, so those are put right afterwards. `K` arguments are floats.
@@ -16,10 +17,9 @@ impl<H: Host<W>, const W: usize, const N: usize> Frame<H, W, N> {
     /// The host rounds up to the least normal value in a few cases in which a flushing `primitive` does not.
     #[inline(always)]
     pub(super) fn flushing<const K: usize>(self, op: &Operation, primitive: Op, f: impl Fn(f32, f32, f32) -> f32) {
-        const SINGLE: Type = Type::Float(FloatFormat::F32);
         let in_software = |lane: usize| {
             let args = (0..K).map(|arg| self.lane(op, arg, lane).into()).chain([4]).collect::<Vec<u128>>();
-            primitive.evaluate(SINGLE, SINGLE, &args) as u32
+            primitive.evaluate(F32, F32, &args) as u32
         };
         self.mended(op, f, |x| x.is_nan() | (x.abs() == f32::MIN_POSITIVE), in_software);
     }
@@ -114,10 +114,8 @@ pub(super) fn to_half_flushing(bits: u32) -> u32 {
 /// The product is exact in binary64, and Knuth's two-sum recovers what rounding the sum has lost.
 #[inline(always)]
 pub(super) fn fma_to_odd(x: f32, y: f32, z: f32) -> f32 {
-    let (product, addend) = (f64::from(x) * f64::from(y), f64::from(z));
-    let wide = product + addend;
-    let taken = wide - product;
-    let (lost, near) = ((product - (wide - taken)) + (addend - taken), wide as f32);
+    let (wide, lost) = two_sum(f64::from(x) * f64::from(y), z.into());
+    let near = wide as f32;
     let outward = ((wide - f64::from(near)) + lost) * 1f64.copysign(wide);
     real(near.to_bits().wrapping_sub((outward < 0.0).into()) | u32::from(outward.abs() > 0.0))
 }
@@ -125,10 +123,7 @@ pub(super) fn fma_to_odd(x: f32, y: f32, z: f32) -> f32 {
 /// On values from f16, the sum in binary64 is exact wherever that matters to the final rounding.
 #[inline(always)]
 pub(super) fn fma_of_halves(x: f32, y: f32, z: f32) -> f32 {
-    let wide = f64::from(x) * f64::from(y) + f64::from(z);
-    let near = wide as f32;
-    let inexact = f64::from(near) != wide;
-    real((near.to_bits().wrapping_sub((f64::from(near).abs() > wide.abs()).into())) | u32::from(inexact))
+    to_odd_single(f64::from(x) * f64::from(y) + f64::from(z))
 }
 
 #[inline(always)]

@@ -1,9 +1,9 @@
 //! Runs a batch of steps of matrix products, each on 16 lanes that share one factor.
 
-use waveproof_semantics::ir::{Decoded, Dot, FloatFormat, Op, Row, Tile, Type};
+use waveproof_semantics::ir::{Decoded, Dot, Op, Row, Tile};
 
 use super::arena::Arena;
-use super::program::{Slot, Wide};
+use super::program::{F32, Slot, Wide};
 use super::singles::real;
 
 /// What each step of a batch computes.
@@ -84,14 +84,13 @@ impl Tiles {
     #[cold]
     #[inline(never)]
     fn mend(&self, a: &[u32], b: &[Row], sums: &mut [Row], addends: &[Slot], arena: &Arena) {
-        const SINGLE: Type = Type::Float(FloatFormat::F32);
         let each = arena.lanes as usize / 16;
         let mut again: Vec<Row> = (0..sums.len()).map(|row| arena.row(addends[row / each], row % each)).collect();
         for tile in &self.tiles {
             let [x, y, sum] = [tile.a[0], tile.b[0], tile.sum].map(usize::from);
             for lane in (0..16).filter(|&lane| real(sums[sum][lane]).is_nan()) {
                 let args = [a[x], b[y][lane], again[sum][lane], 0].map(u128::from);
-                again[sum][lane] = Op::Fma.evaluate(SINGLE, SINGLE, &args) as u32;
+                again[sum][lane] = Op::Fma.evaluate(F32, F32, &args) as u32;
             }
         }
         let lanes = sums.as_flattened_mut().iter_mut().zip(again.as_flattened());
