@@ -114,15 +114,18 @@ impl Dot {
 }
 
 impl Shape {
-    /// Two loops, since the second works on binary64 and so on half as many lanes at a time. Tells whether some lane
-    /// may have a term that is not finite. Handing the shape to a call here would hide its constants from the compiler.
+    /// Two loops, since the second works on binary64 and so on half as many lanes at a time. Tells whether `align` has
+    /// found a term that may not be finite. A call that is not inlined would hide the shape's constants from the compiler.
     #[inline(always)]
-    fn in_lanes<const L: usize>(self, planes: &[&[u32; L]; 10], results: &mut [u32; L]) -> bool {
-        let [a0, a1, a2, a3, b0, b1, b2, b3, c, saturate] = *planes;
+    fn align_and_round<const L: usize>(
+        self,
+        align: impl Fn(usize) -> (Aligned, bool),
+        saturate: &[u32; L],
+        results: &mut [u32; L],
+    ) -> bool {
         let ([mut sum, mut top, mut addend, mut addend_top], mut any_special) = ([[0; L]; 4], 0u32);
         for lane in 0..L {
-            let sources = [[a0[lane], a1[lane], a2[lane], a3[lane]], [b0[lane], b1[lane], b2[lane], b3[lane]]];
-            let (aligned, special) = self.align(&sources, c[lane]);
+            let (aligned, special) = align(lane);
             Aligned { sum: sum[lane], top: top[lane], addend: addend[lane], addend_top: addend_top[lane] } = aligned;
             any_special |= u32::from(special);
         }
@@ -132,6 +135,21 @@ impl Shape {
             results[lane] = self.round(aligned, saturate[lane]);
         }
         any_special != 0
+    }
+
+    /// Tells whether some lane may have a term that is not finite.
+    #[inline(always)]
+    fn in_lanes<const L: usize>(self, planes: &[&[u32; L]; 10], results: &mut [u32; L]) -> bool {
+        let [a0, a1, a2, a3, b0, b1, b2, b3, c, saturate] = *planes;
+        self.align_and_round(
+            #[inline(always)]
+            |lane| {
+                let sources = [[a0[lane], a1[lane], a2[lane], a3[lane]], [b0[lane], b1[lane], b2[lane], b3[lane]]];
+                self.align(&sources, c[lane])
+            },
+            saturate,
+            results,
+        )
     }
 
     /// Takes apart each element of each row, and tells whether any is a NaN or infinite. The sizes of `a` are shifted
@@ -172,28 +190,25 @@ impl Shape {
                 ys[index] = &of_b[usize::from(tile.b[dword]) * each + index % each];
             },
         );
-        let ([mut sum, mut top, mut addend, mut addend_top], mut any_special) = ([[0; 16]; 4], 0u32);
-        for lane in 0..16 {
-            let (aligned, special) = self.align_products(
-                #[inline(always)]
-                |index| {
-                    let (x, y) = (xs[index as usize], ys[index as usize]);
-                    Term {
-                        sign: if self.adder == Adder::Grouped { 0 } else { x.sign ^ y.signs[lane] },
-                        size: x.size.wrapping_mul(y.sizes[lane]),
-                        exponent: x.exponent + y.exponents[lane],
-                    }
-                },
-                sums[lane],
-            );
-            Aligned { sum: sum[lane], top: top[lane], addend: addend[lane], addend_top: addend_top[lane] } = aligned;
-            any_special |= u32::from(special);
-        }
-        for lane in 0..16 {
-            let aligned =
-                Aligned { sum: sum[lane], top: top[lane], addend: addend[lane], addend_top: addend_top[lane] };
-            sums[lane] = self.round(aligned, saturate);
-        }
-        any_special != 0
+        let addends = *sums;
+        self.align_and_round(
+            #[inline(always)]
+            |lane| {
+                self.align_products(
+                    #[inline(always)]
+                    |index| {
+                        let (x, y) = (xs[index as usize], ys[index as usize]);
+                        Term {
+                            sign: if self.adder == Adder::Grouped { 0 } else { x.sign ^ y.signs[lane] },
+                            size: x.size.wrapping_mul(y.sizes[lane]),
+                            exponent: x.exponent + y.exponents[lane],
+                        }
+                    },
+                    addends[lane],
+                )
+            },
+            &[saturate; 16],
+            sums,
+        )
     }
 }
