@@ -88,25 +88,24 @@ fn complete(instruction: &mut Instruction, opcode: &Opcode) {
 /// Changes whatever the codec objects to, until it is content or nothing more can be done.
 fn make_legal(codec: &Codec<'_>, mut instruction: Instruction) -> Option<Instruction> {
     while let Err(Illegal { field, rule }) = codec.check(&instruction) {
-        let field = match rule {
+        let (field, value) = match rule {
             // Some chips can scatter only five addresses in this form. A line has fewer, and 16-bit ones fewer still.
             Rule::ImageAddress if instruction.variant() == Variant::Nsa => {
-                Some(if instruction.get(Field::Dim) == FLAT { Field::Dim } else { Field::A16 })
+                if instruction.get(Field::Dim) == FLAT {
+                    (Field::Dim, 0)
+                } else {
+                    (Field::A16, 1)
+                }
             }
-            _ => field,
-        };
-        let value = match rule {
-            Rule::ImageAddress if instruction.variant() == Variant::Nsa => u32::from(field == Some(Field::A16)),
-            Rule::ConstantBus(_) => ONE,
-            Rule::WideDpp => ROW_SHARE,
+            Rule::ConstantBus(_) => (field?, ONE),
+            Rule::WideDpp => (field?, ROW_SHARE),
             // An atomic that compares has two values.
-            Rule::ImageMask => 3,
-            Rule::Modifier(Field::Dim) => MULTISAMPLED,
-            Rule::Needs(_) => 1,
+            Rule::ImageMask => (field?, 3),
+            Rule::Modifier(Field::Dim) => (field?, MULTISAMPLED),
+            Rule::Needs(_) => (field?, 1),
             _ => return None,
         };
-        let field = field.filter(|&field| instruction.get(field) != value)?;
-        instruction.set(field, value).then_some(())?;
+        (instruction.get(field) != value && instruction.set(field, value)).then_some(())?;
     }
     Some(instruction)
 }

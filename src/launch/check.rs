@@ -45,10 +45,10 @@ impl Check {
         let (element, size) = (placed.element, placed.element.size());
         let expected = placed.expected.as_ref()?;
         let pairs = got.chunks(size).zip(expected.chunks(size)).enumerate();
-        // Most buffers are right, and are gone through only once.
         let is_wrong = |&(_, (got, want)): &(usize, (&[u8], &[u8]))| !element.agrees(got, want, placed.tolerance);
-        let right = if got == &expected[..] { None } else { pairs.clone().position(|pair| is_wrong(&pair)) };
-        let wrong = pairs.skip(right.unwrap_or(got.len())).filter(is_wrong);
+        // Most buffers are right, and are gone through only once.
+        let first_wrong = if got == &expected[..] { None } else { pairs.clone().position(|pair| is_wrong(&pair)) };
+        let wrong = pairs.skip(first_wrong.unwrap_or(got.len())).filter(is_wrong);
         let first = wrong.clone().next().map(|(index, (got, want))| (index, element.show(got), element.show(want)));
         // A NaN counts as the largest error, and of equal ones the first.
         let errors = wrong.clone().map(|(index, (got, want))| (element.distance(got, want), index, got, want));
